@@ -1,0 +1,3 @@
+//! Tells whether Linux did what it should have.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Orders recorded calls and translates them into model events.

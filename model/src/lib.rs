@@ -1,0 +1,1 @@
+//! An executable model of Linux's file and credential rules.

@@ -1,0 +1,3 @@
+//! The rows.
+
+pub(super) static ROWS: &[super::Row] = &[];

@@ -1,0 +1,1 @@
+//! Loads the probes, drains their records and reads the live environment.

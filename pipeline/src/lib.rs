@@ -1,0 +1,1 @@
+//! Joins a source of records, the mediator and its consumers.

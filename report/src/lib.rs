@@ -1,0 +1,1 @@
+//! Renders what a check found.

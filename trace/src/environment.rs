@@ -1,0 +1,138 @@
+//! What the mediator may ask about files that the trace has not shown it.
+
+use bytes::Bytes;
+
+use crate::{FileFacts, InodeId, MountId, Seq, Tid, Time};
+
+/// Answers questions about the system as it was when a call entered.
+///
+/// Live, the answers come from a later look, and count only if ctimes show that nothing changed in
+/// between. Offline, they come from the trace.
+pub trait Environment {
+    /// The answer, or `None` if there is none to be sure of. The same question about the same
+    /// operation may be asked again, and then gets the same answer.
+    fn ask(&mut self, question: &Question<'_>) -> Option<Answer>;
+
+    /// No more will be asked about operations before `seq`.
+    fn retire(&mut self, seq: Seq);
+}
+
+/// A question on behalf of one operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Question<'a> {
+    /// The operation.
+    pub seq: Seq,
+    /// Its task.
+    pub tid: Tid,
+    /// When it entered: the instant that the question is about.
+    pub entered: Time,
+    /// What is asked.
+    pub subject: Subject,
+    /// What it is asked about.
+    pub place: Place<'a>,
+}
+
+/// Where to look.
+#[derive(Clone, Copy, Debug)]
+pub struct Place<'a> {
+    /// The path, which crosses no symbolic link.
+    pub path: &'a [u8],
+    /// The path starts at the asking task's root, not at kverdict's.
+    pub in_task_root: bool,
+    /// What must be found for the answer to count: at the path's directory for [`Subject::Entry`],
+    /// and at the path itself otherwise.
+    pub expected: Expected,
+    /// The place is in a scope, so its filesystem need not be local.
+    pub in_scope: bool,
+}
+
+/// Proof that a path still leads where it led.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    /// This file.
+    Inode(InodeId),
+    /// Any file on this mount.
+    Mount(MountId),
+}
+
+/// What a question asks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    /// What the path's last component names: `Absent`, `File` or `Changed`. There is no answer if a
+    /// mount covers it.
+    Entry,
+    /// The file at the path: `File` or `Changed`.
+    File,
+    /// The names in the directory at the path: `Names`.
+    Names,
+    /// What runs the program at the path: `Interpreter`.
+    Interpreter,
+    /// Whether a security module confines the task, or may have if the task is gone: `Confined`, or no
+    /// answer. The place is ignored.
+    Confinement,
+    /// The second look: whether the entry at the path is still as it was. See [`Answer::Unsure`].
+    EntryAgain,
+    /// The second look at the file at the path.
+    FileAgain,
+    /// The second look at the directory at the path.
+    NamesAgain,
+    /// A second look is due at something that has no path any more. Live, the answer is `Unsure`.
+    Unreachable,
+}
+
+/// What a look found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The directory had no such entry.
+    Absent,
+    /// This file was there, with these attributes.
+    File(Box<FileFacts>),
+    /// This file was there, but its attributes have changed since.
+    Changed {
+        /// Its identity.
+        inode: InodeId,
+        /// Its type: the `S_IFMT` bits.
+        kind: u32,
+    },
+    /// The directory's names, without `.` and `..`.
+    Names(Vec<Bytes>),
+    /// How the program starts.
+    Interpreter {
+        /// It starts with `#!`; otherwise it is an ELF program for this machine.
+        script: bool,
+        /// Its interpreter: the word after `#!`, or `PT_INTERP`. `None` for a static program.
+        path: Option<Bytes>,
+    },
+    /// A security module confines the task.
+    Confined,
+    /// A second look could not be made, or found a change too recent to tell. A second look answers
+    /// like a first one where that has an answer, and with this where it has none: so a trace with no
+    /// fact for it says that nothing was in doubt.
+    Unsure,
+}
+
+/// A question with its answer, as a trace stores it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fact {
+    /// The operation that needed it.
+    pub seq: Seq,
+    /// What was asked.
+    pub subject: Subject,
+    /// About which path.
+    pub path: Bytes,
+    /// What was found.
+    pub answer: Answer,
+}
+
+/// A directory, read while no traced task ran.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listing {
+    /// Its path.
+    pub path: Bytes,
+    /// The directory itself.
+    pub directory: FileFacts,
+    /// Its entries. One that a mount covers has no facts, and nor has one that was only listed.
+    pub entries: Vec<(Bytes, Option<FileFacts>)>,
+    /// These are all its entries.
+    pub complete: bool,
+}

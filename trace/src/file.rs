@@ -1,0 +1,108 @@
+//! What a trace says about one file.
+
+use bytes::Bytes;
+
+/// A file's identity, as `stat` gives it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct InodeId {
+    /// `st_dev`, in the encoding of `makedev(3)`.
+    pub dev: u64,
+    /// `st_ino`.
+    pub ino: u64,
+}
+
+/// The attributes that `stat` shows and the model predicts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attributes {
+    /// The file's type and permission bits.
+    pub mode: u32,
+    /// Its owner.
+    pub uid: u32,
+    /// Its group.
+    pub gid: u32,
+    /// Its link count.
+    pub nlink: u32,
+}
+
+/// The inode that a call opened or changed, read by a probe as the call returned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Witness {
+    /// Its identity.
+    pub inode: InodeId,
+    /// `i_generation`, which tells apart two files that had the same number. 0 if there is none.
+    pub generation: u32,
+    /// Its attributes, with ids as the initial user namespace numbers them.
+    pub attributes: Attributes,
+    /// Whether this call created it (`FMODE_CREATED`).
+    pub created: bool,
+}
+
+/// A file as a look at the system found it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileFacts {
+    /// Its identity.
+    pub inode: InodeId,
+    /// Its type, permissions, owner and link count.
+    pub attributes: Attributes,
+    /// `chattr +i`.
+    pub immutable: bool,
+    /// `chattr +a`.
+    pub append_only: bool,
+    /// Where it points, if it is a symbolic link that could be read.
+    pub target: Option<Bytes>,
+    /// The names of its extended attributes, ACLs included. `None` if they could not be listed, and
+    /// then nothing is known of its ACLs either.
+    pub xattrs: Option<Vec<Bytes>>,
+    /// Its access ACL; empty if it has none.
+    pub acl: Vec<AclEntry>,
+    /// Its default ACL; empty if it has none.
+    pub default_acl: Vec<AclEntry>,
+}
+
+/// One entry of a POSIX ACL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AclEntry {
+    /// Whom it is for.
+    pub tag: AclTag,
+    /// Read 4, write 2, execute 1.
+    pub permissions: u8,
+}
+
+/// Whom an ACL entry is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AclTag {
+    /// The file's owner.
+    Owner,
+    /// The user with this id.
+    User(u32),
+    /// The file's group.
+    OwningGroup,
+    /// The group with this id.
+    Group(u32),
+    /// The most that named users and all groups get.
+    Mask,
+    /// Everyone else.
+    Other,
+}
+
+impl AclEntry {
+    /// Reads the value of a `system.posix_acl_*` attribute (include/uapi/linux/posix_acl_xattr.h).
+    /// `None` if it is malformed.
+    pub fn parse_all(value: &[u8]) -> Option<Vec<Self>> {
+        let (entries, rest) = value.strip_prefix(&2u32.to_le_bytes())?.as_chunks::<8>();
+        let parse = |&[t0, t1, p0, p1, id @ ..]: &[u8; 8]| {
+            let id = u32::from_le_bytes(id);
+            let tag = match u16::from_le_bytes([t0, t1]) {
+                0x01 => AclTag::Owner,
+                0x02 => AclTag::User(id),
+                0x04 => AclTag::OwningGroup,
+                0x08 => AclTag::Group(id),
+                0x10 => AclTag::Mask,
+                0x20 => AclTag::Other,
+                _ => return None,
+            };
+            (p0 < 8 && p1 == 0).then_some(Self { tag, permissions: p0 })
+        };
+        rest.is_empty().then(|| entries.iter().map(parse).collect())?
+    }
+}

@@ -1,0 +1,195 @@
+//! The system and its tasks before the first call.
+
+use bytes::Bytes;
+
+use crate::{Attributes, InodeId, MountId, Pid, Tid, Time};
+
+/// The system before the first call. Every path in a trace's facts is absolute and free of symbolic
+/// links, `.` and `..`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Initial {
+    /// `uname -r`, for people to read. The model never compares versions.
+    pub kernel: String,
+    /// The traced command's words.
+    pub command: Vec<Bytes>,
+    /// When the trace began.
+    pub time: Time,
+    /// The same instant, in nanoseconds since 1970.
+    pub wall_clock: u64,
+    /// kverdict's mount namespace. Exactly one mount has no parent in this list, and it is at `/`.
+    pub mounts: Vec<MountInfo>,
+    /// The `fs.protected_*` settings.
+    pub protections: Protections,
+    /// The dialects that calibration settled, and whether this kernel speaks each.
+    pub dialects: Vec<(Dialect, bool)>,
+    /// The trees that only traced tasks change.
+    pub scopes: Vec<Bytes>,
+}
+
+/// One line of /proc/PID/mountinfo.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MountInfo {
+    /// This mount.
+    pub id: MountId,
+    /// The mount that it sits on.
+    pub parent: MountId,
+    /// The superblock's device, in the encoding of `makedev(3)`.
+    pub dev: u64,
+    /// The directory of the filesystem that it shows.
+    pub root: Bytes,
+    /// Where it is.
+    pub point: Bytes,
+    /// The filesystem's type: `ext4`, `fuse.bindfs`.
+    pub filesystem: String,
+    /// Its options.
+    pub options: MountOptions,
+    /// Its peer group, if mounts propagate from it (`shared:N`).
+    pub shared: Option<u32>,
+    /// The peer group that it receives mounts from (`master:N`).
+    pub master: Option<u32>,
+}
+
+/// The options of a mount and its superblock that the model's rules read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MountOptions {
+    /// The mount is `ro`.
+    pub read_only: bool,
+    /// The superblock is `ro`.
+    pub superblock_read_only: bool,
+    /// `noexec`.
+    pub noexec: bool,
+    /// `nosuid`.
+    pub nosuid: bool,
+    /// `nodev`.
+    pub nodev: bool,
+    /// `nosymfollow`.
+    pub nosymfollow: bool,
+    /// `idmapped`.
+    pub idmapped: bool,
+    /// The superblock has `grpid` or `bsdgroups`.
+    pub grpid: bool,
+    /// The superblock has `noacl`.
+    pub noacl: bool,
+}
+
+/// Who changes a filesystem, which decides what a look at it is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Locality {
+    /// Only this kernel, which stamps each change with a ctime.
+    Local,
+    /// The kernel makes up its contents: proc, sysfs.
+    Pseudo,
+    /// A server or daemon may, or its rules are not POSIX's. It is judged only inside a scope.
+    Foreign,
+}
+
+impl Locality {
+    /// The locality of a filesystem type.
+    pub fn of(filesystem: &str) -> Self {
+        match filesystem {
+            "ext2" | "ext3" | "ext4" | "xfs" | "btrfs" | "f2fs" | "tmpfs" | "devtmpfs" | "ramfs"
+            | "rootfs" | "overlay" | "squashfs" | "erofs" => Self::Local,
+            "proc" | "sysfs" | "devpts" | "cgroup" | "cgroup2" | "debugfs" | "tracefs" | "securityfs"
+            | "bpf" | "configfs" | "pstore" | "mqueue" | "hugetlbfs" | "fusectl" | "binfmt_misc"
+            | "autofs" | "nsfs" | "efivarfs" | "selinuxfs" | "rpc_pipefs" => Self::Pseudo,
+            _ => Self::Foreign,
+        }
+    }
+}
+
+/// The `fs.protected_*` settings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Protections {
+    /// `fs.protected_symlinks`.
+    pub symlinks: u8,
+    /// `fs.protected_hardlinks`.
+    pub hardlinks: u8,
+    /// `fs.protected_regular`.
+    pub regular: u8,
+    /// `fs.protected_fifos`.
+    pub fifos: u8,
+}
+
+/// A behaviour that upstream changed on purpose, so that kernels rightly differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// `fchmodat2` exists.
+    Fchmodat2,
+    /// `setxattrat` and its three siblings exist.
+    XattrAt,
+    /// `statx` and `fstatat` take a null path with `AT_EMPTY_PATH` and a descriptor.
+    StatNullPath,
+    /// They take it with `AT_FDCWD` too.
+    StatNullPathCwd,
+    /// tmpfs stores `user.*` attributes.
+    TmpfsUserXattrs,
+    /// `O_CREAT | O_DIRECTORY` is `EINVAL`.
+    CreateDirectoryInvalid,
+    /// A running program cannot be opened for writing (`ETXTBSY`).
+    ExecDeniesWrite,
+    /// `linkat(AT_EMPTY_PATH)` needs no capability on a descriptor opened with the caller's credentials.
+    LinkOwnDescriptor,
+}
+
+/// A task's credentials, with ids as the initial user namespace numbers them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Credentials {
+    /// The real, effective, saved and filesystem user ids.
+    pub uids: [u32; 4],
+    /// The real, effective, saved and filesystem group ids.
+    pub gids: [u32; 4],
+    /// The supplementary groups, ascending. `None` if there were more than the probes carry.
+    pub groups: Option<Vec<u32>>,
+    /// The inheritable capabilities.
+    pub inheritable: u64,
+    /// The permitted capabilities.
+    pub permitted: u64,
+    /// The effective capabilities.
+    pub effective: u64,
+    /// The bounding set.
+    pub bounding: u64,
+    /// The ambient capabilities.
+    pub ambient: u64,
+    /// The `SECBIT_*` flags.
+    pub securebits: u32,
+    /// `PR_SET_NO_NEW_PRIVS`.
+    pub no_new_privs: bool,
+    /// The task is in a user namespace other than the initial one.
+    pub namespaced: bool,
+}
+
+/// A task that existed before it was traced.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TaskState {
+    /// Its process.
+    pub pid: Pid,
+    /// Its id.
+    pub tid: Tid,
+    /// Its credentials.
+    pub credentials: Credentials,
+    /// Its root directory.
+    pub root: Bytes,
+    /// Its working directory, unless that has no path any more.
+    pub cwd: Option<Bytes>,
+    /// Its umask.
+    pub umask: u32,
+    /// The soft `RLIMIT_NOFILE`.
+    pub descriptor_limit: u64,
+    /// All its open descriptors.
+    pub descriptors: Vec<OpenDescriptor>,
+}
+
+/// A descriptor that a task had before it was traced.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OpenDescriptor {
+    /// Its number.
+    pub fd: i32,
+    /// Its `O_*` flags, `O_CLOEXEC` among them.
+    pub flags: u32,
+    /// The file's path, unless it has none: a pipe, a socket, a deleted file.
+    pub path: Option<Bytes>,
+    /// The file's identity.
+    pub inode: InodeId,
+    /// The file's attributes.
+    pub attributes: Attributes,
+}

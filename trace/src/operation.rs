@@ -1,0 +1,143 @@
+//! One system call, as the monitor saw it.
+
+use arrayvec::ArrayVec;
+use bytes::Bytes;
+
+use crate::{Attributes, Credentials, Effect, InodeId, Pid, Seq, Stale, Syscall, Tid, Time, Witness};
+
+/// The calling convention that a call came in by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Abi {
+    /// The `syscall` instruction.
+    #[default]
+    X86_64,
+    /// A 32-bit entry. The monitor has rewritten the call as its x86-64 equivalent.
+    I386,
+}
+
+/// What is known of a call when it enters the kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// The calling process.
+    pub pid: Pid,
+    /// The calling thread. After a successful exec its id is `pid`.
+    pub tid: Tid,
+    /// Which call it is.
+    pub syscall: Syscall,
+    /// How it came in.
+    pub abi: Abi,
+    /// When it entered.
+    pub entered: Time,
+    /// One value for each parameter of the call's row.
+    pub args: ArrayVec<Arg, 6>,
+}
+
+impl Call {
+    /// What this call means to the model.
+    pub fn effect(&self) -> Effect {
+        self.syscall.row().map_or(Effect::Invalidates(Stale::Task), |row| row.effect)
+    }
+}
+
+/// The value of one parameter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Arg {
+    /// A number, at the width and sign of its C type: `AT_FDCWD` is -100, and the id -1 is 4294967295.
+    Int(i64),
+    /// A path, a name or an ACL, without any terminating NUL. A string with no NUL in its first
+    /// `PATH_MAX` bytes is cut to that length.
+    Bytes(Bytes),
+    /// A structure's fields or an array's elements.
+    Numbers(Box<[i64]>),
+    /// An argument vector.
+    Strings(Box<[Bytes]>),
+    /// A null pointer.
+    Null,
+    /// A pointer to input that the probes could read neither at entry nor at exit.
+    Unreadable,
+    /// A pointer to output, or to input that is not recorded.
+    Omitted,
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Return {
+    /// The kernel ran it and returned this: a negative errno on failure.
+    Value(i64),
+    /// It never ran: a seccomp filter or a tracer answered in the kernel's place.
+    Intercepted(i64),
+    /// It did not return: `exit`, or a call still in flight when its task or the trace ended.
+    Never,
+}
+
+/// A call and its result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Operation {
+    /// Its place in the trace.
+    pub seq: Seq,
+    /// What was asked.
+    pub call: Call,
+    /// When it returned.
+    pub exited: Time,
+    /// What it returned.
+    pub ret: Return,
+    /// What it wrote to the caller's memory, as far as the model predicts that.
+    pub output: Output,
+    /// The file that it opened, executed, or changed through a descriptor.
+    pub witness: Option<Witness>,
+    /// The caller's credentials afterwards, for the calls that can change them.
+    pub credentials: Option<Box<Credentials>>,
+}
+
+/// What a successful call wrote to the caller's memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Output {
+    /// Nothing, or nothing that could be read.
+    #[default]
+    None,
+    /// The `stat` family.
+    Stat(Stat),
+    /// `readlink`'s target, `listxattr`'s names, or an ACL from `getxattr`.
+    Bytes(Bytes),
+    /// `getdents`.
+    Entries(Box<Entries>),
+    /// New descriptors: `pipe`, `socketpair`, `CLONE_PIDFD`.
+    Descriptors(ArrayVec<i32, 2>),
+}
+
+/// The result of a `stat` call, with ids as the caller's user namespace numbers them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stat {
+    /// The file's identity.
+    pub inode: InodeId,
+    /// Its attributes.
+    pub attributes: Attributes,
+    /// Its size.
+    pub size: u64,
+    /// Which fields are valid, as `STATX_*` bits. `STATX_BASIC_STATS` for all calls but `statx`.
+    pub mask: u32,
+}
+
+/// The result of one `getdents` call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entries {
+    /// The descriptor's position before the call.
+    pub from: i64,
+    /// Its position after the call.
+    pub to: i64,
+    /// The entries, `.` and `..` among them.
+    pub entries: Vec<DirEntry>,
+    /// The call returned more than the probes carry.
+    pub cut: bool,
+}
+
+/// One directory entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DirEntry {
+    /// `d_ino`.
+    pub ino: u64,
+    /// `d_type`.
+    pub kind: u8,
+    /// `d_name`.
+    pub name: Bytes,
+}

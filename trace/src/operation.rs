@@ -2,6 +2,7 @@
 
 use arrayvec::ArrayVec;
 use bytes::Bytes;
+use monitor_common::calls::{self, When};
 
 use crate::{Attributes, Credentials, Effect, InodeId, Pid, Seq, Stale, Syscall, Tid, Time, Witness};
 
@@ -35,7 +36,31 @@ pub struct Call {
 impl Call {
     /// What this call means to the model.
     pub fn effect(&self) -> Effect {
-        self.syscall.row().map_or(Effect::Invalidates(Stale::Task), |row| row.effect)
+        let Some(row) = self.syscall.row() else { return Effect::Invalidates(Stale::Task) };
+        let word = |index: u8| match self.args.get(usize::from(index)) {
+            Some(&Arg::Int(value)) => Some(value as u32),
+            _ => None,
+        };
+        let holds = match row.when {
+            When::Always => true,
+            When::OneOf(index, values) => word(index).is_some_and(|value| values.contains(&value)),
+            When::AnyBit(index, bits) => word(index).is_some_and(|value| value & bits != 0),
+            When::NewDescriptorLimit(index) => {
+                word(index) == Some(calls::RLIMIT_NOFILE)
+                    && self.args.get(usize::from(index) + 1) != Some(&Arg::Null)
+            }
+            When::UnixPath => matches!(self.args.get(1), Some(Arg::Bytes(_) | Arg::Unreadable)),
+            When::ControlData => match self.args.get(1) {
+                Some(Arg::Numbers(control)) => control.iter().any(|&bytes| bytes != 0),
+                other => other != Some(&Arg::Null),
+            },
+            When::Ioctl => match word(1) {
+                Some(request) if calls::IOCTL_FOLLOWED.contains(&request) => true,
+                Some(request) if calls::IOCTL_HARMLESS.contains(&request) => false,
+                _ => return Effect::Invalidates(Stale::FreeDescriptors),
+            },
+        };
+        if holds { row.effect } else { Effect::Harmless }
     }
 }
 

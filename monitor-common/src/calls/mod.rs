@@ -1,6 +1,22 @@
 //! The one table of system calls: their numbers, parameters and effect on the model.
 
+mod kind;
+mod requests;
+mod rows;
 mod table;
+
+pub use kind::Kind;
+pub use linux_raw_sys::general::RLIMIT_NOFILE;
+pub use requests::{IOCTL_FOLLOWED, IOCTL_HARMLESS, IOCTL_SETS_FLAGS};
+
+/// Every row, in ascending order of number.
+pub static ROWS: &[Row] = table::ROWS;
+
+/// All known numbers are below this.
+pub const NUMBERS: usize = 512;
+
+/// How many words of an argument vector a trace holds.
+pub const MAX_ARGV: usize = 64;
 
 /// A system call, by its x86-64 number. The table names the known ones: [`Syscall::OPENAT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -15,8 +31,64 @@ pub struct Row {
     pub name: &'static str,
     /// Its parameters in register order, named as in the man page.
     pub params: &'static [Param],
-    /// What it means to the model.
+    /// The classes that strace puts it in.
+    pub classes: Classes,
+    /// What it means to the model, if `when` holds.
     pub effect: Effect,
+    /// When it has that effect. Otherwise it is harmless.
+    pub when: When,
+    /// What the probes read from the kernel as it returns.
+    pub then: Then,
+}
+
+bitflags::bitflags! {
+    /// Groups of calls, as strace's `-e trace=%CLASS` selects them.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Classes: u8 {
+        /// `%file`: it takes a path.
+        const FILE = 1;
+        /// `%process`: it makes, replaces, ends, signals or waits for a process.
+        const PROCESS = 2;
+        /// `%desc`: it takes or makes a descriptor, and is not a socket call.
+        const DESC = 4;
+        /// `%creds`: it reads or changes ids or capabilities.
+        const CREDS = 8;
+    }
+}
+
+/// A condition on a call's arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    /// None.
+    Always,
+    /// The low 32 bits of the parameter at this index are one of these values.
+    OneOf(u8, &'static [u32]),
+    /// The parameter at this index has one of these bits.
+    AnyBit(u8, u32),
+    /// The parameter at this index is `RLIMIT_NOFILE`, and the next is not null.
+    NewDescriptorLimit(u8),
+    /// The second parameter is an `AF_UNIX` address with a path, or could not be read.
+    UnixPath,
+    /// The second parameter may have carried control data, and so descriptors.
+    ControlData,
+    /// The request is one of [`IOCTL_FOLLOWED`]. If it is not in [`IOCTL_HARMLESS`] either, the call
+    /// invalidates [`Stale::FreeDescriptors`].
+    Ioctl,
+}
+
+/// Kernel state that the probes read as a call returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Then {
+    /// None.
+    Nothing,
+    /// On success, the inode behind the descriptor that it returned.
+    OpenedFile,
+    /// On success, the inode behind the descriptor that is its first parameter.
+    ChangedFile,
+    /// The caller's credentials, and on success the inode of the program that it now runs.
+    Program,
+    /// The caller's credentials.
+    Credentials,
 }
 
 /// One parameter of a call.
@@ -26,15 +98,6 @@ pub struct Param {
     pub name: &'static str,
     /// How it is captured and shown.
     pub kind: Kind,
-}
-
-/// How a parameter is captured and shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// A C `int`, sign-extended.
-    Int,
-    /// A NUL-terminated path.
-    Path,
 }
 
 /// What a call means to the model.
@@ -81,9 +144,26 @@ pub enum Stale {
     Task,
 }
 
+/// For each number, the index of its row, or one past all rows.
+static INDEX: [u16; NUMBERS] = {
+    let mut index = [u16::MAX; NUMBERS];
+    let mut at = 0;
+    while at < table::ROWS.len() {
+        index[table::ROWS[at].syscall.0 as usize] = at as u16;
+        at += 1;
+    }
+    index
+};
+
 impl Syscall {
     /// The call's row, unless its number is unknown.
+    #[inline]
     pub fn row(self) -> Option<&'static Row> {
-        table::ROWS.iter().find(|row| row.syscall == self)
+        ROWS.get(usize::from(*INDEX.get(self.0 as usize)?))
+    }
+
+    /// The call with this name.
+    pub fn named(name: &str) -> Option<Self> {
+        ROWS.iter().find(|row| row.name == name).map(|row| row.syscall)
     }
 }

@@ -1,0 +1,46 @@
+//! The commands, options and requests that decide what a multiplexing call does.
+
+use linux_raw_sys::{general as g, ioctl as io, prctl as pr};
+
+/// The `fcntl` commands that make descriptors or touch their flags.
+pub(super) const FCNTL: &[u32] =
+    &[g::F_DUPFD, g::F_DUPFD_CLOEXEC, g::F_GETFD, g::F_SETFD, g::F_GETFL, g::F_SETFL];
+
+/// The `prctl` options that change credentials.
+pub(super) const PRCTL: &[u32] = &[
+    pr::PR_SET_KEEPCAPS,
+    pr::PR_SET_NO_NEW_PRIVS,
+    pr::PR_SET_SECUREBITS,
+    pr::PR_CAPBSET_DROP,
+    pr::PR_CAP_AMBIENT,
+];
+
+/// The socket options that make a descriptor: `SO_PEERPIDFD`, and SCTP's two ways to peel off.
+pub(super) const GETSOCKOPT: &[u32] = &[77, 102, 122];
+
+/// The `ioctl` requests whose argument starts with a file's flags.
+pub const IOCTL_SETS_FLAGS: &[u32] = &[io::FS_IOC_SETFLAGS, io::FS_IOC_FSSETXATTR];
+
+/// The `ioctl` requests that the mediator follows.
+pub const IOCTL_FOLLOWED: &[u32] = &[io::FIOCLEX, io::FIONCLEX, io::FS_IOC_SETFLAGS, io::FS_IOC_FSSETXATTR];
+
+/// The `ioctl` requests known to make no descriptor and to change no name or attribute.
+#[rustfmt::skip]
+pub const IOCTL_HARMLESS: &[u32] = &[
+    // Terminals. TIOCGPTPEER opens one, and is missing on purpose.
+    io::TCGETS, io::TCSETS, io::TCSETSW, io::TCSETSF, io::TCGETS2, io::TCSETS2, io::TCSETSW2, io::TCSETSF2,
+    io::TCGETA, io::TCSETA, io::TCSETAW, io::TCSETAF, io::TCSBRK, io::TCSBRKP, io::TCXONC, io::TCFLSH,
+    io::TIOCEXCL, io::TIOCNXCL, io::TIOCGEXCL, io::TIOCSCTTY, io::TIOCNOTTY, io::TIOCGPGRP, io::TIOCSPGRP,
+    io::TIOCGSID, io::TIOCOUTQ, io::TIOCSTI, io::TIOCGWINSZ, io::TIOCSWINSZ, io::TIOCMGET, io::TIOCMSET,
+    io::TIOCMBIS, io::TIOCMBIC, io::TIOCPKT, io::TIOCGPKT, io::TIOCSETD, io::TIOCGETD, io::TIOCSBRK,
+    io::TIOCCBRK, io::TIOCGPTN, io::TIOCSPTLCK, io::TIOCGPTLCK, io::TIOCGDEV, io::TIOCSIG,
+    // Any descriptor.
+    io::FIONREAD, io::FIONBIO, io::FIOASYNC, io::FIOQSIZE,
+    // Files: their contents, and reading their flags.
+    io::FICLONE, io::FICLONERANGE, io::FIDEDUPERANGE, io::FIGETBSZ, io::FIBMAP, io::FS_IOC_FIEMAP,
+    io::FS_IOC_GETFLAGS, io::FS_IOC32_GETFLAGS, io::FS_IOC_GETVERSION, io::FS_IOC_FSGETXATTR,
+    // Block devices and network interfaces: questions only.
+    io::BLKGETSIZE, io::BLKGETSIZE64, io::BLKSSZGET, io::BLKROGET,
+    io::SIOCGIFNAME, io::SIOCGIFCONF, io::SIOCGIFFLAGS, io::SIOCGIFADDR, io::SIOCGIFMTU, io::SIOCGIFHWADDR,
+    io::SIOCGIFINDEX,
+];

@@ -1,1 +1,33 @@
-//! End-to-end tests of the real binary on real kernels.
+//! The harness of the end-to-end tests: it runs the real `kverdict` binary on the running kernel, in
+//! scratch filesystems that no other process sees. It needs root, and panics with the reason on any
+//! failure.
+//!
+//! ```no_run
+//! use kverdict_tests::{Filesystem, Scratch, USER, program};
+//!
+//! let scratch = Scratch::on(Filesystem::Ext4);
+//!
+//! let trace = scratch.shell("mkdir made").record();
+//! assert_eq!(trace.only("mkdir")["args"]["pathname"], "made");
+//!
+//! // The source of this program is tests/programs/print_ids.c.
+//! let report = scratch.command(program("print_ids")).user(USER).check();
+//! report.assert_conforms();
+//! ```
+
+mod binary;
+mod namespace;
+mod outcome;
+mod recording;
+mod report;
+mod scratch;
+mod target;
+
+pub use binary::{binary, kverdict, workspace};
+pub use namespace::{BUILT_PROGRAMS, program};
+pub use outcome::{Outcome, Run};
+pub use recording::Recording;
+pub use report::{Report, Verdict, Violation};
+pub use scratch::{Filesystem, Scratch};
+pub use serde_json::{Value, json};
+pub use target::{Target, USER};

@@ -1,0 +1,52 @@
+//! A recorded trace, as `kverdict show --json` prints it.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::{Outcome, Report, Run, kverdict};
+
+/// A trace file and its content.
+#[derive(Debug)]
+pub struct Recording {
+    /// The binary trace. It lasts as long as its [`Scratch`](crate::Scratch).
+    pub path: PathBuf,
+    /// Every record.
+    pub lines: Vec<Value>,
+    /// The run that made it.
+    pub outcome: Outcome,
+}
+
+impl Recording {
+    /// Reads the trace at `path`, which the run `outcome` made.
+    #[track_caller]
+    pub fn read(path: PathBuf, outcome: Outcome) -> Self {
+        let shown = kverdict().args(["show", "--json"]).arg(&path).succeeds().stdout;
+        let parse = |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error} in {line}"));
+        Self { path, lines: shown.lines().map(parse).collect(), outcome }
+    }
+
+    /// The operations, in order.
+    pub fn operations(&self) -> impl Iterator<Item = &Value> {
+        self.lines.iter().filter(|line| line.get("op").is_some() && line.get("seq").is_some())
+    }
+
+    /// The operations of the syscall named `op`.
+    pub fn calls(&self, op: &str) -> Vec<&Value> {
+        self.operations().filter(|line| line["op"] == op).collect()
+    }
+
+    /// The one operation of the syscall named `op`.
+    #[track_caller]
+    pub fn only(&self, op: &str) -> &Value {
+        let calls = self.calls(op);
+        assert!(calls.len() == 1, "expected one {op}, found {calls:#?}");
+        calls[0]
+    }
+
+    /// Checks the saved trace.
+    #[track_caller]
+    pub fn check(&self) -> Report {
+        Report::of_trace(&self.path)
+    }
+}

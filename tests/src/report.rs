@@ -1,0 +1,108 @@
+//! The report of `kverdict check --format json`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fmt, fs};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Outcome, Run, kverdict};
+
+/// The verdict on a whole run.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// No rule was broken.
+    Conforms,
+    /// A rule was broken.
+    Violation,
+    /// The run does not tell.
+    Inconclusive,
+}
+
+/// A broken rule.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+pub struct Violation {
+    /// The call's place in the trace.
+    pub seq: u64,
+    /// The syscall.
+    pub op: String,
+    /// The model's event.
+    pub event: String,
+    /// The guard.
+    pub guard: String,
+}
+
+/// The fields of a report that scripts rely on. `Display` shows the whole, for assertion messages.
+#[derive(Debug)]
+pub struct Report {
+    /// The verdict.
+    pub verdict: Verdict,
+    /// The recorded calls of modelled syscalls.
+    pub calls: u64,
+    /// Those that conform or are violations.
+    pub judged: u64,
+    /// The others, by reason.
+    pub undetermined: BTreeMap<String, u64>,
+    /// Lost events.
+    pub lost: u64,
+    /// The broken rules.
+    pub violations: Vec<Violation>,
+    /// The whole report.
+    pub json: Value,
+    /// The run that made it.
+    pub outcome: Outcome,
+}
+
+impl Report {
+    /// Checks a saved trace, binary or JSON Lines.
+    #[track_caller]
+    pub fn of_trace(trace: &Path) -> Self {
+        let directory =
+            tempfile::tempdir_in(crate::namespace::private_directory()).expect("make a directory");
+        let path = directory.path().join("report");
+        Self::read(
+            &path,
+            kverdict().args(["check", "--format", "json", "-o"]).arg(&path).arg(trace).outcome(),
+        )
+    }
+
+    /// Reads the report at `path`, which the run `outcome` wrote.
+    #[track_caller]
+    pub fn read(path: &Path, outcome: Outcome) -> Self {
+        let json: Value = match serde_json::from_slice(&fs::read(path).unwrap_or_default()) {
+            Ok(json) => json,
+            Err(error) => panic!("no report ({error}) from {outcome}"),
+        };
+        Self {
+            verdict: field(&json, "verdict"),
+            calls: field(&json, "calls"),
+            judged: field(&json, "judged"),
+            undetermined: field(&json, "undetermined"),
+            lost: field(&json, "lost"),
+            violations: field(&json, "violations"),
+            json,
+            outcome,
+        }
+    }
+
+    /// Fails unless the kernel conformed, nothing was lost and the command succeeded.
+    #[track_caller]
+    pub fn assert_conforms(&self) -> &Self {
+        assert!(self.verdict == Verdict::Conforms && self.violations.is_empty() && self.lost == 0, "{self}");
+        self.outcome.assert_code(0);
+        self
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}--- report\n{:#}", self.outcome, self.json)
+    }
+}
+
+#[track_caller]
+fn field<'a, T: Deserialize<'a>>(report: &'a Value, name: &str) -> T {
+    T::deserialize(&report[name]).unwrap_or_else(|error| panic!("`{name}`: {error} in {report:#}"))
+}

@@ -1,7 +1,9 @@
 //! What the mediator may ask about files that the trace has not shown it.
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
+use crate::json::names;
 use crate::{FileFacts, InodeId, MountId, Seq, Tid, Time};
 
 /// Answers questions about the system as it was when a call entered.
@@ -56,7 +58,8 @@ pub enum Expected {
 }
 
 /// What a question asks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Subject {
     /// What the path's last component names: `Absent`, `File` or `Changed`. There is no answer if a
     /// mount covers it.
@@ -81,7 +84,8 @@ pub enum Subject {
 }
 
 /// What a look found.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Answer {
     /// The directory had no such entry.
     Absent,
@@ -90,17 +94,20 @@ pub enum Answer {
     /// This file was there, but its attributes have changed since.
     Changed {
         /// Its identity.
+        #[serde(flatten)]
         inode: InodeId,
         /// Its type: the `S_IFMT` bits.
         kind: u32,
     },
     /// The directory's names, without `.` and `..`.
+    #[serde(with = "names")]
     Names(Vec<Bytes>),
     /// How the program starts.
     Interpreter {
         /// It starts with `#!`; otherwise it is an ELF program for this machine.
         script: bool,
         /// Its interpreter: the word after `#!`, or `PT_INTERP`. `None` for a static program.
+        #[serde(with = "names")]
         path: Option<Bytes>,
     },
     /// A security module confines the task.
@@ -112,26 +119,31 @@ pub enum Answer {
 }
 
 /// A question with its answer, as a trace stores it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Fact {
     /// The operation that needed it.
     pub seq: Seq,
     /// What was asked.
     pub subject: Subject,
     /// About which path.
+    #[serde(with = "names")]
     pub path: Bytes,
     /// What was found.
     pub answer: Answer,
 }
 
 /// A directory, read while no traced task ran.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Listing {
     /// Its path.
+    #[serde(with = "names")]
     pub path: Bytes,
     /// The directory itself.
     pub directory: FileFacts,
     /// Its entries. One that a mount covers has no facts, and nor has one that was only listed.
+    #[serde(with = "names")]
     pub entries: Vec<(Bytes, Option<FileFacts>)>,
     /// These are all its entries.
     pub complete: bool,

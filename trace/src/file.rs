@@ -1,9 +1,12 @@
 //! What a trace says about one file.
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::json::{is_default, names};
 
 /// A file's identity, as `stat` gives it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct InodeId {
     /// `st_dev`, in the encoding of `makedev(3)`.
     pub dev: u64,
@@ -12,7 +15,7 @@ pub struct InodeId {
 }
 
 /// The attributes that `stat` shows and the model predicts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attributes {
     /// The file's type and permission bits.
     pub mode: u32,
@@ -25,42 +28,53 @@ pub struct Attributes {
 }
 
 /// The inode that a call opened or changed, read by a probe as the call returned.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Witness {
     /// Its identity.
+    #[serde(flatten)]
     pub inode: InodeId,
     /// `i_generation`, which tells apart two files that had the same number. 0 if there is none.
     pub generation: u32,
     /// Its attributes, with ids as the initial user namespace numbers them.
+    #[serde(flatten)]
     pub attributes: Attributes,
     /// Whether this call created it (`FMODE_CREATED`).
     pub created: bool,
 }
 
 /// A file as a look at the system found it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileFacts {
     /// Its identity.
+    #[serde(flatten)]
     pub inode: InodeId,
     /// Its type, permissions, owner and link count.
+    #[serde(flatten)]
     pub attributes: Attributes,
     /// `chattr +i`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub immutable: bool,
     /// `chattr +a`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub append_only: bool,
     /// Where it points, if it is a symbolic link that could be read.
+    #[serde(default, skip_serializing_if = "is_default", with = "names")]
     pub target: Option<Bytes>,
     /// The names of its extended attributes, ACLs included. `None` if they could not be listed, and
     /// then nothing is known of its ACLs either.
+    #[serde(default, skip_serializing_if = "is_default", with = "names")]
     pub xattrs: Option<Vec<Bytes>>,
     /// Its access ACL; empty if it has none.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub acl: Vec<AclEntry>,
     /// Its default ACL; empty if it has none.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub default_acl: Vec<AclEntry>,
 }
 
 /// One entry of a POSIX ACL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct AclEntry {
     /// Whom it is for.
     pub tag: AclTag,
@@ -69,7 +83,8 @@ pub struct AclEntry {
 }
 
 /// Whom an ACL entry is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum AclTag {
     /// The file's owner.
     Owner,

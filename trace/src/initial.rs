@@ -1,16 +1,20 @@
 //! The system and its tasks before the first call.
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
+use crate::json::{is_default, names};
 use crate::{Attributes, InodeId, MountId, Pid, Tid, Time};
 
 /// The system before the first call. Every path in a trace's facts is absolute and free of symbolic
 /// links, `.` and `..`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Initial {
     /// `uname -r`, for people to read. The model never compares versions.
     pub kernel: String,
     /// The traced command's words.
+    #[serde(with = "names")]
     pub command: Vec<Bytes>,
     /// When the trace began.
     pub time: Time,
@@ -23,11 +27,13 @@ pub struct Initial {
     /// The dialects that calibration settled, and whether this kernel speaks each.
     pub dialects: Vec<(Dialect, bool)>,
     /// The trees that only traced tasks change.
+    #[serde(with = "names")]
     pub scopes: Vec<Bytes>,
 }
 
 /// One line of /proc/PID/mountinfo.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct MountInfo {
     /// This mount.
     pub id: MountId,
@@ -36,39 +42,53 @@ pub struct MountInfo {
     /// The superblock's device, in the encoding of `makedev(3)`.
     pub dev: u64,
     /// The directory of the filesystem that it shows.
+    #[serde(with = "names")]
     pub root: Bytes,
     /// Where it is.
+    #[serde(with = "names")]
     pub point: Bytes,
     /// The filesystem's type: `ext4`, `fuse.bindfs`.
     pub filesystem: String,
     /// Its options.
     pub options: MountOptions,
     /// Its peer group, if mounts propagate from it (`shared:N`).
+    #[serde(default, skip_serializing_if = "is_default")]
     pub shared: Option<u32>,
     /// The peer group that it receives mounts from (`master:N`).
+    #[serde(default, skip_serializing_if = "is_default")]
     pub master: Option<u32>,
 }
 
 /// The options of a mount and its superblock that the model's rules read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct MountOptions {
     /// The mount is `ro`.
+    #[serde(skip_serializing_if = "is_default")]
     pub read_only: bool,
     /// The superblock is `ro`.
+    #[serde(skip_serializing_if = "is_default")]
     pub superblock_read_only: bool,
     /// `noexec`.
+    #[serde(skip_serializing_if = "is_default")]
     pub noexec: bool,
     /// `nosuid`.
+    #[serde(skip_serializing_if = "is_default")]
     pub nosuid: bool,
     /// `nodev`.
+    #[serde(skip_serializing_if = "is_default")]
     pub nodev: bool,
     /// `nosymfollow`.
+    #[serde(skip_serializing_if = "is_default")]
     pub nosymfollow: bool,
     /// `idmapped`.
+    #[serde(skip_serializing_if = "is_default")]
     pub idmapped: bool,
     /// The superblock has `grpid` or `bsdgroups`.
+    #[serde(skip_serializing_if = "is_default")]
     pub grpid: bool,
     /// The superblock has `noacl`.
+    #[serde(skip_serializing_if = "is_default")]
     pub noacl: bool,
 }
 
@@ -98,7 +118,8 @@ impl Locality {
 }
 
 /// The `fs.protected_*` settings.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Protections {
     /// `fs.protected_symlinks`.
     pub symlinks: u8,
@@ -111,7 +132,8 @@ pub struct Protections {
 }
 
 /// A behaviour that upstream changed on purpose, so that kernels rightly differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Dialect {
     /// `fchmodat2` exists.
     Fchmodat2,
@@ -132,7 +154,8 @@ pub enum Dialect {
 }
 
 /// A task's credentials, with ids as the initial user namespace numbers them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Credentials {
     /// The real, effective, saved and filesystem user ids.
     pub uids: [u32; 4],
@@ -159,7 +182,8 @@ pub struct Credentials {
 }
 
 /// A task that existed before it was traced.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TaskState {
     /// Its process.
     pub pid: Pid,
@@ -168,8 +192,10 @@ pub struct TaskState {
     /// Its credentials.
     pub credentials: Credentials,
     /// Its root directory.
+    #[serde(with = "names")]
     pub root: Bytes,
     /// Its working directory, unless that has no path any more.
+    #[serde(with = "names")]
     pub cwd: Option<Bytes>,
     /// Its umask.
     pub umask: u32,
@@ -180,16 +206,19 @@ pub struct TaskState {
 }
 
 /// A descriptor that a task had before it was traced.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenDescriptor {
     /// Its number.
     pub fd: i32,
     /// Its `O_*` flags, `O_CLOEXEC` among them.
     pub flags: u32,
     /// The file's path, unless it has none: a pipe, a socket, a deleted file.
+    #[serde(with = "names")]
     pub path: Option<Bytes>,
     /// The file's identity.
+    #[serde(flatten)]
     pub inode: InodeId,
     /// The file's attributes.
+    #[serde(flatten)]
     pub attributes: Attributes,
 }

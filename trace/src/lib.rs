@@ -1,19 +1,42 @@
-//! Recorded operations and facts, and their stored forms.
+//! Recorded operations and facts, and their three forms: binary, JSON Lines and text.
+//!
+//! ```
+//! use kverdict_trace::{BinaryWriter, Reader, Record, write_json};
+//!
+//! let mut writer = BinaryWriter::new(Vec::new())?;
+//! writer.write(&Record::Lost { count: 3 })?;
+//!
+//! let mut json = Vec::new();
+//! for record in Reader::new(std::io::Cursor::new(writer.finish()?))? {
+//!     write_json(&mut json, &record?)?;
+//! }
+//! assert_eq!(json, b"{\"lost\":{\"count\":3}}\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod binary;
 mod environment;
+mod facts;
 mod file;
 mod ids;
 mod initial;
+mod json;
 mod operation;
+mod reader;
 mod record;
+pub mod text;
 
+pub use binary::{BinaryWriter, FORMAT_VERSION};
 pub use bytes::Bytes;
 pub use environment::{Answer, Environment, Expected, Fact, Listing, Place, Question, Subject};
+pub use facts::Facts;
 pub use file::{AclEntry, AclTag, Attributes, FileFacts, InodeId, Witness};
 pub use ids::{MountId, Pid, Seq, Tid, Time};
 pub use initial::{
     Credentials, Dialect, Initial, Locality, MountInfo, MountOptions, OpenDescriptor, Protections, TaskState,
 };
+pub use json::{Name, write_json};
 pub use monitor_common::calls::{CloseOnExec, Effect, Stale, Syscall};
 pub use operation::{Abi, Arg, Call, DirEntry, Entries, Operation, Output, Return, Stat};
+pub use reader::{ReadError, Reader};
 pub use record::{CommandStatus, Record, Spawn};

@@ -3,11 +3,14 @@
 use arrayvec::ArrayVec;
 use bytes::Bytes;
 use monitor_common::calls::{self, When};
+use serde::{Deserialize, Serialize};
 
+use crate::json::{is_default, names};
 use crate::{Attributes, Credentials, Effect, InodeId, Pid, Seq, Stale, Syscall, Tid, Time, Witness};
 
 /// The calling convention that a call came in by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Abi {
     /// The `syscall` instruction.
     #[default]
@@ -115,7 +118,8 @@ pub struct Operation {
 }
 
 /// What a successful call wrote to the caller's memory.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Output {
     /// Nothing, or nothing that could be read.
     #[default]
@@ -123,6 +127,7 @@ pub enum Output {
     /// The `stat` family.
     Stat(Stat),
     /// `readlink`'s target, `listxattr`'s names, or an ACL from `getxattr`.
+    #[serde(with = "names")]
     Bytes(Bytes),
     /// `getdents`.
     Entries(Box<Entries>),
@@ -131,11 +136,13 @@ pub enum Output {
 }
 
 /// The result of a `stat` call, with ids as the caller's user namespace numbers them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stat {
     /// The file's identity.
+    #[serde(flatten)]
     pub inode: InodeId,
     /// Its attributes.
+    #[serde(flatten)]
     pub attributes: Attributes,
     /// Its size.
     pub size: u64,
@@ -144,7 +151,8 @@ pub struct Stat {
 }
 
 /// The result of one `getdents` call.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Entries {
     /// The descriptor's position before the call.
     pub from: i64,
@@ -153,16 +161,19 @@ pub struct Entries {
     /// The entries, `.` and `..` among them.
     pub entries: Vec<DirEntry>,
     /// The call returned more than the probes carry.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cut: bool,
 }
 
 /// One directory entry.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DirEntry {
     /// `d_ino`.
     pub ino: u64,
     /// `d_type`.
     pub kind: u8,
     /// `d_name`.
+    #[serde(with = "names")]
     pub name: Bytes,
 }

@@ -1,5 +1,7 @@
 //! The elements of a trace.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Call, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time};
 
 /// One element of a trace.
@@ -7,10 +9,6 @@ use crate::{Call, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time};
 /// A trace is `Initial`, then `Scanned` and `Task` records, then what happened, then the `Closing`
 /// scans and `End`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "nearly every record is an operation; a box would cost each one"
-)]
 pub enum Record {
     /// The system before the first call.
     Initial(Box<Initial>),
@@ -49,7 +47,8 @@ pub enum Record {
 }
 
 /// A task made by a traced task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Spawn {
     /// When the call that made it entered.
     pub entered: Time,
@@ -66,7 +65,8 @@ pub struct Spawn {
 }
 
 /// How a command ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum CommandStatus {
     /// With this exit status.
     Exited(u8),

@@ -1,0 +1,120 @@
+//! How an operation is stored. Whatever moves in small steps is stored as the step.
+
+use super::columns::{Malformed, Sink, Source};
+use super::wire::{Wire, enums, structures};
+use crate::{
+    Abi, Arg, Attributes, Call, DirEntry, Entries, InodeId, Operation, Output, Pid, Return, Seq, Stat,
+    Syscall, Tid, Time, Witness,
+};
+
+structures! {
+    Operation { seq, call, exited, ret, output, witness, credentials }
+    Witness { inode, generation, attributes, created }
+    Stat { inode, attributes, size, mask }
+    Attributes { mode, uid, gid, nlink }
+    Entries { from, to, entries, cut }
+    Pid { 0 }
+    Tid { 0 }
+    Syscall { 0 }
+}
+
+enums! {
+    Abi { 0 X86_64, 1 I386 }
+    Arg { 0 Int(value), 1 Bytes(text), 2 Numbers(values), 3 Strings(texts), 4 Null, 5 Unreadable, 6 Omitted }
+    Return { 0 Value(value), 1 Intercepted(value), 2 Never }
+    Output { 0 None, 1 Stat(stat), 2 Bytes(text), 3 Entries(entries), 4 Descriptors(fds) }
+}
+
+impl Wire for Call {
+    #[inline]
+    fn put(&self, sink: &mut Sink) {
+        let task = (self.pid, self.tid);
+        (task != sink.previous.task).then_some(task).put(sink);
+        sink.previous.task = task;
+        self.syscall.put(sink);
+        self.abi.put(sink);
+        self.entered.put(sink);
+        self.args.put(sink);
+    }
+
+    #[inline]
+    fn get(source: &mut Source) -> Result<Self, Malformed> {
+        if let Some(task) = Wire::get(source)? {
+            source.previous.task = task;
+        }
+        let (pid, tid) = source.previous.task;
+        let (syscall, abi, entered) = (Wire::get(source)?, Wire::get(source)?, Wire::get(source)?);
+        Ok(Self { pid, tid, syscall, abi, entered, args: Wire::get(source)? })
+    }
+}
+
+impl Wire for Seq {
+    #[inline]
+    fn put(&self, sink: &mut Sink) {
+        sink.signed(self.0.wrapping_sub(sink.previous.seq) as i64);
+        sink.previous.seq = self.0;
+    }
+
+    #[inline]
+    fn get(source: &mut Source) -> Result<Self, Malformed> {
+        let step = source.signed()?;
+        Ok(Self(advance(&mut source.previous.seq, step)))
+    }
+}
+
+impl Wire for Time {
+    #[inline]
+    fn put(&self, sink: &mut Sink) {
+        sink.time(self.0);
+    }
+
+    #[inline]
+    fn get(source: &mut Source) -> Result<Self, Malformed> {
+        source.time().map(Self)
+    }
+}
+
+impl Wire for InodeId {
+    #[inline]
+    fn put(&self, sink: &mut Sink) {
+        sink.signed(self.dev.wrapping_sub(sink.previous.dev) as i64);
+        sink.previous.dev = self.dev;
+        put_ino(self.ino, sink);
+    }
+
+    #[inline]
+    fn get(source: &mut Source) -> Result<Self, Malformed> {
+        let step = source.signed()?;
+        Ok(Self { dev: advance(&mut source.previous.dev, step), ino: get_ino(source)? })
+    }
+}
+
+impl Wire for DirEntry {
+    fn put(&self, sink: &mut Sink) {
+        put_ino(self.ino, sink);
+        self.kind.put(sink);
+        self.name.put(sink);
+    }
+
+    fn get(source: &mut Source) -> Result<Self, Malformed> {
+        Ok(Self { ino: get_ino(source)?, kind: Wire::get(source)?, name: Wire::get(source)? })
+    }
+}
+
+#[inline]
+fn put_ino(ino: u64, sink: &mut Sink) {
+    sink.signed(ino.wrapping_sub(sink.previous.ino) as i64);
+    sink.previous.ino = ino;
+}
+
+#[inline]
+fn get_ino(source: &mut Source) -> Result<u64, Malformed> {
+    let step = source.signed()?;
+    Ok(advance(&mut source.previous.ino, step))
+}
+
+#[inline]
+fn advance(previous: &mut u64, step: i64) -> u64 {
+    *previous = previous.wrapping_add(step as u64);
+    *previous
+}

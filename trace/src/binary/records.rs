@@ -1,0 +1,51 @@
+//! The layout of every record but operations. A change here is a new `FORMAT_VERSION`.
+
+use super::columns::{Malformed, Sink, Source};
+use super::wire::{Wire, enums, structures};
+use crate::{
+    AclEntry, AclTag, Answer, CommandStatus, Credentials, Dialect, Fact, FileFacts, Initial, Listing,
+    MountId, MountInfo, MountOptions, OpenDescriptor, Protections, Record, Spawn, Subject, TaskState,
+};
+
+structures! {
+    Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes }
+    MountInfo { id, parent, dev, root, point, filesystem, options, shared, master }
+    MountId { 0 }
+    MountOptions {
+        read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl
+    }
+    Protections { symlinks, hardlinks, regular, fifos }
+    Credentials {
+        uids, gids, groups, inheritable, permitted, effective, bounding, ambient, securebits, no_new_privs,
+        namespaced
+    }
+    TaskState { pid, tid, credentials, root, cwd, umask, descriptor_limit, descriptors }
+    OpenDescriptor { fd, flags, path, inode, attributes }
+    Listing { path, directory, entries, complete }
+    FileFacts { inode, attributes, immutable, append_only, target, xattrs, acl, default_acl }
+    AclEntry { tag, permissions }
+    Fact { seq, subject, path, answer }
+    Spawn { entered, time, parent, pid, tid, flags }
+}
+
+enums! {
+    Record {
+        0 Operation(operation), 1 InFlight(call), 2 Spawn(spawn), 3 Exit { tid, time }, 4 Fact(fact),
+        5 Lost { count }, 6 Initial(initial), 7 Scanned(listing), 8 Task(task), 9 Closing(listing),
+        10 End { status }
+    }
+    CommandStatus { 0 Exited(status), 1 Killed(signal) }
+    Dialect {
+        0 Fchmodat2, 1 XattrAt, 2 StatNullPath, 3 StatNullPathCwd, 4 TmpfsUserXattrs,
+        5 CreateDirectoryInvalid, 6 ExecDeniesWrite, 7 LinkOwnDescriptor
+    }
+    AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
+    Subject {
+        0 Entry, 1 File, 2 Names, 3 Interpreter, 4 Confinement, 5 EntryAgain, 6 FileAgain, 7 NamesAgain,
+        8 Unreachable
+    }
+    Answer {
+        0 Absent, 1 File(facts), 2 Changed { inode, kind }, 3 Names(names), 4 Interpreter { script, path },
+        5 Confined, 6 Unsure
+    }
+}

@@ -1,0 +1,81 @@
+//! The JSON Lines form: one record a line.
+//!
+//! An operation is a flat object, and the only kind with an `op` key. Any other record is an object
+//! with one key, which names its kind.
+
+mod arguments;
+mod call;
+pub(crate) mod names;
+mod reader;
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+pub use names::Name;
+pub(crate) use reader::LineReader;
+
+use self::call::{CallObject, OperationObject};
+use crate::{CommandStatus, Fact, Initial, Listing, Record, Spawn, TaskState, Tid, Time};
+
+/// Writes a record as one line of JSON.
+pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
+    let tagged = match record {
+        Record::Operation(operation) => return write_line(out, &OperationObject::of(operation)),
+        Record::Initial(initial) => Tagged::Initial(Cow::Borrowed(initial)),
+        Record::Scanned(listing) => Tagged::Scanned(Cow::Borrowed(listing)),
+        Record::Task(task) => Tagged::Task(Cow::Borrowed(task)),
+        Record::InFlight(call) => Tagged::InFlight(CallObject::of(call)),
+        Record::Spawn(spawn) => Tagged::Spawn(*spawn),
+        &Record::Exit { tid, time } => Tagged::Exit { tid, time },
+        Record::Fact(fact) => Tagged::Fact(Cow::Borrowed(fact)),
+        &Record::Lost { count } => Tagged::Lost { count },
+        Record::Closing(listing) => Tagged::Closing(Cow::Borrowed(listing)),
+        &Record::End { status } => Tagged::End { status },
+    };
+    write_line(out, &tagged)
+}
+
+fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    out.write_all(b"\n")
+}
+
+/// A record that is not an operation.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+enum Tagged<'a> {
+    Initial(Cow<'a, Initial>),
+    Scanned(Cow<'a, Listing>),
+    Task(Cow<'a, TaskState>),
+    InFlight(CallObject<'a>),
+    Spawn(Spawn),
+    Exit { tid: Tid, time: Time },
+    Fact(Cow<'a, Fact>),
+    Lost { count: u64 },
+    Closing(Cow<'a, Listing>),
+    End { status: Option<CommandStatus> },
+}
+
+impl Tagged<'_> {
+    fn into_record(self) -> Result<Record, String> {
+        Ok(match self {
+            Self::Initial(initial) => Record::Initial(Box::new(initial.into_owned())),
+            Self::Scanned(listing) => Record::Scanned(Box::new(listing.into_owned())),
+            Self::Task(task) => Record::Task(Box::new(task.into_owned())),
+            Self::InFlight(call) => Record::InFlight(call.into_call()?),
+            Self::Spawn(spawn) => Record::Spawn(spawn),
+            Self::Exit { tid, time } => Record::Exit { tid, time },
+            Self::Fact(fact) => Record::Fact(Box::new(fact.into_owned())),
+            Self::Lost { count } => Record::Lost { count },
+            Self::Closing(listing) => Record::Closing(Box::new(listing.into_owned())),
+            Self::End { status } => Record::End { status },
+        })
+    }
+}
+
+/// For `skip_serializing_if`: most fields of most records are at their default.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,103 @@
+//! The names of system calls, errors and signals, and modes as `ls` writes them.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use linux_raw_sys::general as g;
+
+use super::constants::SIGNALS;
+use crate::Syscall;
+
+/// A call's name; for an unknown number, strace's `syscall_0x1f4`.
+#[derive(Clone, Copy, Debug)]
+pub struct SyscallName(pub Syscall);
+
+impl SyscallName {
+    /// The name.
+    pub fn text(self) -> Cow<'static, str> {
+        self.0.row().map_or_else(|| format!("syscall_{:#x}", self.0.0).into(), |row| row.name.into())
+    }
+
+    /// The call with this name.
+    pub fn parse(name: &str) -> Option<Syscall> {
+        match name.strip_prefix("syscall_0x") {
+            Some(digits) => u32::from_str_radix(digits, 16).ok().map(Syscall),
+            None => Syscall::named(name),
+        }
+    }
+}
+
+impl fmt::Display for SyscallName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text())
+    }
+}
+
+/// A positive error number, shown by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Errno(pub i32);
+
+impl Errno {
+    /// The error that a return value stands for, if any (`IS_ERR_VALUE` in include/linux/err.h).
+    pub fn of(ret: i64) -> Option<Self> {
+        (-4095..0).contains(&ret).then(|| Self(-ret as i32))
+    }
+
+    /// What it means, in words.
+    pub fn description(self) -> &'static str {
+        syscalls::Errno::new(self.0).description().unwrap_or("Unknown error")
+    }
+}
+
+impl fmt::Display for Errno {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match syscalls::Errno::new(self.0).name() {
+            Some(name) => f.write_str(name),
+            None => write!(f, "errno {}", self.0),
+        }
+    }
+}
+
+/// A signal, shown by its name.
+#[derive(Clone, Copy, Debug)]
+pub struct SignalName(pub i64);
+
+impl fmt::Display for SignalName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match SIGNALS.iter().find(|&&(number, _)| number as i64 == self.0) {
+            Some((_, name)) => f.write_str(name),
+            None => self.0.fmt(f),
+        }
+    }
+}
+
+/// A file's type and permissions: `drwxr-xr-x`.
+#[derive(Clone, Copy, Debug)]
+pub struct ModeString(pub u32);
+
+impl fmt::Display for ModeString {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char(match self.0 & g::S_IFMT {
+            g::S_IFREG => '-',
+            g::S_IFDIR => 'd',
+            g::S_IFLNK => 'l',
+            g::S_IFCHR => 'c',
+            g::S_IFBLK => 'b',
+            g::S_IFIFO => 'p',
+            g::S_IFSOCK => 's',
+            _ => '?',
+        })?;
+        for (shift, special, letter) in [(6, g::S_ISUID, 's'), (3, g::S_ISGID, 's'), (0, g::S_ISVTX, 't')] {
+            let bits = self.0 >> shift;
+            f.write_char(if bits & 4 != 0 { 'r' } else { '-' })?;
+            f.write_char(if bits & 2 != 0 { 'w' } else { '-' })?;
+            f.write_char(match (self.0 & special != 0, bits & 1 != 0) {
+                (true, true) => letter,
+                (true, false) => letter.to_ascii_uppercase(),
+                (false, true) => 'x',
+                (false, false) => '-',
+            })?;
+        }
+        Ok(())
+    }
+}

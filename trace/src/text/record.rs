@@ -1,0 +1,114 @@
+//! Any record, in one line.
+
+use std::fmt::{self, Display, Formatter};
+
+use monitor_common::calls::Kind;
+
+use super::number::write_number;
+use super::structures::write_list;
+use super::{CallText, Escaped, ModeString, Palette, Quoted, SignalName};
+use crate::{Answer, Attributes, CommandStatus, Fact, Listing, Record, Subject, TaskState};
+
+/// A record in one line, without a newline. It leaves out details that JSON has.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordText<'a>(pub &'a Record, pub Palette);
+
+impl Display for RecordText<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Record::Operation(operation) => {
+                let call = CallText::of(operation).coloured(self.1);
+                write!(f, "#{} [{}] {call}", operation.seq.0, operation.call.tid.0)?;
+                let Some(witness) = operation.witness else { return Ok(()) };
+                let created = if witness.created { "created " } else { "" };
+                write!(f, "  /* {created}inode {} {} */", witness.inode.ino, witness.attributes)
+            }
+            Record::InFlight(call) => {
+                write!(f, "[{}] {}", call.tid.0, CallText::unfinished(call).coloured(self.1))
+            }
+            Record::Initial(initial) => {
+                write!(
+                    f,
+                    "--- Linux {}, {} mounts, command ",
+                    Escaped(initial.kernel.as_bytes()),
+                    initial.mounts.len()
+                )?;
+                write_list(f, initial.command.iter().map(|word| Quoted(word)))?;
+                initial.scopes.iter().try_for_each(|scope| write!(f, ", scope {}", Quoted(scope)))
+            }
+            Record::Scanned(listing) => write!(f, "--- before: {listing}"),
+            Record::Closing(listing) => write!(f, "--- after: {listing}"),
+            Record::Task(task) => write!(f, "--- {task}"),
+            Record::Fact(fact) => write!(f, "--- {fact}"),
+            Record::Spawn(spawn) => {
+                let flags = fmt::from_fn(|f| write_number(f, Kind::CloneFlags, spawn.flags as i64));
+                write!(f, "[{}] +++ made by {}, flags {flags} +++", spawn.tid.0, spawn.parent.0)
+            }
+            Record::Exit { tid, .. } => write!(f, "[{}] +++ exited +++", tid.0),
+            Record::Lost { count } => write!(f, "--- {count} events lost"),
+            Record::End { status: None } => f.write_str("--- end"),
+            Record::End { status: Some(status) } => write!(f, "--- end: the command {status}"),
+        }
+    }
+}
+
+impl Display for CommandStatus {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Exited(status) => write!(f, "exited with {status}"),
+            Self::Killed(signal) => write!(f, "was killed by {}", SignalName(signal.into())),
+        }
+    }
+}
+
+impl Display for Attributes {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}:{}", ModeString(self.mode), self.uid, self.gid)
+    }
+}
+
+impl Display for Listing {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (attributes, more) = (self.directory.attributes, if self.complete { "" } else { " or more" });
+        write!(f, "{} {attributes}, {} entries{more}", Quoted(&self.path), self.entries.len())
+    }
+}
+
+impl Display for TaskState {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (uid, gid) = (self.credentials.uids[1], self.credentials.gids[1]);
+        write!(
+            f,
+            "task {} of process {}, user {uid}:{gid}, umask {:03o}",
+            self.tid.0, self.pid.0, self.umask
+        )?;
+        self.cwd.iter().try_for_each(|cwd| write!(f, ", in {}", Quoted(cwd)))?;
+        f.write_str(", descriptors ")?;
+        write_list(f, self.descriptors.iter().map(|descriptor| descriptor.fd))
+    }
+}
+
+impl Display for Fact {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let look = match self.subject {
+            Subject::EntryAgain | Subject::FileAgain | Subject::NamesAgain | Subject::Unreachable => {
+                "second look"
+            }
+            _ => "look",
+        };
+        write!(f, "{look} for #{}: {} ", self.seq.0, Quoted(&self.path))?;
+        match &self.answer {
+            Answer::Absent => f.write_str("is absent"),
+            Answer::File(file) => {
+                write!(f, "is inode {} {}", file.inode.ino, file.attributes)?;
+                file.target.iter().try_for_each(|target| write!(f, " -> {}", Quoted(target)))
+            }
+            Answer::Changed { inode, .. } => write!(f, "is inode {}, changed since", inode.ino),
+            Answer::Names(names) => write!(f, "has {} entries", names.len()),
+            Answer::Interpreter { path: Some(path), .. } => write!(f, "is run by {}", Quoted(path)),
+            Answer::Interpreter { path: None, .. } => f.write_str("has no interpreter"),
+            Answer::Confined => f.write_str("(a security module confines the task)"),
+            Answer::Unsure => f.write_str("may have changed"),
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Random records of every kind.
+
+use kverdict_trace::*;
+use monitor_common::calls::{Kind, ROWS};
+use proptest::collection::vec;
+use proptest::option::of;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+fn name() -> BoxedStrategy<Bytes> {
+    prop_oneof![vec(any::<u8>(), 0..8).prop_map(Bytes::from), ".{0,8}".prop_map(Bytes::from)].boxed()
+}
+
+fn names() -> impl Strategy<Value = Vec<Bytes>> {
+    vec(name(), 0..3)
+}
+
+fn inode() -> BoxedStrategy<(InodeId, Attributes)> {
+    let build = |(dev, ino, [mode, uid, gid, nlink]): (_, _, [u32; 4])| {
+        (InodeId { dev, ino }, Attributes { mode, uid, gid, nlink })
+    };
+    any::<(u64, u64, [u32; 4])>().prop_map(build).boxed()
+}
+
+fn acl() -> impl Strategy<Value = Vec<AclEntry>> {
+    use AclTag::*;
+    let tag = select(vec![Owner, User(7), OwningGroup, Group(u32::MAX), Mask, Other]);
+    vec((tag, 0..8u8).prop_map(|(tag, permissions)| AclEntry { tag, permissions }), 0..3)
+}
+
+fn file() -> BoxedStrategy<FileFacts> {
+    (inode(), any::<(bool, bool)>(), of(name()), of(names()), acl(), acl())
+        .prop_map(|((inode, attributes), (immutable, append_only), target, xattrs, acl, default_acl)| {
+            FileFacts { inode, attributes, immutable, append_only, target, xattrs, acl, default_acl }
+        })
+        .boxed()
+}
+
+fn credentials() -> BoxedStrategy<Credentials> {
+    any::<([u32; 4], [u32; 4], Option<[u32; 2]>, [u64; 5], u32, bool, bool)>()
+        .prop_map(|(uids, gids, groups, sets, securebits, no_new_privs, namespaced)| {
+            let [inheritable, permitted, effective, bounding, ambient] = sets;
+            let groups = groups.map(Vec::from);
+            Credentials {
+                uids,
+                gids,
+                groups,
+                inheritable,
+                permitted,
+                effective,
+                bounding,
+                ambient,
+                securebits,
+                no_new_privs,
+                namespaced,
+            }
+        })
+        .boxed()
+}
+
+fn arg(kind: Kind) -> BoxedStrategy<Arg> {
+    let recorded = match kind {
+        _ if kind.number(0).is_some() => {
+            return any::<u64>().prop_map(move |register| Arg::Int(kind.number(register).unwrap())).boxed();
+        }
+        Kind::Path | Kind::Text | Kind::XattrValue | Kind::SocketAddress => {
+            name().prop_map(Arg::Bytes).boxed()
+        }
+        Kind::Argv => names().prop_map(|words| Arg::Strings(words.into())).boxed(),
+        _ => vec(any::<i64>(), 0..5).prop_map(|values| Arg::Numbers(values.into())).boxed(),
+    };
+    prop_oneof![3 => recorded, 1 => select(vec![Arg::Null, Arg::Unreadable, Arg::Omitted])].boxed()
+}
+
+fn call() -> BoxedStrategy<Call> {
+    let known = (0..ROWS.len()).prop_flat_map(|index| {
+        (
+            Just(ROWS[index].syscall),
+            ROWS[index].params.iter().map(|param| arg(param.kind)).collect::<Vec<_>>(),
+        )
+    });
+    let unknown = ((600..=u32::MAX).prop_map(Syscall), vec(arg(Kind::Hex), 0..=6));
+    (
+        prop_oneof![9 => known, 1 => unknown],
+        0..3u32,
+        0..3u32,
+        select(vec![Abi::X86_64, Abi::I386]),
+        any::<u64>(),
+    )
+        .prop_map(|((syscall, args), pid, tid, abi, entered)| {
+            let args = args.into_iter().collect();
+            Call { pid: Pid(pid), tid: Tid(tid), syscall, abi, entered: Time(entered), args }
+        })
+        .boxed()
+}
+
+fn output() -> impl Strategy<Value = Output> {
+    let entry = (any::<(u64, u8)>(), name()).prop_map(|((ino, kind), name)| DirEntry { ino, kind, name });
+    prop_oneof![
+        Just(Output::None),
+        (inode(), any::<(u64, u32)>()).prop_map(|((inode, attributes), (size, mask))| Output::Stat(Stat {
+            inode,
+            attributes,
+            size,
+            mask
+        })),
+        name().prop_map(Output::Bytes),
+        (any::<(i64, i64, bool)>(), vec(entry, 0..3)).prop_map(|((from, to, cut), entries)| Output::Entries(
+            Box::new(Entries { from, to, entries, cut })
+        )),
+        vec(any::<i32>(), 0..=2).prop_map(|fds| Output::Descriptors(fds.into_iter().collect())),
+    ]
+}
+
+fn operation() -> impl Strategy<Value = Operation> {
+    let ret = prop_oneof![
+        any::<i64>().prop_map(Return::Value),
+        (-600..9i64).prop_map(Return::Value),
+        any::<i64>().prop_map(Return::Intercepted),
+        Just(Return::Never)
+    ];
+    let witness = (inode(), any::<(u32, bool)>()).prop_map(|((inode, attributes), (generation, created))| {
+        Witness { inode, generation, attributes, created }
+    });
+    (any::<(u64, u64)>(), call(), ret, output(), of(witness), of(credentials().prop_map(Box::new))).prop_map(
+        |((seq, exited), call, ret, output, witness, credentials)| Operation {
+            seq: Seq(seq),
+            call,
+            exited: Time(exited),
+            ret,
+            output,
+            witness,
+            credentials,
+        },
+    )
+}
+
+fn mount() -> impl Strategy<Value = MountInfo> {
+    (any::<(u32, u32, u64, [bool; 9], Option<u32>, Option<u32>)>(), name(), name(), ".{0,8}").prop_map(
+        |((id, parent, dev, options, shared, master), root, point, filesystem)| {
+            let [read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl] = options;
+            let options = MountOptions { read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl };
+            MountInfo { id: MountId(id), parent: MountId(parent), dev, root, point, filesystem, options, shared, master }
+        },
+    )
+}
+
+fn initial() -> impl Strategy<Value = Initial> {
+    use Dialect::*;
+    let dialect = select(vec![
+        Fchmodat2,
+        XattrAt,
+        StatNullPath,
+        StatNullPathCwd,
+        TmpfsUserXattrs,
+        CreateDirectoryInvalid,
+        ExecDeniesWrite,
+        LinkOwnDescriptor,
+    ]);
+    (
+        ".{0,8}",
+        names(),
+        any::<(u64, u64, [u8; 4])>(),
+        vec(mount(), 0..3),
+        vec((dialect, any::<bool>()), 0..4),
+        names(),
+    )
+        .prop_map(|(kernel, command, (time, wall_clock, settings), mounts, dialects, scopes)| {
+            let [symlinks, hardlinks, regular, fifos] = settings;
+            let protections = Protections { symlinks, hardlinks, regular, fifos };
+            Initial { kernel, command, time: Time(time), wall_clock, mounts, protections, dialects, scopes }
+        })
+}
+
+fn listing() -> impl Strategy<Value = Box<Listing>> {
+    (name(), file(), vec((name(), of(file())), 0..3), any::<bool>()).prop_map(
+        |(path, directory, entries, complete)| Box::new(Listing { path, directory, entries, complete }),
+    )
+}
+
+fn task() -> impl Strategy<Value = TaskState> {
+    let descriptor =
+        (any::<(i32, u32)>(), of(name()), inode()).prop_map(|((fd, flags), path, (inode, attributes))| {
+            OpenDescriptor { fd, flags, path, inode, attributes }
+        });
+    (any::<(u32, u32, u32, u64)>(), credentials(), name(), of(name()), vec(descriptor, 0..3)).prop_map(
+        |((pid, tid, umask, descriptor_limit), credentials, root, cwd, descriptors)| TaskState {
+            pid: Pid(pid),
+            tid: Tid(tid),
+            credentials,
+            root,
+            cwd,
+            umask,
+            descriptor_limit,
+            descriptors,
+        },
+    )
+}
+
+fn fact() -> impl Strategy<Value = Fact> {
+    use Subject::*;
+    let subject = select(vec![
+        Entry,
+        File,
+        Names,
+        Interpreter,
+        Confinement,
+        EntryAgain,
+        FileAgain,
+        NamesAgain,
+        Unreachable,
+    ]);
+    let answer = prop_oneof![
+        select(vec![Answer::Absent, Answer::Confined, Answer::Unsure]),
+        file().prop_map(|file| Answer::File(Box::new(file))),
+        (inode(), any::<u32>()).prop_map(|((inode, _), kind)| Answer::Changed { inode, kind }),
+        names().prop_map(Answer::Names),
+        (any::<bool>(), of(name())).prop_map(|(script, path)| Answer::Interpreter { script, path }),
+    ];
+    (any::<u64>(), subject, name(), answer).prop_map(|(seq, subject, path, answer)| Fact {
+        seq: Seq(seq),
+        subject,
+        path,
+        answer,
+    })
+}
+
+pub fn records() -> impl Strategy<Value = Vec<Record>> {
+    let spawn =
+        any::<([u64; 3], [u32; 3])>().prop_map(|([entered, time, flags], [parent, pid, tid])| Spawn {
+            entered: Time(entered),
+            time: Time(time),
+            parent: Tid(parent),
+            pid: Pid(pid),
+            tid: Tid(tid),
+            flags,
+        });
+    let status =
+        prop_oneof![any::<u8>().prop_map(CommandStatus::Exited), any::<u8>().prop_map(CommandStatus::Killed)];
+    let record = prop_oneof![
+        10 => operation().prop_map(Record::Operation),
+        1 => call().prop_map(Record::InFlight),
+        1 => initial().prop_map(|initial| Record::Initial(Box::new(initial))),
+        1 => listing().prop_map(Record::Scanned),
+        1 => listing().prop_map(Record::Closing),
+        1 => task().prop_map(|task| Record::Task(Box::new(task))),
+        2 => fact().prop_map(|fact| Record::Fact(Box::new(fact))),
+        1 => spawn.prop_map(Record::Spawn),
+        1 => any::<(u32, u64)>().prop_map(|(tid, time)| Record::Exit { tid: Tid(tid), time: Time(time) }),
+        1 => any::<u64>().prop_map(|count| Record::Lost { count }),
+        1 => of(status).prop_map(|status| Record::End { status }),
+    ];
+    vec(record, 1..16)
+}

@@ -3,4 +3,6 @@
 //! Every module also runs inside the guests, unless `guests::HOST_ONLY` names it. A guest has the
 //! programs of `tests/programs`, `sh`, coreutils and the few others in `guests::TOOLS`.
 
+mod environment_looks;
+mod environment_scans;
 mod harness;

@@ -1,0 +1,98 @@
+//! Asks the kernel which dialects it speaks. The only files involved are anonymous ones of kverdict's own.
+#![expect(unsafe_code, reason = "no safe wrapper makes calls that are wrong on purpose")]
+
+use std::ffi::{CStr, c_long};
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::{ptr, thread};
+
+use rustix::fs::{self, AtFlags, MemfdFlags, Mode, OFlags, XattrFlags};
+use rustix::io::{Errno, Result};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+use trace::{Dialect, Syscall};
+
+use super::paths::through_proc;
+
+/// The dialects that the kernel's answers settle. An answer that fits neither side settles nothing.
+pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
+    let scratch = scratch_file();
+    let scratch = scratch.as_ref();
+    let findings = [
+        (Dialect::Fchmodat2, exists(Syscall::FCHMODAT2)),
+        (Dialect::XattrAt, exists(Syscall::REMOVEXATTRAT)),
+        (Dialect::StatNullPath, scratch.and_then(|file| stat_takes_null(file.as_raw_fd()))),
+        (Dialect::StatNullPathCwd, stat_takes_null(libc::AT_FDCWD)),
+        (Dialect::TmpfsUserXattrs, scratch.and_then(tmpfs_stores_user_xattrs)),
+        (Dialect::CreateDirectoryInvalid, create_directory_is_invalid()),
+        (Dialect::ExecDeniesWrite, scratch.and_then(exec_denies_write)),
+        (Dialect::LinkOwnDescriptor, thread::spawn(links_own_descriptor).join().ok().flatten()),
+    ];
+    findings.into_iter().filter_map(|(dialect, spoken)| Some((dialect, spoken?))).collect()
+}
+
+/// A file on the kernel's internal tmpfs, with a content that no loader accepts or asks for a module for.
+fn scratch_file() -> Option<File> {
+    let mut file = File::from(fs::memfd_create("kverdict", MemfdFlags::CLOEXEC).ok()?);
+    file.write_all(b"text").ok().map(|()| file)
+}
+
+fn decide<T>(result: Result<T>, yes: Result<()>, no: Result<()>) -> Option<bool> {
+    let result = result.map(drop);
+    (result == yes || result == no).then_some(result == yes)
+}
+
+fn outcome(value: c_long) -> Result<()> {
+    if value >= 0 {
+        Ok(())
+    } else {
+        Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO))
+    }
+}
+
+/// For a call whose third or fourth parameter is flags, which it checks first.
+fn exists(syscall: Syscall) -> Option<bool> {
+    let (fd, bad): (c_long, c_long) = (-1, -1);
+    // SAFETY: neither call writes to memory, and the kernel checks any address that it reads.
+    let value = unsafe { libc::syscall(syscall.0.into(), fd, c"".as_ptr(), bad, bad) };
+    decide(outcome(value), Err(Errno::INVAL), Err(Errno::NOSYS))
+}
+
+fn stat_takes_null(fd: RawFd) -> Option<bool> {
+    let (path, mut status) = (ptr::null::<u8>(), MaybeUninit::<fs::Statx>::uninit());
+    let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
+    // SAFETY: the kernel writes one `struct statx`, and `status` is one.
+    let value = unsafe { libc::syscall(libc::SYS_statx, fd, path, flags, 0, status.as_mut_ptr()) };
+    decide(outcome(value), Ok(()), Err(Errno::FAULT))
+}
+
+fn tmpfs_stores_user_xattrs(file: &File) -> Option<bool> {
+    decide(fs::fsetxattr(file, "user.kverdict", b"", XattrFlags::empty()), Ok(()), Err(Errno::OPNOTSUPP))
+}
+
+/// Under the old rule, opening an existing directory with `O_CREAT` got as far as `EISDIR`.
+fn create_directory_is_invalid() -> Option<bool> {
+    let opened = fs::open("/", OFlags::CREATE | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+    decide(opened, Err(Errno::INVAL), Err(Errno::ISDIR))
+}
+
+/// One rule keeps writers from a running program and refuses to run a file that has a writer.
+fn exec_denies_write(file: &File) -> Option<bool> {
+    const NOTHING: &CStr = c"";
+    let _writer = File::options().write(true).open(through_proc(file.as_fd())).ok()?;
+    let (fd, words) = (file.as_raw_fd(), [NOTHING.as_ptr(), ptr::null()]);
+    let (path, words) = (NOTHING.as_ptr(), words.as_ptr());
+    // SAFETY: the strings and the vector are terminated. The file is no program, so the call returns.
+    let value = unsafe { libc::syscall(libc::SYS_execveat, fd, path, words, words, libc::AT_EMPTY_PATH) };
+    decide(outcome(value), Err(Errno::TXTBSY), Err(Errno::NOEXEC))
+}
+
+/// Gives up a capability, so it needs a thread of its own. The new name exists, so no link is made.
+fn links_own_descriptor() -> Option<bool> {
+    let mut sets = capabilities(None).ok()?;
+    sets.effective.remove(CapabilitySet::DAC_READ_SEARCH);
+    set_capabilities(None, sets).ok()?;
+    let linked = fs::linkat(scratch_file()?, "", fs::CWD, "/", AtFlags::EMPTY_PATH);
+    decide(linked, Err(Errno::EXIST), Err(Errno::NOENT))
+}

@@ -1,0 +1,146 @@
+//! Reads the facts of one file.
+
+use std::os::fd::BorrowedFd;
+
+use bytes::Bytes;
+use rustix::fs::{self, AtFlags, FileType, Statx, StatxAttributes, StatxFlags};
+use rustix::io::{Errno, Result};
+use trace::{AclEntry, Attributes, FileFacts, InodeId, MountId};
+
+use super::link::read_target;
+use super::paths::{join, through_proc};
+
+/// The most bytes in an attribute's value, and in a list of names (include/uapi/linux/limits.h).
+const XATTR_MAX: usize = 65536;
+
+/// What `statx` said.
+pub(super) struct Status(pub Statx);
+
+impl Status {
+    /// Of `name` in `directory`, or of `directory` itself if the name is empty. It follows no link.
+    pub fn at(directory: BorrowedFd<'_>, name: &[u8]) -> Result<Self> {
+        Self::read(directory, name, AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW)
+    }
+
+    pub fn of(fd: BorrowedFd<'_>) -> Result<Self> {
+        Self::at(fd, b"")
+    }
+
+    /// Of what a link in /proc leads to, without waiting for a server.
+    pub fn behind(link: &str) -> Result<Self> {
+        Self::read(fs::CWD, link.as_bytes(), AtFlags::STATX_DONT_SYNC)
+    }
+
+    fn read(directory: BorrowedFd<'_>, name: &[u8], flags: AtFlags) -> Result<Self> {
+        let mask = StatxFlags::BASIC_STATS | StatxFlags::MNT_ID;
+        fs::statx(directory, name, flags | AtFlags::NO_AUTOMOUNT, mask).map(Self)
+    }
+
+    pub fn inode(&self) -> InodeId {
+        InodeId { dev: fs::makedev(self.0.stx_dev_major, self.0.stx_dev_minor), ino: self.0.stx_ino }
+    }
+
+    pub fn attributes(&self) -> Attributes {
+        let Statx { stx_mode, stx_uid, stx_gid, stx_nlink, .. } = self.0;
+        Attributes { mode: stx_mode.into(), uid: stx_uid, gid: stx_gid, nlink: stx_nlink }
+    }
+
+    pub fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.0.stx_mode.into())
+    }
+
+    pub fn mount(&self) -> MountId {
+        MountId(self.0.stx_mnt_id as u32)
+    }
+
+    pub fn is_mount_root(&self) -> bool {
+        self.0.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
+    }
+
+    /// Whether going into it would mount something.
+    pub fn is_automount(&self) -> bool {
+        self.0.stx_attributes.contains(StatxAttributes::AUTOMOUNT)
+    }
+}
+
+/// The facts of `name` in `directory`, or of `directory` itself if the name is empty.
+///
+/// The status is read last, so its ctime vouches for all the facts.
+pub(super) fn read_file(directory: BorrowedFd<'_>, name: &[u8]) -> Result<(FileFacts, Status)> {
+    let mut facts = FileFacts::default();
+    match Xattrs::at(directory, name).fill(&mut facts) {
+        Err(Errno::NOENT) => return Err(Errno::NOENT),
+        Err(_) => facts = FileFacts::default(),
+        Ok(()) => {}
+    }
+    let mut status = Status::at(directory, name)?;
+    if status.kind() == FileType::Symlink {
+        facts.target = read_target(directory, name, &status.0);
+        status = Status::at(directory, name)?;
+    }
+    facts.inode = status.inode();
+    facts.attributes = status.attributes();
+    facts.immutable = status.0.stx_attributes.contains(StatxAttributes::IMMUTABLE);
+    facts.append_only = status.0.stx_attributes.contains(StatxAttributes::APPEND);
+    Ok((facts, status))
+}
+
+/// A path by which a file's extended attributes can be read.
+enum Xattrs {
+    /// It ends in the link of /proc that leads to the file.
+    Behind(String),
+    /// It ends in the file's name.
+    Named(Vec<u8>),
+}
+
+impl Xattrs {
+    fn at(directory: BorrowedFd<'_>, name: &[u8]) -> Self {
+        let link = through_proc(directory);
+        if name.is_empty() { Self::Behind(link) } else { Self::Named(join(link.as_bytes(), name)) }
+    }
+
+    fn fill(&self, facts: &mut FileFacts) -> Result<()> {
+        let list = match sized(|room| self.list(room)) {
+            Err(Errno::OPNOTSUPP) => Vec::new(),
+            list => list?,
+        };
+        let names: Vec<_> = list
+            .split(|&byte| byte == 0)
+            .filter(|name| !name.is_empty())
+            .map(Bytes::copy_from_slice)
+            .collect();
+        for (name, acl) in [
+            ("system.posix_acl_access", &mut facts.acl),
+            ("system.posix_acl_default", &mut facts.default_acl),
+        ] {
+            if names.iter().any(|listed| listed == name) {
+                *acl = AclEntry::parse_all(&sized(|room| self.get(name, room))?).ok_or(Errno::INVAL)?;
+            }
+        }
+        facts.xattrs = Some(names);
+        Ok(())
+    }
+
+    fn list(&self, room: &mut [u8]) -> Result<usize> {
+        match self {
+            Self::Behind(link) => fs::listxattr(link, room),
+            Self::Named(path) => fs::llistxattr(&path[..], room),
+        }
+    }
+
+    fn get(&self, name: &str, room: &mut [u8]) -> Result<usize> {
+        match self {
+            Self::Behind(link) => fs::getxattr(link, name, room),
+            Self::Named(path) => fs::lgetxattr(&path[..], name, room),
+        }
+    }
+}
+
+/// The kernel allocates as much room as it is offered, so the first offer is small.
+fn sized(read: impl Fn(&mut [u8]) -> Result<usize>) -> Result<Vec<u8>> {
+    let into = |room: &mut [u8]| read(room).map(|length| room[..length].to_vec());
+    match into(&mut [0; 256]) {
+        Err(Errno::RANGE) => into(&mut vec![0; XATTR_MAX]),
+        result => result,
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads the system before the first call.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use rustix::fs::{CWD, FileType};
+use trace::{Initial, Locality, MountInfo, Protections};
+
+use super::clock::{now, wall_clock};
+use super::dialects::calibrate;
+use super::error::{EnvironmentError, in_proc, read_proc};
+use super::file::Status;
+use super::mounts::read_mounts;
+use super::paths::reach;
+
+/// The system as it is now, for a trace of `command` with these scopes.
+pub fn read_initial(command: &[OsString], scopes: &[PathBuf]) -> Result<Initial, EnvironmentError> {
+    let own_entry = fs::read_link("/proc/self").map_err(in_proc("/proc/self"))?;
+    if own_entry != Path::new(&std::process::id().to_string()) {
+        return Err(EnvironmentError::ForeignProc);
+    }
+    let mounts = read_mounts()?;
+    Ok(Initial {
+        kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
+        command: command.iter().map(|word| Bytes::copy_from_slice(word.as_bytes())).collect(),
+        time: now(),
+        wall_clock: wall_clock() as u64,
+        scopes: scopes.iter().map(|scope| resolve_scope(scope, &mounts)).collect::<Result<_, _>>()?,
+        mounts,
+        protections: read_protections()?,
+        dialects: calibrate(),
+    })
+}
+
+fn resolve_scope(scope: &Path, mounts: &[MountInfo]) -> Result<Bytes, EnvironmentError> {
+    let resolve = || {
+        let path = fs::canonicalize(scope)?.into_os_string().into_vec();
+        let status = Status::of(reach(CWD, &path)?.as_fd())?;
+        if status.kind() != FileType::Directory {
+            return Err(rustix::io::Errno::NOTDIR.into());
+        }
+        Ok((path, status.mount()))
+    };
+    let (path, id) = resolve().map_err(|cause| EnvironmentError::Scope { path: scope.into(), cause })?;
+    if mounts.iter().any(|mount| mount.id == id && Locality::of(&mount.filesystem) == Locality::Pseudo) {
+        return Err(EnvironmentError::PseudoScope(scope.into()));
+    }
+    Ok(path.into())
+}
+
+fn read_protections() -> Result<Protections, EnvironmentError> {
+    let setting = |name| {
+        read_proc(format!("/proc/sys/fs/protected_{name}"), |text| text.trim().to_str().ok()?.parse().ok())
+    };
+    Ok(Protections {
+        symlinks: setting("symlinks")?,
+        hardlinks: setting("hardlinks")?,
+        regular: setting("regular")?,
+        fifos: setting("fifos")?,
+    })
+}

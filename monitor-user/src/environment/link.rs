@@ -1,0 +1,49 @@
+//! Reads a symbolic link without setting its atime, for which `readlink` has no flag.
+
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+use bytes::Bytes;
+use linux_raw_sys::general::{MOUNT_ATTR_RDONLY, mount_attr};
+use rustix::fs::{Statx, readlinkat};
+use rustix::mount::{OpenTreeFlags, open_tree};
+
+use super::clock::{SECOND, stamp, wall_clock};
+use super::filesystem::{Atime, Filesystem};
+
+/// The target of the link `name` in `directory`, unless it cannot be read without a trace.
+pub(super) fn read_target(directory: BorrowedFd<'_>, name: &[u8], status: &Statx) -> Option<Bytes> {
+    let would_set_atime = match Filesystem::of(directory).ok()?.atime() {
+        Atime::Never => false,
+        Atime::IfStale => is_stale(status),
+        Atime::Always => true,
+    };
+    let target = if would_set_atime {
+        readlinkat(read_only_view(directory, name)?, "", Vec::new())
+    } else {
+        readlinkat(directory, name, Vec::new())
+    };
+    Some(Bytes::copy_from_slice(target.ok()?.as_bytes()))
+}
+
+/// `relatime_need_update` in fs/inode.c, with a minute to spare.
+fn is_stale(status: &Statx) -> bool {
+    let atime = stamp(status.stx_atime);
+    atime <= stamp(status.stx_mtime).max(stamp(status.stx_ctime)).max(wall_clock() - (86_400 - 60) * SECOND)
+}
+
+/// The link on a read-only mount of its own, which no namespace shows and which ends with the descriptor.
+#[expect(unsafe_code, reason = "no library wraps mount_setattr")]
+fn read_only_view(directory: BorrowedFd<'_>, name: &[u8]) -> Option<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_SYMLINK_NOFOLLOW
+        | OpenTreeFlags::AT_EMPTY_PATH;
+    let view = open_tree(directory, name, flags).ok()?;
+    let change = mount_attr { attr_set: MOUNT_ATTR_RDONLY.into(), attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let (fd, path, size) = (view.as_fd().as_raw_fd(), c"".as_ptr(), size_of_val(&change));
+    // SAFETY: the kernel only reads the path, which ends in a NUL, and `size` bytes of `change`.
+    let result = unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, path, libc::AT_EMPTY_PATH, &raw const change, size)
+    };
+    (result == 0).then_some(view)
+}

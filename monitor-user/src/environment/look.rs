@@ -1,0 +1,212 @@
+//! Answers the mediator's questions by looking at the system, later than the call that they are about.
+//!
+//! Every change to a file, and to the entries of a directory, stamps its ctime; so does a rename or a
+//! link of the file. What a look finds was therefore true at the call if the ctime is older than that.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{CWD, FileType, Mode, OFlags, open};
+use rustix::io::Errno;
+use trace::{
+    Answer, Environment, Expected, FileFacts, Initial, MountId, MountOptions, Place, Question, Seq, Subject,
+    Tid,
+};
+
+use super::clock::{Clock, Instant};
+use super::confinement::is_confined;
+use super::directory::read_names;
+use super::error::EnvironmentError;
+use super::file::{Status, read_file};
+use super::filesystem::Filesystem;
+use super::mounts::MountWatch;
+use super::paths::{reach, split};
+use super::program::read_interpreter;
+
+/// How many tasks are remembered whose roots may stand in for that of a task that is gone.
+const STAND_INS: usize = 8;
+
+/// After this many retirements the mounts are checked for changes.
+const WATCH_PERIOD: u32 = 256;
+
+type Memo = Vec<(Subject, Box<[u8]>, Option<Answer>)>;
+
+/// The running system, as an [`Environment`].
+pub struct LiveEnvironment {
+    answered: BTreeMap<Seq, Memo>,
+    clock: Clock,
+    watch: MountWatch,
+    retirements: u32,
+    /// Each initial mount's options.
+    options: HashMap<MountId, MountOptions>,
+    /// Tasks whose roots led to what was expected, the latest first.
+    stand_ins: VecDeque<Tid>,
+}
+
+impl Environment for LiveEnvironment {
+    fn ask(&mut self, question: &Question<'_>) -> Option<Answer> {
+        let Question { seq, subject, place: Place { path, .. }, .. } = *question;
+        let mut earlier = self.answered.get(&seq).into_iter().flatten();
+        if let Some((.., answer)) = earlier.find(|(asked, about, _)| (*asked, &**about) == (subject, path)) {
+            return answer.clone();
+        }
+        let answer = self.answer(question);
+        self.answered.entry(seq).or_default().push((subject, path.into(), answer.clone()));
+        answer
+    }
+
+    fn retire(&mut self, seq: Seq) {
+        while let Some(oldest) = self.answered.first_entry().filter(|oldest| *oldest.key() < seq) {
+            oldest.remove();
+        }
+        self.retirements = (self.retirements + 1) % WATCH_PERIOD;
+        if self.retirements == 0 {
+            self.watch.last_change();
+        }
+    }
+}
+
+impl LiveEnvironment {
+    /// Starts to watch the system that `initial` describes.
+    pub fn new(initial: &Initial) -> Result<Self, EnvironmentError> {
+        Ok(Self {
+            answered: BTreeMap::new(),
+            clock: Clock::new(),
+            watch: MountWatch::new()?,
+            retirements: 0,
+            options: initial.mounts.iter().map(|mount| (mount.id, mount.options)).collect(),
+            stand_ins: VecDeque::new(),
+        })
+    }
+
+    fn answer(&mut self, question: &Question<'_>) -> Option<Answer> {
+        let again = |answer: Option<Answer>| answer.or(Some(Answer::Unsure));
+        match question.subject {
+            Subject::Entry => self.first_look(question)?.entry(question),
+            Subject::File => self.first_look(question)?.file(),
+            Subject::Names => self.first_look(question)?.names(),
+            Subject::Interpreter => self.first_look(question)?.interpreter(),
+            Subject::Confinement => is_confined(question.tid).then_some(Answer::Confined),
+            Subject::EntryAgain => again(self.second_look(question).and_then(|found| found.entry(question))),
+            Subject::FileAgain => again(self.second_look(question).and_then(Found::file)),
+            Subject::NamesAgain => again(self.second_look(question).and_then(Found::names)),
+            Subject::Unreachable => Some(Answer::Unsure),
+        }
+    }
+
+    /// Since what is found must be what was expected, any root that leads there will do.
+    fn first_look(&mut self, question: &Question<'_>) -> Option<Found> {
+        let entered = self.clock.instant(question.entered);
+        if !question.place.in_task_root {
+            return Found::under(None, question, entered);
+        }
+        let mut tasks = [question.tid].into_iter().chain(self.stand_ins.iter().copied());
+        let Some((tid, found)) =
+            tasks.find_map(|tid| Some((tid, Found::under(Some(tid), question, entered)?)))
+        else {
+            return Found::under(None, question, entered);
+        };
+        if !self.stand_ins.contains(&tid) {
+            self.stand_ins.truncate(STAND_INS - 1);
+            self.stand_ins.push_front(tid);
+        }
+        Some(found)
+    }
+
+    /// A violation rests on this look, so it must see the task's own mounts, as they were at the call.
+    fn second_look(&mut self, question: &Question<'_>) -> Option<Found> {
+        let task = question.place.in_task_root.then_some(question.tid);
+        let found = Found::under(task, question, self.clock.instant(question.entered))?;
+        let same_options =
+            self.options.get(&found.status.mount()).is_none_or(|&then| found.filesystem.still_has(then));
+        (same_options && self.watch.last_change() < question.entered).then_some(found)
+    }
+}
+
+/// The file that a question expected: the directory for an entry, and else the file itself.
+struct Found {
+    fd: OwnedFd,
+    status: Status,
+    filesystem: Filesystem,
+    entered: Instant,
+}
+
+impl Found {
+    /// Follows the question's path from the root of `task`, or else from kverdict's.
+    fn under(task: Option<Tid>, question: &Question<'_>, entered: Instant) -> Option<Self> {
+        let Place { mut path, expected, in_scope, .. } = question.place;
+        if matches!(question.subject, Subject::Entry | Subject::EntryAgain) {
+            path = split(path)?.0;
+        }
+        let root = task.map(|tid| format!("/proc/{}/root", tid.0));
+        let root =
+            root.map(|root| open(root, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())).transpose().ok()?;
+        let root = root.as_ref().map(AsFd::as_fd);
+        let fd = reach_under(root, path)?;
+        let (status, filesystem) = (Status::of(fd.as_fd()).ok()?, Filesystem::of(fd.as_fd()).ok()?);
+        let as_expected = match expected {
+            Expected::Inode(inode) => status.inode() == inode,
+            Expected::Mount(mount) => status.mount() == mount && has_not_moved(root, path, entered),
+        };
+        let counts = (in_scope || filesystem.is_local()) && !status.is_automount();
+        (as_expected && counts).then_some(Self { fd, status, filesystem, entered })
+    }
+
+    fn entry(self, question: &Question<'_>) -> Option<Answer> {
+        match read_file(self.fd.as_fd(), split(question.place.path)?.1) {
+            Ok((_, status)) if status.mount() != self.status.mount() => None,
+            Ok((facts, status)) if self.entered.follows(status.0.stx_ctime) => {
+                Some(Answer::File(facts.into()))
+            }
+            Ok((facts, _)) => self.if_unchanged(changed(&facts)),
+            Err(Errno::NOENT) => self.if_unchanged(Answer::Absent),
+            Err(_) => None,
+        }
+    }
+
+    fn file(self) -> Option<Answer> {
+        let (facts, status) = read_file(self.fd.as_fd(), b"").ok()?;
+        Some(if self.entered.follows(status.0.stx_ctime) {
+            Answer::File(facts.into())
+        } else {
+            changed(&facts)
+        })
+    }
+
+    fn names(self) -> Option<Answer> {
+        self.if_unchanged(Answer::Names(read_names(self.fd.as_fd(), usize::MAX).ok()?))
+    }
+
+    fn interpreter(self) -> Option<Answer> {
+        let is_regular = self.status.kind() == FileType::RegularFile;
+        self.if_unchanged(is_regular.then(|| read_interpreter(self.fd.as_fd()))??)
+    }
+
+    /// The ctime is read after the answer, so that no change slips between the two.
+    fn if_unchanged(&self, answer: Answer) -> Option<Answer> {
+        self.entered.follows(Status::of(self.fd.as_fd()).ok()?.0.stx_ctime).then_some(answer)
+    }
+}
+
+fn changed(facts: &FileFacts) -> Answer {
+    Answer::Changed { inode: facts.inode, kind: facts.attributes.mode & libc::S_IFMT }
+}
+
+fn reach_under(root: Option<BorrowedFd<'_>>, path: &[u8]) -> Option<OwnedFd> {
+    match root {
+        Some(root) => reach(root, path.strip_prefix(b"/")?).ok(),
+        None => reach(CWD, path).ok(),
+    }
+}
+
+/// With no identity to go by, the file and each directory above it on its mount must be unchanged.
+fn has_not_moved(root: Option<BorrowedFd<'_>>, mut path: &[u8], entered: Instant) -> bool {
+    while let Some((above, _)) = split(path) {
+        match reach_under(root, path).and_then(|fd| Status::of(fd.as_fd()).ok()) {
+            Some(status) if status.is_mount_root() => break,
+            Some(status) if entered.follows(status.0.stx_ctime) => path = above,
+            _ => return false,
+        }
+    }
+    true
+}

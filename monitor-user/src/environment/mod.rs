@@ -1,0 +1,26 @@
+//! Reads the running system: its state before a trace, and later whatever the mediator asks about.
+//!
+//! Reading changes no atime, opens no FIFO or device, and holds no descriptor from one look to the next.
+
+mod clock;
+mod confinement;
+mod dialects;
+mod directory;
+mod error;
+mod file;
+mod filesystem;
+mod initial;
+mod link;
+mod look;
+mod mounts;
+mod paths;
+mod program;
+mod scan;
+mod task;
+
+pub use clock::now;
+pub use error::EnvironmentError;
+pub use initial::read_initial;
+pub use look::LiveEnvironment;
+pub use scan::{closing_scan, opening_scan};
+pub use task::{own_securebits, read_task};

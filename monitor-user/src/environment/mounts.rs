@@ -1,0 +1,134 @@
+//! The mounts of kverdict's namespace, from /proc/self/mountinfo (fs/proc_namespace.c).
+
+use std::fs::File;
+use std::os::fd::AsFd;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, makedev};
+use trace::{MountId, MountInfo, MountOptions, Time};
+
+use super::clock::now;
+use super::error::{EnvironmentError, in_proc, read_proc};
+use super::file::Status;
+use super::filesystem::Filesystem;
+use super::paths::reach;
+
+const MOUNTINFO: &str = "/proc/self/mountinfo";
+
+/// The parent of the root mount.
+const NO_MOUNT: MountId = MountId(u32::MAX);
+
+/// Every mount, with the root first.
+pub(super) fn read_mounts() -> Result<Vec<MountInfo>, EnvironmentError> {
+    let mut mounts: Vec<_> = read_proc(MOUNTINFO, |text| text.lines().map(parse_line).collect())?;
+    let unlisted = unlisted_root().map_err(in_proc("/"))?;
+    let root = match mounts.iter().position(|mount| mount.id == unlisted.id) {
+        Some(index) => mounts.remove(index),
+        None => unlisted,
+    };
+    // The first mount of a namespace is its own parent.
+    mounts.insert(0, MountInfo { parent: NO_MOUNT, ..root });
+    Ok(mounts)
+}
+
+/// In a chroot, mountinfo leaves out the mount that holds the root, since its own root is out of reach.
+fn unlisted_root() -> rustix::io::Result<MountInfo> {
+    let root = reach(CWD, b"/")?;
+    let (status, filesystem) = (Status::of(root.as_fd())?, Filesystem::of(root.as_fd())?);
+    Ok(MountInfo {
+        id: status.mount(),
+        dev: status.inode().dev,
+        root: "/".into(),
+        point: "/".into(),
+        filesystem: filesystem.name.into(),
+        options: filesystem.options(),
+        ..MountInfo::default()
+    })
+}
+
+fn parse_line(line: &[u8]) -> Option<MountInfo> {
+    let number = |digits: &[u8]| digits.to_str().ok()?.parse::<u32>().ok();
+    let fields: Vec<_> = line.split_str(" ").collect();
+    let [id, parent, dev, root, point, own, tags @ .., b"-", filesystem, _source, superblock] = &fields[..]
+    else {
+        return None;
+    };
+    let has = |list: &[u8], option: &str| list.split_str(",").any(|item| item == option.as_bytes());
+    let tag = |prefix: &str| tags.iter().find_map(|tag| number(tag.strip_prefix(prefix.as_bytes())?));
+    let (major, minor) = dev.split_once_str(":")?;
+    Some(MountInfo {
+        id: MountId(number(id)?),
+        parent: MountId(number(parent)?),
+        dev: makedev(number(major)?, number(minor)?),
+        root: unescape(root),
+        point: unescape(point),
+        filesystem: unescape(filesystem).to_str_lossy().into_owned(),
+        options: MountOptions {
+            read_only: has(own, "ro"),
+            superblock_read_only: has(superblock, "ro"),
+            noexec: has(own, "noexec"),
+            nosuid: has(own, "nosuid"),
+            nodev: has(own, "nodev"),
+            nosymfollow: has(own, "nosymfollow"),
+            idmapped: has(own, "idmapped"),
+            grpid: has(superblock, "grpid") || has(superblock, "bsdgroups"),
+            noacl: has(superblock, "noacl"),
+        },
+        shared: tag("shared:"),
+        master: tag("master:"),
+    })
+}
+
+/// The kernel writes white space and backslashes as three octal digits.
+fn unescape(mut field: &[u8]) -> Bytes {
+    let mut bytes = Vec::new();
+    loop {
+        let (byte, rest) = match field {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+                ((a & 7) << 6 | (b & 7) << 3 | (c & 7), rest)
+            }
+            [byte, rest @ ..] => (*byte, rest),
+            [] => return bytes.into(),
+        };
+        bytes.push(byte);
+        field = rest;
+    }
+}
+
+/// Notices that mounts come, go or change.
+pub(super) struct MountWatch {
+    mountinfo: File,
+    noticed: Time,
+}
+
+impl MountWatch {
+    pub fn new() -> Result<Self, EnvironmentError> {
+        Ok(Self { mountinfo: File::open(MOUNTINFO).map_err(in_proc(MOUNTINFO))?, noticed: Time(0) })
+    }
+
+    /// A time that no change so far came after. It is as tight as this is called often.
+    pub fn last_change(&mut self) -> Time {
+        if poll(&mut [PollFd::new(&self.mountinfo, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0) {
+            self.noticed = now();
+        }
+        self.noticed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_line;
+
+    #[test]
+    fn a_line_keeps_its_bytes_and_tells_mount_from_superblock() {
+        let line = b"36 35 8:1 /a\\134b /mnt/x\\040\xff rw,noexec shared:4 master:1 - fuse.bindfs  ro,grpid";
+        let mount = parse_line(line).unwrap();
+        assert_eq!((&mount.root[..], &mount.point[..]), (&b"/a\\b"[..], &b"/mnt/x \xff"[..]));
+        assert_eq!((mount.dev, mount.shared, mount.master), (0x801, Some(4), Some(1)));
+        assert_eq!(mount.filesystem, "fuse.bindfs");
+        let options = mount.options;
+        assert!(options.noexec && options.grpid && options.superblock_read_only && !options.read_only);
+    }
+}

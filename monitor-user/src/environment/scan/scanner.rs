@@ -1,0 +1,218 @@
+//! Reads directories into listings, each at most once.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use rustix::fs::{CWD, FileType};
+use rustix::io::{Errno, Result};
+use trace::{FileFacts, Listing, Locality, MountInfo};
+
+use crate::environment::EnvironmentError;
+use crate::environment::directory::read_names;
+use crate::environment::file::read_file;
+use crate::environment::paths::{as_path, join, reach, split};
+
+/// The most names that are read from a directory whose files are not.
+const NAMES: usize = 10_000;
+
+/// A budget grants this many files however long they take, so that a slow or busy machine gives the
+/// same verdicts on a small tree.
+const GRANTED: usize = 2_000;
+
+/// How many more files may be read.
+pub(super) struct Budget {
+    files: usize,
+    spent: usize,
+    deadline: Instant,
+}
+
+impl Budget {
+    pub fn new(files: usize, time: Duration) -> Self {
+        Self { files, spent: 0, deadline: Instant::now() + time }
+    }
+
+    fn spend(&mut self) -> bool {
+        let granted = self.spent < self.files && (self.spent < GRANTED || Instant::now() < self.deadline);
+        self.spent += usize::from(granted);
+        granted
+    }
+}
+
+/// What is known of one directory.
+struct Directory {
+    facts: FileFacts,
+    entries: BTreeMap<Bytes, Option<FileFacts>>,
+    /// `entries` has every name.
+    complete: bool,
+    /// Its files have been read, as far as the budget went.
+    visited: bool,
+}
+
+pub(super) struct Scanner<'a> {
+    mounts: &'a [MountInfo],
+    /// A path sorts before those that it is a prefix of.
+    directories: BTreeMap<Vec<u8>, Directory>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(mounts: &'a [MountInfo]) -> Self {
+        Self { mounts, directories: BTreeMap::new() }
+    }
+
+    /// Reads a tree, and the mounts in it that are not pseudo filesystems. Returns what it could not read.
+    pub fn whole(&mut self, root: &[u8]) -> Vec<EnvironmentError> {
+        let (mut pending, mut errors) = (vec![root.to_vec()], Vec::new());
+        while let Some(path) = pending.pop() {
+            let mut fail = |path: &[u8], cause: Errno| {
+                errors.push(EnvironmentError::Scope { path: as_path(path).into(), cause: cause.into() });
+            };
+            if self.locality(&path) != Locality::Pseudo {
+                match self.visit(&path, usize::MAX, || true, &mut fail) {
+                    Ok(below) => pending.extend(below),
+                    Err(cause) => fail(&path, cause),
+                }
+            }
+        }
+        errors
+    }
+
+    /// Reads trees breadth first, each on its own mount. Returns how many files the budget has left.
+    pub fn bounded<'p>(&mut self, roots: impl IntoIterator<Item = &'p [u8]>, mut budget: Budget) -> usize {
+        let mut pending: VecDeque<_> =
+            roots.into_iter().filter(|root| self.is_local(root)).map(Vec::from).collect();
+        while let Some(path) = pending.pop_front().filter(|_| budget.spend()) {
+            let limit = budget.files - budget.spent;
+            let below = self.visit(&path, limit, || budget.spend(), |_, _| ()).unwrap_or_default();
+            pending.extend(
+                below.into_iter().filter(|path| self.mounts.iter().all(|mount| mount.point != *path)),
+            );
+        }
+        budget.files - budget.spent
+    }
+
+    /// Reads one file, and the names beside it.
+    pub fn with_siblings(&mut self, path: &[u8]) {
+        if let Some((directory, _)) = split(path).filter(|_| self.is_local(path)) {
+            self.names_only(directory);
+            self.add_entry(path);
+        }
+    }
+
+    /// Reads a directory and its names.
+    pub fn names_only(&mut self, path: &[u8]) {
+        if self.is_local(path)
+            && !self.directories.get(path).is_some_and(|known| known.complete)
+            && let Ok(fd) = reach(CWD, path)
+            && let Ok(names) = read_names(fd.as_fd(), NAMES)
+            && let Ok(directory) = self.directory(path, fd.as_fd())
+        {
+            directory.complete = names.len() <= NAMES;
+            names.into_iter().for_each(|name| _ = directory.entries.entry(name).or_default());
+        }
+    }
+
+    /// The listings, with incomplete ones for the directories that lead to them.
+    pub fn into_listings(mut self) -> Vec<Listing> {
+        for path in self.directories.keys().cloned().collect::<Vec<_>>() {
+            let mut path = &path[..];
+            while let Some((above, _)) = split(path).filter(|_| self.add_entry(path)) {
+                path = above;
+            }
+        }
+        self.into_bare_listings()
+    }
+
+    pub fn into_bare_listings(self) -> Vec<Listing> {
+        let listing = |(path, directory): (Vec<u8>, Directory)| Listing {
+            path: path.into(),
+            directory: directory.facts,
+            entries: directory.entries.into_iter().collect(),
+            complete: directory.complete,
+        };
+        self.directories.into_iter().map(listing).collect()
+    }
+
+    /// Reads a directory's names, and its files while `may_read` allows. Returns the directories in it.
+    fn visit(
+        &mut self,
+        path: &[u8],
+        limit: usize,
+        mut may_read: impl FnMut() -> bool,
+        mut fail: impl FnMut(&[u8], Errno),
+    ) -> Result<Vec<Vec<u8>>> {
+        if self.directories.get(path).is_some_and(|known| known.visited) {
+            return Ok(Vec::new());
+        }
+        let fd = reach(CWD, path)?;
+        let names = read_names(fd.as_fd(), limit)?;
+        let directory = self.directory(path, fd.as_fd())?;
+        (directory.visited, directory.complete) = (true, names.len() <= limit);
+        let mut below = Vec::new();
+        for name in names {
+            let facts = match may_read().then(|| read_file(fd.as_fd(), &name)) {
+                Some(Ok((facts, status))) => {
+                    if status.kind() == FileType::Directory && !status.is_automount() {
+                        below.push(join(path, &name));
+                    }
+                    (!status.is_mount_root()).then_some(facts)
+                }
+                Some(Err(cause)) => {
+                    fail(&join(path, &name), cause);
+                    None
+                }
+                None => None,
+            };
+            directory.entries.insert(name, facts);
+        }
+        Ok(below)
+    }
+
+    /// Puts a file into its directory's listing. False if it is missing, or was there with its facts.
+    fn add_entry(&mut self, path: &[u8]) -> bool {
+        let Some((above, name)) = split(path) else { return false };
+        if self.directories.get(above).is_some_and(|known| matches!(known.entries.get(name), Some(Some(_)))) {
+            return false;
+        }
+        let added = reach(CWD, above).and_then(|fd| {
+            let (facts, status) = read_file(fd.as_fd(), name)?;
+            let facts = (!status.is_mount_root()).then_some(facts);
+            self.directory(above, fd.as_fd())?.entries.insert(Bytes::copy_from_slice(name), facts);
+            Ok(())
+        });
+        added.is_ok()
+    }
+
+    fn directory(&mut self, path: &[u8], fd: BorrowedFd<'_>) -> Result<&mut Directory> {
+        use std::collections::btree_map::Entry::{Occupied, Vacant};
+        Ok(match self.directories.entry(path.to_vec()) {
+            Occupied(known) => known.into_mut(),
+            Vacant(new) => {
+                let (facts, _) = read_file(fd, b"")?;
+                new.insert(Directory { facts, entries: BTreeMap::new(), complete: false, visited: false })
+            }
+        })
+    }
+
+    /// Whether the path is on a local filesystem, and the way there waits for no server.
+    fn is_local(&self, path: &[u8]) -> bool {
+        let is_foreign = |mount: &MountInfo| Locality::of(&mount.filesystem) == Locality::Foreign;
+        self.locality(path) == Locality::Local
+            && !self.mounts_above(path).any(|mount| mount.point != "/" && is_foreign(mount))
+    }
+
+    /// By the mount table, since asking the filesystem might trigger an automount or hang. Of mounts
+    /// at one place the last listed is on top.
+    fn locality(&self, path: &[u8]) -> Locality {
+        let nearest = self.mounts_above(path).max_by_key(|mount| mount.point.len());
+        nearest.map_or(Locality::Foreign, |mount| Locality::of(&mount.filesystem))
+    }
+
+    fn mounts_above(&self, path: &[u8]) -> impl Iterator<Item = &MountInfo> {
+        self.mounts.iter().filter(move |mount| {
+            path.strip_prefix(&mount.point[..])
+                .is_some_and(|rest| mount.point == "/" || matches!(rest, [] | [b'/', ..]))
+        })
+    }
+}

@@ -15,7 +15,7 @@ use super::file::Status;
 use super::filesystem::Filesystem;
 use super::paths::reach;
 
-const MOUNTINFO: &str = "/proc/self/mountinfo";
+const MOUNTINFO: &str = "/proc/thread-self/mountinfo";
 
 /// The parent of the root mount.
 const NO_MOUNT: MountId = MountId(u32::MAX);

@@ -1,1 +1,3 @@
 //! Renders what a check found.
+
+pub mod calls;

@@ -201,8 +201,11 @@ pub struct TaskState {
     pub umask: u32,
     /// The soft `RLIMIT_NOFILE`.
     pub descriptor_limit: u64,
-    /// All its open descriptors.
+    /// Its open descriptors: all of them, unless `more_descriptors`.
     pub descriptors: Vec<OpenDescriptor>,
+    /// Others may be open too: the task was opening and closing them while it was read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_descriptors: bool,
 }
 
 /// A descriptor that a task had before it was traced.

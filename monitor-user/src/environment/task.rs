@@ -38,6 +38,7 @@ pub fn read_task(tid: Tid, securebits: u32) -> Result<TaskState, EnvironmentErro
         umask,
         descriptor_limit: read_proc(entry("limits"), |text| numbers(text, "Max open files", 10).next())?,
         descriptors: read_descriptors(tid)?,
+        more_descriptors: false,
     })
 }
 

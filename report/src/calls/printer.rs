@@ -91,6 +91,6 @@ impl Printer {
         };
         let instant =
             Timestamp::from_nanosecond(self.offset + i128::from(time.0)).map_err(io::Error::other)?;
-        write!(out, "{} ", instant.to_zoned(self.zone.clone()).strftime(layout))
+        write!(out, "{} ", instant.to_zoned_datetime(self.zone.clone()).strftime(layout))
     }
 }

@@ -1,3 +1,55 @@
-//! Tells whether Linux did what it should have.
+//! The `kverdict` command.
 
-fn main() {}
+mod commands;
+mod output;
+mod status;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use log::{Level, LevelFilter};
+
+use crate::commands::Command;
+use crate::status::Status;
+
+/// Tells whether Linux did what it should have.
+///
+/// kverdict records a program's system calls with eBPF, and judges each result against a model of the
+/// kernel's rules.
+#[derive(Parser)]
+#[command(version, after_long_help = status::HELP)]
+struct Cli {
+    /// Show what kverdict and its probes are doing
+    #[arg(short, long, global = true)]
+    verbose: bool,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    env_logger::Builder::new()
+        .filter_level(if cli.verbose { LevelFilter::Debug } else { LevelFilter::Warn })
+        .format(|out, record| match record.level() {
+            Level::Error | Level::Warn => writeln!(out, "kverdict: {}", record.args()),
+            _ => writeln!(out, "kverdict: [{}] {}", record.target(), record.args()),
+        })
+        .init();
+    match cli.command.run() {
+        Ok(status) => status.into(),
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::error!("{error}");
+            Status::BadInput.into()
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(pipeline::Error::Write { cause, .. }) if cause.kind() == io::ErrorKind::BrokenPipe
+    )
+}

@@ -1,0 +1,50 @@
+//! `kverdict show`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use pipeline::{Audience, SavedTrace};
+use trace::text::RecordText;
+use trace::{Record, write_json};
+
+use super::{ListingFormat, TextOrJson, status_of_reading};
+use crate::output::{Output, Stream, refuse_overwriting};
+use crate::status::Status;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    format: ListingFormat,
+
+    /// In text, also list the scanned directories and what was looked up. JSON always has them
+    #[arg(long)]
+    facts: bool,
+
+    /// Write to FILE, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// A binary or JSON Lines trace, or - for standard input
+    trace: PathBuf,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    refuse_overwriting(&[&options.trace], &[options.output.as_deref()])?;
+    let mut trace = SavedTrace::open(&options.trace)?;
+    let mut output = Output::open(options.output.as_deref(), Stream::Stdout, Audience::Owner)?;
+    let (format, palette) = (options.format.chosen(), output.palette());
+    let mut next = trace.read()?;
+    output.commit()?;
+    while let Some(record) = next {
+        let is_fact = matches!(record, Record::Scanned(_) | Record::Fact(_) | Record::Closing(_));
+        output.write(|out| match format {
+            TextOrJson::Json => write_json(out, &record),
+            TextOrJson::Text if is_fact && !options.facts => Ok(()),
+            TextOrJson::Text => writeln!(out, "{}", RecordText(&record, palette)),
+        })?;
+        next = trace.read()?;
+    }
+    output.commit()?;
+    Ok(status_of_reading(&trace))
+}

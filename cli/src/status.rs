@@ -1,0 +1,36 @@
+//! Exit statuses.
+
+use std::process::ExitCode;
+
+use trace::CommandStatus;
+
+pub const HELP: &str = "\
+Exit status:
+  0  the kernel conformed
+  1  a violation
+  2  bad usage or input
+  3  inconclusive: events were lost, the trace is cut, or nothing was judged
+  4  the kernel conformed, but the command failed
+`trace` and `record` pass on the command's status.";
+
+/// How kverdict ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Success,
+    BadInput,
+    Inconclusive,
+    /// As the command did, if it has ended.
+    PassOn(Option<CommandStatus>),
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(match status {
+            Status::Success | Status::PassOn(None) => 0,
+            Status::BadInput => 2,
+            Status::Inconclusive => 3,
+            Status::PassOn(Some(CommandStatus::Exited(code))) => code,
+            Status::PassOn(Some(CommandStatus::Killed(signal))) => signal.saturating_add(128),
+        })
+    }
+}

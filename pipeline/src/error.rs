@@ -1,0 +1,55 @@
+//! What can go wrong.
+
+use std::io;
+use std::path::PathBuf;
+
+use monitor_user::environment::EnvironmentError;
+use trace::ReadError;
+
+/// Why the pipeline stopped. `Display` gives the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The system could not be read.
+    #[error(transparent)]
+    Environment(#[from] EnvironmentError),
+    /// A trace could not be opened.
+    #[error("cannot open the trace {path:?}: {cause}; {}", open_remedy(cause))]
+    Open {
+        /// Its path.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A trace could not be read.
+    #[error("cannot read the trace {path:?}: {cause}")]
+    Read {
+        /// Its path.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: ReadError,
+    },
+    /// A file could not be written.
+    #[error("cannot write {path:?}: {cause}; {}", write_remedy(cause))]
+    Write {
+        /// Its path.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+fn open_remedy(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied => "a trace is private to the user who recorded it, so `chown` it",
+        _ => "give a file that `kverdict record` wrote, or put `--` before a command",
+    }
+}
+
+fn write_remedy(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            "free some space, or write to another filesystem"
+        }
+        _ => "choose a file in a directory that exists and that you may write",
+    }
+}

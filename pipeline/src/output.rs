@@ -1,0 +1,81 @@
+//! A file to write to, whose old content stays until there is something to replace it with.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+/// Who may read a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// Its owner: a trace holds other users' paths.
+    Owner,
+    /// Whoever the umask allows.
+    Usual,
+}
+
+/// An output file. Opening it early finds a bad path before any work is done. Until
+/// [`begin`](Self::begin), writes are kept in memory, and dropping it leaves the path as it was.
+#[derive(Debug)]
+pub struct OutputFile {
+    path: PathBuf,
+    file: File,
+    created: bool,
+    /// What was written before `begin`.
+    early: Option<Vec<u8>>,
+}
+
+impl OutputFile {
+    /// Opens or creates the file.
+    pub fn open(path: &Path, audience: Audience) -> Result<Self, Error> {
+        let mode = if audience == Audience::Owner { 0o600 } else { 0o666 };
+        let open = || {
+            let created = fs::symlink_metadata(path).is_err();
+            let file = File::options().write(true).create(true).truncate(false).mode(mode).open(path)?;
+            let status = file.metadata()?;
+            if audience == Audience::Owner && !created && status.is_file() && status.mode() & 0o077 != 0 {
+                file.set_permissions(Permissions::from_mode(mode))?;
+            }
+            Ok(Self { path: path.into(), file, created, early: Some(Vec::new()) })
+        };
+        open().map_err(|cause| Error::Write { path: path.into(), cause })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Replaces the old content with what has been written so far. Later writes go to the file.
+    pub fn begin(&mut self) -> io::Result<()> {
+        let Some(early) = self.early.take() else { return Ok(()) };
+        if self.file.metadata()?.is_file() {
+            self.file.set_len(0)?;
+        }
+        self.file.write_all(&early)
+    }
+}
+
+impl Write for OutputFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.early {
+            Some(early) => early.write(bytes),
+            None => self.file.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for OutputFile {
+    fn drop(&mut self) {
+        if self.created && self.early.is_some() {
+            // An empty file left behind is not worth a second error.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}

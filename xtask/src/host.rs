@@ -1,13 +1,12 @@
 //! The machine that the tasks run on: the checkout, cargo and root.
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 /// The root of the checkout.
 pub fn workspace() -> &'static Path {
@@ -21,31 +20,50 @@ pub fn shell() -> Result<Shell> {
     Ok(shell)
 }
 
-/// Builds the optimised binary and returns its path.
-pub fn build_kverdict() -> Result<PathBuf> {
+/// A profile of the root Cargo.toml.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Profile {
+    /// Quick to build.
+    Dev,
+    /// Optimised, with assertions and overflow checks.
+    Checked,
+    /// What users get.
+    Release,
+}
+
+/// Builds the binary and returns its path.
+pub fn build_kverdict(profile: Profile) -> Result<PathBuf> {
+    let profile = match profile {
+        Profile::Dev => "dev",
+        Profile::Checked => "checked",
+        Profile::Release => "release",
+    };
+    executable(&cargo_messages(&["build", "--package", "kverdict", "--profile", profile])?)
+}
+
+/// Runs cargo and returns what it says about the things that it built.
+pub fn cargo_messages(args: &[&str]) -> Result<Vec<Value>> {
     let sh = shell()?;
-    let messages =
-        cmd!(sh, "cargo build --release --package kverdict --message-format json-render-diagnostics")
-            .read()?;
-    serde_json::Deserializer::from_str(&messages)
-        .into_iter::<Value>()
-        .find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
-        .context("cargo built no executable")
+    let messages = cmd!(sh, "cargo {args...} --message-format json-render-diagnostics").read()?;
+    Ok(serde_json::Deserializer::from_str(&messages).into_iter().collect::<Result<_, _>>()?)
+}
+
+/// The executable that cargo's `messages` name.
+pub fn executable(messages: &[Value]) -> Result<PathBuf> {
+    let path = messages.iter().find_map(|message| message["executable"].as_str());
+    path.map(PathBuf::from).context("cargo built no executable")
 }
 
 /// The words to put before a command so that it runs as root, with this environment, and finds the
 /// administrator's tools.
-pub fn root_prefix() -> Vec<OsString> {
+pub fn root_prefix() -> Result<Vec<String>> {
     let sudo: &[&str] = if rustix::process::geteuid().is_root() { &[] } else { &["sudo", "--preserve-env"] };
-    let mut path = OsString::from("PATH=");
-    path.extend([env::var_os("PATH").unwrap_or_default(), ":/usr/sbin:/sbin".into()]);
-    sudo.iter().map(OsString::from).chain(["env".into(), path]).collect()
+    let path = format!("PATH={}:/usr/sbin:/sbin", env::var("PATH").context("cannot read PATH")?);
+    Ok(sudo.iter().chain(&["env", &path]).map(|word| (*word).to_owned()).collect())
 }
 
 /// A command that runs `program` as root.
-pub fn as_root(program: impl AsRef<OsStr>) -> Command {
-    let prefix = root_prefix();
-    let mut command = Command::new(&prefix[0]);
-    command.args(&prefix[1..]).arg(program);
-    command
+pub fn as_root<'a>(shell: &'a Shell, program: impl AsRef<OsStr>) -> Result<Cmd<'a>> {
+    let prefix = root_prefix()?;
+    Ok(shell.cmd(&prefix[0]).args(&prefix[1..]).arg(program))
 }

@@ -1,7 +1,9 @@
 //! Builds, runs, tests and measures kverdict: `cargo xtask --help`.
 
 mod host;
+mod packages;
 mod run;
+mod test;
 
 use std::process::ExitCode;
 
@@ -14,10 +16,17 @@ enum Task {
     /// Builds kverdict and runs it as root; with no arguments it checks a small workload
     #[command(visible_alias = "run")]
     BuildAndRun(run::Options),
+    /// Runs clippy on all code, with warnings denied
+    Lint,
+    /// Installs what the tests need, rebuilds the probes and runs every test, here and in the guests
+    Test,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
-        Task::BuildAndRun(options) => run::run(&options),
+        Task::BuildAndRun(options) => return run::run(&options),
+        Task::Lint => test::lint()?,
+        Task::Test => test::test()?,
     }
+    Ok(ExitCode::SUCCESS)
 }

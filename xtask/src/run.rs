@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{ExitCode, ExitStatus};
+use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
 use rustix::process::{getgid, getuid};
+use xshell::Shell;
 
-use crate::host;
+use crate::host::{self, Profile};
 
 /// Everyday work on files, with one call that the kernel must refuse.
 const WORKLOAD: &str = "
@@ -33,7 +34,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let mut kverdict = host::as_root(host::build_kverdict()?);
+    let mut kverdict = Command::from(host::as_root(&Shell::new()?, host::build_kverdict(Profile::Release)?)?);
     let status = if options.args.is_empty() {
         let scratch = tempfile::tempdir()?;
         let user = format!("{}:{}", getuid().as_raw(), getgid().as_raw());

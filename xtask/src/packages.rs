@@ -1,0 +1,49 @@
+//! The Debian packages that the tasks need.
+
+use anyhow::{Context, Result};
+use xshell::cmd;
+
+use crate::host;
+
+/// What it takes to boot a guest, and the programs that tests run there.
+pub const GUESTS: &[&str] = &[
+    "acl",
+    "attr",
+    "btrfs-progs",
+    "busybox-static",
+    "e2fsprogs",
+    "gcc",
+    "kmod",
+    "libc6-dev",
+    "qemu-system-x86",
+    "strace",
+    "xfsprogs",
+    "xz-utils",
+];
+
+/// The programs that tests run on the host only.
+pub const TESTS: &[&str] = &["bindfs", "git", "make", "python3", "rsync"];
+
+/// Installs those of `packages` that are missing.
+pub fn ensure(packages: &[&str]) -> Result<()> {
+    let sh = host::shell()?;
+    let format = "${db:Status-Status} ${Package}\n";
+    let known = cmd!(sh, "dpkg-query --show --showformat {format}").read().with_context(|| {
+        format!("this task needs Debian 12, from which it installs {}", packages.join(" "))
+    })?;
+    let installed: Vec<_> = known.lines().filter_map(|line| line.strip_prefix("installed ")).collect();
+    let missing: Vec<_> = packages.iter().filter(|package| !installed.contains(package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    update_lists()?;
+    let apt = host::as_root(&sh, "apt-get")?.env("DEBIAN_FRONTEND", "noninteractive");
+    Ok(apt.args(["install", "-qq", "--no-install-recommends"]).args(missing).run()?)
+}
+
+/// Fetches the lists of packages, which go stale with each security update.
+pub fn update_lists() -> Result<()> {
+    let sh = host::shell()?;
+    // One broken third-party source fails the update. If a needed list is missing, the next step says so.
+    Ok(host::as_root(&sh, "apt-get")?.args(["update", "-qq"]).ignore_status().run()?)
+}

@@ -16,6 +16,7 @@
 //! ```
 
 mod binary;
+mod guest;
 mod namespace;
 mod outcome;
 mod recording;
@@ -24,6 +25,7 @@ mod scratch;
 mod target;
 
 pub use binary::{binary, kverdict, workspace};
+pub use guest::{in_guest, require_guest};
 pub use namespace::{BUILT_PROGRAMS, program};
 pub use outcome::{Outcome, Run};
 pub use recording::Recording;

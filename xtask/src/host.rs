@@ -13,6 +13,11 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the workspace")
 }
 
+/// Where downloads and other projects' programs are kept.
+pub fn cache() -> Result<PathBuf> {
+    Ok(env::home_dir().context("there is no home directory; set HOME")?.join(".cache/kverdict"))
+}
+
 /// A shell in the root of the checkout.
 pub fn shell() -> Result<Shell> {
     let shell = Shell::new()?;

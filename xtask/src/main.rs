@@ -1,5 +1,6 @@
 //! Builds, runs, tests and measures kverdict: `cargo xtask --help`.
 
+mod guest;
 mod host;
 mod packages;
 mod run;
@@ -20,6 +21,8 @@ enum Task {
     Lint,
     /// Installs what the tests need, rebuilds the probes and runs every test, here and in the guests
     Test,
+    /// Runs the end-to-end tests, or one command, on Debian's kernels in QEMU
+    Guest(guest::Options),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -27,6 +30,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::BuildAndRun(options) => return run::run(&options),
         Task::Lint => test::lint()?,
         Task::Test => test::test()?,
+        Task::Guest(options) => guest::run(&options)?,
     }
     Ok(ExitCode::SUCCESS)
 }

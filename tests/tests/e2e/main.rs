@@ -1,8 +1,9 @@
 //! End-to-end tests of the real binary, one module for each topic.
 //!
-//! Every module also runs inside the guests, unless `guests::HOST_ONLY` names it. A guest has the
-//! programs of `tests/programs`, `sh`, coreutils and the few others in `guests::TOOLS`.
+//! Every test also runs inside the guests, unless its name holds `on_host` or `HOST_ONLY` in
+//! xtask/src/guest.rs names its module. That file also lists the programs that a guest has.
 
 mod environment_looks;
 mod environment_scans;
+mod guests;
 mod harness;

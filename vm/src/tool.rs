@@ -1,0 +1,51 @@
+//! The programs of the host that do the work.
+
+use std::io;
+use std::process::{Command, Output};
+
+use crate::Error;
+
+/// A program, and the Debian package to name when it is missing.
+#[derive(Clone, Copy)]
+pub struct Tool {
+    program: &'static str,
+    package: &'static str,
+}
+
+pub const APT_CACHE: Tool = Tool { program: "apt-cache", package: "apt" };
+pub const APT_GET: Tool = Tool { program: "apt-get", package: "apt" };
+pub const DEPMOD: Tool = Tool { program: "/sbin/depmod", package: "kmod" };
+pub const DPKG_DEB: Tool = Tool { program: "dpkg-deb", package: "dpkg" };
+pub const LDD: Tool = Tool { program: "ldd", package: "libc-bin" };
+pub const MODPROBE: Tool = Tool { program: "/sbin/modprobe", package: "kmod" };
+pub const QEMU: Tool = Tool { program: "qemu-system-x86_64", package: "qemu-system-x86" };
+pub const XZCAT: Tool = Tool { program: "xzcat", package: "xz-utils" };
+
+impl Tool {
+    /// The program, with its output untranslated.
+    pub fn command(self) -> Command {
+        let mut command = Command::new(self.program);
+        command.env("LC_ALL", "C");
+        command
+    }
+
+    pub fn missing(self, cause: io::Error) -> Error {
+        Error::ToolMissing { program: self.program, package: self.package, cause }
+    }
+
+    /// Runs the program and returns its output, whatever its status.
+    pub fn output(self, prepare: impl FnOnce(&mut Command) -> &mut Command) -> Result<Output, Error> {
+        prepare(&mut self.command()).output().map_err(|cause| self.missing(cause))
+    }
+
+    /// Runs the program, which must succeed, and returns its standard output.
+    pub fn run(self, prepare: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>, Error> {
+        let mut command = self.command();
+        let output = prepare(&mut command).output().map_err(|cause| self.missing(cause))?;
+        if !output.status.success() {
+            let output = String::from_utf8_lossy(&output.stderr).into_owned();
+            return Err(Error::ToolFailed { command: format!("{command:?}"), output });
+        }
+        Ok(output.stdout)
+    }
+}

@@ -1,0 +1,145 @@
+//! `cargo xtask guest`: the end-to-end tests, or one command, on Debian's kernels.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use vm::{Guest, Kernel, Series};
+use xshell::cmd;
+
+use crate::host::{self, Profile};
+use crate::packages;
+
+/// Tests whose names hold one of these need the toolchain, QEMU or programs that no guest has.
+const HOST_ONLY: &[&str] = &["faulty_filesystems::", "guests::", "install::", "programs::", "on_host"];
+
+/// The host's programs that a guest has, beside coreutils. busybox stands in for the rest.
+const TOOLS: &[&str] = &[
+    "/bin/grep",
+    "/bin/mount",
+    "/bin/sed",
+    "/bin/sh",
+    "/bin/tar",
+    "/bin/umount",
+    "/etc/mke2fs.conf",
+    "/sbin/mkfs.btrfs",
+    "/sbin/mkfs.ext4",
+    "/sbin/mkfs.xfs",
+    "/usr/bin/chattr",
+    "/usr/bin/find",
+    "/usr/bin/getfacl",
+    "/usr/bin/nsenter",
+    "/usr/bin/prlimit",
+    "/usr/bin/setfacl",
+    "/usr/bin/setfattr",
+    "/usr/bin/setpriv",
+    "/usr/bin/strace",
+    "/usr/bin/taskset",
+    "/usr/bin/unshare",
+];
+
+const MODULES: &[&str] = &["loop", "overlay", "xfs", "btrfs"];
+
+/// Where a guest has the binary under test.
+const KVERDICT: &str = "/usr/bin/kverdict";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// 6.1 or 6.12 [default: both]
+    #[arg(long, value_parser = series)]
+    kernel: Vec<Series>,
+    /// How to build kverdict
+    #[arg(long, default_value = "checked")]
+    profile: Profile,
+    /// A file or directory of the host to copy in, at the same path
+    #[arg(long)]
+    include: Vec<PathBuf>,
+    /// Seconds after which a guest is killed
+    #[arg(long, default_value_t = 1800)]
+    timeout: u64,
+    /// Runs only the tests whose names hold one of these
+    #[arg(conflicts_with = "command")]
+    filters: Vec<String>,
+    /// Runs this in place of the tests; what it leaves in /out comes back to target/guest/KERNEL
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl Options {
+    pub fn every_test() -> Self {
+        let (kernel, include, filters, command) = Default::default();
+        Self { kernel, profile: Profile::Checked, include, timeout: 1800, filters, command }
+    }
+}
+
+fn series(name: &str) -> Result<Series> {
+    Series::ALL.into_iter().find(|series| series.name() == name).context("the kernels are 6.1 and 6.12")
+}
+
+/// Debian's kernel of this series, downloaded if need be.
+pub fn kernel(series: Series) -> Result<Kernel> {
+    let cache = kernel_cache()?;
+    if !cache.join(series.name()).exists() {
+        packages::update_lists()?;
+    }
+    Ok(Kernel::debian(series, &cache)?)
+}
+
+pub fn kernel_cache() -> Result<PathBuf> {
+    Ok(host::cache()?.join("kernels"))
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    packages::ensure(packages::GUESTS)?;
+    let kverdict = host::build_kverdict(options.profile)?;
+    let mut included = [coreutils()?, options.include.clone()].concat();
+    included.extend(TOOLS.iter().map(PathBuf::from));
+
+    let prelude = format!("ln -s \"$1\" {KVERDICT} && ln -s \"$2\" /programs && shift 2 && exec \"$@\"");
+    let (tests, programs) = build_tests()?;
+    let mut command: Vec<OsString> = ["/bin/sh", "-c", &prelude, "sh"].map(Into::into).into();
+    command.extend([kverdict.clone().into(), programs.clone().into()]);
+    included.extend([kverdict, programs]);
+    if options.command.is_empty() {
+        command.extend([tests.clone().into(), "--include-ignored".into()]);
+        command.extend(HOST_ONLY.iter().flat_map(|name| ["--skip".into(), name.into()]));
+        command.extend(options.filters.iter().map(Into::into));
+        included.push(tests);
+    } else {
+        command.extend(options.command.iter().cloned());
+    }
+
+    let mut failed = Vec::new();
+    for &series in if options.kernel.is_empty() { &Series::ALL[..] } else { &options.kernel } {
+        let kernel = kernel(series)?;
+        eprintln!("       Guest Linux {}", kernel.release());
+        let guest = Guest::new(&kernel).include(&included).modules(MODULES.iter().copied());
+        let guest = guest.env("KVERDICT", KVERDICT).env("KVERDICT_GUEST", series.name());
+        let finished = guest.time_limit(Duration::from_secs(options.timeout)).run(&command)?;
+        finished.unpack_into(&host::workspace().join("target/guest").join(series.name()))?;
+        if finished.code != 0 {
+            eprint!("{}", finished.console);
+            failed.push(format!("status {} on Linux {}", finished.code, series.name()));
+        }
+    }
+    ensure!(failed.is_empty(), "the guest's command ended with {}", failed.join(" and "));
+    Ok(())
+}
+
+/// Builds the end-to-end tests, and returns their executable and the directory of their programs.
+fn build_tests() -> Result<(PathBuf, PathBuf)> {
+    let messages =
+        host::cargo_messages(&["test", "--no-run", "--package", "kverdict-tests", "--test", "e2e"])?;
+    let mut variables = messages.iter().filter_map(|message| message["env"].as_array()).flatten();
+    let programs = variables.find(|pair| pair[0] == "BUILT_PROGRAMS").and_then(|pair| pair[1].as_str());
+    Ok((host::executable(&messages)?, programs.context("tests/build.rs named no programs")?.into()))
+}
+
+fn coreutils() -> Result<Vec<PathBuf>> {
+    let sh = host::shell()?;
+    let files = cmd!(sh, "dpkg-query --listfiles coreutils").read()?;
+    let in_bin =
+        |path: &&Path| path.parent().is_some_and(|dir| dir.ends_with("bin") || dir.ends_with("sbin"));
+    Ok(files.lines().map(Path::new).filter(in_bin).map(Path::to_owned).collect())
+}

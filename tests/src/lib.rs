@@ -22,6 +22,7 @@ mod outcome;
 mod recording;
 mod report;
 mod scratch;
+mod share;
 mod target;
 
 pub use binary::{binary, kverdict, workspace};
@@ -32,4 +33,5 @@ pub use recording::Recording;
 pub use report::{Report, Verdict, Violation};
 pub use scratch::{Filesystem, Scratch};
 pub use serde_json::{Value, json};
+pub use share::Share;
 pub use target::{Target, USER};

@@ -7,7 +7,8 @@ use std::{fmt, fs};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Outcome, Run, kverdict};
+use crate::share::Calls;
+use crate::{Outcome, Run, Share, kverdict};
 
 /// The verdict on a whole run.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -93,6 +94,25 @@ impl Report {
         assert!(self.verdict == Verdict::Conforms && self.violations.is_empty() && self.lost == 0, "{self}");
         self.outcome.assert_code(0);
         self
+    }
+
+    /// Fails unless at least `percent` were judged: of all calls, of those that take a path, and of those
+    /// that change files or credentials.
+    #[track_caller]
+    pub fn assert_judged(&self, percent: f64) -> &Self {
+        let by_op: BTreeMap<String, Share> = field(&self.json, "by_op");
+        for calls in [Calls::All, Calls::TakingAPath, Calls::ChangingState] {
+            let share: Share =
+                by_op.iter().filter(|(op, _)| calls.contains(op)).map(|(_, share)| *share).sum();
+            assert!(share.reaches(percent), "{calls:?}: {share}, below {percent}%, in {self}");
+        }
+        self
+    }
+
+    /// The calls on files inside a scope.
+    #[track_caller]
+    pub fn in_scope(&self) -> Share {
+        field(&self.json, "in_scope")
     }
 }
 

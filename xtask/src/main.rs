@@ -1,5 +1,6 @@
 //! Builds, runs, tests and measures kverdict: `cargo xtask --help`.
 
+mod bench;
 mod guest;
 mod host;
 mod packages;
@@ -23,6 +24,10 @@ enum Task {
     Test,
     /// Runs the end-to-end tests, or one command, on Debian's kernels in QEMU
     Guest(guest::Options),
+    /// Installs the pjdfstest suite and checks the kernel under it, on tmpfs, ext4, xfs and btrfs
+    Pjdfstest,
+    /// Measures kverdict beside strace, perf and bpftrace
+    Bench(bench::Options),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -31,6 +36,8 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Lint => test::lint()?,
         Task::Test => test::test()?,
         Task::Guest(options) => guest::run(&options)?,
+        Task::Pjdfstest => test::pjdfstest()?,
+        Task::Bench(options) => bench::run(&options)?,
     }
     Ok(ExitCode::SUCCESS)
 }

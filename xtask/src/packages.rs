@@ -24,6 +24,12 @@ pub const GUESTS: &[&str] = &[
 /// The programs that tests run on the host only.
 pub const TESTS: &[&str] = &["bindfs", "git", "make", "python3", "rsync"];
 
+/// The peers, and what builds the workload.
+pub const BENCHMARKS: &[&str] = &["bpftrace", "gcc", "libc6-dev", "linux-perf", "strace"];
+
+/// What it takes to build pjdfstest and give it filesystems.
+pub const PJDFSTEST: &[&str] = &["btrfs-progs", "e2fsprogs", "gcc", "libacl1-dev", "libc6-dev", "xfsprogs"];
+
 /// Installs those of `packages` that are missing.
 pub fn ensure(packages: &[&str]) -> Result<()> {
     let sh = host::shell()?;

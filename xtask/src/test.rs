@@ -1,8 +1,8 @@
-//! `cargo xtask lint` and `cargo xtask test`.
+//! `cargo xtask lint`, `test` and `pjdfstest`.
 
 use anyhow::Result;
 use vm::Series;
-use xshell::cmd;
+use xshell::{Cmd, Shell, cmd};
 
 use crate::host::{self, Profile};
 use crate::{guest, packages};
@@ -19,13 +19,26 @@ pub fn test() -> Result<()> {
         guest::kernel(series)?;
     }
     let sh = host::shell()?;
-    let kverdict = host::build_kverdict(Profile::Checked)?;
-
-    // Only the test executables run as root, so that root owns nothing in the target directory.
-    let runner = format!("target.'cfg(all())'.runner={}", serde_json::to_string(&host::root_prefix()?)?);
-    let on_host = cmd!(sh, "cargo test --locked --workspace --no-fail-fast --config {runner}");
-    let on_host = on_host.env("KVERDICT", &kverdict).env("KVERDICT_KERNELS", guest::kernel_cache()?).run();
+    let on_host = cargo_test(&sh)?.args(["--workspace", "--no-fail-fast"]);
+    let on_host = on_host.env("KVERDICT_KERNELS", guest::kernel_cache()?).run();
     let in_guests = guest::run(&guest::Options::every_test());
     on_host?;
     in_guests
+}
+
+pub fn pjdfstest() -> Result<()> {
+    packages::ensure(packages::PJDFSTEST)?;
+    let (sh, root) = (host::shell()?, host::cache()?.join("pjdfstest"));
+    cmd!(sh, "cargo install --quiet --locked --debug --root {root} pjdfstest@0.2.2").run()?;
+    let test =
+        cargo_test(&sh)?.args(["--package", "kverdict-tests", "--test", "pjdfstest", "--", "--nocapture"]);
+    Ok(test.env("PJDFSTEST", root.join("bin/pjdfstest")).run()?)
+}
+
+/// Builds kverdict, and returns a `cargo test` of that binary.
+fn cargo_test(sh: &Shell) -> Result<Cmd<'_>> {
+    let kverdict = host::build_kverdict(Profile::Checked)?;
+    // Only the test executables run as root, so that root owns nothing in the target directory.
+    let runner = format!("target.'cfg(all())'.runner={}", serde_json::to_string(&host::root_prefix()?)?);
+    Ok(cmd!(sh, "cargo test --locked --config {runner}").env("KVERDICT", kverdict))
 }

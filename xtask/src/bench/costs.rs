@@ -1,0 +1,102 @@
+//! Every cost but the slowdown of the traced work.
+
+use std::fs;
+use std::io::Read;
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+
+use super::lab::{Lab, OUTPUT, Work, workload};
+use super::row;
+use super::sample::Sample;
+use super::tool::Tool;
+
+pub fn untraced(lab: &Lab) -> Result<()> {
+    // It says that it has started, and ends with its input.
+    let idle: Vec<String> = ["sh", "-c", "echo; exec cat"].map(Into::into).into();
+    let empty =
+        [vec![workload(), "/dev/null".into(), "run-with-empty-programs".into()], idle.clone()].concat();
+    let record = Tool::Record.around(idle);
+    let mut rounds = Vec::new();
+    for _ in 0..lab.rounds(Tool::Record) {
+        lab.clear_output()?;
+        rounds.push([nanoseconds_per_call(lab)?, beside(lab, &empty)?, beside(lab, &record)?]);
+    }
+    let figure = |of: fn([f64; 3]) -> f64| rounds.iter().copied().map(of).collect::<Sample>();
+    row("no tracer", format_args!("{:.0} ns a call", figure(|[plain, ..]| plain)));
+    row("two empty programs", format_args!("{:.0} ns more", figure(|[plain, empty, _]| empty - plain)));
+    row(Tool::Record, format_args!("{:.0} ns more", figure(|[plain, _, record]| record - plain)));
+    let ratios = figure(|[plain, empty, record]| (record - plain) / (empty - plain));
+    row("record against empty programs", format_args!("{ratios} x"));
+    Ok(())
+}
+
+fn nanoseconds_per_call(lab: &Lab) -> Result<f64> {
+    let timing = lab.plain(Work::Close { calls: 2_000_000 })?;
+    Ok(timing.seconds * 1e9 / timing.calls)
+}
+
+/// The time of a call while `tracer` runs on an idle command.
+fn beside(lab: &Lab, tracer: &[String]) -> Result<f64> {
+    let mut child = lab.command(tracer).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut output = child.stdout.take().context("stdout is piped")?;
+    output.read_exact(&mut [0]).with_context(|| format!("{} did not start its command", tracer[0]))?;
+    let nanoseconds = nanoseconds_per_call(lab)?;
+    // Waiting closes the child's input.
+    ensure!(child.wait()?.success(), "{} failed", tracer[0]);
+    Ok(nanoseconds)
+}
+
+pub fn flat_out(lab: &Lab) -> Result<()> {
+    for &tool in lab.tools.iter().filter(|tool| tool.is_kverdict()) {
+        let timing = lab.traced(tool, Work::LoopFor { seconds: 30 })?;
+        let totals = lab.totals(tool)?.context("kverdict gives totals")?;
+        row(tool, format_args!("{:.2} M calls/s   {totals}", timing.calls / timing.seconds / 1e6));
+    }
+    Ok(())
+}
+
+pub fn offline(lab: &Lab) -> Result<()> {
+    for (name, work) in [("loop", Work::LOOP), ("tar", Work::Tar), ("find", Work::Find)] {
+        lab.traced(Tool::Record, work)?;
+        let runs = (0..lab.rounds(Tool::Check)).map(|_| lab.check_trace()).collect::<Result<Vec<_>>>()?;
+        let rates: Sample = runs.iter().map(|(timing, totals)| totals.calls / timing.seconds / 1e6).collect();
+        row(name, format_args!("{rates} M calls/s   {}", runs[0].1));
+    }
+    Ok(())
+}
+
+pub fn start_up(lab: &Lab) -> Result<()> {
+    for &tool in &lab.tools {
+        let run = |_| Ok(lab.whole(tool, vec!["/bin/true".into()])?.seconds * 1e3);
+        row(tool, format_args!("{:.0} ms", (0..lab.rounds(tool)).map(run).collect::<Result<Sample>>()?));
+    }
+    Ok(())
+}
+
+pub fn size(lab: &Lab) -> Result<()> {
+    for &tool in lab.tools.iter().filter(|tool| matches!(tool, Tool::Record | Tool::Strace)) {
+        lab.traced(tool, Work::Tar)?;
+        let output = fs::read(OUTPUT)?;
+        let lines = || output.iter().filter(|&&byte| byte == b'\n').count() as f64;
+        let events = lab.totals(tool)?.map_or_else(lines, |totals| totals.calls);
+        row(tool, format_args!("{:.1} bytes on tar, over {events} calls", output.len() as f64 / events));
+    }
+    Ok(())
+}
+
+pub fn memory(lab: &Lab) -> Result<()> {
+    let works = [
+        ("1 M calls", Work::Loop { calls: 1_000_000 }),
+        ("10 M calls", Work::Loop { calls: 10_000_000 }),
+        ("1,000 processes", Work::Processes { count: 1_000 }),
+        ("100,000 processes", Work::Processes { count: 100_000 }),
+    ];
+    // The live check runs all that `record` does, and the model too.
+    for (name, work) in works {
+        let peak = lab.whole(Tool::Check, work.command())?.peak_megabytes;
+        let totals = lab.totals(Tool::Check)?.context("kverdict gives totals")?;
+        row(format_args!("check, {name}"), format_args!("{peak:.0} MB   {totals}"));
+    }
+    Ok(())
+}

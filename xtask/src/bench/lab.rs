@@ -1,0 +1,212 @@
+//! Where the benchmarks run: a tmpfs over `/run`, in a mount namespace of their own.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::{self, Command, Stdio};
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use xshell::cmd;
+
+use super::tool::Tool;
+use crate::host;
+
+pub const KVERDICT: &str = "/run/kverdict";
+/// What the last tracer wrote. It is apart from the work, whose directories it must not change.
+pub const OUTPUT: &str = "/run/out/output";
+const REPORT: &str = "/run/out/report";
+const INNER_TIMING: &str = "/run/out/inner";
+const OUTER_TIMING: &str = "/run/out/outer";
+const DIRECTORY: &str = "/run/work";
+
+/// The compiled workload.c, under a name that no other process has.
+pub fn workload() -> String {
+    format!("/run/bench-{}", process::id())
+}
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    Loop { calls: u64 },
+    LoopFor { seconds: u64 },
+    Close { calls: u64 },
+    Processes { count: u64 },
+    Tar,
+    Find,
+}
+
+impl Work {
+    pub const LOOP: Self = Self::Loop { calls: 1_000_000 };
+
+    pub fn command(self) -> Vec<String> {
+        let (kind, argument) = match self {
+            Self::Loop { calls } => ("loop", calls.to_string()),
+            Self::LoopFor { seconds } => ("loop-for", seconds.to_string()),
+            Self::Close { calls } => ("close", calls.to_string()),
+            Self::Processes { count } => ("processes", count.to_string()),
+            Self::Tar => ("run", "/run/tar".into()),
+            Self::Find => ("run", "/run/find".into()),
+        };
+        vec![workload(), INNER_TIMING.into(), kind.into(), argument]
+    }
+}
+
+/// What the workload says about a run.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub seconds: f64,
+    pub calls: f64,
+    /// The greatest resident size among its descendants.
+    pub peak_megabytes: f64,
+}
+
+impl Timing {
+    fn take(path: &str) -> Result<Self> {
+        let text = fs::read_to_string(path).context("the workload did not finish")?;
+        fs::remove_file(path)?;
+        let figures = text.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+        let [seconds, calls, kibibytes] = figures[..] else { bail!("the workload wrote {text:?}") };
+        Ok(Self { seconds, calls, peak_megabytes: kibibytes * 1024.0 / 1e6 })
+    }
+}
+
+/// The totals of a report of kverdict, which show that a fast run also did the job.
+#[derive(Clone, Copy)]
+pub struct Totals {
+    pub calls: f64,
+    judged: f64,
+    lost: f64,
+    violations: usize,
+}
+
+impl Totals {
+    fn read(path: &str) -> Result<Self> {
+        let report: Value = serde_json::from_slice(&fs::read(path)?)?;
+        let count = |name| report[name].as_f64().with_context(|| format!("the report has no `{name}`"));
+        let violations = report["violations"].as_array().context("the report has no `violations`")?.len();
+        Ok(Self { calls: count("calls")?, judged: count("judged")?, lost: count("lost")?, violations })
+    }
+
+    /// The one that lost more.
+    pub fn worse(self, other: Self) -> Self {
+        if other.lost > self.lost { other } else { self }
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { calls, judged, lost, violations } = self;
+        write!(
+            f,
+            "{calls} calls, {:.1}% judged, {violations} violations, {lost} lost",
+            100.0 * judged / calls
+        )
+    }
+}
+
+pub struct Lab {
+    pub tools: Vec<Tool>,
+    rounds: Option<NonZeroUsize>,
+}
+
+impl Lab {
+    pub fn new(kverdict: &Path, tools: Vec<Tool>, rounds: Option<NonZeroUsize>) -> Result<Self> {
+        let sh = host::shell()?;
+        let workload = workload();
+        cmd!(sh, "mount --no-mtab -t tmpfs -o mode=755 tmpfs /run").quiet().run()?;
+        // The peers need tracefs, and mounting it directly on itself is an error.
+        cmd!(sh, "mount --no-mtab -t tmpfs tmpfs /sys/kernel/tracing").quiet().run()?;
+        cmd!(sh, "mount --no-mtab -t tracefs tracefs /sys/kernel/tracing").quiet().run()?;
+        cmd!(sh, "cc -O2 -Wall -static -o {workload} xtask/src/bench/workload.c").quiet().run()?;
+        cmd!(sh, "tar cf /run/include.tar -C /usr include").quiet().run()?;
+        sh.copy_file(kverdict, KVERDICT)?;
+        sh.create_dir("/run/out")?;
+        sh.write_file(Path::new(DIRECTORY).join("file"), "")?;
+        sh.write_file("/run/tar", "#!/bin/sh\ntar xf /run/include.tar && rm -r include\n")?;
+        sh.write_file("/run/find", "#!/bin/sh\nexec find /usr -xdev -ls >/dev/null\n")?;
+        cmd!(sh, "chmod +x /run/tar /run/find").quiet().run()?;
+        Ok(Self { tools, rounds })
+    }
+
+    /// The peers are slow, and far enough behind for a few rounds to show it.
+    pub fn rounds(&self, tool: Tool) -> usize {
+        self.rounds.map_or(if tool.is_kverdict() { 7 } else { 3 }, NonZeroUsize::get)
+    }
+
+    /// The rounds and the work that measure a slowdown. The tracers that print each call as text take
+    /// ten to forty times as long, so by default they get a tenth of the loop, and one round of find.
+    pub fn plan(&self, tool: Tool, work: Work) -> (usize, Work) {
+        match (tool, work, self.rounds) {
+            (Tool::Record | Tool::Check | Tool::PerfRecord, ..) => (self.rounds(tool), work),
+            (_, Work::Loop { calls }, _) => (self.rounds(tool), Work::Loop { calls: calls / 10 }),
+            (_, Work::Find, None) => (1, work),
+            _ => (self.rounds(tool), work),
+        }
+    }
+
+    pub fn command(&self, words: &[String]) -> Command {
+        let mut command = Command::new(&words[0]);
+        // perf keeps a cache in the home directory.
+        command.args(&words[1..]).current_dir(DIRECTORY).env("HOME", "/run/out").stdin(Stdio::null());
+        command
+    }
+
+    /// Times `work` with no tracer around it.
+    pub fn plain(&self, work: Work) -> Result<Timing> {
+        self.run(&work.command())?;
+        Timing::take(INNER_TIMING)
+    }
+
+    /// Times `work` under `tool`.
+    pub fn traced(&self, tool: Tool, work: Work) -> Result<Timing> {
+        self.clear_output()?;
+        self.run(&tool.around(work.command()))?;
+        Timing::take(INNER_TIMING)
+    }
+
+    /// Times `work` and `tool` together, from the tool's start to its end.
+    pub fn whole(&self, tool: Tool, command: Vec<String>) -> Result<Timing> {
+        self.clear_output()?;
+        self.timed(tool.around(command))
+    }
+
+    /// Checks the trace that `record` last wrote.
+    pub fn check_trace(&self) -> Result<(Timing, Totals)> {
+        let timing =
+            self.timed([KVERDICT, "check", "--format", "json", "-o", REPORT, OUTPUT].map(Into::into).into())?;
+        Ok((timing, Totals::read(REPORT)?))
+    }
+
+    /// The totals of the last run of `tool`, if it is kverdict.
+    pub fn totals(&self, tool: Tool) -> Result<Option<Totals>> {
+        Ok(match tool {
+            Tool::Record => Some(self.check_trace()?.1),
+            Tool::Check => Some(Totals::read(OUTPUT)?),
+            _ => None,
+        })
+    }
+
+    pub fn clear_output(&self) -> Result<()> {
+        Ok(host::shell()?.remove_path(OUTPUT)?)
+    }
+
+    fn timed(&self, command: Vec<String>) -> Result<Timing> {
+        self.run(&[vec![workload(), OUTER_TIMING.into(), "run".into()], command].concat())?;
+        Timing::take(OUTER_TIMING)
+    }
+
+    fn run(&self, words: &[String]) -> Result<()> {
+        let output = self.command(words).output().with_context(|| format!("cannot start {}", words[0]))?;
+        // A violation (1) or a loss (3) is no reason to stop: the totals show it.
+        let reported =
+            words.iter().any(|word| word == KVERDICT) && matches!(output.status.code(), Some(1 | 3));
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success() || reported,
+            "{} ended with {}:\n{complaint}",
+            words.join(" "),
+            output.status
+        );
+        Ok(())
+    }
+}

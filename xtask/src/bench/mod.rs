@@ -1,0 +1,108 @@
+//! `cargo xtask bench`. docs/performance.md describes the method.
+
+mod costs;
+mod lab;
+mod sample;
+mod slowdown;
+mod tool;
+
+use std::env;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use xshell::cmd;
+
+use self::lab::{Lab, Work};
+use self::tool::Tool;
+use crate::host::{self, Profile};
+use crate::packages;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// What to measure [default: everything]
+    measurements: Vec<Measurement>,
+    /// The tracers to measure, where a measurement compares them [default: all]
+    #[arg(long, value_delimiter = ',')]
+    tools: Vec<Tool>,
+    /// Pairs of runs for each figure [default: 7 for kverdict, up to 3 for a peer]
+    #[arg(long)]
+    rounds: Option<NonZeroUsize>,
+    /// The binary to measure [default: a release build]
+    #[arg(long)]
+    binary: Option<PathBuf>,
+    /// Set by the task itself, once it is root in a mount namespace of its own
+    #[arg(long, hide = true)]
+    prepared: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Measurement {
+    /// Slowdown of an openat+close loop
+    Loop,
+    /// Slowdown of tar xf and rm -r of /usr/include
+    Tar,
+    /// Slowdown of find /usr -xdev -ls
+    Find,
+    /// Cost to a process that is not traced
+    Untraced,
+    /// Rate and loss of the loop over 30 s
+    FlatOut,
+    /// Rate of checking a saved trace
+    Offline,
+    /// Start and stop around `true`
+    StartUp,
+    /// Bytes of trace for each event
+    Size,
+    /// Peak memory as calls and processes grow in number
+    Memory,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    if let Some(kverdict) = &options.prepared {
+        return measure(options, kverdict);
+    }
+    packages::ensure(packages::BENCHMARKS)?;
+    let kverdict = match &options.binary {
+        Some(binary) => std::path::absolute(binary)?,
+        None => host::build_kverdict(Profile::Release)?,
+    };
+    let sh = host::shell()?;
+    let private = host::as_root(&sh, "unshare")?.arg("--mount").arg(env::current_exe()?);
+    let again = private.args(env::args_os().skip(1)).arg("--prepared").arg(kverdict);
+    Ok(again.env_remove("LD_LIBRARY_PATH").quiet().run()?)
+}
+
+fn measure(options: &Options, kverdict: &Path) -> Result<()> {
+    let lab = Lab::new(kverdict, or_all(&options.tools), options.rounds)?;
+    let sh = host::shell()?;
+    let (kernel, cores) = (cmd!(sh, "uname -r").read()?, cmd!(sh, "nproc").read()?);
+    println!("Linux {kernel}, {cores} cores, load {}", sh.read_file("/proc/loadavg")?.trim());
+    println!("Each figure is a median, with the least and the greatest value in brackets.");
+    for measurement in or_all(&options.measurements) {
+        let title = measurement.to_possible_value().and_then(|value| value.get_help().cloned());
+        println!("\n{}", title.unwrap_or_default());
+        match measurement {
+            Measurement::Loop => slowdown::measure(&lab, Work::LOOP),
+            Measurement::Tar => slowdown::measure(&lab, Work::Tar),
+            Measurement::Find => slowdown::measure(&lab, Work::Find),
+            Measurement::Untraced => costs::untraced(&lab),
+            Measurement::FlatOut => costs::flat_out(&lab),
+            Measurement::Offline => costs::offline(&lab),
+            Measurement::StartUp => costs::start_up(&lab),
+            Measurement::Size => costs::size(&lab),
+            Measurement::Memory => costs::memory(&lab),
+        }?;
+    }
+    Ok(())
+}
+
+fn or_all<T: ValueEnum>(chosen: &[T]) -> Vec<T> {
+    if chosen.is_empty() { T::value_variants() } else { chosen }.to_vec()
+}
+
+/// Prints one line of a table.
+fn row(label: impl std::fmt::Display, figures: impl std::fmt::Display) {
+    println!("  {:<34}{figures}", label.to_string());
+}

@@ -206,6 +206,10 @@ pub struct TaskState {
     /// Others may be open too: the task was opening and closing them while it was read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub more_descriptors: bool,
+    /// It was running when it was read, so it may have done what /proc does not show: its `securebits`
+    /// are a guess, and with `no_new_privs` it may be in a Landlock domain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_running: bool,
 }
 
 /// A descriptor that a task had before it was traced.

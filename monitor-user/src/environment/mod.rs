@@ -23,4 +23,4 @@ pub use error::EnvironmentError;
 pub use initial::read_initial;
 pub use look::LiveEnvironment;
 pub use scan::{closing_scan, opening_scan};
-pub use task::{own_securebits, read_task};
+pub use task::{read_child, read_running, running_processes};

@@ -1,8 +1,9 @@
 //! Reads a task's state from /proc.
 
-use std::fs;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+use std::{fs, io};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
@@ -16,17 +17,56 @@ use super::paths::reach;
 /// `PROC_USER_INIT_INO`: the inode of the initial user namespace.
 const INITIAL_USER_NAMESPACE: u64 = 0xefff_fffd;
 
-/// kverdict's `SECBIT_*` flags, which a child inherits. /proc shows no task's.
-pub fn own_securebits() -> u32 {
-    rustix::thread::capabilities_secure_bits().map_or(0, |bits| bits.bits())
+/// The state of a child of kverdict's that is held before its exec.
+pub fn read_child(pid: Pid) -> Result<TaskState, EnvironmentError> {
+    let tid = Tid(pid.0);
+    let mut state = TaskState { descriptors: read_descriptors(tid)?, ..read_thread(tid)? };
+    // /proc shows no task's, but a child inherits them.
+    state.credentials.securebits = rustix::thread::capabilities_secure_bits().map_or(0, |bits| bits.bits());
+    Ok(state)
 }
 
-/// The state of a task, which is true only if the task made no call meanwhile.
-pub fn read_task(tid: Tid, securebits: u32) -> Result<TaskState, EnvironmentError> {
+/// The threads of a running process, true as far as their calls meanwhile changed nothing.
+///
+/// There are none if it is gone, or if a state could not describe it: it has an io_uring, its root is in
+/// another mount namespace, or its threads do not share their directories.
+pub fn read_running(pid: Pid) -> Vec<TaskState> {
+    let threads = numbered(format!("/proc/{}/task", pid.0)).unwrap_or_default();
+    let mut states: Vec<_> = threads.into_iter().filter_map(|tid| read_thread(Tid(tid)).ok()).collect();
+    let Some(first) = states.first().cloned() else { return states };
+    let Ok(descriptors) = read_descriptors(first.tid) else { return Vec::new() };
+    let is_ring = |open: &OpenDescriptor| {
+        let link = format!("/proc/{}/fd/{}", first.tid.0, open.fd);
+        open.path.is_none()
+            && fs::read_link(link).is_ok_and(|text| text == Path::new("anon_inode:[io_uring]"))
+    };
+    let shares =
+        |state: &TaskState| (&state.root, &state.cwd, state.umask) == (&first.root, &first.cwd, first.umask);
+    if descriptors.iter().any(is_ring) || !states.iter().all(shares) {
+        return Vec::new();
+    }
+    for state in &mut states {
+        (state.descriptors, state.was_running) = (descriptors.clone(), true);
+    }
+    states
+}
+
+/// The processes that run now, in the cgroup at this path and those below it, or else anywhere.
+pub fn running_processes(cgroup: Option<&Path>) -> Vec<Pid> {
+    let Some(cgroup) = cgroup else {
+        return numbered("/proc").unwrap_or_default().into_iter().map(Pid).collect();
+    };
+    let listed = fs::read_to_string(cgroup.join("cgroup.procs")).unwrap_or_default();
+    let below = fs::read_dir(cgroup).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+    let own = listed.lines().filter_map(|line| line.parse().ok()).map(Pid);
+    own.chain(below.flat_map(|entry| running_processes(Some(&entry.path())))).collect()
+}
+
+/// All but the descriptors.
+fn read_thread(tid: Tid) -> Result<TaskState, EnvironmentError> {
     let entry = |name: &str| format!("/proc/{}/{name}", tid.0);
     let behind = |name| Status::behind(&entry(name)).map_err(in_proc(entry(name)));
     let (pid, umask, mut credentials) = read_proc(entry("status"), parse_status)?;
-    credentials.securebits = securebits;
     // A kernel without user namespaces has no such link.
     credentials.namespaced = behind("ns/user").is_ok_and(|link| link.inode().ino != INITIAL_USER_NAMESPACE);
     Ok(TaskState {
@@ -37,29 +77,33 @@ pub fn read_task(tid: Tid, securebits: u32) -> Result<TaskState, EnvironmentErro
         cwd: behind("cwd").ok().and_then(|status| path_behind(&entry("cwd"), &status)),
         umask,
         descriptor_limit: read_proc(entry("limits"), |text| numbers(text, "Max open files", 10).next())?,
-        descriptors: read_descriptors(tid)?,
-        more_descriptors: false,
+        ..TaskState::default()
     })
 }
 
 fn read_descriptors(tid: Tid) -> Result<Vec<OpenDescriptor>, EnvironmentError> {
     let directory = format!("/proc/{}/fd", tid.0);
-    let mut descriptors = Vec::new();
-    for entry in fs::read_dir(&directory).map_err(in_proc(&directory))? {
-        let name = entry.map_err(in_proc(&directory))?.file_name();
-        let Some(fd) = name.to_str().and_then(|digits| digits.parse().ok()) else { continue };
+    let read = |fd| {
         let link = format!("{directory}/{fd}");
         let status = Status::behind(&link).map_err(in_proc(&link))?;
-        descriptors.push(OpenDescriptor {
+        Ok(OpenDescriptor {
             fd,
             flags: read_proc(format!("{directory}info/{fd}"), |text| numbers(text, "flags:", 8).next())?
                 as u32,
             path: path_behind(&link, &status),
             inode: status.inode(),
             attributes: status.attributes(),
-        });
-    }
-    Ok(descriptors)
+        })
+    };
+    let is_closed = |result: &Result<_, _>| matches!(result, Err(EnvironmentError::Proc { cause, .. }) if cause.kind() == io::ErrorKind::NotFound);
+    let fds = numbered(&directory).map_err(in_proc(&directory))?;
+    fds.into_iter().map(|fd| read(fd as i32)).filter(|result| !is_closed(result)).collect()
+}
+
+/// The names in a directory that are numbers.
+fn numbered(directory: impl AsRef<Path>) -> io::Result<Vec<u32>> {
+    let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
+    fs::read_dir(directory)?.filter_map(|entry| entry.map(number).transpose()).collect()
 }
 
 /// The text of a link in /proc, if that path leads to the same file on the same mount. It does not for

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kverdict_tests::Scratch;
-use monitor_user::environment::{opening_scan, read_initial, read_task};
-use trace::{Bytes, Dialect, Listing, TaskState, Tid};
+use monitor_user::environment::{opening_scan, read_initial, read_running};
+use trace::{Bytes, Dialect, Listing, Pid, TaskState};
 
 fn bytes(path: &Path) -> Bytes {
     Bytes::copy_from_slice(path.as_os_str().as_bytes())
@@ -93,7 +93,7 @@ fn a_task_is_read_with_the_paths_that_its_descriptors_still_have() {
     shell.args(["-c", script]).current_dir(scratch.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut shell = shell.spawn().unwrap();
     std::io::Read::read_exact(shell.stdout.as_mut().unwrap(), &mut [0]).unwrap();
-    let task = read_task(Tid(shell.id()), 0).unwrap();
+    let task = read_running(Pid(shell.id())).remove(0);
     shell.wait().unwrap();
 
     assert_eq!((task.umask, task.descriptor_limit, task.cwd), (0o27, 99, Some(bytes(scratch.path()))));

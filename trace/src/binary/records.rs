@@ -19,7 +19,7 @@ structures! {
         uids, gids, groups, inheritable, permitted, effective, bounding, ambient, securebits, no_new_privs,
         namespaced
     }
-    TaskState { pid, tid, credentials, root, cwd, umask, descriptor_limit, descriptors, more_descriptors }
+    TaskState { pid, tid, credentials, root, cwd, umask, descriptor_limit, descriptors, more_descriptors, was_running }
     OpenDescriptor { fd, flags, path, inode, attributes }
     Listing { path, directory, entries, complete }
     FileFacts { inode, attributes, immutable, append_only, target, xattrs, acl, default_acl }

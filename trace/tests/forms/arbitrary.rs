@@ -183,21 +183,29 @@ fn task() -> impl Strategy<Value = TaskState> {
         (any::<(i32, u32)>(), of(name()), inode()).prop_map(|((fd, flags), path, (inode, attributes))| {
             OpenDescriptor { fd, flags, path, inode, attributes }
         });
-    (any::<(u32, u32, u32, u64, bool)>(), credentials(), name(), of(name()), vec(descriptor, 0..3)).prop_map(
-        |((pid, tid, umask, descriptor_limit, more_descriptors), credentials, root, cwd, descriptors)| {
-            TaskState {
-                pid: Pid(pid),
-                tid: Tid(tid),
+    (any::<(u32, u32, u32, u64, bool, bool)>(), credentials(), name(), of(name()), vec(descriptor, 0..3))
+        .prop_map(
+            |(
+                (pid, tid, umask, descriptor_limit, more_descriptors, was_running),
                 credentials,
                 root,
                 cwd,
-                umask,
-                descriptor_limit,
                 descriptors,
-                more_descriptors,
-            }
-        },
-    )
+            )| {
+                TaskState {
+                    pid: Pid(pid),
+                    tid: Tid(tid),
+                    credentials,
+                    root,
+                    cwd,
+                    umask,
+                    descriptor_limit,
+                    descriptors,
+                    more_descriptors,
+                    was_running,
+                }
+            },
+        )
 }
 
 fn fact() -> impl Strategy<Value = Fact> {

@@ -1,0 +1,102 @@
+//! What a check found, as plain data.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use trace::{Bytes, CommandStatus};
+
+/// At most this many violations of one cause are kept. The rest are only counted.
+const KEPT: usize = 1000;
+
+/// What a check found.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// The kernel's release.
+    pub kernel: String,
+    /// The traced command.
+    pub command: Vec<Bytes>,
+    /// How it ended, if it had.
+    pub status: Option<CommandStatus>,
+    /// All recorded calls of modelled syscalls.
+    pub total: Tally,
+    /// The same by syscall.
+    pub by_op: BTreeMap<String, Tally>,
+    /// Those that take a path.
+    pub path_calls: Tally,
+    /// Those that change state.
+    pub changing_calls: Tally,
+    /// Those inside a scope, if there is one.
+    pub in_scope: Option<Tally>,
+    /// How many events were lost.
+    pub lost: u64,
+    /// Events are missing somewhere, even if none could be counted.
+    pub has_gaps: bool,
+    /// The trace stops short of its end.
+    pub is_cut: bool,
+    /// The violations.
+    pub causes: BTreeMap<Cause, Repeats>,
+}
+
+/// Calls, by verdict.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Tally {
+    /// All of them.
+    pub calls: u64,
+    /// Those that conform or are violations.
+    pub judged: u64,
+    /// The others, by reason.
+    pub undetermined: BTreeMap<&'static str, u64>,
+}
+
+/// What makes two violations repeats of one another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Cause {
+    /// The syscall.
+    pub op: String,
+    /// The model's event.
+    pub event: String,
+    /// The guard.
+    pub guard: String,
+    /// The type of the filesystem, if the call reached one.
+    pub filesystem: Option<String>,
+    /// What happened and what should have, in one line.
+    pub message: String,
+}
+
+/// One violation of a [`Cause`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Violation {
+    /// The operation.
+    pub seq: u64,
+    /// Its process.
+    pub pid: u32,
+    /// The call and its result, as strace writes them.
+    pub call: String,
+    /// The state that the guard read, a line for each part.
+    pub state: Vec<String>,
+}
+
+/// The violations of one cause.
+#[derive(Clone, Debug)]
+pub struct Repeats {
+    pub(super) count: u64,
+    /// Never empty.
+    pub(super) kept: Vec<Violation>,
+}
+
+impl Repeats {
+    pub(super) fn first(&self) -> &Violation {
+        &self.kept[0]
+    }
+}
+
+impl Findings {
+    /// Adds a violation.
+    pub fn add(&mut self, cause: Cause, violation: Violation) {
+        let repeats = self.causes.entry(cause).or_insert(Repeats { count: 0, kept: Vec::new() });
+        repeats.count += 1;
+        if repeats.kept.len() < KEPT {
+            repeats.kept.push(violation);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The report for scripts.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use trace::{CommandStatus, Name};
+
+use super::{Cause, Report, Tally, Verdict, Violation, Waiver};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    verdict: Verdict,
+    #[serde(flatten)]
+    total: &'a Tally,
+    lost: u64,
+    waived: u64,
+    doubts: &'a [String],
+    kernel: &'a str,
+    command: Vec<Name>,
+    status: Option<CommandStatus>,
+    path_calls: &'a Tally,
+    changing_calls: &'a Tally,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    in_scope: Option<&'a Tally>,
+    by_op: &'a BTreeMap<String, Tally>,
+    causes: Vec<Counted<'a, Cause>>,
+    waivers: Vec<Counted<'a, Waiver>>,
+    violations: Vec<Instance<'a>>,
+}
+
+#[derive(Serialize)]
+struct Counted<'a, T> {
+    #[serde(flatten)]
+    item: &'a T,
+    count: u64,
+}
+
+#[derive(Serialize)]
+struct Instance<'a> {
+    #[serde(flatten)]
+    cause: &'a Cause,
+    #[serde(flatten)]
+    violation: &'a Violation,
+}
+
+pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()> {
+    let (findings, standing) = (report.findings, report.standing.iter().copied());
+    let mut violations: Vec<_> = standing
+        .clone()
+        .flat_map(|(cause, repeats)| repeats.kept.iter().map(move |violation| Instance { cause, violation }))
+        .collect();
+    violations.sort_by_key(|instance| instance.violation.seq);
+    let document = Document {
+        verdict: report.verdict(),
+        total: &findings.total,
+        lost: findings.lost,
+        waived: report.waived(),
+        doubts: &report.doubts,
+        kernel: &findings.kernel,
+        command: findings.command.iter().cloned().map(Name).collect(),
+        status: findings.status,
+        path_calls: &findings.path_calls,
+        changing_calls: &findings.changing_calls,
+        in_scope: findings.in_scope.as_ref(),
+        by_op: &findings.by_op,
+        causes: standing.map(|(item, repeats)| Counted { item, count: repeats.count }).collect(),
+        waivers: report.waivers.iter().map(|&(item, count)| Counted { item, count }).collect(),
+        violations,
+    };
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}

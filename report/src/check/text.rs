@@ -1,0 +1,117 @@
+//! The report for people, and the phrases that the other formats borrow.
+
+use std::cmp::Reverse;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+
+use trace::CommandStatus;
+use trace::text::Escaped;
+
+use super::{Cause, Repeats, Report, Tally, Verdict, Waiver};
+use crate::numbers::{Grouped, Share, plural};
+
+/// How many repeats of a violation are listed by number.
+const LISTED: usize = 8;
+
+pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()> {
+    let findings = report.findings;
+    let mut rows: Vec<_> = findings.by_op.iter().map(|(op, tally)| (op.as_str(), tally)).collect();
+    rows.sort_by_key(|(_, tally)| Reverse(tally.calls));
+    let kinds = [("with a path", &findings.path_calls), ("changing state", &findings.changing_calls)];
+    let kinds = kinds.into_iter().chain(findings.in_scope.iter().map(|tally| ("in a scope", tally)));
+    writeln!(out, "{:<16} {:>11} {:>7}  undetermined", "syscall", "calls", "judged")?;
+    rows.into_iter().try_for_each(|(op, tally)| write_row(out, op, tally))?;
+    kinds.into_iter().try_for_each(|(kind, tally)| write_row(out, &format!("({kind})"), tally))?;
+    writeln!(out)?;
+    for &(cause, repeats) in &report.standing {
+        writeln!(out, "violation: {}\n{}", cause.message, explanation(cause, repeats))?;
+    }
+    report
+        .waivers
+        .iter()
+        .try_for_each(|&(waiver, covered)| writeln!(out, "{}", waiver_line(waiver, covered)))?;
+    if let Some(status) = findings.status.filter(|&status| status != CommandStatus::Exited(0)) {
+        writeln!(out, "the command {status}")?;
+    }
+    let label = if report.verdict() == Verdict::Inconclusive { "inconclusive" } else { "note" };
+    report.doubts.iter().try_for_each(|doubt| writeln!(out, "{label}: {doubt}"))?;
+    if report.verdict() == Verdict::Conforms {
+        writeln!(out, "conforms: Linux {} broke no rule of the model", Escaped(findings.kernel.as_bytes()))?;
+    }
+    writeln!(out, "{}", summary(report))
+}
+
+fn write_row(out: &mut impl Write, name: &str, tally: &Tally) -> io::Result<()> {
+    let (calls, share) = (Grouped(tally.calls), Share(tally.judged, tally.calls));
+    let row = format!("{name:<16} {calls:>11} {share:>7}  {}", reasons(tally));
+    writeln!(out, "{}", row.trim_end())
+}
+
+/// The first violation of a cause with its state, and the numbers of the next few. Each line is indented.
+pub(super) fn explanation(cause: &Cause, repeats: &Repeats) -> impl Display {
+    fmt::from_fn(move |f| {
+        let first = repeats.first();
+        writeln!(f, "  #{} pid {}  {}", first.seq, first.pid, first.call)?;
+        first.state.iter().try_for_each(|line| writeln!(f, "  {line}"))?;
+        write!(f, "  event {}", cause.event)?;
+        cause.filesystem.iter().try_for_each(|name| write!(f, ", on {}", Escaped(name.as_bytes())))?;
+        if repeats.count > 1 {
+            write!(f, "\n  and {} more like it:", Grouped(repeats.count - 1))?;
+            repeats.kept.iter().skip(1).take(LISTED).try_for_each(|repeat| write!(f, " #{}", repeat.seq))?;
+            f.write_str(if repeats.count - 1 > LISTED as u64 { " ..." } else { "" })?;
+        }
+        writeln!(f)
+    })
+}
+
+pub(super) fn waiver_line(waiver: &Waiver, covered: u64) -> impl Display {
+    fmt::from_fn(move |f| {
+        let [event, guard, reason] =
+            [&waiver.event, &waiver.guard, &waiver.reason].map(|text| Escaped(text.as_bytes()));
+        match covered {
+            0 => write!(f, "unused waiver: {event}/{guard}")?,
+            _ => write!(f, "waived: {} of {event}/{guard}", plural(covered, "violation"))?,
+        }
+        waiver.filesystem.iter().try_for_each(|name| write!(f, " on {}", Escaped(name.as_bytes())))?;
+        write!(f, " ({reason})")
+    })
+}
+
+/// `12,408 calls: 12,391 judged (99.8%), 1 violation, 17 undetermined (17 pseudo filesystem), 0 lost`.
+pub(super) fn summary(report: &Report<'_>) -> impl Display {
+    fmt::from_fn(move |f| {
+        let total = &report.findings.total;
+        let violations = report.standing.iter().map(|(_, repeats)| repeats.count).sum();
+        write!(f, "{}, {}", judged(total), plural(violations, "violation"))?;
+        if report.waived() > 0 {
+            write!(f, ", {} waived", Grouped(report.waived()))?;
+        }
+        write!(f, ", {}, {} lost", undetermined(total), Grouped(report.findings.lost))
+    })
+}
+
+pub(super) fn judged(tally: &Tally) -> String {
+    format!(
+        "{}: {} judged ({})",
+        plural(tally.calls, "call"),
+        Grouped(tally.judged),
+        Share(tally.judged, tally.calls)
+    )
+}
+
+pub(super) fn undetermined(tally: &Tally) -> String {
+    match tally.calls - tally.judged {
+        0 => "0 undetermined".into(),
+        count => format!("{} undetermined ({})", Grouped(count), reasons(tally)),
+    }
+}
+
+fn reasons(tally: &Tally) -> String {
+    let mut reasons: Vec<_> = tally.undetermined.iter().collect();
+    reasons.sort_by_key(|&(_, count)| Reverse(count));
+    reasons
+        .iter()
+        .map(|&(reason, &count)| format!("{} {reason}", Grouped(count)))
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -21,7 +21,10 @@ enum Task {
     /// Runs clippy on all code, with warnings denied
     Lint,
     /// Installs what the tests need, rebuilds the probes and runs every test, here and in the guests
-    Test,
+    Test {
+        /// Runs only the tests whose names hold one of these, and none in the guests
+        filters: Vec<String>,
+    },
     /// Runs the end-to-end tests, or one command, on Debian's kernels in QEMU
     Guest(guest::Options),
     /// Installs the pjdfstest suite and checks the kernel under it, on tmpfs, ext4, xfs and btrfs
@@ -34,7 +37,7 @@ fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::BuildAndRun(options) => return run::run(&options),
         Task::Lint => test::lint()?,
-        Task::Test => test::test()?,
+        Task::Test { filters } => test::test(&filters)?,
         Task::Guest(options) => guest::run(&options)?,
         Task::Pjdfstest => test::pjdfstest()?,
         Task::Bench(options) => bench::run(&options)?,

@@ -13,15 +13,15 @@ pub fn lint() -> Result<()> {
     Ok(())
 }
 
-pub fn test() -> Result<()> {
+pub fn test(filters: &[String]) -> Result<()> {
     packages::ensure(&[packages::GUESTS, packages::TESTS].concat())?;
     for series in Series::ALL {
         guest::kernel(series)?;
     }
     let sh = host::shell()?;
-    let on_host = cargo_test(&sh)?.args(["--workspace", "--no-fail-fast"]);
+    let on_host = cargo_test(&sh)?.args(["--workspace", "--no-fail-fast", "--"]).args(filters);
     let on_host = on_host.env("KVERDICT_KERNELS", guest::kernel_cache()?).run();
-    let in_guests = guest::run(&guest::Options::every_test());
+    let in_guests = if filters.is_empty() { guest::run(&guest::Options::every_test()) } else { Ok(()) };
     on_host?;
     in_guests
 }

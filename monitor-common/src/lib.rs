@@ -9,4 +9,6 @@
 //! ```
 #![no_std]
 
+#[cfg(not(target_arch = "bpf"))]
 pub mod calls;
+pub mod wire;

@@ -1,3 +1,29 @@
 //! Loads the probes, drains their records and reads the live environment.
+//!
+//! ```no_run
+//! use kverdict_monitor_user::{Monitor, Options};
+//!
+//! let held = Monitor::load(&Options::default())?.launch(&["ls".into()], None)?;
+//! let mut session = held.release()?;
+//! while let Some(batch) = session.next_batch()? {
+//!     batch.for_each(|record| println!("{record:?}"));
+//! }
+//! # Ok::<(), kverdict_monitor_user::Error>(())
+//! ```
 
+mod btf;
+mod child;
+mod decode;
+mod drain;
 pub mod environment;
+mod error;
+mod monitor;
+mod options;
+mod probes;
+mod session;
+mod shape;
+
+pub use error::Error;
+pub use monitor::{Held, Monitor};
+pub use options::{Filter, Options, Selection, User};
+pub use session::{Session, Stopper};

@@ -1,6 +1,7 @@
 //! Builds, runs, tests and measures kverdict: `cargo xtask --help`.
 
 mod bench;
+mod ebpf;
 mod guest;
 mod host;
 mod packages;
@@ -18,6 +19,8 @@ enum Task {
     /// Builds kverdict and runs it as root; with no arguments it checks a small workload
     #[command(visible_alias = "run")]
     BuildAndRun(run::Options),
+    /// Rebuilds the probes and replaces the object that monitor-user ships
+    BuildEbpf,
     /// Runs clippy on all code, with warnings denied
     Lint,
     /// Installs what the tests need, rebuilds the probes and runs every test, here and in the guests
@@ -36,6 +39,7 @@ enum Task {
 fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::BuildAndRun(options) => return run::run(&options),
+        Task::BuildEbpf => ebpf::build()?,
         Task::Lint => test::lint()?,
         Task::Test { filters } => test::test(&filters)?,
         Task::Guest(options) => guest::run(&options)?,

@@ -16,7 +16,7 @@ pub static ROWS: &[Row] = table::ROWS;
 pub const NUMBERS: usize = 512;
 
 /// How many words of an argument vector a trace holds.
-pub const MAX_ARGV: usize = 64;
+pub const MAX_ARGV: usize = crate::wire::MAX_WORDS;
 
 /// A system call, by its x86-64 number. The table names the known ones: [`Syscall::OPENAT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

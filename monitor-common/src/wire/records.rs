@@ -1,0 +1,175 @@
+//! The records in the ring.
+//!
+//! Each starts with a [`Head`], and its length is a multiple of 8. A call is two records. The first is
+//! in the ring before the kernel starts on the call, so it precedes every record of a call that saw
+//! the effect.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The start of every record.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+pub struct Head {
+    /// One of [`kind`].
+    pub kind: u16,
+    /// The index of the call's plan, in the records of a call.
+    pub plan: u16,
+    /// The task.
+    pub tid: u32,
+    /// `CLOCK_MONOTONIC`, in nanoseconds.
+    pub time: u64,
+}
+
+/// The values of [`Head::kind`].
+pub mod kind {
+    /// An [`Entry`](super::Entry), sent as the call entered.
+    pub const ENTRY: u16 = 1;
+    /// An `Entry`, sent at the exit of a call that seccomp or a tracer answered.
+    pub const INTERCEPTED: u16 = 2;
+    /// An `Entry`, sent at the exit of a call that began before its task was traced.
+    pub const UNDER_WAY: u16 = 3;
+    /// An [`Exit`](super::Exit).
+    pub const EXIT: u16 = 4;
+    /// A `Head`, then pieces: what a successful exec was given, if that could not be read at entry.
+    pub const EXEC: u16 = 5;
+    /// A [`Fork`](super::Fork).
+    pub const FORK: u16 = 6;
+    /// A `Head`: the task ended outside any recorded call.
+    pub const GONE: u16 = 7;
+    /// A `Head`: the task ended inside the call that it last entered.
+    pub const GONE_IN_CALL: u16 = 8;
+    /// A [`Loss`](super::Loss).
+    pub const LOSS: u16 = 9;
+}
+
+/// A call entered. The plan's number of registers follows, then pieces.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Entry {
+    /// Who and when.
+    pub head: Head,
+    /// The task's process.
+    pub pid: u32,
+    /// The call's number in its own ABI.
+    pub number: u32,
+}
+
+/// The task's call returned. Pieces follow.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Exit {
+    /// Who and when.
+    pub head: Head,
+    /// What it returned.
+    pub value: i64,
+}
+
+/// The task made another.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Fork {
+    /// The parent, and when.
+    pub head: Head,
+    /// The child's process.
+    pub pid: u32,
+    /// The child.
+    pub tid: u32,
+    /// The `CLONE_*` flags that a comparison of the two tasks shows.
+    pub flags: u64,
+}
+
+/// Something is missing before this record.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Loss {
+    /// Only its kind is set.
+    pub head: Head,
+    /// [`Tally::gaps`] so far.
+    pub gaps: u64,
+    /// [`Tally::lost`] so far.
+    pub lost: u64,
+}
+
+/// Counters that all processors share.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+pub struct Tally {
+    /// Records that were not sent.
+    pub gaps: u64,
+    /// Events that were lost. A call counts once, though both its records are missing.
+    pub lost: u64,
+    /// Traced tasks that have not ended.
+    pub tasks: u64,
+}
+
+/// The start of a piece. `length` bytes follow, then padding to a multiple of 8.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Piece {
+    /// The register that pointed to this input, or one of [`tag`].
+    pub tag: u32,
+    /// How many bytes it has.
+    pub length: u32,
+}
+
+/// The values of [`Piece::tag`] that are not registers.
+pub mod tag {
+    /// One string of an argument vector. An empty piece under its register says that none is missing.
+    pub const WORD: u32 = 8;
+    /// What the plan's output step copied.
+    pub const OUTPUT: u32 = 9;
+    /// A descriptor's position, an `i64`.
+    pub const POSITION: u32 = 10;
+    /// An [`Inode`](super::Inode).
+    pub const INODE: u32 = 11;
+    /// [`Cred`](super::Cred).
+    pub const CRED: u32 = 12;
+    /// The supplementary groups, `u32`s.
+    pub const GROUPS: u32 = 13;
+    /// The kernel's copy of an exec's path.
+    pub const PROGRAM: u32 = 14;
+    /// The same after `/dev/fd/N`, for a path relative to a descriptor.
+    pub const PROGRAM_AT: u32 = 15;
+    /// The new program's arguments, each ended by a NUL.
+    pub const ARGUMENTS: u32 = 16;
+}
+
+/// An open file's inode.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Inode {
+    /// `st_ino`.
+    pub ino: u64,
+    /// `st_dev`, in the kernel's own encoding: 12 bits of major above 20 of minor.
+    pub dev: u32,
+    /// `i_generation`.
+    pub generation: u32,
+    /// `i_uid`.
+    pub uid: u32,
+    /// `i_gid`.
+    pub gid: u32,
+    /// `i_nlink`.
+    pub nlink: u32,
+    /// `i_mode`.
+    pub mode: u16,
+    /// 1 if the file has `FMODE_CREATED`.
+    pub created: u16,
+}
+
+/// A task's credentials.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Cred {
+    /// The real, effective, saved and filesystem user ids.
+    pub uids: [u32; 4],
+    /// The same for groups.
+    pub gids: [u32; 4],
+    /// The inheritable, permitted, effective, bounding and ambient capabilities.
+    pub capabilities: [u64; 5],
+    /// The `SECBIT_*` flags.
+    pub securebits: u32,
+    /// 1 under `PR_SET_NO_NEW_PRIVS`.
+    pub no_new_privs: u16,
+    /// How deep the user namespace is; 0 for the initial one.
+    pub namespace_level: u16,
+}

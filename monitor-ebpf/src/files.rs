@@ -1,0 +1,139 @@
+//! Reads open files: their positions, and their inodes under the identity that `stat` gives.
+
+use monitor_common::wire::{ABSENT, Inode, tag};
+
+use crate::kernel::{Pointer, Typed, Untyped, current, opaque};
+use crate::ring::Draft;
+use crate::settings::layout;
+
+/// include/linux/fs.h
+const FMODE_CREATED: u32 = 1 << 20;
+/// The size of the table inside `files_struct`, which serves until it is outgrown (`NR_OPEN_DEFAULT`).
+const EMBEDDED_DESCRIPTORS: u32 = 64;
+const BTRFS_MAGIC: u64 = 0x9123_683e;
+const OVERLAY_MAGIC: u64 = 0x794c_7630;
+const S_IFMT: u16 = 0o170_000;
+const S_IFDIR: u16 = 0o040_000;
+
+/// Adds the position of the current task's descriptor.
+#[inline(never)]
+pub fn position(draft: &mut Draft, fd: u32) {
+    if let Some(file) = any_file(current().follow(layout().task_files), fd) {
+        draft.put(tag::POSITION, file.read::<u64>(layout().file_pos));
+    }
+}
+
+/// Adds the inode behind the current task's descriptor.
+#[inline(never)]
+pub fn descriptor(draft: &mut Draft, fd: u32) {
+    let files = current().follow(layout().task_files);
+    if let Some(file) = low_file(files, fd) {
+        inode(draft, file);
+    } else if let Some(file) = any_file(files, fd) {
+        inode(draft, file);
+    }
+}
+
+/// Adds the inode of the program that the current task runs.
+#[inline(never)]
+pub fn program(draft: &mut Draft) {
+    inode(draft, current().follow(layout().task_mm).follow(layout().mm_exe_file));
+}
+
+/// The file behind a low descriptor, with its type, which saves a dozen helper calls. The verifier
+/// keeps the type only for a constant index into the embedded table.
+#[inline(always)]
+fn low_file(files: Typed, fd: u32) -> Option<Typed> {
+    if files.follow(layout().files_fdt).read::<u32>(layout().fdtable_max_fds) != EMBEDDED_DESCRIPTORS {
+        return None;
+    }
+    let table = Typed(files.0 + u64::from(layout().files_fd_array));
+    macro_rules! one_of {
+        ($($index:literal)*) => {$(
+            if opaque(fd.into()) == $index {
+                return Some(Typed(opaque(table.read($index * 8))));
+            }
+        )*};
+    }
+    one_of!(3 4 5 6 7 8 9 10 11 12 13 14 15);
+    None
+}
+
+#[inline(always)]
+fn any_file(files: Typed, fd: u32) -> Option<Untyped> {
+    let table = files.follow(layout().files_fdt);
+    if fd >= table.read(layout().fdtable_max_fds) {
+        return None;
+    }
+    let slots = table.untyped().follow(layout().fdtable_fd);
+    Some(Untyped(slots.0 + u64::from(fd) * 8).follow(0)).filter(|file| file.0 != 0)
+}
+
+#[inline(always)]
+fn inode(draft: &mut Draft, file: impl Pointer) {
+    let at = layout();
+    let inode = file.follow(at.file_inode);
+    let sb = inode.follow(at.inode_sb);
+    let mut found = Inode {
+        ino: inode.read(at.inode_ino),
+        dev: sb.read(at.sb_dev),
+        generation: inode.read(at.inode_generation),
+        uid: inode.read(at.inode_uid),
+        gid: inode.read(at.inode_gid),
+        nlink: inode.read(at.inode_nlink),
+        mode: inode.read(at.inode_mode),
+        created: (file.read::<u32>(at.file_mode) & FMODE_CREATED != 0).into(),
+    };
+    let sure = match sb.read(at.sb_magic) {
+        // Another thread has closed the descriptor.
+        0 => false,
+        BTRFS_MAGIC => on_btrfs(inode.untyped(), &mut found),
+        OVERLAY_MAGIC => on_overlay(inode.untyped(), &mut found),
+        _ => true,
+    };
+    if sure {
+        draft.put(tag::INODE, found);
+    }
+}
+
+/// Each subvolume has a device of its own (`btrfs_getattr`).
+#[inline(never)]
+fn on_btrfs(inode: Untyped, found: &mut Inode) -> bool {
+    let at = layout();
+    if at.btrfs_inode_vfs == ABSENT || at.btrfs_inode_root == ABSENT || at.btrfs_root_dev == ABSENT {
+        return false;
+    }
+    let container = Untyped(inode.0 - u64::from(at.btrfs_inode_vfs));
+    found.dev = container.follow(at.btrfs_inode_root).read(at.btrfs_root_dev);
+    true
+}
+
+/// Mirrors `ovl_getattr` and `ovl_map_dev_ino`.
+#[inline(never)]
+fn on_overlay(inode: Untyped, found: &mut Inode) -> bool {
+    let at = layout();
+    if at.ovl_inode_vfs == ABSENT || at.ovl_inode_upper == ABSENT || at.ovl_fs_xino_mode == ABSENT {
+        return false;
+    }
+    // Over several filesystems and without xino, a file's device depends on its layer.
+    let xino_mode = inode.follow(at.inode_sb).follow(at.sb_fs_info).read::<u32>(at.ovl_fs_xino_mode) as i32;
+    if xino_mode < 0 {
+        return found.mode & S_IFMT == S_IFDIR;
+    }
+    let upper = Untyped(inode.0 - u64::from(at.ovl_inode_vfs)).follow(at.ovl_inode_upper);
+    if upper.0 == 0 {
+        return true;
+    }
+    let upper = upper.follow(at.dentry_inode);
+    let upper_ino = upper.read(at.inode_ino);
+    // Copying up breaks a hard link, and the copy shows its own number. Such an inode is never hashed
+    // (`ovl_hash_bylower`).
+    if inode.read::<u64>(at.inode_hash_pprev) == 0 {
+        found.ino = upper_ino;
+    }
+    // A file that keeps its lower number must keep its generation too, which is 0.
+    if found.ino == upper_ino {
+        found.generation = upper.read(at.inode_generation);
+    }
+    true
+}

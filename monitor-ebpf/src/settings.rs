@@ -1,0 +1,45 @@
+//! Read-only data that the loader fills in.
+
+use monitor_common::wire::{Layout, PLANS, Plan, Settings};
+
+use crate::kernel::opaque;
+
+#[unsafe(no_mangle)]
+static LAYOUT: Layout = Layout::UNKNOWN;
+
+#[unsafe(no_mangle)]
+static SETTINGS: Settings = Settings {
+    ring_limit: 0,
+    wake_bytes: 0,
+    comm: [0; 2],
+    uid: 0,
+    pid_namespace: 0,
+    reach: 0,
+    failed_only: 0,
+};
+
+#[unsafe(no_mangle)]
+static CALL_PLANS: [Plan; PLANS] = [Plan::SKIP; PLANS];
+
+/// The loaded value of a static, of which the compiler knows only the placeholder. The verifier does
+/// know it, and treats its fields as constants.
+#[inline(always)]
+fn loaded<T>(placeholder: &'static T) -> &'static T {
+    // SAFETY: the address is the static's own, and the loader has put a valid `T` there.
+    unsafe { &*(opaque(core::ptr::from_ref(placeholder) as u64) as *const T) }
+}
+
+#[inline(always)]
+pub fn layout() -> &'static Layout {
+    loaded(&LAYOUT)
+}
+
+#[inline(always)]
+pub fn settings() -> &'static Settings {
+    loaded(&SETTINGS)
+}
+
+#[inline(always)]
+pub fn plan(index: usize) -> &'static Plan {
+    &loaded(&CALL_PLANS)[opaque(index as u64) as usize % PLANS]
+}

@@ -1,0 +1,134 @@
+//! Finds members of the kernel's structures in BTF (Documentation/bpf/btf.rst).
+//!
+//! General parsers index every name, which takes longer than all the rest of start-up. This notes only
+//! where each type starts, and reads the few that are asked for.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+const MAGIC: u32 = 0xeb9f;
+const STRUCT: u32 = 4;
+const UNION: u32 = 5;
+const ENUM: u32 = 6;
+/// A typedef, `volatile`, `const`, `restrict` and a type tag.
+const ALIASES: [u32; 5] = [8, 9, 10, 11, 18];
+
+/// The types of the kernel, or of a module on top of the kernel's.
+pub(crate) struct Types<'a> {
+    base: Option<&'a Types<'a>>,
+    strings: &'a [u8],
+    /// Each type's record, by id.
+    records: Vec<Record<'a>>,
+    structures: FxHashMap<&'a [u8], Record<'a>>,
+}
+
+/// A `struct btf_type` and what follows it, as words.
+#[derive(Clone, Copy)]
+struct Record<'a>(&'a [[u8; 4]]);
+
+impl<'a> Record<'a> {
+    fn word(self, index: usize) -> u32 {
+        u32::from_le_bytes(self.0[index])
+    }
+
+    fn kind(self) -> u32 {
+        self.word(1) >> 24 & 0x1f
+    }
+
+    /// The first record in `words`.
+    fn first(words: &'a [[u8; 4]]) -> Option<Self> {
+        let head = Self(words.get(..3)?);
+        let count = head.word(1) as usize & 0xffff;
+        let trailing = match head.kind() {
+            2 | 7..=12 | 16 | 18 => 0,
+            1 | 14 | 17 => 1,
+            3 => 3,
+            ENUM | 13 => 2 * count,
+            STRUCT | UNION | 15 | 19 => 3 * count,
+            _ => return None,
+        };
+        words.get(..3 + trailing).map(Self)
+    }
+}
+
+impl<'a> Types<'a> {
+    /// Indexes the content of a file in /sys/kernel/btf.
+    pub(crate) fn parse(file: &'a [u8], base: Option<&'a Self>) -> io::Result<Self> {
+        Self::index(file, base).ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "malformed BTF"))
+    }
+
+    fn index(file: &'a [u8], base: Option<&'a Self>) -> Option<Self> {
+        let header = Record(file.as_chunks().0.get(..6)?);
+        if header.word(0) & 0xffff != MAGIC {
+            return None;
+        }
+        let body = file.get(header.word(1) as usize..)?;
+        let section = |at: usize| body.get(header.word(at) as usize..)?.get(..header.word(at + 1) as usize);
+        let mut types =
+            Self { base, strings: section(4)?, records: Vec::new(), structures: FxHashMap::default() };
+        let mut words = section(2)?.as_chunks().0;
+        while !words.is_empty() {
+            let record = Record::first(words)?;
+            words = &words[record.0.len()..];
+            types.records.push(record);
+            if record.kind() == STRUCT {
+                let name = types.name(record.word(0))?;
+                types.structures.entry(name).or_insert(record);
+            }
+        }
+        Some(types)
+    }
+
+    /// The offset in bytes of `structure.member.member...`.
+    pub(crate) fn offset(&self, path: &str) -> Option<u32> {
+        let mut names = path.split('.').map(str::as_bytes);
+        let (mut record, mut bits) = (*self.structures.get(names.next()?)?, 0);
+        for name in names {
+            let (inner, offset) = self.member(record, name)?;
+            (record, bits) = (inner, bits + offset);
+        }
+        Some(bits / 8)
+    }
+
+    /// Whether some enumeration has a value with this name.
+    pub(crate) fn has_constant(&self, name: &str) -> bool {
+        let enums = self.records.iter().filter(|record| record.kind() == ENUM);
+        let mut names = enums.flat_map(|record| record.0[3..].iter().step_by(2));
+        names.any(|&at| self.name(u32::from_le_bytes(at)) == Some(name.as_bytes()))
+    }
+
+    /// A member's type and offset in bits. It may lie in a member without a name.
+    fn member(&self, record: Record<'a>, wanted: &[u8]) -> Option<(Record<'a>, u32)> {
+        if ![STRUCT, UNION].contains(&record.kind()) {
+            return None;
+        }
+        record.0[3..].chunks_exact(3).map(Record).find_map(|member| {
+            // The top byte may hold a bit field's width.
+            let bits = member.word(2) & 0xff_ffff;
+            match self.name(member.word(0))? {
+                b"" => {
+                    self.member(self.resolve(member.word(1))?, wanted).map(|(inner, at)| (inner, bits + at))
+                }
+                name if name == wanted => Some((self.resolve(member.word(1))?, bits)),
+                _ => None,
+            }
+        })
+    }
+
+    fn resolve(&self, id: u32) -> Option<Record<'a>> {
+        let inherited = self.base.map_or(0, |base| base.records.len());
+        let record = match (id.checked_sub(1)? as usize).checked_sub(inherited) {
+            Some(index) => *self.records.get(index)?,
+            None => return self.base?.resolve(id),
+        };
+        if ALIASES.contains(&record.kind()) { self.resolve(record.word(2)) } else { Some(record) }
+    }
+
+    fn name(&self, offset: u32) -> Option<&'a [u8]> {
+        match (offset as usize).checked_sub(self.base.map_or(0, |base| base.strings.len())) {
+            Some(at) => self.strings.get(at..)?.split(|&byte| byte == 0).next(),
+            None => self.base?.name(offset),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Turns what the probes copied at a call's exit into outputs, witnesses and credentials.
+
+use linux_raw_sys::general::{CLONE_PIDFD, STATX_BASIC_STATS};
+use monitor_common::calls::Kind;
+use monitor_common::wire::{Cred, Inode, tag};
+use rustix::fs::makedev;
+use trace::{Arg, Attributes, Call, Credentials, DirEntry, Entries, InodeId, Output, Stat, Syscall, Witness};
+
+use super::args::names_acl;
+use super::raw::{Copied, Entered, Pieces, Returned, unsigned};
+use crate::shape::StatLayout;
+
+#[inline]
+pub(super) fn output(entered: &Entered<'_>, returned: Returned<'_>, call: &Call) -> Output {
+    returned
+        .pieces
+        .get(tag::OUTPUT)
+        .and_then(|copy| decode(entered, returned, call, copy))
+        .unwrap_or_default()
+}
+
+fn decode(entered: &Entered<'_>, returned: Returned<'_>, call: &Call, copy: Copied<'_>) -> Option<Output> {
+    let descriptors =
+        || Output::Descriptors(copy.bytes.as_chunks().0.iter().map(|&fd| i32::from_le_bytes(fd)).collect());
+    if let Some(flags) = clone_flags(call) {
+        return (flags & u64::from(CLONE_PIDFD) != 0).then(descriptors);
+    }
+    let whole = copy.bytes.len() as i64 == returned.value;
+    let shape = entered.shape;
+    shape.params().iter().enumerate().find_map(|(index, param)| match param.kind {
+        Kind::StatOut => Some(Output::Stat(stat(shape.stat, copy.bytes))),
+        Kind::StatxOut => Some(Output::Stat(statx(copy.bytes))),
+        Kind::FdPairOut => Some(descriptors()),
+        Kind::BytesOut if whole => Some(Output::Bytes(copy.whole())),
+        Kind::XattrValueOut if whole && names_acl(&call.args[..index]) => Some(Output::Bytes(copy.whole())),
+        Kind::DirentsOut | Kind::Dirents64Out => {
+            let word = if param.kind == Kind::Dirents64Out { 8 } else { shape.word_size().into() };
+            let (entries, left) = entries(copy, param.kind, word);
+            Some(Output::Entries(Box::new(Entries {
+                from: entered.pieces.read(tag::POSITION)?,
+                to: returned.pieces.read(tag::POSITION)?,
+                entries,
+                cut: !whole || left != 0,
+            })))
+        }
+        _ => None,
+    })
+}
+
+/// The `CLONE_*` flags of a call that makes a task, if they could be read.
+pub(super) fn clone_flags(call: &Call) -> Option<u64> {
+    const VFORK: u32 = linux_raw_sys::general::CLONE_VM | linux_raw_sys::general::CLONE_VFORK;
+    match (call.syscall, call.args.first()) {
+        (Syscall::FORK, _) => Some(0),
+        (Syscall::VFORK, _) => Some(VFORK.into()),
+        // The kernel ignores the upper half, and the low byte is the exit signal.
+        (Syscall::CLONE, Some(&Arg::Int(flags))) => Some(flags as u64 & 0xffff_ff00),
+        (Syscall::CLONE3, Some(Arg::Numbers(fields))) => Some(fields[0] as u64),
+        _ => None,
+    }
+}
+
+/// A device in `stat`'s 32-bit encoding reads the same in `makedev`'s.
+fn stat(layout: StatLayout, bytes: &[u8]) -> Stat {
+    let field = |offset, size| unsigned(bytes, offset, size);
+    let [dev, ino, mode, nlink, uid, gid, size] = match layout {
+        StatLayout::X86_64 => {
+            [field(0, 8), field(8, 8), field(24, 4), field(16, 8), field(28, 4), field(32, 4), field(48, 8)]
+        }
+        StatLayout::I386 => {
+            [field(0, 4), field(4, 4), field(8, 2), field(10, 2), field(12, 2), field(14, 2), field(20, 4)]
+        }
+        StatLayout::I386Large => {
+            [field(0, 8), field(88, 8), field(16, 4), field(20, 4), field(24, 4), field(28, 4), field(44, 8)]
+        }
+    };
+    // Ids that do not fit in 16 bits are replaced, so those of the oldest form prove nothing.
+    let unsure = if layout == StatLayout::I386 { libc::STATX_UID | libc::STATX_GID } else { 0 };
+    Stat {
+        inode: InodeId { dev, ino },
+        attributes: Attributes { mode: mode as u32, uid: uid as u32, gid: gid as u32, nlink: nlink as u32 },
+        size,
+        mask: STATX_BASIC_STATS & !unsure,
+    }
+}
+
+fn statx(bytes: &[u8]) -> Stat {
+    let word = |offset| unsigned(bytes, offset, 4) as u32;
+    Stat {
+        inode: InodeId { dev: makedev(word(136), word(140)), ino: unsigned(bytes, 32, 8) },
+        attributes: Attributes { mode: word(28) & 0xffff, uid: word(20), gid: word(24), nlink: word(16) },
+        size: unsigned(bytes, 40, 8),
+        mask: word(0),
+    }
+}
+
+/// The whole entries, and how many bytes are left after them. Each starts with two words and its length.
+fn entries(copy: Copied<'_>, kind: Kind, word: usize) -> (Vec<DirEntry>, usize) {
+    let (mut entries, mut rest) = (Vec::new(), copy.bytes);
+    let fixed = 2 * word + 2;
+    while rest.len() >= fixed {
+        let length = unsigned(rest, 2 * word, 2) as usize;
+        let Some(tail) = rest.get(fixed..length) else { break };
+        let typed = if kind == Kind::Dirents64Out { tail.split_first() } else { tail.split_last() };
+        let Some((&kind, name)) = typed else { break };
+        let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+        entries.push(DirEntry { ino: unsigned(rest, 0, word), kind, name: copy.share(name) });
+        rest = &rest[length..];
+    }
+    (entries, rest.len())
+}
+
+#[inline]
+pub(super) fn witness(pieces: Pieces<'_>) -> Option<Witness> {
+    let Inode { ino, dev, generation, uid, gid, nlink, mode, created } = pieces.read(tag::INODE)?;
+    Some(Witness {
+        inode: InodeId { dev: makedev(dev >> 20, dev & 0xf_ffff), ino },
+        generation,
+        attributes: Attributes { mode: mode.into(), uid, gid, nlink },
+        created: created != 0,
+    })
+}
+
+#[inline]
+pub(super) fn credentials(pieces: Pieces<'_>) -> Option<Box<Credentials>> {
+    let cred: Cred = pieces.read(tag::CRED)?;
+    let [inheritable, permitted, effective, bounding, ambient] = cred.capabilities;
+    let ids = |copy: Copied<'_>| copy.bytes.as_chunks().0.iter().map(|&id| u32::from_le_bytes(id)).collect();
+    Some(Box::new(Credentials {
+        uids: cred.uids,
+        gids: cred.gids,
+        groups: pieces.get(tag::GROUPS).map(ids),
+        inheritable,
+        permitted,
+        effective,
+        bounding,
+        ambient,
+        securebits: cred.securebits,
+        no_new_privs: cred.no_new_privs != 0,
+        namespaced: cred.namespace_level != 0,
+    }))
+}

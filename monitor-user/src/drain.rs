@@ -1,0 +1,181 @@
+//! The thread that empties the ring, and decides when tracing ends.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::Sender;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use aya::maps::{MapData, RingBuf};
+use bytes::{BufMut, Bytes, BytesMut};
+use monitor_common::wire::Tally;
+use rustix::process::Signal;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+use trace::{CommandStatus, Time};
+
+use crate::child::Child;
+use crate::decode::LENGTH_SIZE;
+use crate::error::{Action, Error};
+use crate::probes::Probes;
+
+/// The most that may wait for the consumer. Beyond it the ring fills, and the probes count the loss.
+const BACKLOG_BYTES: usize = 64 << 20;
+const BATCH_BYTES: usize = 64 << 10;
+/// The longest that a record waits in the ring.
+const POLL: Duration = Duration::from_millis(4);
+/// How long a command gets to end after a signal to kverdict, which a terminal sends to both.
+const GRACE: Duration = Duration::from_millis(250);
+/// How long it gets after the signal has been passed on.
+const LAST_GRACE: Duration = Duration::from_secs(1);
+/// Far longer than a probe runs.
+const SETTLE: Duration = Duration::from_millis(2);
+
+/// What the thread shares with the session.
+#[derive(Debug, Default)]
+pub(crate) struct Shared {
+    /// The bytes that were sent and not yet decoded.
+    pub backlog: AtomicUsize,
+    pub stop: Notify,
+}
+
+/// How tracing ended.
+pub(crate) struct Ending {
+    pub tally: Tally,
+    pub time: Time,
+    pub status: Option<CommandStatus>,
+}
+
+/// Everything that the thread owns. Dropping it detaches the probes.
+pub(crate) struct Drain {
+    pub probes: Probes,
+    pub ring: RingBuf<MapData>,
+    pub child: Child,
+}
+
+pub(crate) fn now() -> Time {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    Time(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
+}
+
+impl Drain {
+    /// Starts the thread. SIGINT, SIGTERM and SIGHUP are caught from the time this returns.
+    pub(crate) fn start(
+        self,
+        shared: Arc<Shared>,
+        batches: Sender<Bytes>,
+    ) -> Result<JoinHandle<Result<Ending, Error>>, Error> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start tokio")?;
+        let signals = {
+            let _context = runtime.enter();
+            Signals::catch().to("catch signals")?
+        };
+        let outlet = Outlet { shared, batches, buffer: BytesMut::new() };
+        let run = move || {
+            // Copying takes little time but cannot wait. This needs a capability that tracing does not.
+            let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), -20);
+            runtime.block_on(self.run(signals, outlet))
+        };
+        thread::Builder::new().name("drain".into()).spawn(run).to("start a thread")
+    }
+
+    async fn run(self, mut signals: Signals, mut outlet: Outlet) -> Result<Ending, Error> {
+        let Self { mut probes, ring, child } = self;
+        #[expect(unsafe_code, reason = "tokio cannot know that the ring keeps its descriptor")]
+        // SAFETY: the ring owns its descriptor, and is never replaced.
+        let mut ring =
+            unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }.to("watch the ring")?;
+        // When to pass a signal on; or with none, when to stop.
+        let mut deadline: Option<(Instant, Option<Signal>)> = None;
+        let all_ended = loop {
+            outlet.copy(ring.get_mut(), BACKLOG_BYTES);
+            probes.flush_log();
+            if probes.tally()?.tasks == 0 {
+                break true;
+            }
+            match deadline {
+                Some((due, Some(signal))) if due <= Instant::now() => {
+                    child.signal(signal);
+                    deadline = Some((Instant::now() + LAST_GRACE, None));
+                }
+                Some((due, None)) if due <= Instant::now() => break false,
+                _ => {}
+            }
+            tokio::select! {
+                ready = ring.readable() => ready.to("watch the ring")?.clear_ready(),
+                () = sleep(POLL) => {}
+                () = outlet.shared.stop.notified() => break false,
+                signal = signals.next() => {
+                    deadline.get_or_insert((Instant::now() + GRACE, Some(signal)));
+                }
+            }
+        };
+        probes.detach();
+        if !all_ended {
+            sleep(SETTLE).await;
+        }
+        outlet.copy(ring.get_mut(), usize::MAX);
+        probes.flush_log();
+        let status = if all_ended { child.wait()? } else { child.try_wait()? };
+        Ok(Ending { tally: probes.tally()?, time: now(), status })
+    }
+}
+
+/// Passes records on in batches.
+struct Outlet {
+    shared: Arc<Shared>,
+    batches: Sender<Bytes>,
+    buffer: BytesMut,
+}
+
+impl Outlet {
+    /// Copies until the ring is empty, the backlog reaches `limit`, or that much has been copied.
+    fn copy(&mut self, ring: &mut RingBuf<MapData>, limit: usize) {
+        let mut room = limit.saturating_sub(self.shared.backlog.load(Ordering::Relaxed));
+        while room > 0
+            && let Some(record) = ring.next()
+        {
+            let size = LENGTH_SIZE + record.len();
+            if self.buffer.capacity() - self.buffer.len() < size {
+                self.flush();
+                self.buffer = BytesMut::with_capacity(BATCH_BYTES.max(size));
+            }
+            self.buffer.put_u32_le(record.len() as u32);
+            self.buffer.extend_from_slice(&record);
+            room = room.saturating_sub(size);
+        }
+        self.flush();
+    }
+
+    fn flush(&mut self) {
+        if !self.buffer.is_empty() {
+            self.shared.backlog.fetch_add(self.buffer.len(), Ordering::Relaxed);
+            // The receiver outlives this thread.
+            let _ = self.batches.send(self.buffer.split().freeze());
+        }
+    }
+}
+
+struct Signals([tokio::signal::unix::Signal; 3]);
+
+impl Signals {
+    fn catch() -> std::io::Result<Self> {
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]))
+    }
+
+    async fn next(&mut self) -> Signal {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Signal::INT,
+            _ = terminate.recv() => Signal::TERM,
+            _ = hangup.recv() => Signal::HUP,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What to record.
+
+use trace::Syscall;
+
+/// What to record, and how much the kernel may buffer.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Which calls.
+    pub selection: Selection,
+    /// Which of those.
+    pub filter: Filter,
+    /// The size of the ring: a power of two from 128 KiB to 1 GiB.
+    pub ring_bytes: u32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { selection: Selection::Relevant, filter: Filter::default(), ring_bytes: 16 << 20 }
+    }
+}
+
+/// A set of system calls. The starts and ends of tasks are recorded with any.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// All that are not harmless to the model.
+    Relevant,
+    /// All.
+    All,
+    /// These.
+    Only(Vec<Syscall>),
+}
+
+/// Conditions that the probes test, so that other calls cost little. The default has none.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Filter {
+    /// The call failed. Such calls are never announced as in flight.
+    pub failed_only: bool,
+    /// The caller has this real user id, as the initial user namespace numbers it.
+    pub uid: Option<u32>,
+    /// The caller has this name. The kernel keeps, and so this compares, only the first 15 bytes.
+    pub comm: Option<Vec<u8>>,
+}
+
+/// The ids to run a command with. It gets no supplementary groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct User {
+    /// Its real, effective and saved user id.
+    pub uid: u32,
+    /// Its real, effective and saved group id.
+    pub gid: u32,
+}

@@ -1,0 +1,194 @@
+//! Loads the probes into the kernel and attaches them.
+
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io, iter, thread};
+
+use aya::maps::{Array, HashMap, Map, MapData, RingBuf, SkStorage};
+use aya::programs::{BtfTracePoint, ProgramError};
+use aya::{Btf, Ebpf, EbpfLoader, Endianness, VerifierLogLevel};
+use aya_log::EbpfLogger;
+use monitor_common::wire::{ANY_UID, Layout, Mark, SCRATCH_PER_CPU, Settings, Tally};
+use zerocopy::{IntoBytes, transmute};
+
+use crate::btf::Types;
+use crate::error::{Action, Error};
+use crate::options::Options;
+use crate::shape::Plans;
+
+static OBJECT: &[u8] = aya::include_bytes_aligned!("../probes/probes.o");
+
+const BTF_DIRECTORY: &str = "/sys/kernel/btf";
+const RING_BYTES: std::ops::RangeInclusive<u32> = 128 << 10..=1 << 30;
+
+/// Each program and its tracepoint, in the order of attachment. A task that is marked by any of them
+/// must be seen to end, and a call that is seen to enter must be seen to exit.
+const PROGRAMS: [(&str, &str); 5] = [
+    ("task_gone", "sched_process_exit"),
+    ("task_fork", "sched_process_fork"),
+    ("task_exec", "sched_process_exec"),
+    ("call_exit", "sys_exit"),
+    ("call_entry", "sys_enter"),
+];
+
+/// The loaded probes. They are attached through descriptors alone, so they end with this process.
+pub(crate) struct Probes {
+    ebpf: Ebpf,
+    /// Task storage, which has the same interface: the key is a pidfd in place of a socket.
+    marks: SkStorage<MapData, [u8; size_of::<Mark>()]>,
+    tally: Array<MapData, [u8; size_of::<Tally>()]>,
+    logger: EbpfLogger<&'static dyn log::Log>,
+}
+
+impl Probes {
+    /// Loads the probes without attaching them. `reach` is one of [`monitor_common::wire::reach`].
+    pub(crate) fn load(options: &Options, reach: u32) -> Result<(Self, RingBuf<MapData>), Error> {
+        let settings = settings(options, reach)?;
+        let file = fs::read(format!("{BTF_DIRECTORY}/vmlinux")).map_err(Error::NoBtf)?;
+        let (ebpf, btf) = thread::scope(|scope| {
+            // aya wants its own parse to find the tracepoints. Meanwhile the maps can be made.
+            let btf = scope.spawn(|| Btf::parse(&file, Endianness::default()));
+            (create(options, &settings, &file), btf.join().expect("parsing does not panic"))
+        });
+        let (mut ebpf, btf) = (ebpf?, btf.map_err(|error| Error::NoBtf(io::Error::other(error)))?);
+        for (name, tracepoint) in PROGRAMS {
+            program(&mut ebpf, name).load(tracepoint, &btf).map_err(|error| match error {
+                ProgramError::Btf(_) => Error::KernelTooOld(tracepoint),
+                error => refusal(name, &error),
+            })?;
+        }
+
+        let logger = EbpfLogger::init(&mut ebpf).map_err(|error| refusal("the log", &error))?;
+        let mut take = |name| ebpf.take_map(name).expect("the object defines this map");
+        let Map::Unsupported(marks) = take("MARKS") else { unreachable!("aya has no task storage") };
+        let marks = Map::SkStorage(marks).try_into().expect("the object and the loader share `Mark`");
+        let tally = take(".data.tally").try_into().expect("the object and the loader share `Tally`");
+        let ring = take("RING").try_into().map_err(|error| refusal("the ring", &error))?;
+        Ok((Self { ebpf, marks, tally, logger }, ring))
+    }
+
+    pub(crate) fn attach(&mut self) -> Result<(), Error> {
+        for (name, _) in PROGRAMS {
+            program(&mut self.ebpf, name).attach().map_err(|error| refusal(name, &error))?;
+        }
+        Ok(())
+    }
+
+    /// Takes the probes off their tracepoints. One that is running still finishes.
+    pub(crate) fn detach(&mut self) {
+        for (name, _) in PROGRAMS.into_iter().rev() {
+            let program = program(&mut self.ebpf, name);
+            if let Ok(info) = program.info() {
+                log::debug!("{name}: {:?} instructions verified", info.verified_instruction_count());
+            }
+            // This fails only if it is unloaded already.
+            let _ = program.unload();
+        }
+    }
+
+    /// Marks the main thread of a process.
+    pub(crate) fn mark(&mut self, pidfd: BorrowedFd<'_>, mark: Mark) -> Result<(), Error> {
+        let bytes: [u8; size_of::<Mark>()] = transmute!(mark);
+        self.marks.insert(&pidfd, bytes, 0).map_err(|error| refusal("a task's mark", &error))
+    }
+
+    /// Counts the one task that the loader marks for tracing. No task may be traced yet.
+    pub(crate) fn count_first_task(&mut self) -> Result<(), Error> {
+        let bytes: [u8; size_of::<Tally>()] = transmute!(Tally { tasks: 1, ..Tally::default() });
+        self.tally.set(0, bytes, 0).map_err(|error| refusal("the counters", &error))
+    }
+
+    pub(crate) fn tally(&self) -> Result<Tally, Error> {
+        self.tally.get(&0, 0).map(|bytes| transmute!(bytes)).map_err(|error| refusal("the counters", &error))
+    }
+
+    /// Passes the probes' own messages to the `log` crate.
+    pub(crate) fn flush_log(&mut self) {
+        self.logger.flush();
+    }
+}
+
+fn settings(options: &Options, reach: u32) -> Result<Settings, Error> {
+    let ring = options.ring_bytes;
+    if !ring.is_power_of_two() || !RING_BYTES.contains(&ring) {
+        let message = format!("the ring cannot have {ring} bytes: give a power of two from 128 KiB to 1 GiB");
+        return Err(Error::BadOption(message));
+    }
+    let mut comm = [0; 16];
+    if let Some(name) = &options.filter.comm {
+        if name.is_empty() {
+            return Err(Error::BadOption(
+                "the task name to filter by is empty: give a program's name".into(),
+            ));
+        }
+        let length = name.len().min(15);
+        comm[..length].copy_from_slice(&name[..length]);
+    }
+    let namespace = fs::metadata("/proc/self/ns/pid").to("read /proc/self/ns/pid (is /proc mounted?)")?;
+    Ok(Settings {
+        ring_limit: (ring - ring / 8).into(),
+        wake_bytes: (ring / 16).into(),
+        comm: transmute!(comm),
+        uid: options.filter.uid.unwrap_or(ANY_UID),
+        pid_namespace: namespace.ino() as u32,
+        reach,
+        failed_only: options.filter.failed_only.into(),
+    })
+}
+
+/// Makes the maps and fills in the read-only data.
+fn create(options: &Options, settings: &Settings, btf: &[u8]) -> Result<Ebpf, Error> {
+    let layout = layout(btf)?;
+    let plans = Plans::new(&options.selection);
+    let cpus = aya::util::nr_cpus().map_err(|(_, error)| error).to("count the processors")?;
+    let verbose = log::log_enabled!(log::Level::Debug);
+    let mut ebpf = EbpfLoader::new()
+        .btf(None)
+        .allow_unsupported_maps()
+        .verifier_log_level(if verbose { VerifierLogLevel::default() } else { VerifierLogLevel::STATS })
+        .override_global("LAYOUT", layout.as_bytes(), true)
+        .override_global("SETTINGS", settings.as_bytes(), true)
+        .override_global("CALL_PLANS", plans.plans.as_bytes(), true)
+        .override_global(aya_log::LEVEL, &(log::max_level() as u8), true)
+        .map_max_entries("RING", options.ring_bytes)
+        .map_max_entries("SCRATCH", cpus as u32 * SCRATCH_PER_CPU)
+        .load(OBJECT)
+        .map_err(|error| refusal("the maps", &error))?;
+    let listed = ebpf.map_mut("LISTED").expect("the object defines this map");
+    let mut listed = HashMap::<_, u64, u8>::try_from(listed).expect("it is a set of keys");
+    for key in plans.listed {
+        listed.insert(key, 1, 0).map_err(|error| refusal("the filter", &error))?;
+    }
+    Ok(ebpf)
+}
+
+fn layout(btf: &[u8]) -> Result<Layout, Error> {
+    let kernel = Types::parse(btf, None).map_err(Error::NoBtf)?;
+    // The newest helper that the probes call.
+    if !kernel.has_constant("BPF_FUNC_loop") {
+        return Err(Error::KernelTooOld("bpf_loop"));
+    }
+    // A filesystem that is neither built in nor loaded by now gives no witnesses.
+    let in_module = |module: &str, path| {
+        let file = fs::read(format!("{BTF_DIRECTORY}/{module}")).ok()?;
+        Types::parse(&file, Some(&kernel)).ok()?.offset(path)
+    };
+    Layout::resolve(|module, path| kernel.offset(path).or_else(|| in_module(module?, path)))
+        .map_err(Error::KernelTooOld)
+}
+
+fn program<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut BtfTracePoint {
+    let program = ebpf.program_mut(name).expect("the object defines this program");
+    program.try_into().expect("every program is a BTF tracepoint")
+}
+
+/// Keeps the verifier's log, which may run to megabytes, for `-v`.
+fn refusal(what: &'static str, error: &(dyn std::error::Error + 'static)) -> Error {
+    log::debug!("{what}: {error}");
+    let cause = iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    match cause.downcast_ref::<io::Error>().and_then(io::Error::raw_os_error) {
+        Some(libc::EPERM) => Error::NoPrivilege,
+        Some(libc::ENOSYS) => Error::KernelTooOld("bpf"),
+        _ => Error::Refused { what, reason: cause.to_string().lines().next().unwrap_or_default().into() },
+    }
+}

@@ -1,0 +1,89 @@
+//! A running trace.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::JoinHandle;
+use std::{panic, vec};
+
+use bytes::Bytes;
+use trace::Record;
+
+use crate::decode::Decoder;
+use crate::drain::{Drain, Ending, Shared};
+use crate::error::Error;
+
+/// A running trace. It ends when every traced task has, on SIGINT, SIGTERM or SIGHUP, or when it is
+/// stopped or dropped. Tasks that still run then go on untraced.
+///
+/// Its records keep these promises:
+///
+/// - Operations are numbered from 1 in the order of the ring.
+/// - A call that is in the kernel when an `Operation`, `Spawn` or `Exit` happens has been announced
+///   as `InFlight`, and its task's next `Operation` completes it, unless a `Lost` comes between.
+/// - A `Spawn` precedes the child's first call and the operation that made it.
+/// - A `Lost` stands where records are missing. A call is counted at the gap where it entered.
+pub struct Session {
+    decoder: Decoder,
+    batches: Receiver<Bytes>,
+    shared: Arc<Shared>,
+    drain: Option<JoinHandle<Result<Ending, Error>>>,
+    left_running: bool,
+}
+
+/// Ends a [`Session`] from any thread.
+#[derive(Clone, Debug)]
+pub struct Stopper(Arc<Shared>);
+
+impl Stopper {
+    /// Stops tracing. The session still gives what was recorded, and then its end.
+    pub fn stop(&self) {
+        self.0.stop.notify_one();
+    }
+}
+
+impl Session {
+    pub(crate) fn start(drain: Drain, decoder: Decoder) -> Result<Self, Error> {
+        let (sender, batches) = mpsc::channel();
+        let shared = Arc::<Shared>::default();
+        let drain = Some(drain.start(shared.clone(), sender)?);
+        Ok(Self { decoder, batches, shared, drain, left_running: false })
+    }
+
+    /// Waits for more records. The last is [`Record::End`], and after it comes `None`.
+    ///
+    /// The bytes in them are parts of one buffer of 64 KiB: copy those that you keep for long.
+    pub fn next_batch(&mut self) -> Result<Option<vec::Drain<'_, Record>>, Error> {
+        while self.decoder.records.is_empty() {
+            if let Ok(batch) = self.batches.recv() {
+                self.shared.backlog.fetch_sub(batch.len(), Ordering::Relaxed);
+                self.decoder.decode(&batch);
+                continue;
+            }
+            let Some(drain) = self.drain.take() else { return Ok(None) };
+            let ending = drain.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+            self.left_running = ending.tally.tasks != 0;
+            self.decoder.finish(ending.tally, ending.time, ending.status);
+        }
+        Ok(Some(self.decoder.records.drain(..)))
+    }
+
+    /// After the end: whether some traced task outlived the trace.
+    pub fn left_running(&self) -> bool {
+        self.left_running
+    }
+
+    /// A handle that ends this session.
+    pub fn stopper(&self) -> Stopper {
+        Stopper(self.shared.clone())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(drain) = self.drain.take() {
+            self.stopper().stop();
+            let _ = drain.join();
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Builds the probes, and keeps the object that monitor-user ships in step with their sources.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
+use xshell::{Shell, cmd};
+
+use crate::host::{shell, workspace};
+
+/// The last release that links with rustc's own LLVM, and so needs no other.
+const LINKER_VERSION: &str = "0.10.4";
+const OBJECT: &str = "monitor-user/probes/probes.o";
+const DIGESTS: &str = "monitor-user/probes/probes.sha256";
+const BUILT: &str = "target/ebpf/bpfel-unknown-none/release/probes";
+
+/// Everything in the checkout that decides what the object holds.
+const SOURCES: [&str; 4] =
+    ["monitor-common/src/wire", "monitor-ebpf/Cargo.lock", "monitor-ebpf/Cargo.toml", "monitor-ebpf/src"];
+
+/// Installs the linker and the source of `core` if they are missing, and returns where that source is.
+pub fn ensure_toolchain() -> Result<PathBuf> {
+    let sh = shell()?;
+    if cmd!(sh, "bpf-linker --version").quiet().ignore_stderr().read().is_err() {
+        cmd!(sh, "cargo install bpf-linker --locked --version {LINKER_VERSION}").run()?;
+    }
+    let library = "lib/rustlib/src/rust/library";
+    let own = Path::new(&cmd!(sh, "rustc --print sysroot").read()?).join(library);
+    if own.exists() {
+        return Ok(own);
+    }
+    let version = cmd!(sh, "rustc --version").read()?;
+    let version = version.split(' ').nth(1).context("rustc printed no version")?;
+    let prefix = workspace().join(format!("target/rust-src-{version}"));
+    if !prefix.join(library).exists() {
+        cmd!(sh, "micromamba create --yes --quiet --no-deps -c conda-forge -p {prefix} rust-src={version}")
+            .run()
+            .context("the probes need the source of `core`: run `rustup component add rust-src`")?;
+    }
+    Ok(prefix.join(library))
+}
+
+/// Rebuilds the probes and replaces the shipped object.
+pub fn build() -> Result<()> {
+    cargo("build", &[])?;
+    let sh = shell()?;
+    sh.write_file(OBJECT, sh.read_binary_file(BUILT)?)?;
+    Ok(sh.write_file(DIGESTS, digests(&sh)?)?)
+}
+
+/// Runs rustfmt and clippy on the probes, with warnings denied.
+pub fn lint() -> Result<()> {
+    let sh = shell()?;
+    cmd!(sh, "cargo fmt --check --manifest-path monitor-ebpf/Cargo.toml").run()?;
+    cargo("clippy", &["--", "-D", "warnings"])
+}
+
+/// Rebuilds the probes, and fails unless the shipped object was built from the same sources.
+///
+/// The bytes are not compared: they differ with the compiler and with the path of the checkout.
+pub fn verify_current() -> Result<()> {
+    cargo("build", &[])?;
+    let sh = shell()?;
+    ensure!(
+        sh.read_file(DIGESTS)? == digests(&sh)?,
+        "{OBJECT} is older than its sources: run `cargo xtask build-ebpf` and commit the result"
+    );
+    Ok(())
+}
+
+fn cargo(subcommand: &str, trailing: &[&str]) -> Result<()> {
+    let library = ensure_toolchain()?;
+    let sh = shell()?;
+    let cargo_home = home::cargo_home()?;
+    // BTF names each source file. These keep the builder's directories out of it.
+    let remapped =
+        [(workspace(), "kverdict"), (&library, "library"), (&cargo_home.join("registry/src"), "crates")]
+            .map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()));
+    let flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Cdebuginfo=2", "-Clink-arg=--btf"].map(String::from);
+    cmd!(
+        sh,
+        "cargo {subcommand} --release --manifest-path monitor-ebpf/Cargo.toml --target-dir target/ebpf
+         --target bpfel-unknown-none -Zbuild-std=core {trailing...}"
+    )
+    .env("RUSTC_BOOTSTRAP", "1")
+    .env("__CARGO_TESTS_ONLY_SRC_ROOT", &library)
+    .env("CARGO_ENCODED_RUSTFLAGS", [flags, remapped].concat().join("\x1f"))
+    .run()?;
+    Ok(())
+}
+
+/// The digests of the sources and of the shipped object, as `sha256sum --check` reads them.
+fn digests(sh: &Shell) -> Result<String> {
+    let mut files = vec![PathBuf::from(OBJECT)];
+    for source in SOURCES.map(Path::new) {
+        if workspace().join(source).is_dir() {
+            for entry in fs::read_dir(workspace().join(source))? {
+                files.push(source.join(entry?.file_name()));
+            }
+        } else {
+            files.push(source.into());
+        }
+    }
+    files.sort();
+    let line = |file: &PathBuf| {
+        Ok(format!("{:x}  {}\n", Sha256::digest(sh.read_binary_file(file)?), file.display()))
+    };
+    files.iter().map(line).collect()
+}

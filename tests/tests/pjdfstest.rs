@@ -6,6 +6,9 @@ use kverdict_tests::{Filesystem, Scratch, Verdict};
 
 /// Both users are on every Debian system.
 const CONFIGURATION: &str = r#"
+[dummy_auth]
+entries = [["nobody", "nogroup"], ["daemon", "daemon"]]
+
 [features]
 posix_fallocate = {}
 rename_ctime = {}
@@ -14,23 +17,24 @@ utimensat = {}
 
 [settings]
 naptime = 0.01
-allow_remount = true
-
-[dummy_auth]
-entries = [["nobody", "nogroup"], ["daemon", "daemon"]]
 "#;
+
+/// The cases that remount have a process of their own: after some of the others, the mount is busy.
+const SCRIPT: &str = r#""$0" -c "$1" -p "$3" erofs || :; exec "$0" -c "$2" -p "$3" -s "$4""#;
 
 fn judge(filesystem: Filesystem) {
     let pjdfstest = env::var_os("PJDFSTEST").expect("no pjdfstest; run `cargo xtask pjdfstest`");
     let (scratch, second) = (Scratch::on(filesystem), Scratch::new());
-    let configuration = scratch.aside("pjdfstest.toml");
-    fs::write(&configuration, CONFIGURATION).unwrap();
-    let suite = scratch.command(pjdfstest).env("RUST_BACKTRACE", "0").arg("-c").arg(configuration);
-    let suite = suite.arg("-p").arg(scratch.path()).arg("-s").arg(second.path());
+    let (remounting, plain) = (scratch.aside("remounting.toml"), scratch.aside("plain.toml"));
+    fs::write(&remounting, format!("{CONFIGURATION}allow_remount = true")).unwrap();
+    fs::write(&plain, CONFIGURATION).unwrap();
+    let suite = scratch.shell(SCRIPT).env("RUST_BACKTRACE", "0").arg(pjdfstest);
+    let suite = suite.args([&remounting, &plain]).args([scratch.path(), second.path()]);
     let report = suite.scope(scratch.path()).scope(second.path()).check();
 
-    let summary = report.outcome.stdout.lines().find(|line| line.starts_with("Summary"));
-    let summary = summary.unwrap_or_else(|| panic!("pjdfstest did not finish: {report}"));
+    let summaries: Vec<_> = report.outcome.stdout.lines().filter(|line| line.starts_with("Summary")).collect();
+    assert!(summaries.len() == 2, "pjdfstest did not finish: {report}");
+    let summary = summaries.join("\n  ");
     let inside = report.in_scope();
     println!(
         "{filesystem:?}: {} violations; inside the scope {inside}\n  {summary}",

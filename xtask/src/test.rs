@@ -5,16 +5,19 @@ use vm::Series;
 use xshell::{Cmd, Shell, cmd};
 
 use crate::host::{self, Profile};
-use crate::{guest, packages};
+use crate::{ebpf, guest, packages};
 
 pub fn lint() -> Result<()> {
     let sh = host::shell()?;
     cmd!(sh, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
-    Ok(())
+    ebpf::lint()
 }
 
 pub fn test(filters: &[String]) -> Result<()> {
     packages::ensure(&[packages::GUESTS, packages::TESTS].concat())?;
+    if filters.is_empty() {
+        ebpf::verify_current()?;
+    }
     for series in Series::ALL {
         guest::kernel(series)?;
     }

@@ -3,6 +3,7 @@
 mod commands;
 mod output;
 mod status;
+mod target;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -32,6 +33,8 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     env_logger::Builder::new()
         .filter_level(if cli.verbose { LevelFilter::Debug } else { LevelFilter::Warn })
+        // aya logs every relocation.
+        .filter_module("aya_obj", LevelFilter::Warn)
         .format(|out, record| match record.level() {
             Level::Error | Level::Warn => writeln!(out, "kverdict: {}", record.args()),
             _ => writeln!(out, "kverdict: [{}] {}", record.target(), record.args()),

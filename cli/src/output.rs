@@ -15,7 +15,6 @@ use trace::text::Palette;
 pub enum Stream {
     Stdout,
     /// While a command is traced, standard output is its own.
-    #[expect(dead_code, reason = "for `trace` and `check`")]
     Stderr,
 }
 

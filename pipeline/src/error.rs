@@ -9,6 +9,9 @@ use trace::ReadError;
 /// Why the pipeline stopped. `Display` gives the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// Tracing could not start or go on.
+    #[error(transparent)]
+    Monitor(#[from] monitor_user::Error),
     /// The system could not be read.
     #[error(transparent)]
     Environment(#[from] EnvironmentError),

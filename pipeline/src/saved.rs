@@ -12,7 +12,11 @@ use crate::Error;
 pub struct SavedTrace {
     path: PathBuf,
     reader: Reader,
-    ended: bool,
+    is_empty: bool,
+    /// A trace has begun, and not ended.
+    open: bool,
+    /// One that had not ended was followed by another.
+    interrupted: bool,
 }
 
 impl SavedTrace {
@@ -24,7 +28,9 @@ impl SavedTrace {
             Reader::new(File::open(path).map_err(|cause| Error::Open { path: path.into(), cause })?)
         };
         match reader {
-            Ok(reader) => Ok(Self { path: path.into(), reader, ended: false }),
+            Ok(reader) => {
+                Ok(Self { path: path.into(), reader, is_empty: true, open: false, interrupted: false })
+            }
             Err(cause) => Err(failed(path, cause)),
         }
     }
@@ -39,14 +45,16 @@ impl SavedTrace {
     pub fn read(&mut self) -> Result<Option<Record>, Error> {
         let record = self.reader.read().map_err(|cause| failed(&self.path, cause))?;
         if let Some(record) = &record {
-            self.ended = matches!(record, Record::End { .. });
+            self.interrupted |= self.open && matches!(record, Record::Initial(_));
+            self.open = !matches!(record, Record::End { .. });
+            self.is_empty = false;
         }
         Ok(record)
     }
 
     /// Once all is read: whether the trace stops short of its end.
     pub fn is_cut(&self) -> bool {
-        !self.ended
+        self.is_empty || self.open || self.interrupted
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{Call, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time};
 /// One element of a trace.
 ///
 /// A trace is `Initial`, then `Scanned` and `Task` records, then what happened, then the `Closing`
-/// scans and `End`.
+/// scans and `End`. A file may hold several traces, one after the other.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
     /// The system before the first call.

@@ -1,6 +1,8 @@
 //! One module for each command.
 
+mod record;
 mod show;
+mod trace;
 
 use anyhow::Result;
 
@@ -8,6 +10,10 @@ use crate::status::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Show system calls as they happen, as strace does
+    Trace(trace::Options),
+    /// Save a trace, to be checked later or elsewhere
+    Record(record::Options),
     /// Print a saved trace
     Show(show::Options),
 }
@@ -15,6 +21,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
+            Self::Trace(options) => trace::run(&options),
+            Self::Record(options) => record::run(&options),
             Self::Show(options) => show::run(&options),
         }
     }

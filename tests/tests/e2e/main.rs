@@ -3,6 +3,7 @@
 //! Every test also runs inside the guests, unless its name holds `on_host` or `HOST_ONLY` in
 //! xtask/src/guest.rs names its module. That file also lists the programs that a guest has.
 
+mod cli_trace;
 mod environment_looks;
 mod environment_scans;
 mod guests;

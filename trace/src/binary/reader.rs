@@ -28,9 +28,13 @@ impl<R: Read> FrameReader<R> {
         let (decompressor, position) = (Decompressor::new()?, MAGIC.len() as u64);
         let (frame, buffer) = (Source::default(), Vec::new());
         let mut reader = Self { input, frame, decompressor, buffer, position, frame_start: position };
-        match reader.word()? {
+        reader.check_version().map(|()| reader)
+    }
+
+    fn check_version(&mut self) -> Result<(), ReadError> {
+        match self.word()? {
             Some(version) if version != FORMAT_VERSION => Err(ReadError::Version(version)),
-            _ => Ok(reader),
+            _ => Ok(()),
         }
     }
 
@@ -47,10 +51,14 @@ impl<R: Read> FrameReader<R> {
         }
     }
 
-    /// Whether there was another whole frame.
+    /// Whether there is more to read.
     fn next_frame(&mut self) -> Result<bool, ReadError> {
         self.frame_start = self.position;
         let Some(length) = self.word()? else { return Ok(false) };
+        // Traces may be joined with `cat`. No frame is as long as the start of the magic number says.
+        if MAGIC.starts_with(&self.buffer) && self.fill(4)? && MAGIC.ends_with(&self.buffer) {
+            return self.check_version().map(|()| true);
+        }
         if length as usize > MAX_FRAME {
             return Err(ReadError::Damaged(self.frame_start));
         }

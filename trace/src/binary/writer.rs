@@ -69,6 +69,11 @@ impl<W: Write> BinaryWriter<W> {
         self.written
     }
 
+    /// The destination.
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// Flushes, and gives `out` back.
     pub fn finish(mut self) -> io::Result<W> {
         self.flush()?;

@@ -18,6 +18,12 @@ proptest! {
     }
 
     #[test]
+    fn traces_joined_end_to_end_read_as_one(first in records(), second in records()) {
+        let joined = [to_frames([&first[..]]).0, to_frames([&second[..]]).0].concat();
+        prop_assert_eq!(read(joined)?, [first, second].concat());
+    }
+
+    #[test]
     fn a_cut_file_reads_to_its_last_whole_frame(records in records(), cut: Index) {
         let (stored, ends) = to_frames(records.chunks(2));
         let cut = 1 + cut.index(stored.len() - 1);

@@ -1,0 +1,114 @@
+//! Records as they happen.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use monitor_user::environment::{closing_scan, opening_scan, read_child, read_initial};
+use monitor_user::{Monitor, Options, Session, User};
+use trace::{Initial, Record, TaskState};
+
+use crate::Error;
+use crate::adoption::{Adoption, Proc};
+
+/// What is traced.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// A command to start, with all its descendants.
+    Command {
+        /// The program and its arguments.
+        words: Vec<OsString>,
+        /// Whom it runs as, if not as kverdict does.
+        user: Option<User>,
+    },
+}
+
+/// Which files are read before and after the calls.
+#[derive(Clone, Copy, Debug)]
+pub enum Scan<'a> {
+    /// None: the calls will not be judged.
+    Nothing,
+    /// These scopes, and the places where the command will probably work.
+    Scopes(&'a [PathBuf]),
+}
+
+/// Takes the records of a live trace, from `Initial` to `End`.
+pub trait Observer {
+    /// The next record.
+    fn record(&mut self, record: Record) -> Result<(), Error>;
+
+    /// The target is running. Until now, a failure could leave every file as it was.
+    fn started(&mut self) -> Result<(), Error>;
+
+    /// There are no more records for now. This comes several times a second.
+    fn pause(&mut self) -> Result<(), Error>;
+}
+
+/// Traces `target` to its end. An error stops the tracing and leaves the target running.
+pub fn follow(
+    target: &Target,
+    options: &Options,
+    scan: Scan<'_>,
+    observer: &mut impl Observer,
+) -> Result<(), Error> {
+    let mut adoption = Adoption::new(Proc);
+    let (initial, mut session) = start(target, options, scan, observer)?;
+    observer.started()?;
+    let (mut ahead, mut end) = (Vec::new(), None);
+    while let Some(batch) = session.next_batch()? {
+        for record in batch {
+            adoption.observe(&record, &mut ahead);
+            if !ahead.is_empty() {
+                ahead.drain(..).try_for_each(|state| observer.record(state))?;
+            }
+            match record {
+                Record::End { .. } => end = Some(record),
+                _ => observer.record(record)?,
+            }
+        }
+        observer.pause()?;
+    }
+    // Tasks that still run go on changing the scopes.
+    if !session.left_running() {
+        closing_scan(&initial)
+            .into_iter()
+            .try_for_each(|listing| observer.record(Record::Closing(listing.into())))?;
+    }
+    end.map_or(Ok(()), |end| observer.record(end))
+}
+
+fn start(
+    target: &Target,
+    options: &Options,
+    scan: Scan<'_>,
+    observer: &mut impl Observer,
+) -> Result<(Initial, Session), Error> {
+    match target {
+        Target::Command { words, user } => {
+            let held = Monitor::load(options)?.launch(words, *user)?;
+            let initial = describe(words, scan, Some(read_child(held.pid())?), observer)?;
+            Ok((initial, held.release()?))
+        }
+    }
+}
+
+/// Sends the records that come before the first call.
+fn describe(
+    command: &[OsString],
+    scan: Scan<'_>,
+    task: Option<TaskState>,
+    observer: &mut impl Observer,
+) -> Result<Initial, Error> {
+    let (initial, listings) = match scan {
+        Scan::Nothing => (read_initial(command, &[])?, Vec::new()),
+        Scan::Scopes(scopes) => {
+            let initial = read_initial(command, scopes)?;
+            let listings = opening_scan(&initial, task.as_ref())?;
+            (initial, listings)
+        }
+    };
+    log::debug!("{} mounts, {} directories scanned", initial.mounts.len(), listings.len());
+    observer.record(Record::Initial(Box::new(initial.clone())))?;
+    listings.into_iter().try_for_each(|listing| observer.record(Record::Scanned(listing.into())))?;
+    task.into_iter().try_for_each(|task| observer.record(Record::Task(task.into())))?;
+    Ok(initial)
+}

@@ -1,0 +1,72 @@
+//! A trace in one file, or in several of a bounded size.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use trace::{BinaryWriter, Record};
+
+use super::{Store, numbered};
+use crate::{Audience, Error, OutputFile};
+
+/// A crash loses about this much of a slow trace.
+const FLUSH_PERIOD: Duration = Duration::from_secs(1);
+
+/// Writes all of a trace to files.
+pub struct Files {
+    first: PathBuf,
+    limit: Option<u64>,
+    number: u32,
+    writer: BinaryWriter<OutputFile>,
+    flushed: Instant,
+}
+
+impl Files {
+    /// With a `limit`, a file ends soon after it has that many bytes, and `PATH.1`, `PATH.2`... follow.
+    pub fn create(path: &Path, limit: Option<u64>) -> Result<Self, Error> {
+        Ok(Self { first: path.into(), limit, number: 0, writer: open(path)?, flushed: Instant::now() })
+    }
+
+    fn naming(&self, result: io::Result<()>) -> Result<(), Error> {
+        result.map_err(|cause| Error::Write { path: numbered(&self.first, self.number), cause })
+    }
+}
+
+fn open(path: &Path) -> Result<BinaryWriter<OutputFile>, Error> {
+    let file = OutputFile::open(path, Audience::Owner)?;
+    BinaryWriter::new(file).map_err(|cause| Error::Write { path: path.into(), cause })
+}
+
+impl Store for Files {
+    fn write(&mut self, record: &Record) -> Result<(), Error> {
+        let result = self.writer.write(record);
+        self.naming(result)
+    }
+
+    fn started(&mut self) -> Result<(), Error> {
+        let result = self.writer.get_mut().begin();
+        self.naming(result)
+    }
+
+    fn pause(&mut self) -> Result<(), Error> {
+        if self.flushed.elapsed() < FLUSH_PERIOD { Ok(()) } else { self.close_part() }
+    }
+
+    fn saw_violation(&mut self) {}
+
+    fn is_full(&self) -> bool {
+        self.limit.is_some_and(|limit| self.writer.written() >= limit)
+    }
+
+    fn close_part(&mut self) -> Result<(), Error> {
+        self.flushed = Instant::now();
+        let result = self.writer.flush();
+        self.naming(result)
+    }
+
+    fn open_part(&mut self) -> Result<(), Error> {
+        self.number += 1;
+        self.writer = open(&numbered(&self.first, self.number))?;
+        self.started()
+    }
+}

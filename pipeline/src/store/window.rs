@@ -1,0 +1,106 @@
+//! The last seconds of a trace, in memory until a violation makes them worth saving.
+
+use std::io::{self, Write};
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use trace::{BinaryWriter, Record};
+
+use super::{Store, numbered};
+use crate::{Audience, Error, OutputFile};
+
+/// A part ends early at this size, which bounds the memory.
+const PART_BYTES: u64 = 32 << 20;
+
+/// A part ends this long after a violation, so that a burst of them makes one file.
+const AFTERMATH: Duration = Duration::from_secs(1);
+
+/// At most this many files are saved, so that a rule which keeps breaking cannot fill the disk.
+const FILES: u32 = 16;
+
+/// Keeps two parts: one is the trace of the violation, and the one before makes up the time.
+pub struct Window {
+    path: PathBuf,
+    length: Duration,
+    previous: Vec<u8>,
+    current: BinaryWriter<Vec<u8>>,
+    deadline: Instant,
+    is_overdue: bool,
+    has_violation: bool,
+    saved: u32,
+}
+
+impl Window {
+    /// Saves at least the `length` before a violation to `path`, and later ones to `PATH.1`, `PATH.2`...
+    pub fn create(path: &Path, length: Duration) -> Result<Self, Error> {
+        // A path that cannot be written should not be found out only when it matters.
+        drop(OutputFile::open(path, Audience::Owner)?);
+        Ok(Self {
+            path: path.into(),
+            length,
+            previous: Vec::new(),
+            current: BinaryWriter::new(Vec::new()).map_err(naming(path))?,
+            deadline: Instant::now() + length,
+            is_overdue: false,
+            has_violation: false,
+            saved: 0,
+        })
+    }
+
+    fn save(&mut self) -> Result<(), Error> {
+        let path = numbered(&self.path, self.saved);
+        let mut file = OutputFile::open(&path, Audience::Owner)?;
+        let parts = [&self.previous, self.current.get_mut()];
+        file.begin()
+            .and_then(|()| parts.iter().try_for_each(|part| file.write_all(part)))
+            .map_err(naming(&path))?;
+        self.saved += 1;
+        let last = if self.saved == FILES { "; no more will be saved" } else { "" };
+        log::warn!("saved the calls around a violation to {path:?}{last}");
+        Ok(())
+    }
+}
+
+fn naming(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Write { path: path.into(), cause }
+}
+
+impl Store for Window {
+    fn write(&mut self, record: &Record) -> Result<(), Error> {
+        self.current.write(record).map_err(naming(&self.path))
+    }
+
+    fn started(&mut self) -> Result<(), Error> {
+        self.deadline = Instant::now() + self.length;
+        Ok(())
+    }
+
+    fn pause(&mut self) -> Result<(), Error> {
+        self.is_overdue = Instant::now() >= self.deadline;
+        Ok(())
+    }
+
+    fn saw_violation(&mut self) {
+        if self.saved < FILES {
+            self.has_violation = true;
+            self.deadline = self.deadline.min(Instant::now() + AFTERMATH);
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.is_overdue || self.current.written() >= PART_BYTES
+    }
+
+    fn close_part(&mut self) -> Result<(), Error> {
+        self.current.flush().map_err(naming(&self.path))?;
+        if self.has_violation { self.save() } else { Ok(()) }
+    }
+
+    fn open_part(&mut self) -> Result<(), Error> {
+        self.previous = mem::take(self.current.get_mut());
+        self.current = BinaryWriter::new(Vec::new()).map_err(naming(&self.path))?;
+        (self.is_overdue, self.has_violation) = (false, false);
+        self.started()
+    }
+}

@@ -32,7 +32,8 @@ fn judge(filesystem: Filesystem) {
     let suite = suite.args([&remounting, &plain]).args([scratch.path(), second.path()]);
     let report = suite.scope(scratch.path()).scope(second.path()).check();
 
-    let summaries: Vec<_> = report.outcome.stdout.lines().filter(|line| line.starts_with("Summary")).collect();
+    let summaries: Vec<_> =
+        report.outcome.stdout.lines().filter(|line| line.starts_with("Summary")).collect();
     assert!(summaries.len() == 2, "pjdfstest did not finish: {report}");
     let summary = summaries.join("\n  ");
     let inside = report.in_scope();

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::io;
 
 use linux_raw_sys::general as g;
 
@@ -43,9 +44,11 @@ impl Errno {
         (-4095..0).contains(&ret).then(|| Self(-ret as i32))
     }
 
-    /// What it means, in words.
-    pub fn description(self) -> &'static str {
-        syscalls::Errno::new(self.0).description().unwrap_or("Unknown error")
+    /// What it means, in the words of `strerror`, which does not know the kernel's internal errors.
+    pub fn description(self) -> String {
+        let text = io::Error::from_raw_os_error(self.0).to_string();
+        let internal = syscalls::Errno::new(self.0).description().filter(|_| self.0 >= 512);
+        internal.unwrap_or(text.rsplit_once(" (os error").map_or(&text, |(words, _)| words)).into()
     }
 }
 

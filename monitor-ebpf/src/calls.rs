@@ -70,7 +70,7 @@ fn exit(mark: &mut Mark, task: Typed, regs: Typed, value: i64) {
     let draft = match mark.phase {
         Phase::Skipped => None,
         Phase::Sent => resume(mark, regs),
-        Phase::Ignored | Phase::Held => return,
+        Phase::Ignored | Phase::Noted | Phase::Held => return,
         Phase::Dropped => {
             ring::count_gap();
             None
@@ -115,7 +115,7 @@ fn select(mark: &mut Mark, author: Author, regs: Typed, mut index: usize) -> Opt
         Choice::Never => false,
         choice => listed() == (choice == Choice::IfListed),
     };
-    (chosen && !(mark.muted && plan.harmless)).then_some(draft)
+    (chosen && !(mark.muted && plan.routine)).then_some(draft)
 }
 
 /// Reading the index back from the mark spares the verifier one pass for each way to compute it.
@@ -193,7 +193,9 @@ fn resume(mark: &Mark, regs: Typed) -> Option<&'static mut Draft> {
 #[inline(always)]
 fn enter_late(mark: &mut Mark, task: Typed, regs: Typed) -> Option<&'static mut Draft> {
     let number = regs.read::<u64>(NUMBER_REGISTER) as u32;
-    let draft = select(mark, Author::Exit, regs, plan_index(task, number))?;
+    // `rt_sigreturn` replaces its own number.
+    let index = if mark.phase == Phase::Deferred { current_plan(mark).0 } else { plan_index(task, number) };
+    let draft = select(mark, Author::Exit, regs, index)?;
     let (kind, time) = match mark.phase {
         Phase::Deferred => (kind::ENTRY, mark.entered),
         Phase::Adopted => (kind::UNDER_WAY, now()),

@@ -11,7 +11,7 @@ use monitor_common::wire::{Mark, Phase, reach};
 
 use crate::kernel::{Pointer, Turn, Typed, Untyped, repeat};
 use crate::ring;
-use crate::settings::{layout, settings};
+use crate::settings::{is_on, layout, settings};
 
 /// `MAX_PID_NS_LEVEL`, and the initial namespace.
 const PID_LEVELS: u32 = 33;
@@ -63,16 +63,16 @@ fn find(task: Typed) -> Option<&'static mut Mark> {
 /// The mark of the current task, if it is within reach. A task that already ran gets one now.
 #[inline(always)]
 pub fn of_current(task: Typed) -> Option<&'static mut Mark> {
-    if let Some(mark) = find(task) {
-        return Some(mark);
+    let (found, reach) = (find(task), settings().reach);
+    if reach == reach::MARKED || found.as_ref().is_some_and(|mark| mark.phase != Phase::Noted) {
+        return found.filter(|_| is_on());
     }
-    let wanted = match settings().reach {
-        reach::MARKED => false,
+    let wanted = match reach {
         reach::THREADS => find(task.follow(layout().task_leader)).is_some(),
         reach::CGROUP => in_cgroup(),
         _ => true,
     };
-    if wanted && adopt(task) { find(task) } else { None }
+    if wanted && is_on() && adopt(task) { find(task) } else { None }
 }
 
 #[inline(always)]
@@ -83,6 +83,11 @@ fn in_cgroup() -> bool {
 
 #[inline(never)]
 fn adopt(task: Typed) -> bool {
+    if let Some(noted) = find(task) {
+        noted.phase = Phase::Adopted;
+        ring::count_tasks(1);
+        return true;
+    }
     task.read::<u32>(layout().task_flags) & KERNEL_WORKER == 0 && create(task, Phase::Adopted).is_some()
 }
 

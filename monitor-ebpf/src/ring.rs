@@ -144,10 +144,11 @@ impl Draft {
                 Space::Kernel => helper::bpf_probe_read_kernel_str(to, LIMIT as u32 + 1, from),
             }
         };
-        if with_nul > 0 {
-            self.close(piece, tag, with_nul as u64 - 1);
+        // Linux 6.1 and 6.12 give 0, not 1, for an empty string (`strncpy_from_user_nofault`).
+        if with_nul >= 0 {
+            self.close(piece, tag, (with_nul as u64).saturating_sub(1));
         }
-        with_nul > 0
+        with_nul >= 0
     }
 
     /// How long the record is so far.

@@ -21,6 +21,19 @@ static SETTINGS: Settings = Settings {
 #[unsafe(no_mangle)]
 static CALL_PLANS: [Plan; PLANS] = [Plan::SKIP; PLANS];
 
+/// Unlike the rest, the loader changes this while the probes run.
+#[unsafe(no_mangle)]
+#[unsafe(link_section = ".data.switch")]
+static mut SWITCH: u32 = 0;
+
+/// Whether tracing is on. Five probes cannot be attached or detached at one instant, but this starts and
+/// stops them all at once.
+#[inline(always)]
+pub fn is_on() -> bool {
+    // SAFETY: aligned loads are atomic.
+    unsafe { (&raw const SWITCH).read_volatile() != 0 }
+}
+
 /// The loaded value of a static, of which the compiler knows only the placeholder. The verifier does
 /// know it, and treats its fields as constants.
 #[inline(always)]

@@ -3,6 +3,7 @@
 
 use std::ffi::{CString, OsStr, OsString};
 use std::io::{self, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
@@ -27,6 +28,8 @@ pub(crate) struct Child {
 pub(crate) struct Gate {
     socket: UnixStream,
     path: PathBuf,
+    /// The child, while it is held.
+    held: Option<Pid>,
 }
 
 impl Child {
@@ -52,11 +55,10 @@ impl Child {
         };
         drop(theirs);
         let child = Self { pid, pidfd: pidfd_open(pid, PidfdFlags::empty()).to("open the command's pidfd")? };
-        let mut gate = Gate { socket, path };
+        let mut gate = Gate { socket, path, held: Some(pid) };
         match (gate.errno()?, user) {
             (Some(0), _) => Ok((child, gate)),
             (Some(errno), Some(User { uid, gid })) => {
-                child.wait()?;
                 Err(Error::CannotBecome { uid, gid, error: io::Error::from_raw_os_error(errno) })
             }
             _ => Err(io::ErrorKind::UnexpectedEof).to("start the command, which was killed"),
@@ -99,10 +101,11 @@ impl Gate {
     /// Lets the child go, and returns once its exec has succeeded or failed.
     pub(crate) fn open(mut self) -> Result<(), Error> {
         self.socket.write_all(&[0]).to("release the command")?;
+        self.held = None;
         match self.errno()? {
             None => Ok(()),
             Some(errno) => {
-                Err(Error::CannotRun { path: self.path, error: io::Error::from_raw_os_error(errno) })
+                Err(Error::CannotRun { path: self.path.clone(), error: io::Error::from_raw_os_error(errno) })
             }
         }
     }
@@ -113,6 +116,16 @@ impl Gate {
         match self.socket.read_exact(&mut errno) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
             read => read.map(|()| Some(i32::from_ne_bytes(errno))).to("hear from the command's process"),
+        }
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        if let Some(pid) = self.held {
+            // The child exits when it reads the end.
+            let _ = self.socket.shutdown(Shutdown::Both);
+            let _ = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The thread that empties the ring, and decides when tracing ends.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use aya::maps::{MapData, RingBuf};
 use bytes::{BufMut, Bytes, BytesMut};
 use monitor_common::wire::Tally;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -19,6 +21,7 @@ use trace::{CommandStatus, Time};
 
 use crate::child::Child;
 use crate::decode::LENGTH_SIZE;
+use crate::environment::now;
 use crate::error::{Action, Error};
 use crate::probes::Probes;
 
@@ -47,18 +50,40 @@ pub(crate) struct Ending {
     pub tally: Tally,
     pub time: Time,
     pub status: Option<CommandStatus>,
+    pub all_ended: bool,
 }
 
 /// Everything that the thread owns. Dropping it detaches the probes.
 pub(crate) struct Drain {
     pub probes: Probes,
     pub ring: RingBuf<MapData>,
-    pub child: Child,
+    pub subject: Subject,
+    /// How long to trace at most.
+    pub duration: Option<Duration>,
 }
 
-pub(crate) fn now() -> Time {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    Time(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
+/// What must end, beside the traced tasks, for tracing to end by itself.
+pub(crate) enum Subject {
+    /// A launched command. It is one of the traced tasks, and gets the signals that kverdict gets.
+    Command(Child),
+    /// The process with this pidfd. Those of its threads that have made no call are not yet counted.
+    Process(OwnedFd),
+    /// Tasks may come into reach at any time.
+    Open,
+}
+
+impl Subject {
+    /// Whether only counted tasks can still make calls.
+    fn is_counted(&self) -> Result<bool, Error> {
+        match self {
+            Self::Command(_) => Ok(true),
+            Self::Process(pidfd) => {
+                let ended = || poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default()));
+                Ok(rustix::io::retry_on_intr(ended).to("watch the process")? != 0)
+            }
+            Self::Open => Ok(false),
+        }
+    }
 }
 
 impl Drain {
@@ -83,44 +108,54 @@ impl Drain {
     }
 
     async fn run(self, mut signals: Signals, mut outlet: Outlet) -> Result<Ending, Error> {
-        let Self { mut probes, ring, child } = self;
+        let Self { mut probes, ring, subject, duration } = self;
         #[expect(unsafe_code, reason = "tokio cannot know that the ring keeps its descriptor")]
         // SAFETY: the ring owns its descriptor, and is never replaced.
         let mut ring =
             unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }.to("watch the ring")?;
-        // When to pass a signal on; or with none, when to stop.
-        let mut deadline: Option<(Instant, Option<Signal>)> = None;
+        let mut stop_at = duration.and_then(|duration| Instant::now().checked_add(duration));
+        let mut to_pass_on: Option<(Instant, Signal, &Child)> = None;
         let all_ended = loop {
             outlet.copy(ring.get_mut(), BACKLOG_BYTES);
             probes.flush_log();
-            if probes.tally()?.tasks == 0 {
+            if subject.is_counted()? && probes.tally()?.tasks == 0 {
                 break true;
             }
-            match deadline {
-                Some((due, Some(signal))) if due <= Instant::now() => {
-                    child.signal(signal);
-                    deadline = Some((Instant::now() + LAST_GRACE, None));
-                }
-                Some((due, None)) if due <= Instant::now() => break false,
-                _ => {}
+            let now = Instant::now();
+            if stop_at.is_some_and(|due| due <= now) {
+                break false;
+            }
+            if let Some((_, signal, child)) = to_pass_on.take_if(|(due, ..)| *due <= now) {
+                child.signal(signal);
             }
             tokio::select! {
                 ready = ring.readable() => ready.to("watch the ring")?.clear_ready(),
                 () = sleep(POLL) => {}
                 () = outlet.shared.stop.notified() => break false,
-                signal = signals.next() => {
-                    deadline.get_or_insert((Instant::now() + GRACE, Some(signal)));
-                }
+                signal = signals.next() => match &subject {
+                    Subject::Command(child) if stop_at.is_none() => {
+                        to_pass_on = Some((Instant::now() + GRACE, signal, child));
+                        stop_at = Some(Instant::now() + GRACE + LAST_GRACE);
+                    }
+                    Subject::Command(_) => {}
+                    _ => break false,
+                },
             }
         };
-        probes.detach();
+        let skipped = probes.stop()?;
         if !all_ended {
             sleep(SETTLE).await;
         }
         outlet.copy(ring.get_mut(), usize::MAX);
         probes.flush_log();
-        let status = if all_ended { child.wait()? } else { child.try_wait()? };
-        Ok(Ending { tally: probes.tally()?, time: now(), status })
+        let status = match &subject {
+            Subject::Command(child) if all_ended => child.wait()?,
+            Subject::Command(child) => child.try_wait()?,
+            _ => None,
+        };
+        let mut tally = probes.tally()?;
+        tally.lost += skipped;
+        Ok(Ending { tally, time: now(), status, all_ended })
     }
 }
 

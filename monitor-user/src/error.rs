@@ -54,6 +54,17 @@ pub enum Error {
         /// What the kernel said.
         error: io::Error,
     },
+    /// There is no such process.
+    #[error("there is no process {0}: give the id of a running process, not of one of its threads")]
+    NoSuchProcess(u32),
+    /// The directory is not a cgroup.
+    #[error("{} is not a cgroup ({reason}): give a directory of the cgroup2 filesystem, usually under /sys/fs/cgroup", .path.display())]
+    NotACgroup {
+        /// The directory.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// An option has a value that cannot work.
     #[error("{0}")]
     BadOption(String),

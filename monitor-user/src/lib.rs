@@ -20,10 +20,13 @@ mod error;
 mod monitor;
 mod options;
 mod probes;
+mod readers;
 mod session;
 mod shape;
+mod target;
 
 pub use error::Error;
 pub use monitor::{Held, Monitor};
 pub use options::{Filter, Options, Selection, User};
 pub use session::{Session, Stopper};
+pub use target::Target;

@@ -1,6 +1,7 @@
 //! Starts a trace.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use aya::maps::{MapData, RingBuf};
 use monitor_common::wire::{Mark, Phase, reach};
@@ -8,11 +9,14 @@ use trace::Pid;
 
 use crate::child::{Child, Gate};
 use crate::decode::Decoder;
-use crate::drain::{Drain, now};
+use crate::drain::{Drain, Subject};
+use crate::environment::now;
 use crate::error::Error;
 use crate::options::{Options, Selection, User};
 use crate::probes::Probes;
+use crate::readers;
 use crate::session::Session;
+use crate::target::Target;
 
 /// Probes that are loaded, and trace nothing yet.
 pub struct Monitor {
@@ -26,6 +30,7 @@ pub struct Monitor {
 pub struct Held {
     drain: Drain,
     gate: Gate,
+    pid: Pid,
     selection: Selection,
 }
 
@@ -41,16 +46,38 @@ impl Monitor {
         let Self { mut probes, ring, selection } = self;
         let (child, gate) = Child::hold(command, user)?;
         probes.count_first_task()?;
-        probes.attach()?;
         probes.mark(child.pidfd(), Mark::new(child.pid(), child.pid(), Phase::Held))?;
-        Ok(Held { drain: Drain { probes, ring, child }, gate, selection })
+        probes.start()?;
+        let pid = Pid(child.pid());
+        Ok(Held {
+            drain: Drain { probes, ring, subject: Subject::Command(child), duration: None },
+            gate,
+            pid,
+            selection,
+        })
+    }
+
+    /// Traces tasks that already run, and their later descendants, for at most `duration`.
+    ///
+    /// Every call that enters after this returns is recorded. One that is under way gives its operation
+    /// when it returns, and is not announced before.
+    pub fn attach(options: &Options, target: Target, duration: Option<Duration>) -> Result<Session, Error> {
+        let reach = target.open()?;
+        let (mut probes, ring) = Probes::load(options, reach.code())?;
+        // Reading kverdict's output is harmless, so only a wider selection can feed back on itself.
+        let readers =
+            if options.selection == Selection::Relevant { Vec::new() } else { readers::of_own_output() };
+        let subject = reach.apply(&mut probes, &readers)?;
+        let decoder = Decoder::new(&options.selection, now());
+        probes.start()?;
+        Session::start(Drain { probes, ring, subject, duration }, decoder)
     }
 }
 
 impl Held {
     /// The command's process.
     pub fn pid(&self) -> Pid {
-        Pid(self.drain.child.pid())
+        self.pid
     }
 
     /// Runs the command, and traces it and its descendants from its `execve` on.

@@ -1,10 +1,10 @@
 //! Loads the probes into the kernel and attaches them.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io, iter, thread};
 
-use aya::maps::{Array, HashMap, Map, MapData, RingBuf, SkStorage};
+use aya::maps::{Array, CgroupArray, HashMap, Map, MapData, MapError, RingBuf, SkStorage};
 use aya::programs::{BtfTracePoint, ProgramError};
 use aya::{Btf, Ebpf, EbpfLoader, Endianness, VerifierLogLevel};
 use aya_log::EbpfLogger;
@@ -21,8 +21,7 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("../probes/probes.o");
 const BTF_DIRECTORY: &str = "/sys/kernel/btf";
 const RING_BYTES: std::ops::RangeInclusive<u32> = 128 << 10..=1 << 30;
 
-/// Each program and its tracepoint, in the order of attachment. A task that is marked by any of them
-/// must be seen to end, and a call that is seen to enter must be seen to exit.
+/// Each program and its tracepoint.
 const PROGRAMS: [(&str, &str); 5] = [
     ("task_gone", "sched_process_exit"),
     ("task_fork", "sched_process_fork"),
@@ -37,6 +36,7 @@ pub(crate) struct Probes {
     /// Task storage, which has the same interface: the key is a pidfd in place of a socket.
     marks: SkStorage<MapData, [u8; size_of::<Mark>()]>,
     tally: Array<MapData, [u8; size_of::<Tally>()]>,
+    switch: Array<MapData, u32>,
     logger: EbpfLogger<&'static dyn log::Log>,
 }
 
@@ -63,33 +63,51 @@ impl Probes {
         let Map::Unsupported(marks) = take("MARKS") else { unreachable!("aya has no task storage") };
         let marks = Map::SkStorage(marks).try_into().expect("the object and the loader share `Mark`");
         let tally = take(".data.tally").try_into().expect("the object and the loader share `Tally`");
+        let switch = take(".data.switch").try_into().expect("the switch is one word");
         let ring = take("RING").try_into().map_err(|error| refusal("the ring", &error))?;
-        Ok((Self { ebpf, marks, tally, logger }, ring))
+        Ok((Self { ebpf, marks, tally, switch, logger }, ring))
     }
 
-    pub(crate) fn attach(&mut self) -> Result<(), Error> {
+    /// Attaches the probes, and then turns them on.
+    pub(crate) fn start(&mut self) -> Result<(), Error> {
         for (name, _) in PROGRAMS {
             program(&mut self.ebpf, name).attach().map_err(|error| refusal(name, &error))?;
         }
-        Ok(())
+        self.switch.set(0, 1, 0).map_err(|error| refusal("the switch", &error))
     }
 
-    /// Takes the probes off their tracepoints. One that is running still finishes.
-    pub(crate) fn detach(&mut self) {
-        for (name, _) in PROGRAMS.into_iter().rev() {
+    /// Turns the probes off and detaches them. One that is running still finishes.
+    ///
+    /// Returns how often the kernel skipped a probe, which it does if that probe is preempted on the
+    /// same processor (`__bpf_trace_run`). It does not say for which tasks.
+    pub(crate) fn stop(&mut self) -> Result<u64, Error> {
+        self.switch.set(0, 0, 0).map_err(|error| refusal("the switch", &error))?;
+        let mut skipped = 0;
+        for (name, _) in PROGRAMS {
             let program = program(&mut self.ebpf, name);
-            if let Ok(info) = program.info() {
-                log::debug!("{name}: {:?} instructions verified", info.verified_instruction_count());
-            }
-            // This fails only if it is unloaded already.
-            let _ = program.unload();
+            let fd = program.fd().map_err(|error| refusal(name, &error))?.as_fd().as_raw_fd();
+            let info = fs::read_to_string(format!("/proc/self/fdinfo/{fd}")).to("read a probe's counters")?;
+            let misses = info.lines().filter_map(|line| line.strip_prefix("recursion_misses:"));
+            skipped += misses.filter_map(|count| count.trim().parse::<u64>().ok()).sum::<u64>();
+            program.unload().map_err(|error| refusal(name, &error))?;
         }
+        Ok(skipped)
     }
 
-    /// Marks the main thread of a process.
+    /// Names the cgroup for [`reach::CGROUP`](monitor_common::wire::reach::CGROUP).
+    pub(crate) fn set_cgroup(&mut self, directory: BorrowedFd<'_>) -> Result<(), Error> {
+        let map = self.ebpf.map_mut("CGROUP").expect("the object defines this map");
+        let mut map = CgroupArray::try_from(map).expect("it is an array of cgroups");
+        map.set(0, directory, 0).map_err(|error| refusal("the cgroup", &error))
+    }
+
+    /// Marks the main thread of a process. One that has ended needs no mark.
     pub(crate) fn mark(&mut self, pidfd: BorrowedFd<'_>, mark: Mark) -> Result<(), Error> {
         let bytes: [u8; size_of::<Mark>()] = transmute!(mark);
-        self.marks.insert(&pidfd, bytes, 0).map_err(|error| refusal("a task's mark", &error))
+        match self.marks.insert(&pidfd, bytes, 0) {
+            Err(MapError::SyscallError(error)) if error.io_error.kind() == io::ErrorKind::NotFound => Ok(()),
+            marked => marked.map_err(|error| refusal("a task's mark", &error)),
+        }
     }
 
     /// Counts the one task that the loader marks for tracing. No task may be traced yet.

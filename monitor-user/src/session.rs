@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
+use std::time::Duration;
 use std::{panic, vec};
 
 use bytes::Bytes;
@@ -12,6 +13,9 @@ use trace::Record;
 use crate::decode::Decoder;
 use crate::drain::{Drain, Ending, Shared};
 use crate::error::Error;
+
+/// The longest wait for a batch.
+const IDLE: Duration = Duration::from_millis(200);
 
 /// A running trace. It ends when every traced task has, on SIGINT, SIGTERM or SIGHUP, or when it is
 /// stopped or dropped. Tasks that still run then go on untraced.
@@ -50,25 +54,28 @@ impl Session {
         Ok(Self { decoder, batches, shared, drain, left_running: false })
     }
 
-    /// Waits for more records. The last is [`Record::End`], and after it comes `None`.
+    /// Waits up to 200 ms for more records, so a batch may be empty. The last record is
+    /// [`Record::End`], and after it comes `None`.
     ///
     /// The bytes in them are parts of one buffer of 64 KiB: copy those that you keep for long.
     pub fn next_batch(&mut self) -> Result<Option<vec::Drain<'_, Record>>, Error> {
-        while self.decoder.records.is_empty() {
-            if let Ok(batch) = self.batches.recv() {
+        match self.batches.recv_timeout(IDLE) {
+            Ok(batch) => {
                 self.shared.backlog.fetch_sub(batch.len(), Ordering::Relaxed);
                 self.decoder.decode(&batch);
-                continue;
             }
-            let Some(drain) = self.drain.take() else { return Ok(None) };
-            let ending = drain.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-            self.left_running = ending.tally.tasks != 0;
-            self.decoder.finish(ending.tally, ending.time, ending.status);
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                let Some(drain) = self.drain.take() else { return Ok(None) };
+                let ending = drain.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+                self.left_running = !ending.all_ended;
+                self.decoder.finish(ending.tally, ending.time, ending.status);
+            }
         }
         Ok(Some(self.decoder.records.drain(..)))
     }
 
-    /// After the end: whether some traced task outlived the trace.
+    /// After the end: whether tracing was stopped, and so some tasks may still run.
     pub fn left_running(&self) -> bool {
         self.left_running
     }

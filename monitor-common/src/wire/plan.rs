@@ -46,8 +46,8 @@ pub struct Plan {
     pub inspect: Inspect,
     /// What else the probes must know about it.
     pub role: Role,
-    /// It changes nothing that the model holds.
-    pub harmless: bool,
+    /// It may do no more than move data, and is not recorded for a muted task.
+    pub routine: bool,
     /// How many of `inputs` are used.
     pub input_count: u8,
     /// The call writes to its input, so that is copied again at exit.
@@ -68,7 +68,7 @@ impl Plan {
         registers: 0,
         inspect: Inspect::Nothing,
         role: Role::Plain,
-        harmless: false,
+        routine: false,
         input_count: 0,
         rewrites_input: false,
         inputs: [Step::NONE; MAX_INPUTS],

@@ -57,7 +57,7 @@ pub struct Mark {
     pub phase: Phase,
     /// Some input of the current call could not be read at entry.
     pub cold: bool,
-    /// The task reads kverdict's output, so its harmless calls are not recorded.
+    /// The task reads kverdict's output, so its routine calls are not recorded.
     pub muted: bool,
     /// The current call is an exec that has replaced the program.
     pub replaced: bool,
@@ -87,6 +87,8 @@ pub enum Phase {
     Deferred,
     /// Just marked: it may be in a call whose entry was not seen.
     Adopted,
+    /// Marked by the loader, and not yet found to be within reach.
+    Noted,
     /// A launched command before its exec.
     Held,
     /// Not traced. It has ended; or, with a pid of 0, it is kverdict's own or outside its pid namespace.

@@ -8,11 +8,13 @@ mod results;
 use std::mem;
 
 use bytes::Bytes;
-use monitor_common::calls::When;
+use monitor_common::calls::{Then, When};
 use monitor_common::wire::{Exit, Fork, Head, Loss, Tally, kind};
 use raw::{Entered, Pieces, Returned, split};
 use rustc_hash::FxHashMap;
-use trace::{Call, CommandStatus, Effect, Operation, Output, Pid, Record, Return, Seq, Spawn, Tid, Time};
+use trace::{
+    Arg, Call, CommandStatus, Effect, Operation, Output, Pid, Record, Return, Seq, Spawn, Syscall, Tid, Time,
+};
 
 use crate::options::Selection;
 
@@ -146,7 +148,13 @@ impl Decoder {
     fn call(&self, entered: &Entered<'_>, returned: Option<Returned<'_>>) -> Call {
         let mut call = args::call(entered, returned);
         if entered.fixed.head.kind == kind::UNDER_WAY {
-            call.entered = self.began;
+            // The checker must not believe that it began later than it did. A reader is better served
+            // by the start of the trace.
+            call.entered = if self.relevant_only { Time(0) } else { self.began };
+            // A successful exec has cleared its registers.
+            if entered.shape.row.is_some_and(|row| row.then == Then::Program) {
+                call.args.iter_mut().filter(|arg| **arg == Arg::Null).for_each(|arg| *arg = Arg::Unreadable);
+            }
         }
         call
     }
@@ -183,7 +191,8 @@ impl Decoder {
     fn complete(&mut self, pending: &Pending, exited: Time, returned: Option<Returned<'_>>) {
         let entered = Entered::new(&pending.entry, &pending.entry);
         let call = self.call(&entered, returned);
-        if !pending.announced && self.drops(&entered, &call) {
+        let echo = entered.fixed.head.kind == kind::UNDER_WAY && is_echo(&call, returned);
+        if !pending.announced && (echo || self.drops(&entered, &call)) {
             return;
         }
         self.announce();
@@ -232,4 +241,11 @@ impl Decoder {
             self.reported.lost = lost.max(self.reported.lost);
         }
     }
+}
+
+/// Whether an exit without an entry is no call of this task's: a new task's first return, or that of
+/// `rt_sigreturn`, which has lost its number.
+fn is_echo(call: &Call, returned: Option<Returned<'_>>) -> bool {
+    let forks = [Syscall::FORK, Syscall::VFORK, Syscall::CLONE, Syscall::CLONE3].contains(&call.syscall);
+    call.syscall == Syscall(u32::MAX) || forks && returned.is_some_and(|returned| returned.value == 0)
 }

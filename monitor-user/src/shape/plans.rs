@@ -48,7 +48,7 @@ fn choice(selection: &Selection, shape: &Shape) -> (Choice, u8, &'static [u32]) 
 fn copies(shape: &Shape) -> Plan {
     let mut plan = Plan { registers: shape.registers(), ..Plan::SKIP };
     let Some(row) = shape.row else { return plan };
-    plan.harmless = row.effect == Effect::Harmless || row.when != When::Always;
+    plan.routine = row.effect == Effect::Harmless || row.when != When::Always;
     plan.inspect = match row.then {
         Then::Nothing => Inspect::Nothing,
         Then::OpenedFile => Inspect::ReturnedFile,

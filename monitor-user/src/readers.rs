@@ -1,0 +1,87 @@
+//! Finds the processes that carry kverdict's output onwards. If their reads and writes were shown, each
+//! line would cause another.
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+use std::{fs, process};
+
+use rustix::fs::{major, makedev, minor};
+
+/// Documentation/admin-guide/devices.txt
+const TERMINAL_MAJOR: u32 = 136;
+const MASTER: (u32, u32) = (5, 2);
+
+/// Something that one process writes and another reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Channel {
+    Pipe { dev: u64, ino: u64 },
+    Terminal(u32),
+}
+
+/// A descriptor on a channel.
+struct End {
+    pid: u32,
+    fd: u32,
+    channel: Channel,
+    reads: bool,
+    writes: bool,
+}
+
+/// The processes that read a pipe or terminal which this one writes, those that read their standard
+/// output, and so on.
+pub(crate) fn of_own_output() -> Vec<u32> {
+    let own = process::id();
+    let of_process = |pid| numbered(format!("/proc/{pid}/fd")).filter_map(move |fd| End::read(pid, fd));
+    let mut channels: Vec<_> = of_process(own).filter(|end| end.writes).map(|end| end.channel).collect();
+    if channels.is_empty() {
+        return Vec::new();
+    }
+    let ends: Vec<_> = numbered("/proc").filter(|&pid| pid != own).flat_map(of_process).collect();
+    let mut readers = Vec::new();
+    while let Some(channel) = channels.pop() {
+        for reader in ends.iter().filter(|end| end.channel == channel && end.reads) {
+            if !readers.contains(&reader.pid) {
+                readers.push(reader.pid);
+                let output = ends.iter().find(|end| end.pid == reader.pid && end.fd == 1 && end.writes);
+                channels.extend(output.map(|end| end.channel));
+            }
+        }
+    }
+    readers
+}
+
+/// The entries of a directory whose names are numbers. A process that has ended has none.
+fn numbered(directory: impl AsRef<Path>) -> impl Iterator<Item = u32> {
+    fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+impl End {
+    fn read(pid: u32, fd: u32) -> Option<Self> {
+        let link = format!("/proc/{pid}/fd/{fd}");
+        // Asking about any other file could wait on a server.
+        let target = fs::read_link(&link).ok()?;
+        let bytes = target.as_os_str().as_encoded_bytes();
+        if pid != process::id() && fd > 2 && !bytes.starts_with(b"pipe:") && !bytes.starts_with(b"/dev/pt") {
+            return None;
+        }
+        let file = fs::metadata(&link).ok()?;
+        let device = file.file_type().is_char_device().then(|| file.rdev());
+        let (channel, reads, writes) = if file.file_type().is_fifo() {
+            // The link's own permissions show how it was opened.
+            let mode = fs::symlink_metadata(&link).ok()?.mode();
+            (Channel::Pipe { dev: file.dev(), ino: file.ino() }, mode & 0o400 != 0, mode & 0o200 != 0)
+        } else if major(device?) == TERMINAL_MAJOR {
+            (Channel::Terminal(minor(device?)), false, true)
+        } else if device? == makedev(MASTER.0, MASTER.1) {
+            let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{fd}")).ok()?;
+            let index = info.lines().find_map(|line| line.strip_prefix("tty-index:"))?;
+            (Channel::Terminal(index.trim().parse().ok()?), true, false)
+        } else {
+            return None;
+        };
+        Some(Self { pid, fd, channel, reads, writes })
+    }
+}

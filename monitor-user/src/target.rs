@@ -1,0 +1,97 @@
+//! Tasks that already run.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::process;
+
+use monitor_common::wire::{Mark, Phase, reach};
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{PidfdFlags, pidfd_open};
+use trace::Pid;
+
+use crate::drain::Subject;
+use crate::error::{Action, Error};
+use crate::probes::Probes;
+
+/// Running tasks to trace. kverdict itself is never among them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// The threads of this process.
+    Process(Pid),
+    /// The tasks that are in this cgroup2 directory or below it, or join it later. A task stays traced
+    /// if it leaves.
+    Cgroup(PathBuf),
+    /// Every task in kverdict's pid namespace and those below it.
+    All,
+}
+
+/// A target that has been found.
+pub(crate) enum Reach {
+    Process(u32, OwnedFd),
+    Cgroup(OwnedFd),
+    All,
+}
+
+impl Target {
+    pub(crate) fn open(&self) -> Result<Reach, Error> {
+        match *self {
+            Self::Process(Pid(pid)) if pid == process::id() => {
+                Err(Error::BadOption(format!("process {pid} is kverdict itself: give another")))
+            }
+            Self::Process(Pid(pid)) => Ok(Reach::Process(pid, open_process(pid)?)),
+            Self::Cgroup(ref path) => open_cgroup(path).map(Reach::Cgroup),
+            Self::All => Ok(Reach::All),
+        }
+    }
+}
+
+impl Reach {
+    pub(crate) fn code(&self) -> u32 {
+        match self {
+            Self::Process(..) => reach::THREADS,
+            Self::Cgroup(_) => reach::CGROUP,
+            Self::All => reach::ALL,
+        }
+    }
+
+    /// Tells the probes whom to trace, and to mute `readers`.
+    pub(crate) fn apply(self, probes: &mut Probes, readers: &[u32]) -> Result<Subject, Error> {
+        let noted = |pid| Mark { muted: readers.contains(&pid), ..Mark::new(pid, pid, Phase::Noted) };
+        match self {
+            Self::Process(pid, pidfd) => {
+                probes.mark(pidfd.as_fd(), noted(pid))?;
+                return Ok(Subject::Process(pidfd));
+            }
+            Self::Cgroup(directory) => probes.set_cgroup(directory.as_fd())?,
+            Self::All => {}
+        }
+        probes.mark(open_process(process::id())?.as_fd(), Mark::new(0, 0, Phase::Ignored))?;
+        for &pid in readers {
+            // It may have ended.
+            if let Ok(pidfd) = open_process(pid) {
+                probes.mark(pidfd.as_fd(), noted(pid))?;
+            }
+        }
+        Ok(Subject::Open)
+    }
+}
+
+fn open_process(pid: u32) -> Result<OwnedFd, Error> {
+    let id = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    match id.ok_or(Errno::SRCH).and_then(|id| pidfd_open(id, PidfdFlags::empty())) {
+        // For a thread, kernels differ between the last two.
+        Err(Errno::SRCH | Errno::INVAL | Errno::NOENT) => Err(Error::NoSuchProcess(pid)),
+        opened => opened.to("open a process"),
+    }
+}
+
+fn open_cgroup(path: &Path) -> Result<OwnedFd, Error> {
+    let refusal = |reason: String| Error::NotACgroup { path: path.into(), reason };
+    let directory = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+        .map_err(|error| refusal(error.to_string()))?;
+    if rustix::fs::fstatfs(&directory).to("inspect the cgroup")?.f_type != libc::CGROUP2_SUPER_MAGIC {
+        return Err(refusal("it is on another filesystem".into()));
+    }
+    Ok(directory)
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Result, bail};
-use pipeline::{Audience, Error, OutputFile};
+use pipeline::{Audience, Error, OutputFile, Target};
 use trace::text::Palette;
 
 /// The stream that results go to without `-o`.
@@ -16,6 +16,15 @@ pub enum Stream {
     Stdout,
     /// While a command is traced, standard output is its own.
     Stderr,
+}
+
+impl Stream {
+    pub fn beside(target: &Target) -> Self {
+        match target {
+            Target::Command { .. } => Self::Stderr,
+            Target::Running { .. } => Self::Stdout,
+        }
+    }
 }
 
 /// A file or a standard stream. Nothing replaces a file's old content before the first [`Output::commit`].

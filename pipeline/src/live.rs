@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use monitor_user::environment::{closing_scan, opening_scan, read_child, read_initial};
-use monitor_user::{Monitor, Options, Session, User};
-use trace::{Initial, Record, TaskState};
+use monitor_user::environment::{closing_scan, opening_scan, read_child, read_initial, running_processes};
+use monitor_user::{Monitor, Options, Session, Target as Tasks, User};
+use trace::{Initial, Pid, Record, TaskState};
 
 use crate::Error;
 use crate::adoption::{Adoption, Proc};
@@ -19,6 +20,13 @@ pub enum Target {
         words: Vec<OsString>,
         /// Whom it runs as, if not as kverdict does.
         user: Option<User>,
+    },
+    /// Tasks that already run, and those that they make.
+    Running {
+        /// Which ones.
+        tasks: Tasks,
+        /// For how long, if not until they end or a signal comes.
+        duration: Option<Duration>,
     },
 }
 
@@ -51,7 +59,7 @@ pub fn follow(
     observer: &mut impl Observer,
 ) -> Result<(), Error> {
     let mut adoption = Adoption::new(Proc);
-    let (initial, mut session) = start(target, options, scan, observer)?;
+    let (initial, mut session) = start(target, options, scan, &mut adoption, observer)?;
     observer.started()?;
     let (mut ahead, mut end) = (Vec::new(), None);
     while let Some(batch) = session.next_batch()? {
@@ -80,6 +88,7 @@ fn start(
     target: &Target,
     options: &Options,
     scan: Scan<'_>,
+    adoption: &mut Adoption,
     observer: &mut impl Observer,
 ) -> Result<(Initial, Session), Error> {
     match target {
@@ -87,6 +96,22 @@ fn start(
             let held = Monitor::load(options)?.launch(words, *user)?;
             let initial = describe(words, scan, Some(read_child(held.pid())?), observer)?;
             Ok((initial, held.release()?))
+        }
+        // The probes come first, so that they show every call that overlaps the reading.
+        Target::Running { tasks, duration } => {
+            let session = Monitor::attach(options, tasks.clone(), *duration)?;
+            let initial = describe(&[], scan, None, observer)?;
+            let processes = match tasks {
+                Tasks::Process(pid) => vec![*pid],
+                Tasks::Cgroup(path) => running_processes(Some(path)),
+                Tasks::All => running_processes(None),
+            };
+            adoption.expect(processes.into_iter().filter(|&pid| pid != Pid(std::process::id())));
+            log::warn!(
+                "tracing; {}",
+                if duration.is_some() { "wait, or press Ctrl-C" } else { "press Ctrl-C to stop" }
+            );
+            Ok((initial, session))
         }
     }
 }

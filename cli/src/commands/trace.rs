@@ -29,7 +29,7 @@ pub struct Options {
     #[command(flatten)]
     format: ListingFormat,
 
-    /// Write to FILE, not to standard error
+    /// Write to FILE. Otherwise to standard error if there is a command, and else to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
@@ -83,7 +83,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Status> {
     let target = options.target.target(&options.command)?;
-    let output = Output::open(options.output.as_deref(), Stream::Stderr, Audience::Owner)?;
+    let output = Output::open(options.output.as_deref(), Stream::beside(&target), Audience::Owner)?;
     let stamp = [Stamp::None, Stamp::Seconds, Stamp::Microseconds].get(usize::from(options.timestamps));
     let mut listing = Listing {
         filter: options.filter(),

@@ -41,7 +41,6 @@ impl<R: ReadsProcesses> Adoption<R> {
     }
 
     /// From now on, any task may be new. These are read at once, and others when they first show.
-    #[cfg(test)]
     pub fn expect(&mut self, processes: impl IntoIterator<Item = Pid>) {
         self.active = true;
         processes.into_iter().for_each(|pid| _ = self.read(pid));

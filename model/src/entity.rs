@@ -1,0 +1,250 @@
+//! The carrier sets: the things that the model speaks of.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use crate::{Known, Reason};
+
+/// An entity that the machine numbers.
+pub(crate) trait Entity: Copy {
+    fn from_index(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+macro_rules! entities {
+    ($($(#[doc = $doc:literal])+ $name:ident $prefix:literal;)*) => {$(
+        $(#[doc = $doc])+
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+
+        impl Entity for $name {
+            fn from_index(index: usize) -> Self {
+                Self(index as u32)
+            }
+
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+    )*};
+}
+
+entities! {
+    /// A thread.
+    Proc "proc";
+    /// The threads that share a program and limits.
+    Process "process";
+    /// A root, a working directory and a umask, which threads may share.
+    Context "context";
+    /// A table of descriptors, which threads may share.
+    Table "table";
+    /// What one `open` made, and its duplicates share.
+    Description "description";
+    /// An inode of any kind.
+    File "file";
+    /// A superblock.
+    Filesystem "filesystem";
+    /// A view of a filesystem at some place.
+    Mount "mount";
+    /// A mount namespace.
+    Namespace "namespace";
+    /// Mounts that propagate to each other.
+    PeerGroup "peers";
+}
+
+macro_rules! stand_ins {
+    ($($name:ident)*) => {$(
+        impl $name {
+            /// The stand-in for one that is not known. Everything about it is unknown for this reason,
+            /// and changing it changes nothing.
+            pub const fn unknown(reason: Reason) -> Self {
+                Self(reason as u32)
+            }
+
+            /// Itself, unless it is a stand-in.
+            #[inline]
+            pub fn known(self) -> Known<Self> {
+                Reason::ALL.get(self.index()).map_or(Ok(self), |&reason| Err(reason))
+            }
+        }
+    )*};
+}
+
+stand_ins!(File Filesystem Mount);
+
+impl File {
+    /// A small number that no other live file has.
+    pub fn number(self) -> usize {
+        self.index()
+    }
+}
+
+impl PeerGroup {
+    /// The group with this number.
+    pub fn numbered(number: usize) -> Self {
+        Self::from_index(number)
+    }
+}
+
+impl Namespace {
+    /// The namespace that the trace began in.
+    pub const INITIAL: Self = Self(0);
+}
+
+/// A file as one mount shows it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// The mount.
+    pub mount: Mount,
+    /// The file.
+    pub file: File,
+}
+
+impl Place {
+    /// The stand-in for a place that is not known.
+    pub const fn unknown(reason: Reason) -> Self {
+        Self { mount: Mount::unknown(reason), file: File::unknown(reason) }
+    }
+
+    /// Another file on the same mount.
+    pub fn with(self, file: File) -> Self {
+        Self { file, ..self }
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.file.known() {
+            Ok(file) => write!(f, "{file:?}@{:?}", self.mount),
+            Err(_) => f.write_str("unknown"),
+        }
+    }
+}
+
+/// A user.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct User(pub u32);
+
+impl User {
+    /// The user whom capabilities follow.
+    pub const ROOT: Self = Self(0);
+}
+
+/// A group.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Group(pub u32);
+
+/// A descriptor's number in its table.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Fd(pub i32);
+
+macro_rules! debug_as {
+    ($($name:ident $prefix:literal)*) => {$(
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+    )*};
+}
+
+debug_as!(User "user" Group "group" Fd "fd" Name "name");
+
+/// A text, of which the model knows only whether it equals another, fits in a directory, or is one of the
+/// few that Linux gives a meaning.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Name(u32);
+
+impl Name {
+    /// The last component of a path that has none: `/`, or the empty path.
+    pub const NONE: Self = Self(0);
+    /// `.`
+    pub const DOT: Self = Self(1);
+    /// `..`
+    pub const DOT_DOT: Self = Self(2);
+    /// `self`, in proc.
+    pub const SELF: Self = Self(3);
+    /// `thread-self`, in proc.
+    pub const THREAD_SELF: Self = Self(4);
+    /// `fd`, in proc.
+    pub const FD: Self = Self(5);
+    /// `cwd`, in proc.
+    pub const CWD: Self = Self(6);
+    /// `root`, in proc.
+    pub const ROOT: Self = Self(7);
+    /// `exe`, in proc.
+    pub const EXE: Self = Self(8);
+
+    const TOO_LONG: u32 = 1 << 31;
+    const NUMBER: u32 = 1 << 30;
+
+    /// The text with this index, of this many bytes. The constants above have the first indices.
+    pub fn new(index: usize, length: usize) -> Self {
+        Self(
+            index as u32
+                | if length > linux_raw_sys::general::NAME_MAX as usize { Self::TOO_LONG } else { 0 },
+        )
+    }
+
+    /// The text that spells this number in decimal, if the number is small enough to be a descriptor.
+    pub fn of_number(number: u32) -> Option<Self> {
+        (number < Self::NUMBER).then_some(Self(number | Self::NUMBER))
+    }
+
+    /// The index that it was made with, or else the number that it spells.
+    pub fn index(self) -> Result<usize, u32> {
+        if self.0 & Self::NUMBER == 0 {
+            Ok((self.0 & !Self::TOO_LONG) as usize)
+        } else {
+            Err(self.0 & !Self::NUMBER)
+        }
+    }
+
+    /// Whether a directory could hold it as an entry of its own: not `.`, `..` or nothing.
+    pub fn is_normal(self) -> bool {
+        self > Self::DOT_DOT
+    }
+
+    /// The name whose `Debug` form is `name` and then this number.
+    pub fn from_debug(number: u32) -> Self {
+        Self(number)
+    }
+
+    pub(crate) fn fits(self) -> bool {
+        self.0 & Self::TOO_LONG == 0
+    }
+}
+
+/// A path, split into names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Path {
+    /// It starts with `/`.
+    pub absolute: bool,
+    /// Its components.
+    pub names: SmallVec<[Name; 12]>,
+    /// A `/` follows its last component.
+    pub trailing_slash: bool,
+}
+
+impl Path {
+    /// Whether it is the empty string.
+    pub fn is_empty(&self) -> bool {
+        !self.absolute && self.names.is_empty()
+    }
+}
+
+/// What a symbolic link holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Link {
+    /// The whole text.
+    pub text: Name,
+    /// The same, as a path.
+    pub path: Path,
+}

@@ -1,0 +1,71 @@
+//! The errors that guards give.
+
+use std::fmt;
+
+/// An error number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Errno(pub u16);
+
+macro_rules! errnos {
+    ($($name:ident)*) => {
+        impl Errno {
+            $(
+                #[doc = concat!("`", stringify!($name), "`.")]
+                pub const $name: Self = Self(linux_raw_sys::errno::$name as u16);
+            )*
+
+            fn name(self) -> Option<&'static str> {
+                match self {
+                    $(Self::$name => Some(stringify!($name)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+errnos! {
+    EPERM ENOENT ESRCH EINTR EIO ENXIO E2BIG ENOEXEC EBADF EAGAIN ENOMEM EACCES EFAULT EBUSY EEXIST EXDEV
+    ENODEV ENOTDIR EISDIR EINVAL ENFILE EMFILE ETXTBSY EFBIG ENOSPC EROFS EMLINK ERANGE ENAMETOOLONG ENOSYS
+    ENOTEMPTY ELOOP ENODATA EOVERFLOW ELIBBAD ENOTSOCK EOPNOTSUPP EADDRINUSE ENOBUFS ENOTCONN ESTALE EUCLEAN
+    EDQUOT EBADMSG ECONNABORTED ENOKEY
+}
+
+impl Errno {
+    /// Whether any call may fail with it, for want of a resource or a working disk or daemon, or because
+    /// a signal came. The numbers from 512 ask for a restart (include/linux/errno.h).
+    pub fn is_resource_error(self) -> bool {
+        matches!(
+            self,
+            Self::EINTR
+                | Self::EIO
+                | Self::ENOMEM
+                | Self::ENFILE
+                | Self::ENOSPC
+                | Self::EDQUOT
+                | Self::ENOBUFS
+                | Self::ENOTCONN
+                | Self::ECONNABORTED
+                | Self::ESTALE
+                | Self::EUCLEAN
+                | Self::EBADMSG
+                | Self::ENOKEY
+                | Self(512..=516)
+        )
+    }
+}
+
+impl fmt::Display for Errno {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => f.write_str(name),
+            None => write!(f, "errno {}", self.0),
+        }
+    }
+}
+
+impl fmt::Debug for Errno {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

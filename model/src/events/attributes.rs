@@ -1,0 +1,389 @@
+//! Changing a file's mode, owner, size or times (fs/attr.c, fs/open.c, fs/utimes.c).
+
+use super::shared::{descriptor_is_usable, excuse_unmapped_ids, flags_are_known};
+use super::{Arguments, Object, Rule, Seen, event};
+use crate::guard::guard;
+use crate::permission::{
+    keeps_setgid, may_write, not_frozen, not_immutable, owns_file, permits, without, without_set_id,
+    writable_mount,
+};
+use crate::truth::equal;
+use crate::{
+    Access, AtFlags, Attributes, Capabilities, Errno, Fd, File, Group, Guards, Kind, Known, Machine, Mode,
+    OpenFlags, Place, Proc, Reason, Truth, User,
+};
+
+event! {
+    /// Sets a file's permission bits. In an ACL, the group bits are the mask.
+    Chmod {
+        /// Who calls.
+        proc: Proc,
+        /// The file.
+        object: Object,
+        /// The new bits.
+        mode: Mode,
+        /// The flags of `fchmodat2`.
+        arguments: Arguments,
+        /// The file afterwards.
+        seen: Seen,
+    }
+}
+
+impl Chmod {
+    /// The setgid bit is dropped in silence for a caller outside the file's group.
+    fn after(&self, machine: &Machine, file: File) -> Attributes {
+        let before = machine.attributes(file);
+        let outsider = !keeps_setgid(&machine.caller(self.proc), before.group);
+        let fragile =
+            self.mode.intersects(Mode::SETUID | Mode::SETGID) && machine.is_open_for_writing(file).is_false();
+        Attributes {
+            mode: without(Ok(self.mode), Mode::SETGID, outsider),
+            maybe_written: before.maybe_written && !(fragile && before.has_capabilities().is_false()),
+            ..before.clone()
+        }
+    }
+}
+
+impl Rule for Chmod {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        self.arguments.require(guards);
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let Some(place) = self.object.require(machine, self.proc, guards) else { return };
+        guards.require(writable_mount(machine, place));
+        guards.require(not_frozen(machine, place.file));
+        let link = machine.is(place.file, Kind::Symlink);
+        guards.require(guard!(
+            link_has_no_mode,
+            EOPNOTSUPP,
+            "A symbolic link's mode cannot be changed.",
+            !link
+        ));
+        guards.require(owns_file(machine, &machine.caller(self.proc), place.file));
+    }
+
+    fn results(&self, machine: &Machine, guards: &mut Guards) {
+        let file = self.object.place(machine, self.proc).file;
+        self.seen.expect(machine, file, &self.after(machine, file), guards);
+    }
+
+    fn action(&self, machine: &mut Machine) {
+        let file = self.object.place(machine, self.proc).file;
+        let after = self.after(machine, file);
+        machine.predict_attributes(file, |attributes| *attributes = after);
+        self.seen.adopt(machine, file);
+    }
+}
+
+event! {
+    /// Sets a file's owner or group. On all but a directory it clears the set-id bits and the
+    /// capabilities, even if neither changes.
+    Chown {
+        /// Who calls.
+        proc: Proc,
+        /// The file.
+        object: Object,
+        /// The new owner, if any.
+        owner: Option<User>,
+        /// The new group, if any.
+        group: Option<Group>,
+        /// The flags of `fchownat`.
+        flags: AtFlags,
+        /// The file afterwards.
+        seen: Seen,
+    }
+}
+
+impl Chown {
+    /// An id as the initial user namespace numbers it.
+    fn mapped<T: PartialEq>(&self, machine: &Machine, id: T) -> Known<T> {
+        machine.caller(self.proc).is_namespaced().pick(Err(Reason::UserNamespace), Ok(id))
+    }
+
+    fn clears_set_id(&self, machine: &Machine, file: File) -> Truth {
+        let attributes = machine.attributes(file);
+        let changes = !equal(without_set_id(machine, &machine.caller(self.proc), file), attributes.mode);
+        !machine.is(file, Kind::Directory)
+            & changes
+            & (attributes.has(Mode::SETUID) | attributes.has(Mode::SETGID))
+    }
+
+    fn after(&self, machine: &Machine, file: File) -> Attributes {
+        let (caller, mut after) = (machine.caller(self.proc), machine.attributes(file).clone());
+        after.owner = self.owner.map_or(after.owner, |owner| self.mapped(machine, owner));
+        after.group = self.group.map_or(after.group, |group| self.mapped(machine, group));
+        let directory = machine.is(file, Kind::Directory);
+        // Clearing a bit is a chmod, and that drops setgid for a caller outside the new group.
+        let outsider = self.clears_set_id(machine, file) & !keeps_setgid(&caller, after.group);
+        after.mode = directory
+            .pick(after.mode, without(without_set_id(machine, &caller, file), Mode::SETGID, outsider));
+        if !directory.is_true() {
+            after.drop_capabilities();
+        }
+        after.ids_origin = machine.now;
+        if after.mode != machine.attributes(file).mode {
+            after.mode_origin = machine.now;
+        }
+        after
+    }
+}
+
+impl Rule for Chown {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        guards.require(flags_are_known(self.flags, AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH));
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let Some(place) = self.object.require(machine, self.proc, guards) else { return };
+        let (caller, attributes) = (machine.caller(self.proc), machine.attributes(place.file));
+        let (is_owner, cap_chown) = (caller.is(attributes.owner), caller.has(Capabilities::CHOWN));
+        guards.require(writable_mount(machine, place));
+        guards.when(self.owner.is_some() || self.group.is_some(), |guards| {
+            guards.require(not_frozen(machine, place.file));
+        });
+        guards.when(self.owner.is_some(), |guards| {
+            guards.require(guard!(may_change_owner, EPERM, "Only CAP_CHOWN gives a file away.", {
+                is_owner = is_owner,
+                unchanged = equal(attributes.owner, self.mapped(machine, self.owner.unwrap_or_default())),
+                cap_chown = cap_chown,
+            } => (is_owner & unchanged) | cap_chown));
+        });
+        guards.when(self.group.is_some(), |guards| {
+            let group = self.mapped(machine, self.group.unwrap_or_default());
+            guards.require(
+                guard!(may_change_group, EPERM, "Without CAP_CHOWN, the owner picks among its own groups.", {
+                is_owner = is_owner,
+                unchanged = equal(attributes.group, group),
+                in_new_group = caller.in_group(group),
+                cap_chown = cap_chown,
+            } => (is_owner & (unchanged | in_new_group)) | cap_chown),
+            );
+        });
+        guards.when(self.clears_set_id(machine, place.file), |guards| {
+            guards.require(owns_file(machine, &caller, place.file));
+        });
+        let frozen = attributes.is_immutable() | attributes.is_append_only();
+        if !frozen.is_false() {
+            // With both ids -1, the check is left to the filesystem, and ext4 makes it.
+            guards.excuse(Errno::EPERM, Reason::FilesystemFeature);
+        }
+        excuse_unmapped_ids(&caller, guards);
+    }
+
+    fn results(&self, machine: &Machine, guards: &mut Guards) {
+        let file = self.object.place(machine, self.proc).file;
+        self.seen.expect(machine, file, &self.after(machine, file), guards);
+    }
+
+    fn action(&self, machine: &mut Machine) {
+        let file = self.object.place(machine, self.proc).file;
+        let after = self.after(machine, file);
+        machine.change_attributes(file, |attributes| *attributes = after);
+        self.seen.adopt(machine, file);
+    }
+}
+
+/// A regular file's mode once the caller has truncated it (`setattr_should_drop_suidgid`).
+pub(super) fn truncated_mode(machine: &Machine, proc: Proc, file: File) -> Known<Mode> {
+    let caller = machine.caller(proc);
+    caller
+        .has_globally(Capabilities::FSETID)
+        .pick(machine.attributes(file).mode, without_set_id(machine, &caller, file))
+}
+
+pub(super) fn clear_set_id_on_write(machine: &mut Machine, proc: Proc, file: File) {
+    let (mode, before) = (truncated_mode(machine, proc, file), machine.attributes(file));
+    let capable = !before.has_capabilities().is_false() && before.xattrs.is_ok();
+    if mode != before.mode {
+        machine.predict_attributes(file, |attributes| attributes.mode = mode);
+    }
+    if capable {
+        machine.change_attributes(file, Attributes::drop_capabilities);
+    }
+}
+
+/// The guard on getting write access to a regular file (`get_write_access`).
+pub(super) fn not_running(machine: &Machine, file: File, guards: &mut Guards) {
+    let running = machine.settings.exec_denies_write & machine.is_running(file);
+    guards.require(guard!(not_running, ETXTBSY, "No process runs the file.", !running));
+    // A process outside the trace may run it, and one inside holds it for a moment after it has ended.
+    guards.excuse(Errno::ETXTBSY, Reason::OtherProcess);
+}
+
+fn length_is_valid(length: i64, guards: &mut Guards) {
+    guards.require(guard!(length_is_valid, EINVAL, "The length is not negative.", length >= 0));
+    if length > 0 {
+        guards.excuse(Errno::EFBIG, Reason::ResourceError);
+    }
+}
+
+fn not_append_only(machine: &Machine, file: File, guards: &mut Guards) {
+    let append_only = machine.attributes(file).is_append_only();
+    guards.require(guard!(not_append_only, EPERM, "The file is not append-only.", !append_only));
+}
+
+event! {
+    /// Sets the size of a file by its name. Without CAP_FSETID, that clears the set-id bits.
+    Truncate {
+        /// Who calls.
+        proc: Proc,
+        /// The file.
+        place: Place,
+        /// The new size.
+        length: i64,
+    }
+}
+
+impl Rule for Truncate {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        length_is_valid(self.length, guards);
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let file = self.place.file;
+        let directory = machine.is(file, Kind::Directory);
+        guards.require(guard!(truncates_no_directory, EISDIR, "The file is not a directory.", !directory));
+        let regular = machine.is(file, Kind::Regular);
+        guards.require(guard!(
+            truncates_no_node,
+            EINVAL,
+            "The file is no FIFO, socket or device.",
+            regular | directory
+        ));
+        guards.when(regular, |guards| {
+            guards.require(writable_mount(machine, self.place));
+            guards.require(not_immutable(machine, file));
+            guards.require(may_write(machine, &machine.caller(self.proc), file));
+            not_append_only(machine, file, guards);
+            not_running(machine, file, guards);
+        });
+    }
+
+    fn action(&self, machine: &mut Machine) {
+        clear_set_id_on_write(machine, self.proc, self.place.file);
+    }
+}
+
+event! {
+    /// Sets the size of an open file. Without CAP_FSETID, that clears the set-id bits.
+    Ftruncate {
+        /// Who calls.
+        proc: Proc,
+        /// The descriptor.
+        fd: Fd,
+        /// The new size.
+        length: i64,
+        /// The file afterwards.
+        seen: Seen,
+    }
+}
+
+impl Rule for Ftruncate {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        length_is_valid(self.length, guards);
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let usable = guards.require(descriptor_is_usable(machine, self.proc, self.fd));
+        guards.when(usable, |guards| {
+            let open = machine.open_file(self.proc, self.fd);
+            guards.require(guard!(writes_regular_file, EINVAL, "The descriptor is open for writing, on a regular file.", {
+                regular = machine.is(open.place.file, Kind::Regular),
+                writable = open.flags.map(OpenFlags::writes),
+            } => regular & writable));
+            not_append_only(machine, open.place.file, guards);
+            if !machine.attributes(open.place.file).is_immutable().is_false() {
+                // Whether it minds that the file became immutable after the open is up to the filesystem.
+                guards.excuse(Errno::EPERM, Reason::FilesystemFeature);
+            }
+        });
+    }
+
+    fn results(&self, machine: &Machine, guards: &mut Guards) {
+        let file = machine.open_file(self.proc, self.fd).place.file;
+        let after =
+            Attributes { mode: truncated_mode(machine, self.proc, file), ..machine.attributes(file).clone() };
+        self.seen.expect(machine, file, &after, guards);
+    }
+
+    fn action(&self, machine: &mut Machine) {
+        let file = machine.open_file(self.proc, self.fd).place.file;
+        clear_set_id_on_write(machine, self.proc, file);
+        self.seen.adopt(machine, file);
+    }
+}
+
+/// The times that a call asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Times {
+    /// Both become the present.
+    #[default]
+    Now,
+    /// At least one is given or left as it is, and at least one is set.
+    Given,
+    /// Both are left as they are, so that the call succeeds without a look at its path.
+    Omitted,
+    /// A fraction of a second is out of range.
+    Invalid,
+    /// The probes could not read them.
+    Unreadable,
+}
+
+event! {
+    /// Sets a file's access and modification times.
+    Utimes {
+        /// Who calls.
+        proc: Proc,
+        /// The file.
+        object: Object,
+        /// To what.
+        times: Times,
+        /// The flags of `utimensat`.
+        flags: AtFlags,
+    }
+}
+
+impl Rule for Utimes {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        guards.when(self.times != Times::Omitted, |guards| {
+            let by_path = matches!(self.object, Object::Path(_));
+            let known =
+                if by_path { AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH } else { AtFlags::empty() };
+            guards.require(flags_are_known(self.flags, known));
+        });
+        let (invalid, unreadable) = (self.times == Times::Invalid, self.times == Times::Unreadable);
+        guards.require(guard!(times_are_valid, EINVAL, "Each fraction is less than a second.", !invalid));
+        guards.require(guard!(
+            times_are_readable,
+            EFAULT,
+            "The times are in the caller's memory.",
+            !unreadable
+        ));
+        if unreadable {
+            guards.may_be_overruled(Reason::CallerMemory);
+        }
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        if self.times == Times::Omitted {
+            return;
+        }
+        let Some(place) = self.object.require(machine, self.proc, guards) else { return };
+        let (caller, file) = (machine.caller(self.proc), place.file);
+        guards.require(writable_mount(machine, place));
+        guards.when(self.times == Times::Now, |guards| {
+            guards.require(not_immutable(machine, file));
+            guards.require(
+                guard!(may_touch, EACCES, "Setting the present time takes ownership or write permission.", {
+                owns_file = owns_file(machine, &caller, file).truth,
+                may_write = permits(machine, &caller, file, Access::WRITE),
+            } => owns_file | may_write),
+            );
+        });
+        guards.when(self.times == Times::Given, |guards| {
+            guards.require(not_frozen(machine, file));
+            guards.require(owns_file(machine, &caller, file));
+        });
+    }
+}

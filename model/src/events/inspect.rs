@@ -1,0 +1,218 @@
+//! Asking about a file (fs/stat.c, `do_faccessat` in fs/open.c).
+
+use super::shared::{agrees, descriptor_is_open, flags_are_known};
+use super::{Buffer, Object, Rule, Seen, event};
+use crate::guard::guard;
+use crate::permission::{not_immutable, permission, writable_mount};
+use crate::{
+    Access, AtFlags, Caller, Entry, File, Guards, Identity, Kind, Machine, MountFlags, Name, Place, Proc,
+    Truth,
+};
+
+event! {
+    /// Reads a file's attributes. That takes no permission on the file itself.
+    Stat {
+        /// Who calls.
+        proc: Proc,
+        /// The file. A descriptor may be only a name.
+        object: Object,
+        /// The flags of `fstatat` and `statx`.
+        flags: AtFlags,
+        /// The mask of `statx`, if that is the call.
+        mask: Option<u32>,
+        /// The path is empty or null and starts at a descriptor.
+        by_descriptor: bool,
+        /// Where the result goes.
+        buffer: Buffer,
+        /// The result.
+        seen: Seen,
+    }
+}
+
+impl Rule for Stat {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        let sync = AtFlags::STATX_FORCE_SYNC | AtFlags::STATX_DONT_SYNC;
+        let known = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::EMPTY_PATH | sync;
+        // Kernels that take a short cut for a descriptor do not look at the other flags.
+        let looks =
+            if self.by_descriptor && !known.contains(self.flags) { Truth::default() } else { Truth::TRUE };
+        guards.when(looks, |guards| _ = guards.require(flags_are_known(self.flags, known)));
+        guards.when(self.mask.is_some(), |guards| {
+            guards.require(guard!(request_is_valid, EINVAL, "statx is asked for one kind of syncing, and for no reserved field.", {
+                both_syncs = self.flags.contains(sync),
+                reserved_bit = self.mask.unwrap_or(0) & linux_raw_sys::general::STATX__RESERVED != 0,
+            } => !both_syncs & !reserved_bit));
+        });
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let fd = if let Object::Descriptor(fd) = self.object { Some(fd) } else { None };
+        guards.when(fd.is_some(), |guards| {
+            guards.require(descriptor_is_open(machine, self.proc, fd.unwrap_or_default()));
+        });
+        self.buffer.require(guards);
+        if let Some(reason) = machine.opacity(self.object.place(machine, self.proc).file) {
+            // The entry of a process that has ended, say.
+            guards.excuse(crate::Errno::ENOENT, reason);
+            guards.excuse(crate::Errno::ESRCH, reason);
+        }
+    }
+
+    fn results(&self, machine: &Machine, guards: &mut Guards) {
+        let file = self.object.place(machine, self.proc).file;
+        self.seen.expect(machine, file, machine.attributes(file), guards);
+    }
+
+    fn action(&self, machine: &mut Machine) {
+        self.seen.adopt(machine, self.object.place(machine, self.proc).file);
+    }
+}
+
+event! {
+    /// Asks whether the caller could use a file.
+    CheckAccess {
+        /// Who calls.
+        proc: Proc,
+        /// The file.
+        place: Place,
+        /// For what, with any other bits that came with it.
+        want: Access,
+        /// The flags of `faccessat2`.
+        flags: AtFlags,
+    }
+}
+
+impl CheckAccess {
+    /// The ids that a call with these flags uses, for its walk too.
+    pub fn identity(flags: AtFlags) -> Identity {
+        if flags.contains(AtFlags::EACCESS) { Identity::Filesystem } else { Identity::Real }
+    }
+}
+
+impl Rule for CheckAccess {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        let valid = Access::all().contains(self.want);
+        guards.require(guard!(mode_is_valid, EINVAL, "The mode holds only R_OK, W_OK and X_OK.", valid));
+        guards.require(flags_are_known(
+            self.flags,
+            AtFlags::EACCESS | AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH,
+        ));
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let caller = Caller::new(machine.credentials(self.proc), Self::identity(self.flags));
+        let (file, want) = (self.place.file, self.want & Access::all());
+        if let Some(reason) = machine.opacity(file).filter(|_| !want.is_empty()) {
+            guards.lost.get_or_insert(reason);
+        }
+        guards.when(machine.is(file, Kind::Regular) & want.contains(Access::EXECUTE), |guards| {
+            guards.require(mount_allows_exec(machine, self.place));
+        });
+        guards.require(permission!(
+            has_access,
+            "The caller has each permission that it asks about.",
+            machine,
+            &caller,
+            file,
+            want
+        ));
+        guards.when(want.contains(Access::WRITE), |guards| {
+            guards.require(not_immutable(machine, file));
+            guards.when(!machine.is_of(file, Kind::is_special), |guards| {
+                guards.require(writable_mount(machine, self.place));
+            });
+        });
+    }
+}
+
+pub(super) fn mount_allows_exec(machine: &Machine, place: Place) -> crate::Check {
+    guard!(
+        mount_allows_exec,
+        EACCES,
+        "The mount is not noexec.",
+        !machine.mount_has(place, MountFlags::NOEXEC)
+    )
+}
+
+event! {
+    /// Reads what a symbolic link holds.
+    Readlink {
+        /// Who calls.
+        proc: Proc,
+        /// The link.
+        place: Place,
+        /// The path was empty.
+        empty_path: bool,
+        /// The size of the buffer.
+        size: i32,
+        /// Where the result goes.
+        buffer: Buffer,
+        /// Whether the result is as much of the link's text as fits.
+        same_text: Option<bool>,
+    }
+}
+
+impl Rule for Readlink {
+    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+        guards.require(guard!(size_is_positive, EINVAL, "The buffer has room.", self.size > 0));
+    }
+
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let link = machine.is(self.place.file, Kind::Symlink);
+        guards.when(!self.empty_path, |guards| {
+            guards.require(guard!(is_symlink, EINVAL, "The file is a symbolic link.", link));
+        });
+        guards.when(self.empty_path, |guards| {
+            guards.require(guard!(
+                start_is_symlink,
+                ENOENT,
+                "With an empty path, the descriptor is of a symbolic link.",
+                link
+            ));
+        });
+        guards.when(link, |guards| self.buffer.require(guards));
+    }
+
+    fn results(&self, _: &Machine, guards: &mut Guards) {
+        guards.require(guard!(
+            link_text,
+            result,
+            "The link holds what it was made with.",
+            agrees(Ok(true), self.same_text)
+        ));
+    }
+}
+
+event! {
+    /// Compares a file in a scope, as it is after the last call, with the model.
+    Rescan {
+        /// Its directory.
+        directory: File,
+        /// Its name.
+        name: Name,
+        /// What is there, if anything.
+        seen: Option<Seen>,
+    }
+}
+
+impl Rule for Rescan {
+    fn results(&self, machine: &Machine, guards: &mut Guards) {
+        machine.read(crate::Cell::Entry(self.directory, self.name));
+        let entry = machine.entry(self.directory, self.name);
+        let listed = agrees(entry.exists().known(), Some(self.seen.is_some()));
+        guards.require(guard!(
+            final_entries,
+            result,
+            "A directory ends with the entries that the calls left in it.",
+            listed
+        ));
+        let file = if let Entry::File(file) = entry { file } else { File::default() };
+        self.seen.unwrap_or_default().expect(machine, file, machine.attributes(file), guards);
+    }
+
+    fn action(&self, machine: &mut Machine) {
+        if let (Entry::File(file), Some(seen)) = (machine.entry(self.directory, self.name), self.seen) {
+            seen.adopt(machine, file);
+        }
+    }
+}

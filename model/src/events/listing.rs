@@ -1,0 +1,141 @@
+//! Reading a directory (fs/readdir.c).
+
+use std::hash::BuildHasher;
+
+use super::shared::descriptor_is_usable;
+use super::{Rule, event};
+use crate::guard::guard;
+use crate::machine::Pass;
+use crate::truth::equal;
+use crate::{Cell, Entry, Errno, Fd, File, Guards, Kind, Machine, Name, Proc, Reason, Truth};
+
+/// The entries that one call returned, without `.` and `..`.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The descriptor's position before the call.
+    pub from: i64,
+    /// Its position afterwards.
+    pub to: i64,
+    /// The names, with the type of each if the filesystem tells it.
+    pub entries: Vec<(Name, Option<Kind>)>,
+    /// The call returned nothing, so that the directory is at its end.
+    pub end: bool,
+}
+
+event! {
+    /// Reads some entries of a directory. From the start to the end, with no change in between, they are
+    /// exactly its entries.
+    ReadDirectory {
+        /// Who calls.
+        proc: Proc,
+        /// The descriptor.
+        fd: Fd,
+        /// The size of the buffer.
+        size: u32,
+        /// The entries, if the probes saw them all.
+        batch: Option<Batch>,
+    }
+}
+
+/// The size of a `struct linux_dirent64` with the longest name.
+const LARGEST_ENTRY: u32 = 280;
+
+fn digest(names: impl Iterator<Item = Name>) -> (usize, u64) {
+    // The square makes sums of small numbers differ, as a multiplicative hash alone would not.
+    let hash = |name| rustc_hash::FxBuildHasher.hash_one(name).wrapping_pow(3).rotate_left(29);
+    names.fold((0, 0), |(count, sum), name| (count + 1, sum.wrapping_add(hash(name))))
+}
+
+impl ReadDirectory {
+    /// The pass with this call's entries added, unless it skipped some or the directory has changed.
+    fn pass(&self, machine: &Machine) -> Option<(File, &Batch, Pass)> {
+        let (open, batch) = (machine.open_file(self.proc, self.fd), self.batch.as_ref()?);
+        let directory = open.place.file;
+        machine.read(Cell::Listing(directory));
+        let version = machine.inode(directory).entries_origin.seq;
+        // Some filesystems fix what they will list when the directory is opened, and POSIX lets them.
+        let unchanged_since_open = open.opener.is_some_and(|(_, opened)| version < opened);
+        let before = match open.pass {
+            _ if machine.opacity(directory).is_some() => return None,
+            _ if batch.from == 0 && unchanged_since_open => Pass { version, ..Pass::default() },
+            Some(pass) if (pass.position, pass.version) == (batch.from, version) && batch.from != 0 => pass,
+            _ => return None,
+        };
+        let (count, sum) = digest(batch.entries.iter().map(|entry| entry.0));
+        let digest = before.digest.wrapping_add(sum);
+        Some((directory, batch, Pass { position: batch.to, version, count: before.count + count, digest }))
+    }
+}
+
+impl Rule for ReadDirectory {
+    fn guards(&self, machine: &Machine, guards: &mut Guards) {
+        let usable = guards.require(descriptor_is_usable(machine, self.proc, self.fd));
+        guards.when(usable, |guards| {
+            let file = machine.open_file(self.proc, self.fd).place.file;
+            let directory = guards.require(super::open::is_directory(machine, file));
+            guards.when(directory, |guards| {
+                let removed = machine.is_removed(file);
+                guards.require(guard!(
+                    directory_exists,
+                    ENOENT,
+                    "The directory has not been removed.",
+                    !removed
+                ));
+            });
+        });
+        // Whether these matter depends on which entry comes next, if any.
+        if self.size < LARGEST_ENTRY {
+            guards.excuse(Errno::EINVAL, Reason::CallerMemory);
+        }
+        guards.excuse(Errno::EFAULT, Reason::CallerMemory);
+    }
+
+    fn results(&self, machine: &Machine, guards: &mut Guards) {
+        let (mut exist, mut kinds, mut complete) = (Truth::default(), Truth::default(), Truth::default());
+        if let Some((directory, batch, pass)) = self.pass(machine) {
+            (exist, kinds) = (Truth::TRUE, Truth::TRUE);
+            for &(name, kind) in &batch.entries {
+                let entry = machine.entry(directory, name);
+                exist = exist & entry.exists();
+                if let (Entry::File(file), Some(kind)) = (entry, kind) {
+                    kinds = kinds & equal(machine.inode(file).kind, Ok(kind));
+                }
+            }
+            let stored = || machine.entries(directory);
+            if batch.end
+                && machine.inode(directory).unlisted.is_none()
+                && stored().all(|entry| entry.1.exists().is_true())
+            {
+                complete = (digest(stored().map(|entry| entry.0)) == (pass.count, pass.digest)).into();
+            }
+        }
+        guards.require(guard!(entries_exist, result, "Each name that is listed is in the directory.", exist));
+        guards.require(guard!(entry_kinds, result, "Each is listed with the type of its file.", kinds));
+        guards.require(guard!(
+            listing_is_complete,
+            result,
+            "From start to end, each entry is listed once.",
+            complete
+        ));
+    }
+
+    fn action(&self, machine: &mut Machine) {
+        let pass = self.pass(machine);
+        machine.change_open_file(self.proc, self.fd, |open| open.pass = pass.map(|pass| pass.2));
+        let Some((directory, batch, pass)) = pass else { return };
+        for &(name, kind) in &batch.entries {
+            if matches!(
+                machine.entry(directory, name),
+                Entry::Absent | Entry::Unknown(_) | Entry::Listed(None)
+            ) {
+                machine.set_entry(directory, name, Entry::Listed(kind));
+            }
+        }
+        if batch.end && machine.inode(directory).unlisted.is_some() {
+            let present = machine.entries(directory).filter(|entry| entry.1.exists().is_true());
+            if digest(present.map(|entry| entry.0)) == (pass.count, pass.digest) {
+                machine.complete_listing(directory);
+            }
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! The events: what each call requires, and what it does.
+
+mod attributes;
+mod create;
+mod descriptors;
+mod exec;
+mod identity;
+mod inspect;
+mod link;
+mod listing;
+mod mount;
+mod open;
+mod privileges;
+mod process;
+mod remove;
+mod rename;
+mod setup;
+mod shared;
+mod xattr;
+
+use std::fmt::Debug;
+
+pub use attributes::{Chmod, Chown, Ftruncate, Times, Truncate, Utimes};
+pub use create::{Bind, Mkdir, Mknod, Symlink};
+pub use descriptors::{Close, CloseRange, Dup, DupOnto, FlagSet, GetFlags, SetFlags};
+pub use exec::{Exec, Format, Image};
+pub use identity::{IdChange, SetGroup, SetGroups, SetUser};
+pub use inspect::{CheckAccess, Readlink, Rescan, Stat};
+pub use link::HardLink;
+pub use listing::{Batch, ReadDirectory};
+pub use mount::{MountChange, Propagation};
+pub use open::{OpenCreate, OpenExists, OpenHow, OpenTemporary};
+pub use privileges::{Capset, Prctl, PrctlRequest};
+pub use process::{Chdir, Chroot, Exit, Fork, Umask};
+pub use remove::{Rmdir, Unlink};
+pub use rename::Rename;
+pub use setup::Setup;
+pub use shared::{Arguments, Buffer, Object, Seen};
+pub use xattr::{AclValue, GetXattr, ListXattr, RemoveXattr, SetXattr, XattrArgument};
+
+use crate::{Guards, Machine, Origin, Outcome};
+
+/// The definition of an event.
+pub(crate) trait Rule {
+    /// The guards that the kernel checks even if a path leads nowhere.
+    fn arguments(&self, _machine: &Machine, _guards: &mut Guards) {}
+
+    /// The guards on what the paths lead to.
+    fn guards(&self, _machine: &Machine, _guards: &mut Guards) {}
+
+    /// The checks on what a successful call returned.
+    fn results(&self, _machine: &Machine, _guards: &mut Guards) {}
+
+    /// What a successful call does.
+    fn action(&self, _machine: &mut Machine) {}
+}
+
+/// An event's documentation and parameters.
+pub(crate) trait Described {
+    const MEANING: &str;
+
+    fn parameters(&self) -> Vec<(&'static str, &dyn Debug)>;
+}
+
+/// Declares an event's parameters.
+macro_rules! event {
+    ($(#[doc = $doc:literal])+ $name:ident { $($(#[doc = $field_doc:literal])+ $field:ident: $type:ty,)* }) => {
+        $(#[doc = $doc])+
+        #[derive(Clone, Debug, Default)]
+        pub struct $name {
+            $($(#[doc = $field_doc])+ pub $field: $type,)*
+        }
+
+        impl $crate::events::Described for $name {
+            const MEANING: &str = concat!($($doc),+).trim_ascii_start();
+
+            fn parameters(&self) -> Vec<(&'static str, &dyn std::fmt::Debug)> {
+                vec![$((stringify!($field), &self.$field as &dyn std::fmt::Debug)),*]
+            }
+        }
+    };
+}
+use event;
+
+macro_rules! events {
+    ($($variant:ident $name:literal,)*) => {
+        /// An event that is judged, with its parameters.
+        #[derive(Clone, Debug)]
+        pub enum Event {
+            $(#[doc = concat!("`", $name, "`.")] $variant($variant),)*
+        }
+
+        /// An event that is judged.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum EventKind {
+            $(#[doc = concat!("`", $name, "`.")] $variant,)*
+        }
+
+        $(impl From<$variant> for Event {
+            #[inline]
+            fn from(event: $variant) -> Self {
+                Self::$variant(event)
+            }
+        })*
+
+        impl EventKind {
+            /// Every one.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name in reports.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            /// What it does.
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $variant::MEANING,)*
+                }
+            }
+
+            /// The event with nothing known of its parameters.
+            pub(crate) fn sample(self) -> Event {
+                match self {
+                    $(Self::$variant => $variant::default().into(),)*
+                }
+            }
+        }
+
+        impl Event {
+            /// Which event it is.
+            #[inline]
+            pub fn kind(&self) -> EventKind {
+                match self {
+                    $(Self::$variant(_) => EventKind::$variant,)*
+                }
+            }
+
+            /// Its parameters, by name.
+            pub fn parameters(&self) -> Vec<(&'static str, &dyn Debug)> {
+                match self {
+                    $(Self::$variant(event) => event.parameters(),)*
+                }
+            }
+
+            #[inline]
+            fn rule(&self) -> &dyn Rule {
+                match self {
+                    $(Self::$variant(event) => event,)*
+                }
+            }
+        }
+    };
+}
+
+events! {
+    OpenExists "open_exists",
+    OpenCreate "open_create",
+    OpenTemporary "open_temporary",
+    Close "close",
+    CloseRange "close_range",
+    Dup "dup",
+    DupOnto "dup_onto",
+    GetFlags "get_flags",
+    SetFlags "set_flags",
+    Mkdir "mkdir",
+    Mknod "mknod",
+    Symlink "symlink",
+    Bind "bind",
+    HardLink "link",
+    Unlink "unlink",
+    Rmdir "rmdir",
+    Rename "rename",
+    Chmod "chmod",
+    Chown "chown",
+    Truncate "truncate",
+    Ftruncate "ftruncate",
+    Utimes "utimes",
+    SetXattr "set_xattr",
+    RemoveXattr "remove_xattr",
+    GetXattr "get_xattr",
+    ListXattr "list_xattr",
+    Stat "stat",
+    CheckAccess "access",
+    Readlink "readlink",
+    ReadDirectory "read_directory",
+    Chdir "chdir",
+    Chroot "chroot",
+    Umask "umask",
+    SetUser "set_user",
+    SetGroup "set_group",
+    SetGroups "set_groups",
+    Capset "capset",
+    Prctl "prctl",
+    Fork "fork",
+    Exec "exec",
+    Exit "exit",
+    Rescan "closing_scan",
+}
+
+impl Event {
+    /// Adds the event's guards to those of its walks. Its results are checked only if the call succeeded.
+    #[inline]
+    pub fn evaluate(&self, machine: &Machine, outcome: Outcome, guards: &mut Guards) {
+        let rule = self.rule();
+        rule.arguments(machine, guards);
+        if !guards.walk_failed() {
+            rule.guards(machine, guards);
+            if outcome == Outcome::Succeeded {
+                rule.results(machine, guards);
+            }
+        }
+    }
+
+    /// What the kernel reported of the event's file.
+    pub fn seen(&self) -> Option<Seen> {
+        match self {
+            Self::OpenExists(OpenExists { seen, .. })
+            | Self::OpenCreate(OpenCreate { seen, .. })
+            | Self::OpenTemporary(OpenTemporary { seen, .. })
+            | Self::Chmod(Chmod { seen, .. })
+            | Self::Chown(Chown { seen, .. })
+            | Self::Ftruncate(Ftruncate { seen, .. })
+            | Self::SetXattr(SetXattr { seen, .. })
+            | Self::Stat(Stat { seen, .. })
+            | Self::Exec(Exec { program: seen, .. }) => Some(*seen),
+            Self::Rescan(rescan) => rescan.seen,
+            _ => None,
+        }
+    }
+
+    /// Does what a successful call does, whether or not its guards hold.
+    #[inline]
+    pub fn apply(&self, machine: &mut Machine) {
+        machine.now = Origin { predicted_by: Some(self.kind()), ..machine.now };
+        self.rule().action(machine);
+        machine.now.predicted_by = None;
+    }
+}

@@ -1,0 +1,210 @@
+//! Guards, and the record of evaluating those of one event.
+
+use crate::{Errno, File, Reason, Truth};
+
+/// A named condition on a call.
+#[derive(Debug)]
+pub struct Guard {
+    /// Its name.
+    pub name: &'static str,
+    /// What must hold, in one line.
+    pub meaning: &'static str,
+    /// What the call fails with if it is false. A guard without an errno checks a result.
+    pub errno: Option<Errno>,
+    /// Its atomic conditions, in the order of their numbers.
+    pub atoms: &'static [&'static str],
+    /// How they combine.
+    pub formula: &'static str,
+    /// The formula, on atoms given as bits.
+    pub evaluate: fn(u16) -> bool,
+}
+
+/// Defines a guard and evaluates it, giving a [`Check`].
+///
+/// The arguments are its name, its errno (or `result`), its meaning, and either one condition or
+/// `{ atom = condition, ... } => formula`.
+macro_rules! guard {
+    (@errno result) => { None };
+    (@errno $errno:ident) => { Some($crate::Errno::$errno) };
+    ($name:ident, $errno:ident, $meaning:literal, { $($atom:ident = $value:expr),+ $(,)? } => $formula:expr) => {{
+        static GUARD: $crate::Guard = $crate::Guard {
+            name: stringify!($name),
+            meaning: $meaning,
+            errno: guard!(@errno $errno),
+            atoms: &[$(stringify!($atom)),+],
+            formula: stringify!($formula),
+            evaluate: |bits| {
+                let [$($atom),+] = std::array::from_fn(|at| $crate::Truth::from(bits >> at & 1 == 1));
+                $crate::Truth::is_true($formula)
+            },
+        };
+        let atoms = [$($crate::Truth::from($value)),+];
+        let [$($atom),+] = atoms;
+        $crate::Check::new(&GUARD, $formula, atoms)
+    }};
+    ($name:ident, $errno:ident, $meaning:literal, $value:expr $(,)?) => {
+        guard!($name, $errno, $meaning, { $name = $value } => $name)
+    };
+}
+pub(crate) use guard;
+
+const MAX_ATOMS: usize = 10;
+
+/// One evaluation of a guard.
+#[derive(Clone, Copy, Debug)]
+pub struct Check {
+    /// The guard.
+    pub guard: &'static Guard,
+    /// Its value.
+    pub truth: Truth,
+    /// It belongs to the walk of a path, not to the event that follows.
+    pub in_walk: bool,
+    /// The directory or link that a walk was at, or the file whose report is checked.
+    pub subject: File,
+    atoms: [Truth; MAX_ATOMS],
+}
+
+impl Check {
+    #[inline]
+    pub(crate) fn new<const N: usize>(guard: &'static Guard, truth: Truth, values: [Truth; N]) -> Self {
+        let mut atoms = [Truth::FALSE; MAX_ATOMS];
+        atoms[..N].copy_from_slice(&values);
+        Self { guard, truth, in_walk: false, subject: File::default(), atoms }
+    }
+
+    /// The values of the guard's atoms.
+    pub fn atoms(&self) -> &[Truth] {
+        &self.atoms[..self.guard.atoms.len()]
+    }
+}
+
+/// A failure that the model cannot predict, and so neither expects nor blames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Excuse {
+    /// The errno, or any.
+    pub errno: Option<Errno>,
+    /// What decides in the model's place.
+    pub reason: Reason,
+}
+
+/// Everything that was evaluated for one call: its walks, then its event.
+#[derive(Clone, Debug, Default)]
+pub struct Guards {
+    pub(crate) checks: Vec<Check>,
+    pub(crate) excuses: Vec<Excuse>,
+    /// A walk lost its way, so that any result is possible.
+    pub(crate) lost: Option<Reason>,
+    /// The guards describe the usual case only, and something unseen may overrule them.
+    pub(crate) overruled: Option<Reason>,
+    /// A walk ended at a false guard, so that the call never reached its object.
+    pub(crate) stopped: bool,
+    pub(crate) in_walk: bool,
+    pub(crate) subject: File,
+    /// Set while it is unknown whether the guards being added apply.
+    maybe: Option<Reason>,
+    /// Every guard is added, whether it applies or not.
+    describing: bool,
+}
+
+/// A state of [`Guards`] to go back to.
+#[derive(Clone, Copy, Debug)]
+pub struct GuardsMark {
+    checks: usize,
+    excuses: usize,
+    lost: Option<Reason>,
+    stopped: bool,
+}
+
+impl Guards {
+    pub(crate) fn describing() -> Self {
+        Self { describing: true, ..Self::default() }
+    }
+
+    /// Makes it ready for the next call.
+    pub fn clear(&mut self) {
+        self.checks.clear();
+        self.excuses.clear();
+        (self.lost, self.overruled, self.stopped, self.subject) = (None, None, false, File::default());
+    }
+
+    /// The guards that applied, in the order of evaluation.
+    pub fn checks(&self) -> &[Check] {
+        &self.checks
+    }
+
+    /// Whether a walk ended at a false guard.
+    pub fn walk_failed(&self) -> bool {
+        self.stopped
+    }
+
+    /// Why a walk lost its way, if one did.
+    pub fn walk_lost(&self) -> Option<Reason> {
+        self.lost
+    }
+
+    /// The directory that a walk was last in.
+    pub fn last_directory(&self) -> File {
+        self.checks.last().map_or_else(File::default, |check| check.subject)
+    }
+
+    /// Lets the event's guards be evaluated although a walk has failed, since the kernel checks them first.
+    pub fn resume(&mut self) {
+        self.stopped = false;
+    }
+
+    /// Goes back to an earlier state, to make a walk again.
+    pub fn truncate(&mut self, mark: GuardsMark) {
+        self.checks.truncate(mark.checks);
+        self.excuses.truncate(mark.excuses);
+        (self.lost, self.stopped) = (mark.lost, mark.stopped);
+    }
+
+    /// The present state.
+    pub fn mark(&self) -> GuardsMark {
+        GuardsMark {
+            checks: self.checks.len(),
+            excuses: self.excuses.len(),
+            lost: self.lost,
+            stopped: self.stopped,
+        }
+    }
+
+    /// Adds a guard, and gives its value.
+    #[inline]
+    pub(crate) fn require(&mut self, mut check: Check) -> Truth {
+        if let Some(reason) = self.maybe {
+            check.truth = check.truth | Truth::unknown(reason);
+        }
+        (check.in_walk, check.subject) = (self.in_walk, self.subject);
+        self.checks.push(check);
+        check.truth
+    }
+
+    /// Adds guards that apply only under a condition. If that is unknown, none of them can be false.
+    #[inline]
+    pub(crate) fn when(&mut self, condition: impl Into<Truth>, add: impl FnOnce(&mut Self)) {
+        let condition = condition.into();
+        if !condition.is_false() || self.describing {
+            let outer = self.maybe;
+            self.maybe = outer.or(condition.known().err());
+            add(self);
+            self.maybe = outer;
+        }
+    }
+
+    /// Makes a failure with this errno undetermined, unless a false guard gives it.
+    #[inline]
+    pub fn excuse(&mut self, errno: Errno, reason: Reason) {
+        self.excuses.push(Excuse { errno: Some(errno), reason });
+    }
+
+    /// The same for every errno.
+    pub(crate) fn excuse_any(&mut self, reason: Reason) {
+        self.excuses.push(Excuse { errno: None, reason });
+    }
+
+    /// Makes a result that contradicts the guards undetermined.
+    pub fn may_be_overruled(&mut self, reason: Reason) {
+        self.overruled.get_or_insert(reason);
+    }
+}

@@ -1,0 +1,190 @@
+//! The units in which state is read, changed and forgotten.
+
+use std::cell::RefCell;
+
+use super::{Attributes, ContextState, Descriptor, Entry, Machine, TableState};
+use crate::{Context, Fd, File, Mount, Name, Proc, Process, Reason, Table, Truth};
+
+/// A piece of state that is read, changed and forgotten as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cell {
+    /// What a name in a directory leads to.
+    Entry(File, Name),
+    /// All the entries of a directory.
+    Listing(File),
+    /// Which directory holds a directory.
+    Parent(File),
+    /// A file's mode, owner, group, flags and extended attributes.
+    Attributes(File),
+    /// A file's link count, and whether it has been removed.
+    Links(File),
+    /// Who runs a file and who can write to it.
+    Users(File),
+    /// One descriptor.
+    Descriptor(Table, Fd),
+    /// Which descriptors are free.
+    FreeDescriptors(Table),
+    /// A working directory and umask.
+    Context(Context),
+    /// A root directory.
+    Root(Context),
+    /// A thread's credentials.
+    Credentials(Proc),
+    /// A process's limit on descriptors.
+    Limit(Process),
+    /// A mount's options and the mounts on it.
+    Mount(Mount),
+}
+
+/// What a call rested on and what it changed.
+#[derive(Clone, Debug, Default)]
+pub struct Footprint {
+    /// The cells that it read, in order and with repeats.
+    pub reads: Vec<Cell>,
+    /// The entries among them that a walk went through rather than ended at.
+    pub passages: Vec<Cell>,
+    /// The cells that it changed.
+    pub writes: Vec<Cell>,
+    /// The files that lost or gained a name.
+    pub relinked: Vec<File>,
+}
+
+impl Machine {
+    /// Starts to note which cells are read and changed.
+    pub fn watch(&mut self, mut footprint: Footprint) {
+        footprint.reads.clear();
+        footprint.passages.clear();
+        footprint.writes.clear();
+        footprint.relinked.clear();
+        self.footprint = Some(RefCell::new(footprint));
+    }
+
+    /// The notes so far.
+    pub fn footprint(&self) -> Footprint {
+        self.footprint.as_ref().map(|footprint| footprint.borrow().clone()).unwrap_or_default()
+    }
+
+    /// Stops noting, and gives the notes.
+    pub fn take_footprint(&mut self) -> Footprint {
+        self.footprint.take().map(RefCell::into_inner).unwrap_or_default()
+    }
+
+    /// Does something that the footprint does not show.
+    pub(crate) fn unwatched(&mut self, change: impl FnOnce(&mut Self)) {
+        let footprint = self.footprint.take();
+        change(self);
+        self.footprint = footprint;
+    }
+
+    #[inline]
+    pub(crate) fn note(&self, note: impl FnOnce(&mut Footprint)) {
+        if let Some(footprint) = &self.footprint {
+            note(&mut footprint.borrow_mut());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn read(&self, cell: Cell) {
+        self.note(|footprint| {
+            if footprint.reads.last() != Some(&cell) {
+                footprint.reads.push(cell);
+            }
+        });
+    }
+
+    #[inline]
+    pub(crate) fn wrote(&self, cell: Cell) {
+        self.note(|footprint| footprint.writes.push(cell));
+    }
+
+    /// Whether the entity that a cell belongs to still exists.
+    pub fn holds(&self, cell: Cell) -> bool {
+        match cell {
+            Cell::Entry(file, _)
+            | Cell::Listing(file)
+            | Cell::Parent(file)
+            | Cell::Attributes(file)
+            | Cell::Links(file)
+            | Cell::Users(file) => self.files.contains(file),
+            Cell::Descriptor(table, _) | Cell::FreeDescriptors(table) => self.tables.contains(table),
+            Cell::Context(context) | Cell::Root(context) => self.contexts.contains(context),
+            Cell::Credentials(proc) => self.tasks.contains(proc),
+            Cell::Limit(process) => self.processes.contains(process),
+            Cell::Mount(mount) => self.mounts.contains(mount),
+        }
+    }
+
+    /// Makes a cell unknown.
+    pub(crate) fn forget(&mut self, cell: Cell, reason: Reason) {
+        match cell {
+            Cell::Entry(directory, name) => self.forget_entry(directory, name, reason),
+            Cell::Listing(directory) => self.forget_listing(directory, reason),
+            Cell::Parent(directory) => {
+                if let Some((parent, name)) = self.files[directory].name {
+                    self.forget_entry(parent, name, reason);
+                }
+                self.change_file(directory, |inode| inode.name = None);
+            }
+            Cell::Attributes(file) => {
+                self.change_file(file, |inode| inode.attributes = Attributes::unknown(reason));
+            }
+            Cell::Links(file) => self.change_file(file, |inode| {
+                (inode.links, inode.removed) = (Err(reason), Truth::unknown(reason));
+            }),
+            Cell::Users(file) => self.change_file(file, |inode| inode.users_doubt = Some(reason)),
+            Cell::Descriptor(table, fd) => self.set_descriptor(table, fd, Descriptor::Unknown(reason)),
+            Cell::FreeDescriptors(table) => self.tables.change(table).forget_free(reason),
+            Cell::Context(context) => {
+                let state = self.contexts.change(context);
+                *state = ContextState { root: state.root, ..ContextState::unknown(reason) };
+            }
+            Cell::Root(context) => self.contexts.change(context).root = crate::Place::unknown(reason),
+            Cell::Credentials(proc) => self.tasks.change(proc).credentials = Err(reason),
+            Cell::Limit(process) => self.processes.change(process).descriptor_limit = Err(reason),
+            Cell::Mount(mount) => self.change_mount(mount, |state| state.doubt = Some(reason)),
+        }
+    }
+
+    fn forget_entry(&mut self, directory: File, name: Name, reason: Reason) {
+        if let Entry::File(file) = self.entry(directory, name) {
+            self.change_file(file, |inode| inode.links = Err(reason));
+        }
+        // A subdirectory may have come or gone.
+        self.change_file(directory, |inode| inode.links = Err(reason));
+        self.set_entry(directory, name, Entry::Unknown(reason));
+    }
+
+    /// Forgets a directory's entries, but for those that lead to a mount or a scope.
+    fn forget_listing(&mut self, directory: File, reason: Reason) {
+        self.change_file(directory, |inode| (inode.unlisted, inode.links) = (Some(reason), Err(reason)));
+        for (name, entry) in self.entries(directory).collect::<Vec<_>>() {
+            match entry {
+                Entry::File(file) if self.files[file].landmark => {}
+                _ => self.forget_entry(directory, name, reason),
+            }
+        }
+    }
+
+    /// Forgets every file's attributes.
+    pub(crate) fn forget_attributes(&mut self, reason: Reason) {
+        for file in self.files().collect::<Vec<_>>() {
+            self.forget(Cell::Attributes(file), reason);
+        }
+    }
+
+    /// Forgets every file and descriptor.
+    pub(crate) fn forget_files(&mut self, reason: Reason) {
+        for file in self.files().collect::<Vec<_>>() {
+            self.forget_listing(file, reason);
+            self.forget(Cell::Attributes(file), reason);
+            self.change_file(file, |inode| {
+                (inode.users_doubt, inode.may_hold_symlink, inode.may_hold_hard_link) =
+                    (Some(reason), true, true);
+                inode.removed = inode.removed | Truth::unknown(reason);
+            });
+        }
+        for table in self.tables.iter().map(|(table, _)| table).collect::<Vec<_>>() {
+            *self.tables.change(table) = TableState::unknown(reason);
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! The entries of directories, and the link counts that follow them.
+
+use rustc_hash::FxHashMap;
+
+use super::{Cell, Machine, Origin, Standing};
+use crate::entity::Entity;
+use crate::{File, Kind, Name, Reason, Truth};
+
+/// What a name in a directory leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// Nothing.
+    Absent,
+    /// This file.
+    File(File),
+    /// Some file, of this kind if that is known.
+    Listed(Option<Kind>),
+    /// It is not known.
+    Unknown(Reason),
+}
+
+impl Entry {
+    /// Whether it leads to a file.
+    pub fn exists(self) -> Truth {
+        match self {
+            Self::Absent => Truth::FALSE,
+            Self::File(_) | Self::Listed(_) => Truth::TRUE,
+            Self::Unknown(reason) => Truth::unknown(reason),
+        }
+    }
+}
+
+/// The entries that differ from their directory's default: absent if all are known, else unknown.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Directories {
+    pub(super) entries: FxHashMap<File, FxHashMap<Name, Entry>>,
+    /// How many entries were ever added, as a measure of growth.
+    pub(super) added: usize,
+    undo: Vec<(File, Name, Option<Entry>)>,
+    pub(super) undoable: bool,
+}
+
+impl Directories {
+    fn put(&mut self, directory: File, name: Name, entry: Option<Entry>) -> Option<Entry> {
+        match entry {
+            Some(entry) => self.entries.entry(directory).or_default().insert(name, entry),
+            None => self.entries.get_mut(&directory)?.remove(&name),
+        }
+    }
+
+    pub(super) fn changes(&self) -> u32 {
+        self.undo.len() as u32
+    }
+
+    pub(super) fn undo_to(&mut self, changes: u32) {
+        while self.changes() > changes
+            && let Some((directory, name, before)) = self.undo.pop()
+        {
+            self.put(directory, name, before);
+        }
+    }
+}
+
+impl Machine {
+    fn default_entry(&self, directory: File) -> Entry {
+        self.files[directory].unlisted.map_or(Entry::Absent, Entry::Unknown)
+    }
+
+    /// What a name in a directory leads to.
+    #[inline]
+    pub fn entry(&self, directory: File, name: Name) -> Entry {
+        let stored = self.directories.entries.get(&directory).and_then(|entries| entries.get(&name));
+        stored.copied().unwrap_or_else(|| self.default_entry(directory))
+    }
+
+    /// The entries that are stored for a directory, in no order.
+    pub fn entries(&self, directory: File) -> impl Iterator<Item = (Name, Entry)> {
+        self.directories.entries.get(&directory).into_iter().flatten().map(|(&name, &entry)| (name, entry))
+    }
+
+    /// Stores an entry, and leaves link counts alone.
+    pub(crate) fn set_entry(&mut self, directory: File, name: Name, entry: Entry) {
+        if directory.known().is_err() || !name.is_normal() {
+            return;
+        }
+        let entry = match entry {
+            Entry::File(file) => file.known().map_or(Entry::Listed(None), Entry::File),
+            other => other,
+        };
+        let stored = Some(entry).filter(|&entry| entry != self.default_entry(directory));
+        let before = self.directories.put(directory, name, stored);
+        if self.directories.undoable {
+            self.directories.undo.push((directory, name, before));
+        } else if before.is_none() {
+            self.directories.added += 1;
+        }
+
+        let kind = match entry {
+            Entry::File(file) => self.files[file].kind.ok(),
+            Entry::Listed(kind) => kind,
+            Entry::Absent | Entry::Unknown(_) => return,
+        };
+        let (symlink, hard_link) = self.may_be_link(entry);
+        let inode = &self.files[directory];
+        if (symlink && !inode.may_hold_symlink) || (hard_link && !inode.may_hold_hard_link) {
+            let inode = self.files.change(directory);
+            inode.may_hold_symlink |= symlink;
+            inode.may_hold_hard_link |= hard_link;
+        }
+        if let Entry::File(file) = entry {
+            let inside = self.files[directory].standing == Standing::Inside;
+            let inode = self.files.change(file);
+            let before = inode.name.replace((directory, name));
+            if inside {
+                inode.standing = Standing::Inside;
+            }
+            // A directory has one name, so it has left the other in a way that the trace does not show.
+            if let Some((parent, old)) = before.filter(|&before| before != (directory, name))
+                && kind == Some(Kind::Directory)
+                && self.entry(parent, old) == entry
+            {
+                self.set_entry(parent, old, Entry::Unknown(Reason::OutsideChange));
+            }
+        }
+    }
+
+    /// Whether an entry is known to be a symbolic link, and whether to be one of several names.
+    fn may_be_link(&self, entry: Entry) -> (bool, bool) {
+        match entry {
+            Entry::File(file) => {
+                let inode = &self.files[file];
+                let shared = inode.kind != Ok(Kind::Directory) && inode.links.is_ok_and(|links| links > 1);
+                (inode.kind == Ok(Kind::Symlink), shared)
+            }
+            other => (other == Entry::Listed(Some(Kind::Symlink)), false),
+        }
+    }
+
+    /// Takes the entries that are known to exist in a directory as all that it has.
+    pub(crate) fn complete_listing(&mut self, directory: File) {
+        self.change_file(directory, |inode| inode.unlisted = None);
+        let (mut symlink, mut hard_link) = (false, false);
+        for (name, entry) in self.entries(directory).collect::<Vec<_>>() {
+            match entry {
+                Entry::File(file) => {
+                    let (inode, known) = (&self.files[file], self.may_be_link(entry));
+                    symlink |= known.0 || inode.kind.is_err();
+                    hard_link |= known.1 || (inode.links.is_err() && inode.kind != Ok(Kind::Directory));
+                }
+                Entry::Listed(kind) => {
+                    symlink |= kind.is_none_or(|kind| kind == Kind::Symlink);
+                    hard_link = true;
+                }
+                Entry::Absent | Entry::Unknown(_) => self.set_entry(directory, name, Entry::Absent),
+            }
+        }
+        self.change_file(directory, |inode| {
+            (inode.may_hold_symlink, inode.may_hold_hard_link) = (symlink, hard_link)
+        });
+    }
+
+    /// Changes an entry as a call does. The file's own link count is the caller's to change.
+    pub(crate) fn write_entry(&mut self, directory: File, name: Name, file: Option<File>) {
+        let before = self.entry(directory, name);
+        let is_directory = |entry| match entry {
+            Entry::Absent => Ok(0),
+            Entry::File(file) => self.files[file].kind.map(|kind| u32::from(kind == Kind::Directory)),
+            Entry::Listed(kind) => {
+                kind.map(|kind| u32::from(kind == Kind::Directory)).ok_or(Reason::UnknownState)
+            }
+            Entry::Unknown(reason) => Err(reason),
+        };
+        let after = file.map_or(Entry::Absent, Entry::File);
+        let (gone, come) = (is_directory(before), is_directory(after));
+        if (gone, come) != (Ok(0), Ok(0)) {
+            self.wrote(Cell::Links(directory));
+        }
+        self.wrote(Cell::Entry(directory, name));
+        self.note(|footprint| {
+            footprint.relinked.extend(file);
+            if let Entry::File(file) = before {
+                footprint.relinked.push(file);
+            }
+        });
+        let origin = Origin { predicted_by: None, ..self.now };
+        let counted = self.superblock_of(directory).counts_subdirectories;
+        self.change_file(directory, |inode| {
+            // ext4 stops counting at 65,000 and shows 1.
+            let count = |links| match links {
+                2..64_999 if counted => Ok(links + come? - gone?),
+                _ => Err(Reason::FilesystemFeature),
+            };
+            (inode.links, inode.removed) = (inode.links.and_then(count), Truth::FALSE);
+            inode.entries_origin = origin;
+        });
+        self.set_entry(directory, name, after);
+    }
+
+    /// Counts a new name of a file that is not a directory.
+    pub(crate) fn count_link(&mut self, file: File) {
+        self.wrote(Cell::Links(file));
+        self.change_file(file, |inode| {
+            inode.links = inode.links.map(|links| links.saturating_add(1));
+            (inode.removed, inode.linkable) = (Truth::FALSE, false);
+        });
+    }
+
+    /// Counts the loss of a name.
+    pub(crate) fn count_unlink(&mut self, file: File) {
+        self.wrote(Cell::Links(file));
+        let counted = self.superblock_of(file).counts_subdirectories;
+        self.change_file(file, |inode| {
+            if inode.kind == Ok(Kind::Directory) {
+                inode.links = if counted { Ok(0) } else { Err(Reason::FilesystemFeature) };
+                (inode.removed, inode.unlisted) = (Truth::TRUE, None);
+            } else {
+                inode.links = inode.links.and_then(|links| links.checked_sub(1).ok_or(Reason::UnknownState));
+                inode.removed = inode.links.map(|links| links == 0).into();
+            }
+        });
+        if self.files[file].kind == Ok(Kind::Directory) {
+            // It was empty, whatever was believed.
+            for (name, entry) in self.entries(file).collect::<Vec<_>>() {
+                if let Entry::File(child) = entry {
+                    self.change_file(child, |inode| inode.links = Err(Reason::UnknownState));
+                }
+                self.set_entry(file, name, Entry::Absent);
+            }
+        }
+    }
+
+    pub(crate) fn is_empty(&self, directory: File) -> Truth {
+        self.read(Cell::Listing(directory));
+        let mut empty = !self.default_entry(directory).exists();
+        for (_, entry) in self.entries(directory) {
+            empty = empty & !entry.exists();
+            if empty.is_false() {
+                break;
+            }
+        }
+        empty
+    }
+
+    /// Whether a directory is `ancestor` or below it.
+    pub(crate) fn is_within(&self, mut directory: File, ancestor: File) -> Truth {
+        if let Err(reason) = directory.known().and(ancestor.known()) {
+            return Truth::unknown(reason);
+        }
+        if self.is(ancestor, Kind::Directory).is_false() {
+            return Truth::FALSE;
+        }
+        // The bound matters only if outside changes have left the names that are believed in a cycle.
+        for _ in 0..self.files.next().index().max(self.files.len()) {
+            if directory == ancestor {
+                return Truth::TRUE;
+            }
+            self.read(Cell::Parent(directory));
+            match self.files[directory].name {
+                Some((parent, _)) => directory = parent,
+                None if self.superblock_of(directory).root == directory => return Truth::FALSE,
+                None => break,
+            }
+        }
+        Truth::unknown(Reason::UnknownState)
+    }
+}

@@ -1,0 +1,307 @@
+//! Files and their attributes.
+
+use std::sync::Arc;
+
+use super::{Cell, Machine, Origin};
+use crate::{Acl, File, Filesystem, Group, InodeFlags, Kind, Known, Link, Mode, Name, Reason, Truth, User};
+
+/// Which rules an extended attribute falls under, by its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum XattrSpace {
+    /// `user.*`.
+    #[default]
+    User,
+    /// `trusted.*`.
+    Trusted,
+    /// `security.*`, but for the next two.
+    Security,
+    /// `security.capability`.
+    Capability,
+    /// One that a security module keeps, such as `security.selinux`.
+    Label,
+    /// `system.posix_acl_access`.
+    AccessAcl,
+    /// `system.posix_acl_default`.
+    DefaultAcl,
+    /// One that only some filesystem knows: other `system.*`, `btrfs.*`, `gnu.*`.
+    Special,
+    /// Any other.
+    Unsupported,
+}
+
+/// The name of an extended attribute.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Xattr {
+    /// The whole name.
+    pub name: Name,
+    /// Its rules.
+    pub space: XattrSpace,
+}
+
+/// What `chmod`, `chown`, `chattr` and `setxattr` change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attributes {
+    /// The permission bits.
+    pub mode: Known<Mode>,
+    /// The owner.
+    pub owner: Known<User>,
+    /// The group.
+    pub group: Known<Group>,
+    /// Immutable and append-only.
+    pub flags: Known<InodeFlags>,
+    /// The access ACL.
+    pub acl: Known<Option<Arc<Acl>>>,
+    /// The ACL that new entries inherit.
+    pub default_acl: Known<Option<Arc<Acl>>>,
+    /// The other extended attributes.
+    pub xattrs: Known<Vec<Xattr>>,
+    /// It has been open for writing since its mode was last seen. Writes are not traced, and may have
+    /// cleared its set-id bits and its capabilities.
+    pub maybe_written: bool,
+    /// Where the mode comes from.
+    pub mode_origin: Origin,
+    /// Where the owner and the group come from.
+    pub ids_origin: Origin,
+}
+
+impl Attributes {
+    /// Nothing is known.
+    pub fn unknown(reason: Reason) -> Self {
+        Self {
+            mode: Err(reason),
+            owner: Err(reason),
+            group: Err(reason),
+            flags: Err(reason),
+            acl: Err(reason),
+            default_acl: Err(reason),
+            xattrs: Err(reason),
+            maybe_written: false,
+            mode_origin: Origin::default(),
+            ids_origin: Origin::default(),
+        }
+    }
+
+    /// Whether a look at the file would tell nothing new.
+    pub fn are_known(&self) -> bool {
+        self.mode.is_ok()
+            && self.owner.is_ok()
+            && self.group.is_ok()
+            && self.flags.is_ok()
+            && self.acl.is_ok()
+    }
+
+    /// Whether those that are known agree with what a look found.
+    pub fn allow(&self, found: &Self) -> bool {
+        fn agree<T: PartialEq>(known: &Known<T>, found: &Known<T>) -> bool {
+            known.is_err() || found.is_err() || known == found
+        }
+        let masked =
+            |own: &Self| own.acl.clone().and_then(|acl| acl.map(|acl| Ok(acl.under(own.mode?))).transpose());
+        let listed = |own: &Self| {
+            let mut xattrs = own.xattrs.clone()?;
+            xattrs.retain(|xattr| !matches!(xattr.space, XattrSpace::Label | XattrSpace::Special));
+            xattrs.sort_unstable();
+            Ok(xattrs)
+        };
+        agree(&self.mode, &found.mode)
+            && agree(&self.owner, &found.owner)
+            && agree(&self.group, &found.group)
+            && agree(&self.flags, &found.flags)
+            && agree(&masked(self), &masked(found))
+            && agree(&self.default_acl, &found.default_acl)
+            && agree(&listed(self), &listed(found))
+    }
+
+    /// Whether the mode has all these bits.
+    #[inline]
+    pub(crate) fn has(&self, bits: Mode) -> Truth {
+        let has = Truth::from(self.mode.map(|mode| mode.contains(bits)));
+        let fragile = self.maybe_written && bits.intersects(Mode::SETUID | Mode::SETGID);
+        if fragile { has & Truth::unknown(Reason::Contents) } else { has }
+    }
+
+    pub(crate) fn is_immutable(&self) -> Truth {
+        self.flags.map(|flags| flags.contains(InodeFlags::IMMUTABLE)).into()
+    }
+
+    pub(crate) fn is_append_only(&self) -> Truth {
+        self.flags.map(|flags| flags.contains(InodeFlags::APPEND_ONLY)).into()
+    }
+
+    pub(crate) fn has_xattr(&self, xattr: Xattr) -> Truth {
+        let present = |acl: &Known<Option<_>>| acl.as_ref().map(Option::is_some).map_err(|&reason| reason);
+        match xattr.space {
+            XattrSpace::AccessAcl => present(&self.acl).into(),
+            XattrSpace::DefaultAcl => present(&self.default_acl).into(),
+            XattrSpace::Capability => self.has_capabilities(),
+            _ => self.xattrs.as_ref().map(|all| all.contains(&xattr)).map_err(|&reason| reason).into(),
+        }
+    }
+
+    pub(crate) fn has_capabilities(&self) -> Truth {
+        let listed = |all: &Vec<Xattr>| all.iter().any(|xattr| xattr.space == XattrSpace::Capability);
+        let listed = Truth::from(self.xattrs.as_ref().map(listed).map_err(|&reason| reason));
+        if self.maybe_written { listed & Truth::unknown(Reason::Contents) } else { listed }
+    }
+
+    pub(crate) fn drop_capabilities(&mut self) {
+        if let Ok(all) = &mut self.xattrs {
+            all.retain(|xattr| xattr.space != XattrSpace::Capability);
+        }
+    }
+}
+
+/// Where a file is in relation to the trees that only traced tasks change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// In none.
+    #[default]
+    Outside,
+    /// On the way to one.
+    Above,
+    /// In one.
+    Inside,
+}
+
+/// A file.
+#[derive(Clone, Debug)]
+pub struct Inode {
+    /// Where it is stored.
+    pub filesystem: Filesystem,
+    /// Its type.
+    pub kind: Known<Kind>,
+    /// Its attributes.
+    pub attributes: Attributes,
+    /// Its link count.
+    pub links: Known<u32>,
+    /// It has no name left.
+    pub removed: Truth,
+    /// It came from `O_TMPFILE` without `O_EXCL`, and has had no name yet.
+    pub linkable: bool,
+    /// What it holds, if it is a symbolic link.
+    pub link: Known<Arc<Link>>,
+    /// The directory and name that it last got. For a directory, that is where `..` leads.
+    pub name: Option<(File, Name)>,
+    /// Why a name that has no entry may still exist in it, if its entries are not all known.
+    pub unlisted: Option<Reason>,
+    /// A symbolic link may have been among its entries.
+    pub may_hold_symlink: bool,
+    /// A file with several names may have been among them.
+    pub may_hold_hard_link: bool,
+    /// The last call that changed its entries.
+    pub entries_origin: Origin,
+    /// How it stands to the scopes.
+    pub standing: Standing,
+    /// A mount or a scope is at it or below it.
+    pub landmark: bool,
+    /// A mount has been on it.
+    pub mountpoint: bool,
+    /// A traced task made it.
+    pub created: bool,
+    /// It stands for whatever a name was found to lead to, which may be a file known by another name.
+    pub anonymous: bool,
+    /// A traced task has run it.
+    pub executed: bool,
+    /// A traced task has had it open for writing.
+    pub opened_for_writing: bool,
+    /// Why it is not known who runs it and who has it open.
+    pub users_doubt: Option<Reason>,
+}
+
+impl Inode {
+    /// A file of which nothing is known.
+    pub fn unknown(filesystem: Filesystem, reason: Reason) -> Self {
+        Self {
+            filesystem,
+            kind: Err(reason),
+            attributes: Attributes::unknown(reason),
+            links: Err(reason),
+            removed: Truth::unknown(reason),
+            linkable: false,
+            link: Err(reason),
+            name: None,
+            unlisted: Some(reason),
+            may_hold_symlink: true,
+            may_hold_hard_link: true,
+            entries_origin: Origin::default(),
+            standing: Standing::Outside,
+            landmark: false,
+            mountpoint: false,
+            created: false,
+            anonymous: false,
+            executed: false,
+            opened_for_writing: false,
+            users_doubt: None,
+        }
+    }
+}
+
+impl Machine {
+    /// A file's state.
+    #[inline]
+    pub fn inode(&self, file: File) -> &Inode {
+        &self.files[file]
+    }
+
+    /// Every file but the stand-ins.
+    pub fn files(&self) -> impl Iterator<Item = File> {
+        self.files.iter().filter_map(|(file, _)| file.known().ok())
+    }
+
+    /// The file that is made or learnt of next.
+    pub fn next_file(&self) -> File {
+        self.files.next()
+    }
+
+    pub(crate) fn add_file(&mut self, inode: Inode) -> File {
+        self.files.add(inode)
+    }
+
+    #[inline]
+    pub(crate) fn change_file(&mut self, file: File, change: impl FnOnce(&mut Inode)) {
+        if file.known().is_ok() {
+            change(self.files.change(file));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is(&self, file: File, kind: Kind) -> Truth {
+        self.is_of(file, |actual| actual == kind)
+    }
+
+    #[inline]
+    pub(crate) fn is_of(&self, file: File, test: impl FnOnce(Kind) -> bool) -> Truth {
+        self.files[file].kind.map(test).into()
+    }
+
+    #[inline]
+    pub(crate) fn attributes(&self, file: File) -> &Attributes {
+        self.read(Cell::Attributes(file));
+        &self.files[file].attributes
+    }
+
+    /// Changes attributes, and leaves their origins to the caller.
+    pub(crate) fn change_attributes(&mut self, file: File, change: impl FnOnce(&mut Attributes)) {
+        self.wrote(Cell::Attributes(file));
+        self.change_file(file, |inode| change(&mut inode.attributes));
+    }
+
+    /// Sets the mode to what the present call should have made it.
+    pub(crate) fn predict_attributes(&mut self, file: File, change: impl FnOnce(&mut Attributes)) {
+        let origin = self.now;
+        self.change_attributes(file, |attributes| {
+            change(attributes);
+            attributes.mode_origin = origin;
+        });
+    }
+
+    pub(crate) fn links(&self, file: File) -> Known<u32> {
+        self.read(Cell::Links(file));
+        self.files[file].links
+    }
+
+    pub(crate) fn is_removed(&self, file: File) -> Truth {
+        self.read(Cell::Links(file));
+        self.files[file].removed
+    }
+}

@@ -1,0 +1,134 @@
+//! The state of the modelled system.
+
+mod arena;
+mod cells;
+mod collect;
+mod descriptors;
+mod directories;
+mod files;
+mod invariants;
+mod mounts;
+mod tasks;
+
+use std::cell::RefCell;
+
+use arena::Arena;
+pub use cells::{Cell, Footprint};
+pub use descriptors::{Descriptor, OpenFile};
+pub(crate) use descriptors::{Pass, TableState};
+use directories::Directories;
+pub use directories::Entry;
+pub use files::{Attributes, Inode, Standing, Xattr, XattrSpace};
+pub use invariants::BrokenInvariant;
+pub use mounts::{Contents, MountState, Superblock};
+pub use tasks::{ContextState, ProcessState, Task};
+
+use crate::{Context, Description, File, Filesystem, Mount, Proc, Process, Reason, Table, Truth};
+
+/// When, and by which call, something became known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// The call's number in the trace; 0 before the first.
+    pub seq: u64,
+    /// Which call it was, in a numbering that the model does not read.
+    pub call: u32,
+    /// The event that computed the value, for as long as no result has confirmed it.
+    pub predicted_by: Option<crate::EventKind>,
+}
+
+/// How this system is configured, and which of the behaviours that upstream changed it has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    /// `fs.protected_symlinks`.
+    pub protected_symlinks: bool,
+    /// `fs.protected_hardlinks`.
+    pub protected_hardlinks: bool,
+    /// `fs.protected_regular`.
+    pub protected_regular: u8,
+    /// `fs.protected_fifos`.
+    pub protected_fifos: u8,
+    /// `O_CREAT | O_DIRECTORY` is invalid.
+    pub create_directory_invalid: Truth,
+    /// A running program cannot be opened for writing.
+    pub exec_denies_write: Truth,
+    /// `linkat(AT_EMPTY_PATH)` needs no capability on a descriptor opened with the caller's credentials.
+    pub link_own_descriptor: Truth,
+    /// Sockets take `user.*` attributes.
+    pub socket_user_xattrs: Truth,
+}
+
+/// The modelled system: one file tree, its mounts, and the tasks that use it.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    files: Arena<File, Inode>,
+    directories: Directories,
+    filesystems: Arena<Filesystem, Superblock>,
+    mounts: Arena<Mount, MountState>,
+    tasks: Arena<Proc, Task>,
+    processes: Arena<Process, ProcessState>,
+    contexts: Arena<Context, ContextState>,
+    tables: Arena<Table, TableState>,
+    descriptions: Arena<Description, OpenFile>,
+    footprint: Option<RefCell<Footprint>>,
+    /// Its configuration.
+    pub settings: Settings,
+    /// The call being applied.
+    pub now: Origin,
+}
+
+/// A state that the machine can go back to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Checkpoint([u32; 9]);
+
+macro_rules! each_part {
+    ($machine:ident, |$part:ident| $body:expr) => {
+        each_part!($machine, $part, $body, files directories filesystems mounts tasks processes contexts tables descriptions)
+    };
+    ($machine:ident, $part:ident, $body:expr, $($field:ident)*) => {
+        [$({ let $part = &mut $machine.$field; $body }),*]
+    };
+}
+
+impl Default for Machine {
+    /// A machine that has only the stand-ins for what is unknown.
+    fn default() -> Self {
+        let reasons = || Reason::ALL.iter().copied();
+        let unknown = Reason::UnknownState;
+        Self {
+            files: Arena::new(reasons().map(|reason| Inode::unknown(Filesystem::unknown(reason), reason))),
+            directories: Directories::default(),
+            filesystems: Arena::new(reasons().map(Superblock::unknown)),
+            mounts: Arena::new(reasons().map(MountState::unknown)),
+            tasks: Arena::new([Task::default()]),
+            processes: Arena::new([ProcessState::unknown(unknown)]),
+            contexts: Arena::new([ContextState::unknown(unknown)]),
+            tables: Arena::new([TableState::unknown(unknown)]),
+            descriptions: Arena::new([OpenFile::unknown(unknown)]),
+            footprint: None,
+            settings: Settings::default(),
+            now: Origin::default(),
+        }
+    }
+}
+
+impl Machine {
+    /// Marks the present state. Changes are kept for undoing until [`Machine::abandon_trial`].
+    pub fn checkpoint(&mut self) -> Checkpoint {
+        Checkpoint(each_part!(self, |part| {
+            part.undoable = true;
+            part.changes()
+        }))
+    }
+
+    /// Undoes every change since the checkpoint.
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        let mut counts = checkpoint.0.into_iter();
+        each_part!(self, |part| part.undo_to(counts.next().unwrap_or_default()));
+    }
+
+    /// Undoes every change since the first checkpoint, and stops keeping them.
+    pub fn abandon_trial(&mut self) {
+        self.rewind(Checkpoint::default());
+        each_part!(self, |part| part.undoable = false);
+    }
+}

@@ -1,0 +1,266 @@
+//! Filesystems, and the trees of mounts that show them.
+
+use super::{Cell, Machine, Standing};
+use crate::entity::Entity;
+use crate::{File, Filesystem, Known, Mount, MountFlags, Namespace, PeerGroup, Place, Reason, Truth};
+
+/// Who decides what a filesystem holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    /// The calls made on this kernel.
+    Local,
+    /// The same, in layers: overlayfs.
+    Layered,
+    /// A server or daemon. It is judged only inside a scope.
+    Foreign,
+    /// The kernel, from its tasks.
+    Proc,
+    /// Something that the model cannot see.
+    Opaque(Reason),
+}
+
+/// A filesystem, and how it differs from others.
+#[derive(Clone, Debug)]
+pub struct Superblock {
+    /// Its top directory.
+    pub root: File,
+    /// Who decides what it holds.
+    pub contents: Contents,
+    /// No mount of it can be written.
+    pub read_only: Truth,
+    /// A directory's link count is two more than its subdirectories.
+    pub counts_subdirectories: bool,
+    /// New files take their directory's group, setgid or not.
+    pub inherits_group: bool,
+    /// It stores ACLs.
+    pub acls: Truth,
+    /// It stores `user.*` attributes.
+    pub user_xattrs: Truth,
+    /// It stores `trusted.*` and `security.*` attributes.
+    pub xattrs: Truth,
+    /// It has `O_TMPFILE` and the flags of `renameat2`.
+    pub full_featured: bool,
+    /// A link's target can be this long for sure.
+    pub longest_link: u16,
+}
+
+impl Superblock {
+    /// A filesystem of which nothing is known.
+    pub fn unknown(reason: Reason) -> Self {
+        let unknown = Truth::unknown(reason);
+        Self {
+            root: File::unknown(reason),
+            contents: Contents::Opaque(reason),
+            read_only: unknown,
+            counts_subdirectories: false,
+            inherits_group: false,
+            acls: unknown,
+            user_xattrs: unknown,
+            xattrs: unknown,
+            full_featured: false,
+            longest_link: 255,
+        }
+    }
+}
+
+/// A mount.
+#[derive(Clone, Debug)]
+pub struct MountState {
+    /// The directory or file that it shows.
+    pub root: File,
+    /// The place that it covers.
+    pub point: Option<Place>,
+    /// The mounts on it, by the file that each covers.
+    pub children: Vec<(File, Mount)>,
+    /// Its namespace, until it is unmounted.
+    pub namespace: Option<Namespace>,
+    /// Its options.
+    pub flags: MountFlags,
+    /// The mounts that it propagates to and from.
+    pub peers: Option<PeerGroup>,
+    /// The mounts that it only receives from.
+    pub master: Option<PeerGroup>,
+    /// A recursive bind leaves it out.
+    pub unbindable: bool,
+    /// Why nothing on it can be judged.
+    pub doubt: Option<Reason>,
+}
+
+impl MountState {
+    /// A private mount that is attached nowhere.
+    pub fn new(root: File, flags: MountFlags) -> Self {
+        Self {
+            root,
+            point: None,
+            children: Vec::new(),
+            namespace: None,
+            flags,
+            peers: None,
+            master: None,
+            unbindable: false,
+            doubt: None,
+        }
+    }
+
+    pub(crate) fn unknown(reason: Reason) -> Self {
+        Self { doubt: Some(reason), ..Self::new(File::unknown(reason), MountFlags::empty()) }
+    }
+}
+
+impl Machine {
+    /// A filesystem's state.
+    pub fn superblock(&self, filesystem: Filesystem) -> &Superblock {
+        &self.filesystems[filesystem]
+    }
+
+    /// The state of the filesystem that holds a file.
+    #[inline]
+    pub fn superblock_of(&self, file: File) -> &Superblock {
+        &self.filesystems[self.files[file].filesystem]
+    }
+
+    /// The filesystem that is added next.
+    pub fn next_filesystem(&self) -> Filesystem {
+        self.filesystems.next()
+    }
+
+    pub(crate) fn add_filesystem(&mut self, superblock: Superblock) -> Filesystem {
+        self.filesystems.add(superblock)
+    }
+
+    pub(crate) fn change_superblock(&mut self, filesystem: Filesystem, change: impl FnOnce(&mut Superblock)) {
+        if filesystem.known().is_ok() {
+            change(self.filesystems.change(filesystem));
+        }
+    }
+
+    /// Why what is known of a file says nothing about its future, if it is so.
+    #[inline]
+    pub fn opacity(&self, file: File) -> Option<Reason> {
+        match self.superblock_of(file).contents {
+            Contents::Local | Contents::Layered => None,
+            Contents::Foreign if self.files[file].standing != Standing::Outside => None,
+            Contents::Foreign => Some(Reason::ForeignFilesystem),
+            Contents::Proc => Some(Reason::PseudoFilesystem),
+            Contents::Opaque(reason) => Some(reason),
+        }
+    }
+
+    /// A mount's state.
+    #[inline]
+    pub fn mount(&self, mount: Mount) -> &MountState {
+        self.read(Cell::Mount(mount));
+        &self.mounts[mount]
+    }
+
+    /// Every mount but the stand-ins.
+    pub fn mounts(&self) -> impl Iterator<Item = (Mount, &MountState)> {
+        self.mounts.iter().filter(|(mount, _)| mount.known().is_ok())
+    }
+
+    /// The mount that is added next.
+    pub fn next_mount(&self) -> Mount {
+        self.mounts.next()
+    }
+
+    /// A namespace that no mount is in.
+    pub(crate) fn unused_namespace(&self) -> Namespace {
+        let used = self.mounts().filter_map(|(_, state)| state.namespace);
+        let used = used.chain(self.tasks.iter().filter_map(|(_, task)| task.namespace.ok()));
+        Namespace::from_index(used.map(Entity::index).max().unwrap_or(0) + 1)
+    }
+
+    /// A peer group that no mount is in.
+    pub fn unused_peer_group(&self) -> PeerGroup {
+        let used = self.mounts().flat_map(|(_, state)| [state.peers, state.master]).flatten();
+        PeerGroup::from_index(used.map(Entity::index).max().unwrap_or(0) + 1)
+    }
+
+    pub(crate) fn add_mount(&mut self, state: MountState) -> Mount {
+        self.mounts.add(state)
+    }
+
+    pub(crate) fn change_mount(&mut self, mount: Mount, change: impl FnOnce(&mut MountState)) {
+        if mount.known().is_ok() {
+            self.wrote(Cell::Mount(mount));
+            change(self.mounts.change(mount));
+        }
+    }
+
+    /// Puts a mount, with those on it, on a place.
+    pub(crate) fn attach(&mut self, mount: Mount, point: Place) {
+        let namespace = self.mounts[point.mount].namespace;
+        self.change_mount(point.mount, |parent| parent.children.push((point.file, mount)));
+        self.change_mount(mount, |state| state.point = Some(point));
+        for member in self.mount_tree(mount) {
+            self.change_mount(member, |state| state.namespace = namespace);
+        }
+        self.change_file(point.file, |inode| inode.mountpoint = true);
+        self.make_landmark(point.file);
+    }
+
+    /// Takes a mount, with those on it, off its place.
+    pub(crate) fn detach(&mut self, mount: Mount) {
+        if let Some(point) = self.mounts[mount].point {
+            self.change_mount(point.mount, |parent| parent.children.retain(|child| child.1 != mount));
+        }
+        self.change_mount(mount, |state| state.point = None);
+    }
+
+    pub(crate) fn make_landmark(&mut self, mut file: File) {
+        while file.known().is_ok() && !self.files[file].landmark {
+            let inode = self.files.change(file);
+            inode.landmark = true;
+            file = inode.name.map_or(file, |name| name.0);
+        }
+    }
+
+    /// A mount and all those on it, parents first.
+    pub(crate) fn mount_tree(&self, top: Mount) -> Vec<Mount> {
+        let mut tree = vec![top];
+        let mut at = 0;
+        while let Some(&mount) = tree.get(at) {
+            tree.extend(self.mounts[mount].children.iter().map(|child| child.1));
+            at += 1;
+        }
+        tree
+    }
+
+    /// The top of what is mounted on a place, or the place itself.
+    #[inline]
+    pub fn uncover(&self, mut place: Place) -> Place {
+        while self.files[place.file].mountpoint {
+            let state = self.mount(place.mount);
+            if let Some(reason) = state.doubt {
+                return Place::unknown(reason);
+            }
+            match state.children.iter().rfind(|child| child.0 == place.file) {
+                Some(&(_, mount)) => place = Place { mount, file: self.mounts[mount].root },
+                None => break,
+            }
+        }
+        place
+    }
+
+    #[inline]
+    pub(crate) fn mount_has(&self, place: Place, flag: MountFlags) -> Truth {
+        let state = self.mount(place.mount);
+        state.doubt.map_or(state.flags.contains(flag).into(), Truth::unknown)
+    }
+
+    /// Whether something is mounted on a file in a namespace (`is_local_mountpoint`).
+    pub(crate) fn is_mountpoint(&self, namespace: Known<Namespace>, file: File) -> Truth {
+        if let Err(reason) = file.known() {
+            return Truth::unknown(reason);
+        }
+        if !self.files[file].mountpoint {
+            return Truth::FALSE;
+        }
+        let covering = self.mounts().filter(|(_, state)| state.point.is_some_and(|point| point.file == file));
+        covering.fold(Truth::FALSE, |found, (mount, _)| {
+            let state = self.mount(mount);
+            let local = Truth::from(namespace.map(|namespace| state.namespace == Some(namespace)));
+            found | (local & state.doubt.map_or(Truth::TRUE, Truth::unknown))
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! From the guards of a call and its result to a verdict.
+
+use crate::{Check, Errno, Guards, Reason};
+
+/// What the kernel did with a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It succeeded.
+    Succeeded,
+    /// It failed.
+    Failed(Errno),
+    /// The kernel's answer is not in the trace.
+    Unseen(Reason),
+}
+
+/// Whether the kernel did what it should have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It did.
+    Conforms,
+    /// It did not.
+    Violation,
+    /// The trace does not tell.
+    Undetermined(Reason),
+}
+
+impl Guards {
+    /// The verdict on a call with these guards.
+    pub fn verdict(&self, outcome: Outcome) -> Verdict {
+        let verdict = match outcome {
+            Outcome::Succeeded => self.on_success(),
+            Outcome::Failed(errno) => self.on_failure(errno),
+            Outcome::Unseen(reason) => Verdict::Undetermined(reason),
+        };
+        match (verdict, self.overruled) {
+            (Verdict::Violation, Some(reason)) => Verdict::Undetermined(reason),
+            _ => verdict,
+        }
+    }
+
+    fn on_success(&self) -> Verdict {
+        let mut doubt = self.lost;
+        for check in self.checks.iter().filter(|check| !check.truth.is_true()) {
+            match check.truth.known() {
+                Ok(_) => return Verdict::Violation,
+                // A result with nothing to compare it to is news, not doubt.
+                Err(reason) => doubt = doubt.or(check.guard.errno.and(Some(reason))),
+            }
+        }
+        doubt.map_or(Verdict::Conforms, Verdict::Undetermined)
+    }
+
+    fn on_failure(&self, errno: Errno) -> Verdict {
+        let mut doubt = self.lost;
+        for check in self.checks.iter().filter(|check| check.guard.errno == Some(errno)) {
+            match check.truth.known() {
+                Ok(false) => return Verdict::Conforms,
+                Ok(true) => {}
+                Err(reason) => doubt = doubt.or(Some(reason)),
+            }
+        }
+        let excuse = self.excuses.iter().find(|excuse| excuse.errno.is_none_or(|excused| excused == errno));
+        errno
+            .is_resource_error()
+            .then_some(Reason::ResourceError)
+            .or(doubt)
+            .or(excuse.map(|excuse| excuse.reason))
+            .map_or(Verdict::Violation, Verdict::Undetermined)
+    }
+
+    /// The guard that a violation is about: after a success the first false one, and after a failure the
+    /// most searching of those that give the errno, the event's before the walk's. There is none if no guard of the event gives that errno.
+    pub fn broken(&self, outcome: Outcome) -> Option<&Check> {
+        match outcome {
+            Outcome::Failed(errno) => {
+                let giving = || self.checks.iter().filter(|check| check.guard.errno == Some(errno));
+                giving().max_by_key(|check| (!check.in_walk, check.guard.atoms.len()))
+            }
+            _ => self.checks.iter().find(|check| check.truth.is_false()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Truth;
+    use crate::guard::guard;
+
+    const UNKNOWN: Truth = Truth::unknown(Reason::Race);
+    const RACE: Verdict = Verdict::Undetermined(Reason::Race);
+
+    fn verdict(access: Truth, result: Truth, outcome: Outcome) -> Verdict {
+        let mut guards = Guards::default();
+        guards.require(guard!(access, EACCES, "", access));
+        guards.require(guard!(value, result, "", result));
+        guards.verdict(outcome)
+    }
+
+    #[test]
+    fn success_needs_every_guard_and_no_wrong_result() {
+        let on = |access, result| verdict(access, result, Outcome::Succeeded);
+        assert_eq!(on(Truth::TRUE, Truth::TRUE), Verdict::Conforms);
+        assert_eq!(on(Truth::TRUE, UNKNOWN), Verdict::Conforms);
+        assert_eq!(on(UNKNOWN, Truth::TRUE), RACE);
+        assert_eq!(on(UNKNOWN, Truth::FALSE), Verdict::Violation);
+        assert_eq!(on(Truth::FALSE, Truth::TRUE), Verdict::Violation);
+    }
+
+    #[test]
+    fn failure_needs_a_false_guard_with_that_errno() {
+        let on = |access, errno| verdict(access, Truth::TRUE, Outcome::Failed(errno));
+        assert_eq!(on(Truth::FALSE, Errno::EACCES), Verdict::Conforms);
+        assert_eq!(on(UNKNOWN, Errno::EACCES), RACE);
+        assert_eq!(on(Truth::TRUE, Errno::EACCES), Verdict::Violation);
+        assert_eq!(on(Truth::FALSE, Errno::EPERM), Verdict::Violation);
+        assert_eq!(on(Truth::TRUE, Errno::ENOSPC), Verdict::Undetermined(Reason::ResourceError));
+    }
+
+    #[test]
+    fn a_guard_that_may_not_apply_is_never_false() {
+        let mut guards = Guards::default();
+        guards.when(UNKNOWN, |guards| _ = guards.require(guard!(access, EACCES, "", false)));
+        assert_eq!(guards.verdict(Outcome::Succeeded), RACE);
+    }
+}

@@ -1,0 +1,418 @@
+//! The steps of a walk.
+
+use smallvec::SmallVec;
+
+use super::guards::*;
+use super::{Goal, Lack, PathArgument, Reached, Start, Walk};
+use crate::truth::equal;
+use crate::{
+    Caller, Cell, Check, Contents, Entry, Fd, File, Guards, Kind, Machine, MountFlags, Name, Place, Reason,
+    Resolve, Truth,
+};
+
+/// `MAXSYMLINKS`.
+const MOST_LINKS: u32 = 40;
+
+/// Why a walk ended early.
+enum End {
+    /// At a false guard.
+    Stopped,
+    /// At something unknown.
+    Lost(Reason),
+}
+
+impl Walk {
+    /// Makes the walk, and adds its guards. It goes on past a permission that is denied, since the kernel
+    /// may report any errno that applies. The facts that would have settled more are added to `lacks`.
+    pub fn run(&self, machine: &Machine, guards: &mut Guards, lacks: &mut Vec<Lack>) -> Reached {
+        guards.in_walk = true;
+        let mut walker = Walker {
+            machine,
+            walk: self,
+            caller: Caller::new(machine.credentials(self.proc), self.identity),
+            guards,
+            lacks,
+            pending: Pending::default(),
+            root: Place::default(),
+            links: 0,
+            reached: Reached::default(),
+        };
+        let end = walker.run().err();
+        let mut reached = walker.reached;
+        drop(walker);
+        match end {
+            None => {}
+            Some(End::Stopped) => guards.stopped = true,
+            Some(End::Lost(reason)) => {
+                guards.lost.get_or_insert(reason);
+                reached.target = Some(Place::unknown(reason));
+                if reached.parent.file.known().is_err() {
+                    reached = Reached::unknown(reason);
+                }
+            }
+        }
+        (guards.in_walk, guards.subject) = (false, File::default());
+        reached
+    }
+}
+
+/// The components still to walk: those of the path, under those of each link being followed.
+#[derive(Clone, Default)]
+struct Pending<'a>(SmallVec<[&'a [Name]; 4]>);
+
+impl<'a> Pending<'a> {
+    fn push(&mut self, names: &'a [Name]) {
+        if !names.is_empty() {
+            self.0.push(names);
+        }
+    }
+
+    #[inline]
+    fn next(&mut self) -> Option<Name> {
+        let (&name, rest) = self.0.pop()?.split_first()?;
+        self.push(rest);
+        Some(name)
+    }
+}
+
+struct Walker<'a> {
+    machine: &'a Machine,
+    walk: &'a Walk,
+    caller: Caller<'a>,
+    guards: &'a mut Guards,
+    lacks: &'a mut Vec<Lack>,
+    pending: Pending<'a>,
+    root: Place,
+    links: u32,
+    reached: Reached,
+}
+
+impl<'a> Walker<'a> {
+    /// Adds a guard without which there is no way on.
+    #[inline]
+    fn demand(&mut self, check: Check) -> Result<(), End> {
+        match self.guards.require(check).known() {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(End::Stopped),
+            Err(reason) => Err(End::Lost(reason)),
+        }
+    }
+
+    fn run(&mut self) -> Result<(), End> {
+        let mut here = self.begin()?;
+        loop {
+            let Some(name) = self.pending.next() else {
+                (self.reached.parent, self.reached.name) = (here, Name::NONE);
+                return self.arrive(here);
+            };
+            if let Some(place) = self.jump_from_proc(here, name)? {
+                here = place;
+                continue;
+            }
+            self.enter(here, name)?;
+            let last = self.pending.0.is_empty();
+            if last {
+                (self.reached.parent, self.reached.name) = (here, name);
+            }
+            let next = match name {
+                _ if last && self.walk.goal == Goal::Entry && !name.is_normal() => here,
+                Name::DOT => here,
+                Name::DOT_DOT => self.climb(here)?,
+                _ => {
+                    let Some(next) = self.look_up(here, name, last)? else { return Ok(()) };
+                    if (!last || self.follows_last()) && self.is_link(next.file)? {
+                        self.machine.note(|footprint| footprint.passages.push(Cell::Entry(here.file, name)));
+                        here = self.follow(here, next, last)?;
+                        continue;
+                    }
+                    next
+                }
+            };
+            if last {
+                return self.arrive(next);
+            }
+            here = next;
+        }
+    }
+
+    fn may_create(&self) -> bool {
+        matches!(self.walk.goal, Goal::TargetOrNew | Goal::ObjectOrNew)
+    }
+
+    fn follows_last(&self) -> bool {
+        match self.walk.goal {
+            Goal::Target => true,
+            Goal::Object => self.reached.slash,
+            Goal::TargetOrNew => !self.reached.slash,
+            Goal::Entry | Goal::ObjectOrNew => false,
+        }
+    }
+
+    /// `getname` and `path_init`.
+    fn begin(&mut self) -> Result<Place, End> {
+        let (machine, walk) = (self.machine, self.walk);
+        let path = match &walk.path {
+            PathArgument::Path(path) => path,
+            other => {
+                if matches!(other, PathArgument::Unreadable) {
+                    self.guards.may_be_overruled(Reason::CallerMemory);
+                }
+                let too_long = matches!(other, PathArgument::TooLong);
+                self.guards.require(path_is_readable(too_long));
+                self.guards.require(path_fits(!too_long));
+                return Err(End::Stopped);
+            }
+        };
+        self.guards.require(path_is_readable(true));
+        self.guards.require(path_fits(true));
+        let named = self.guards.require(path_not_empty(!path.is_empty() || walk.empty_allowed));
+
+        let root = machine.root(walk.proc);
+        let scoped = walk.resolve.intersects(Resolve::BENEATH | Resolve::IN_ROOT);
+        let start = match walk.start {
+            _ if path.absolute && !walk.resolve.contains(Resolve::IN_ROOT) => root,
+            Start::Cwd => machine.context(walk.proc).cwd,
+            Start::Descriptor(fd) => {
+                self.demand(start_is_open(machine.descriptor(walk.proc, fd).is_open()))?;
+                machine.open_file(walk.proc, fd).place
+            }
+        };
+        if named.is_false() {
+            return Err(End::Stopped);
+        }
+        if walk.resolve.contains(Resolve::BENEATH) {
+            self.demand(stays_beneath(!path.absolute))?;
+        }
+        self.root = if scoped { start } else { root };
+        self.pending.push(&path.names);
+        self.reached.slash = path.trailing_slash;
+        Ok(start)
+    }
+
+    /// Checks that a name can be looked up here.
+    #[inline]
+    fn enter(&mut self, here: Place, name: Name) -> Result<(), End> {
+        let machine = self.machine;
+        let (inode, file) = (machine.inode(here.file), here.file);
+        self.guards.subject = file;
+        if let Some(reason) = machine.opacity(file) {
+            // The way to a scope may lead through anything, as long as it is known.
+            if !matches!(machine.entry(file, name), Entry::File(next) if machine.inode(next).landmark)
+                || reason != Reason::ForeignFilesystem
+            {
+                return Err(End::Lost(reason));
+            }
+        }
+        if here.mount.known().is_ok()
+            && let Some(reason) = machine.mount(here.mount).doubt
+        {
+            return Err(End::Lost(reason));
+        }
+        if inode.kind.is_err() {
+            self.lacks.push(Lack::File(file));
+        }
+        self.demand(component_is_directory(machine.is(file, Kind::Directory)))?;
+        if self.guards.require(may_search(machine, &self.caller, file)).known().is_err() {
+            self.lacks.push(Lack::File(file));
+        }
+        Ok(())
+    }
+
+    /// Gives what a name leads to, or nothing if the walk is complete without it.
+    #[inline]
+    fn look_up(&mut self, here: Place, name: Name, last: bool) -> Result<Option<Place>, End> {
+        let machine = self.machine;
+        let cell = Cell::Entry(here.file, name);
+        machine.read(cell);
+        if !last {
+            machine.note(|footprint| footprint.passages.push(cell));
+        }
+        let optional = last && (self.walk.goal == Goal::Entry || self.may_create());
+        let fits = self.guards.require(name_fits(name.fits()));
+        let entry = if fits.is_true() { machine.entry(here.file, name) } else { Entry::Absent };
+        if !optional && (fits.is_false() || self.guards.require(entry_exists(entry.exists())).is_false()) {
+            self.reached.target = None;
+            return Err(End::Stopped);
+        }
+        let reason = match entry {
+            Entry::Absent => {
+                self.reached.target = None;
+                return Ok(None);
+            }
+            Entry::File(file) if last && self.walk.goal == Goal::Entry => return Ok(Some(here.with(file))),
+            Entry::File(file) => return self.cross(here, here.with(file)).map(Some),
+            Entry::Listed(_) => Reason::UnknownState,
+            Entry::Unknown(reason) => reason,
+        };
+        self.lacks.push(Lack::Entry(here.file, name));
+        if !last || (self.follows_last() && machine.inode(here.file).may_hold_symlink) {
+            return Err(End::Lost(reason));
+        }
+        let unknown = here.with(File::unknown(reason));
+        self.arrive(unknown).map(|()| None)
+    }
+
+    /// Goes on to the top of what is mounted on a place.
+    #[inline]
+    fn cross(&mut self, from: Place, to: Place) -> Result<Place, End> {
+        let top = self.machine.uncover(to);
+        top.file.known().map_err(End::Lost)?;
+        self.leave_mount(from, top)?;
+        Ok(top)
+    }
+
+    #[inline]
+    fn leave_mount(&mut self, from: Place, to: Place) -> Result<(), End> {
+        if self.walk.resolve.contains(Resolve::NO_XDEV) {
+            self.demand(stays_on_mount(equal(from.mount.known(), to.mount.known())))?;
+        }
+        Ok(())
+    }
+
+    /// `follow_dotdot`.
+    fn climb(&mut self, from: Place) -> Result<Place, End> {
+        let machine = self.machine;
+        if self.walk.resolve.intersects(Resolve::BENEATH | Resolve::IN_ROOT) {
+            // A rename or a mount anywhere in the system makes the kernel give up.
+            self.guards.excuse(crate::Errno::EAGAIN, Reason::OtherProcess);
+        }
+        self.root.mount.known().and(from.mount.known()).map_err(End::Lost)?;
+        let mut here = from;
+        let top = loop {
+            let mount = machine.mount(here.mount);
+            match mount.point {
+                _ if here == self.root => break true,
+                _ if here.file != mount.root => break false,
+                Some(point) => here = point,
+                None => break true,
+            }
+        };
+        if self.walk.resolve.contains(Resolve::BENEATH) {
+            self.demand(stays_beneath(!top))?;
+        }
+        if top {
+            return self.cross(from, from);
+        }
+        machine.read(Cell::Parent(here.file));
+        let (parent, _) = machine.inode(here.file).name.ok_or(End::Lost(Reason::UnknownState))?;
+        let root = machine.mount(here.mount).root;
+        if root != machine.superblock_of(root).root {
+            self.demand(parent_is_on_mount(machine.is_within(parent, root)))?;
+        }
+        self.cross(from, here.with(parent))
+    }
+
+    fn is_link(&mut self, file: File) -> Result<bool, End> {
+        let inode = self.machine.inode(file);
+        let kind = inode.kind.or_else(|reason| {
+            self.lacks.push(Lack::File(file));
+            // A name that was seen to exist is no link if its directory never held one.
+            let plain = inode.name.is_some_and(|name| !self.machine.inode(name.0).may_hold_symlink);
+            if plain { Ok(Kind::Regular) } else { Err(End::Lost(reason)) }
+        });
+        Ok(kind? == Kind::Symlink)
+    }
+
+    /// `pick_link`. Gives the directory that the link's path starts from.
+    fn follow(&mut self, parent: Place, link: Place, last: bool) -> Result<Place, End> {
+        let machine = self.machine;
+        (self.reached.parent, self.guards.subject) = (Place::default(), link.file);
+        self.count_link(link)?;
+        if last && machine.settings.protected_symlinks {
+            self.guards.require(protected_symlinks(machine, &self.caller, parent.file, link.file));
+        }
+        let path = match &machine.inode(link.file).link {
+            Ok(link) => &link.path,
+            Err(reason) => {
+                self.lacks.push(Lack::File(link.file));
+                return Err(End::Lost(*reason));
+            }
+        };
+        self.reached.slash |= last && path.trailing_slash;
+        self.pending.push(&path.names);
+        if !path.absolute {
+            return Ok(parent);
+        }
+        if self.walk.resolve.contains(Resolve::BENEATH) {
+            self.demand(stays_beneath(false))?;
+        }
+        if self.walk.resolve.contains(Resolve::NO_XDEV) {
+            // `nd_jump_root` compares with a root that it may not have fetched yet.
+            self.guards.excuse(crate::Errno::EXDEV, Reason::UnknownState);
+        }
+        self.leave_mount(parent, self.root)?;
+        Ok(self.root)
+    }
+
+    fn count_link(&mut self, link: Place) -> Result<(), End> {
+        self.links += 1;
+        self.demand(few_enough_links(self.links <= MOST_LINKS))?;
+        let forbidden = self.walk.resolve.contains(Resolve::NO_SYMLINKS);
+        self.demand(links_are_followed(forbidden, self.machine.mount_has(link, MountFlags::NOSYMFOLLOW)))
+    }
+
+    /// Takes `self/fd/N`, `self/cwd`, `self/root` or `self/exe` in one step, if that is what comes next in
+    /// the top directory of proc. The last of these names is a link that jumps to a file, not to a path.
+    #[inline]
+    fn jump_from_proc(&mut self, here: Place, name: Name) -> Result<Option<Place>, End> {
+        let (machine, proc) = (self.machine, self.walk.proc);
+        if name != Name::SELF && name != Name::THREAD_SELF {
+            return Ok(None);
+        }
+        let superblock = machine.superblock_of(here.file);
+        if superblock.contents != Contents::Proc || superblock.root != here.file {
+            return Ok(None);
+        }
+        let mut rest = self.pending.clone();
+        let (exists, place) = match rest.next() {
+            Some(Name::CWD) => (Truth::TRUE, machine.context(proc).cwd),
+            Some(Name::ROOT) => (Truth::TRUE, machine.root(proc)),
+            Some(Name::EXE) => (Truth::TRUE, machine.process(proc).program),
+            Some(Name::FD) if let Some(Err(number)) = rest.next().map(Name::index) => {
+                let fd = Fd(number as i32);
+                (machine.descriptor(proc, fd).is_open(), machine.open_file(proc, fd).place)
+            }
+            _ => return Ok(None),
+        };
+        if rest.0.is_empty() && !self.follows_last() {
+            return Ok(None);
+        }
+        self.pending = rest;
+        // This proc may be of a pid namespace that lacks the caller, and `self` is the first thread, which
+        // may have ended or have descriptors of its own.
+        self.guards.excuse(crate::Errno::ENOENT, Reason::PseudoFilesystem);
+        self.count_link(here)?;
+        self.demand(entry_exists(exists))?;
+        self.count_link(here)?;
+        let resolve = self.walk.resolve;
+        self.demand(jumps_are_allowed(!resolve.contains(Resolve::NO_MAGICLINKS)))?;
+        if resolve.intersects(Resolve::BENEATH | Resolve::IN_ROOT) {
+            self.demand(stays_beneath(false))?;
+        }
+        place.file.known().map_err(End::Lost)?;
+        self.leave_mount(here, place)?;
+        Ok(Some(place))
+    }
+
+    fn arrive(&mut self, place: Place) -> Result<(), End> {
+        let machine = self.machine;
+        self.reached.target = Some(place);
+        let inode = machine.inode(place.file);
+        if place.file.known().is_ok() && (inode.kind.is_err() || !inode.attributes.are_known()) {
+            self.lacks.push(Lack::File(place.file));
+        }
+        if place.mount.known().is_ok()
+            && let Some(reason) = machine.mount(place.mount).doubt
+        {
+            return Err(End::Lost(reason));
+        }
+        if self.reached.slash && matches!(self.walk.goal, Goal::Target | Goal::Object) {
+            let directory =
+                self.guards.require(component_is_directory(machine.is(place.file, Kind::Directory)));
+            if directory.is_false() {
+                return Err(End::Stopped);
+            }
+        }
+        Ok(())
+    }
+}

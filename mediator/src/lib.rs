@@ -1,1 +1,31 @@
-//! Orders recorded calls and translates them into model events.
+//! Turns a trace into the model trace: it orders overlapping calls, maps real things to the model's
+//! entities, asks an [`Environment`](trace::Environment) about files that it has not seen, and applies
+//! each event to the one machine. Consumers only read.
+//!
+//! ```
+//! use kverdict_mediator::{Checker, Mediator};
+//! use trace::{Environment, Initial, Record};
+//!
+//! fn judged_share(initial: &Initial, records: Vec<Record>, facts: impl Environment) -> f64 {
+//!     let mut mediator = Mediator::new(Checker::default(), facts, initial);
+//!     records.into_iter().for_each(|record| mediator.push(record));
+//!     let summary = mediator.finish().0.summary();
+//!     summary.all.judged as f64 / summary.all.calls as f64
+//! }
+//! ```
+
+mod checker;
+mod consumer;
+mod emitter;
+mod entities;
+mod mediator;
+mod order;
+mod translator;
+
+pub use checker::{Blame, Checker, MOST_VIOLATIONS, StateLine, Summary, Tally, Violation};
+pub use consumer::{Judgement, ModelTraceConsumer, Step, StepEvent};
+pub use emitter::{Contradiction, Judged};
+pub use entities::Entities;
+pub use mediator::Mediator;
+use order::changes_state;
+pub use translator::{Occasion, Overlap, PathAt, Target, TraceTranslator};

@@ -36,7 +36,7 @@ pub use initial::{
     Credentials, Dialect, Initial, Locality, MountInfo, MountOptions, OpenDescriptor, Protections, TaskState,
 };
 pub use json::{Name, write_json};
-pub use monitor_common::calls::{CloseOnExec, Effect, Stale, Syscall};
+pub use monitor_common::calls::{Classes, CloseOnExec, Effect, Stale, Syscall};
 pub use operation::{Abi, Arg, Call, DirEntry, Entries, Operation, Output, Return, Stat};
 pub use reader::{ReadError, Reader};
 pub use record::{CommandStatus, Record, Spawn};

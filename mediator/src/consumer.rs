@@ -1,0 +1,183 @@
+//! The model trace, and those who read it.
+
+use std::fmt::Write;
+
+use bstr::ByteSlice;
+use model::events::Setup;
+use model::{CoverageCounter, Errno, Event, Guards, Machine, Name, Outcome, Proc, Verdict};
+use trace::{Operation, Seq};
+
+use crate::Entities;
+
+/// Reads the model trace, one element at a time.
+///
+/// A pair of consumers is a consumer, and so is an `Option` of one.
+pub trait ModelTraceConsumer {
+    /// Takes the next element. The machine is as it was before the event.
+    fn consume(&mut self, step: &Step<'_>);
+
+    /// The trace lacks this many events here.
+    fn lost(&mut self, _count: u64) {}
+}
+
+/// One element of the model trace.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    /// What happens.
+    pub event: StepEvent<'a>,
+    /// The call that it belongs to, if any.
+    pub seq: Option<Seq>,
+    /// The state before it.
+    pub machine: &'a Machine,
+    /// What the entities stand for.
+    pub entities: &'a Entities,
+}
+
+/// The event of a step.
+#[derive(Clone, Copy)]
+pub enum StepEvent<'a> {
+    /// The mediator learns, forgets or follows something.
+    Setup(&'a Setup),
+    /// The kernel is judged.
+    Judged(&'a Judgement<'a>),
+}
+
+/// An event with the values of its guards, and what the kernel did.
+pub struct Judgement<'a> {
+    /// The event.
+    pub event: &'a Event,
+    /// The call and its thread. A closing scan has none.
+    pub call: Option<(&'a Operation, Proc)>,
+    /// The guards of its walks and its own.
+    pub guards: &'a Guards,
+    /// What the kernel did.
+    pub outcome: Outcome,
+    /// Whether that was right.
+    pub verdict: Verdict,
+    /// The call names a file in a scope.
+    pub in_scope: bool,
+}
+
+impl Judgement<'_> {
+    /// The event's name, or `walk_failed` if a path did not get that far.
+    pub fn name(&self) -> &'static str {
+        if self.guards.walk_failed() { "walk_failed" } else { self.event.kind().name() }
+    }
+}
+
+impl Step<'_> {
+    /// The judgement, unless it is a set-up event.
+    pub fn judgement(&self) -> Option<&Judgement<'_>> {
+        match self.event {
+            StepEvent::Setup(_) => None,
+            StepEvent::Judged(judgement) => Some(judgement),
+        }
+    }
+
+    /// The event's name.
+    pub fn name(&self) -> &'static str {
+        match self.event {
+            StepEvent::Setup(setup) => setup.name(),
+            StepEvent::Judged(judgement) => judgement.name(),
+        }
+    }
+
+    /// The event's parameters in words, with each name as its text, quoted and escaped.
+    pub fn parameters(&self) -> Vec<(&'static str, String)> {
+        let parameters = match self.event {
+            StepEvent::Setup(setup) => setup.parameters(),
+            StepEvent::Judged(judgement) => judgement.event.parameters(),
+        };
+        parameters.into_iter().map(|(name, value)| (name, self.spell(&format!("{value:?}")))).collect()
+    }
+
+    /// Puts texts in place of the model's names, which print as `name` and a number.
+    fn spell(&self, value: &str) -> String {
+        let mut pieces = value.split("name");
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (digits, rest) = piece.split_at(piece.bytes().take_while(u8::is_ascii_digit).count());
+            let _ = match digits.parse() {
+                Ok(number) => {
+                    write!(text, "{:?}{rest}", self.entities.text(Name::from_debug(number)).as_bstr())
+                }
+                Err(_) => write!(text, "name{piece}"),
+            };
+        }
+        text
+    }
+
+    /// The value that the event's guard should have: true if the call succeeded. There is none if the
+    /// trace lacks the kernel's answer.
+    pub fn expected_guard(&self) -> Option<bool> {
+        match self.judgement().map_or(Outcome::Succeeded, |judgement| judgement.outcome) {
+            Outcome::Succeeded => Some(true),
+            Outcome::Failed(_) => Some(false),
+            Outcome::Unseen(_) => None,
+        }
+    }
+
+    /// What the call failed with.
+    pub fn errno(&self) -> Option<Errno> {
+        match self.judgement()?.outcome {
+            Outcome::Failed(errno) => Some(errno),
+            Outcome::Succeeded | Outcome::Unseen(_) => None,
+        }
+    }
+
+    /// Whether it counts for coverage: it is no set-up event, and it was judged.
+    pub fn counts_for_coverage(&self) -> bool {
+        self.judgement().is_some_and(|judgement| !matches!(judgement.verdict, Verdict::Undetermined(_)))
+    }
+}
+
+impl ModelTraceConsumer for CoverageCounter {
+    fn consume(&mut self, step: &Step<'_>) {
+        if let Some(judgement) = step.judgement().filter(|_| step.counts_for_coverage()) {
+            self.count(judgement.event.kind(), judgement.guards, judgement.outcome);
+        }
+    }
+}
+
+impl ModelTraceConsumer for () {
+    fn consume(&mut self, _: &Step<'_>) {}
+}
+
+impl<A: ModelTraceConsumer, B: ModelTraceConsumer> ModelTraceConsumer for (A, B) {
+    #[inline]
+    fn consume(&mut self, step: &Step<'_>) {
+        self.0.consume(step);
+        self.1.consume(step);
+    }
+
+    fn lost(&mut self, count: u64) {
+        self.0.lost(count);
+        self.1.lost(count);
+    }
+}
+
+impl<C: ModelTraceConsumer> ModelTraceConsumer for Option<C> {
+    #[inline]
+    fn consume(&mut self, step: &Step<'_>) {
+        if let Some(consumer) = self {
+            consumer.consume(step);
+        }
+    }
+
+    fn lost(&mut self, count: u64) {
+        if let Some(consumer) = self {
+            consumer.lost(count);
+        }
+    }
+}
+
+impl<C: ModelTraceConsumer + ?Sized> ModelTraceConsumer for &mut C {
+    #[inline]
+    fn consume(&mut self, step: &Step<'_>) {
+        (**self).consume(step);
+    }
+
+    fn lost(&mut self, count: u64) {
+        (**self).lost(count);
+    }
+}

@@ -1,0 +1,102 @@
+//! Adding events to the model trace, and applying them to the machine.
+
+use model::events::Setup;
+use model::{BrokenInvariant, Event, Guards, Machine, Outcome, Proc, Reason, Verdict};
+use trace::{Operation, Seq};
+
+use crate::{Entities, Judgement, ModelTraceConsumer, Step, StepEvent};
+
+/// The model says that the kernel should not have done this. Nothing was emitted or applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Contradiction;
+
+/// The verdict on a call, or the contradiction that kept it from being translated.
+pub type Judged = Result<Verdict, Contradiction>;
+
+/// What to do with a call that contradicts the model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stance {
+    /// Stop, since another order or a second look may explain it.
+    Tentative,
+    /// Call it a violation.
+    #[default]
+    Final,
+}
+
+/// The result of a call, and how to take it.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim<'a> {
+    pub(crate) call: Option<(&'a Operation, Proc)>,
+    pub(crate) outcome: Outcome,
+    pub(crate) stance: Stance,
+    /// Why the verdict is undetermined, whatever the guards say.
+    pub(crate) doubt: Option<Reason>,
+}
+
+pub(crate) struct Emitter<C> {
+    pub(crate) machine: Machine,
+    pub(crate) consumer: C,
+    /// Those of the call being translated.
+    pub(crate) guards: Guards,
+    /// That call names a file in a scope.
+    pub(crate) in_scope: bool,
+    /// The events will be undone, so the consumer does not see them.
+    pub(crate) on_trial: bool,
+    pub(crate) checks_invariants: bool,
+    pub(crate) broken: Option<(Seq, BrokenInvariant)>,
+}
+
+impl<C: ModelTraceConsumer> Emitter<C> {
+    pub(crate) fn new(consumer: C, machine: Machine) -> Self {
+        Self {
+            machine,
+            consumer,
+            guards: Guards::default(),
+            in_scope: false,
+            on_trial: false,
+            checks_invariants: false,
+            broken: None,
+        }
+    }
+
+    fn show(consumer: &mut C, machine: &Machine, entities: &Entities, event: StepEvent<'_>) {
+        let seq = Some(Seq(machine.now.seq)).filter(|seq| seq.0 != 0);
+        consumer.consume(&Step { event, seq, machine, entities });
+    }
+
+    pub(crate) fn set_up(&mut self, entities: &Entities, setup: Setup) {
+        if !self.on_trial {
+            Self::show(&mut self.consumer, &self.machine, entities, StepEvent::Setup(&setup));
+        }
+        setup.apply(&mut self.machine);
+    }
+
+    /// Evaluates an event after the walks that are in `guards`, emits it, and applies it if the call succeeded.
+    #[inline]
+    pub(crate) fn judge(&mut self, entities: &Entities, claim: Claim<'_>, event: &Event) -> Judged {
+        let Claim { call, outcome, .. } = claim;
+        event.evaluate(&self.machine, outcome, &mut self.guards);
+        let verdict = match (self.guards.verdict(outcome), claim.doubt) {
+            (Verdict::Violation, _) if claim.stance == Stance::Tentative => return Err(Contradiction),
+            (_, Some(reason)) => Verdict::Undetermined(reason),
+            (verdict, None) => verdict,
+        };
+        if !self.on_trial {
+            let judgement =
+                Judgement { event, call, guards: &self.guards, outcome, verdict, in_scope: self.in_scope };
+            Self::show(&mut self.consumer, &self.machine, entities, StepEvent::Judged(&judgement));
+        }
+        if outcome == Outcome::Succeeded {
+            event.apply(&mut self.machine);
+        }
+        Ok(verdict)
+    }
+
+    #[inline]
+    pub(crate) fn check_invariants(&mut self) {
+        if self.checks_invariants && self.broken.is_none() {
+            self.broken =
+                self.machine.check_invariants().err().map(|broken| (Seq(self.machine.now.seq), broken));
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The maps from real things to the model's entities.
+
+mod names;
+mod paths;
+pub(crate) mod values;
+
+use model::{Cell, File, Machine, Mount, Name, Proc};
+pub(crate) use names::Names;
+use rustc_hash::FxHashMap;
+use trace::{InodeId, MountId, Tid};
+
+/// A file's identity on the real system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub(crate) inode: InodeId,
+    /// Tells apart the files that have had this number. 0 if it is not known.
+    pub(crate) generation: u32,
+}
+
+impl Identity {
+    pub(crate) fn matches(self, other: Self) -> bool {
+        self.inode == other.inode
+            && (self.generation == other.generation || self.generation.min(other.generation) == 0)
+    }
+}
+
+impl From<InodeId> for Identity {
+    fn from(inode: InodeId) -> Self {
+        Self { inode, generation: 0 }
+    }
+}
+
+#[derive(Debug)]
+enum Undo {
+    Task(Tid, Option<Proc>),
+    Identity(File, Option<Identity>),
+    File(InodeId, Option<File>),
+}
+
+/// Which task is which `Proc`, which inode which `File`, and which text which `Name`.
+#[derive(Debug, Default)]
+pub struct Entities {
+    pub(crate) names: Names,
+    tasks: FxHashMap<Tid, Proc>,
+    files: FxHashMap<InodeId, File>,
+    /// By the file's number.
+    identities: Vec<Option<Identity>>,
+    /// The mounts that were there from the start.
+    pub(crate) mounts: FxHashMap<Mount, MountId>,
+    /// The top directories of their filesystems, by device.
+    pub(crate) devices: FxHashMap<u64, File>,
+    /// The type of each filesystem, by its top directory.
+    pub(crate) types: FxHashMap<File, String>,
+    /// Kept while the machine has a checkpoint.
+    undo: Option<Vec<Undo>>,
+}
+
+fn put<K: std::hash::Hash + Eq, V>(map: &mut FxHashMap<K, V>, key: K, value: Option<V>) -> Option<V> {
+    match value {
+        Some(value) => map.insert(key, value),
+        None => map.remove(&key),
+    }
+}
+
+impl Entities {
+    /// The text that a name stands for.
+    pub fn text(&self, name: Name) -> std::borrow::Cow<'_, [u8]> {
+        self.names.text(name)
+    }
+
+    /// The thread with this id.
+    #[inline]
+    pub fn proc(&self, tid: Tid) -> Option<Proc> {
+        self.tasks.get(&tid).copied()
+    }
+
+    pub(crate) fn set_proc(&mut self, tid: Tid, proc: Option<Proc>) {
+        let before = put(&mut self.tasks, tid, proc);
+        self.remember(Undo::Task(tid, before));
+    }
+
+    /// The type of the filesystem that holds a file: `ext4`, `fuse.bindfs`.
+    pub fn filesystem_type(&self, machine: &Machine, file: File) -> Option<&str> {
+        self.types.get(&machine.superblock_of(file).root).map(String::as_str)
+    }
+
+    #[inline]
+    pub(crate) fn identity(&self, file: File) -> Option<Identity> {
+        self.identities.get(file.number()).copied().flatten()
+    }
+
+    /// The file that last had this identity.
+    pub(crate) fn file(&self, identity: Identity) -> Option<File> {
+        let &file = self.files.get(&identity.inode)?;
+        self.identity(file)?.matches(identity).then_some(file)
+    }
+
+    #[inline]
+    pub(crate) fn identify(&mut self, file: File, identity: Identity) {
+        let before = self.identity(file);
+        if file.known().is_err()
+            || before.is_some_and(|known| {
+                known == identity || (known.inode == identity.inode && identity.generation == 0)
+            })
+        {
+            return;
+        }
+        if self.identities.len() <= file.number() {
+            self.identities.resize(file.number() + 1, None);
+        }
+        self.identities[file.number()] = Some(identity);
+        self.remember(Undo::Identity(file, before));
+        let before = self.files.insert(identity.inode, file);
+        self.remember(Undo::File(identity.inode, before));
+    }
+
+    fn remember(&mut self, undo: Undo) {
+        if let Some(log) = &mut self.undo {
+            log.push(undo);
+        }
+    }
+
+    pub(crate) fn checkpoint(&mut self) -> usize {
+        self.undo.get_or_insert_default().len()
+    }
+
+    pub(crate) fn rewind(&mut self, checkpoint: usize) {
+        for undo in self.undo.iter_mut().flat_map(|log| log.drain(checkpoint..).rev()) {
+            match undo {
+                Undo::Task(tid, proc) => _ = put(&mut self.tasks, tid, proc),
+                Undo::Identity(file, identity) => self.identities[file.number()] = identity,
+                Undo::File(inode, file) => _ = put(&mut self.files, inode, file),
+            }
+        }
+    }
+
+    pub(crate) fn abandon_trial(&mut self) {
+        self.rewind(0);
+        self.undo = None;
+    }
+
+    /// Has the machine drop what is out of reach, and drops the same from the maps.
+    pub(crate) fn collect(&mut self, machine: &mut Machine, also_keep: impl Iterator<Item = Name>) {
+        let mut used = self.names.flags();
+        let mut keep = |name: Name| _ = name.index().map(|index| used[index] = true);
+        machine.collect(&mut keep);
+        also_keep.for_each(keep);
+        self.names.retain(&used);
+
+        let lives = |file: File| machine.holds(Cell::Attributes(file));
+        self.files.retain(|_, &mut file| lives(file));
+        self.devices.retain(|_, &mut file| lives(file));
+        self.types.retain(|&file, _| lives(file));
+        self.mounts.retain(|&mount, _| machine.holds(Cell::Mount(mount)));
+        let mut identities = vec![None; self.identities.len()];
+        for file in machine.files().filter(|file| file.number() < self.identities.len()) {
+            identities[file.number()] = self.identities[file.number()];
+        }
+        self.identities = identities;
+    }
+}

@@ -1,0 +1,152 @@
+//! Texts as names, and paths as lists of them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use linux_raw_sys::general::PATH_MAX;
+use model::{Link, Name, Path, PathArgument, Xattr, XattrSpace};
+use rustc_hash::FxHashMap;
+use trace::Arg;
+
+/// The texts of the model's own names, in the order of their indices.
+const RESERVED: [&[u8]; 9] = [b"", b".", b"..", b"self", b"thread-self", b"fd", b"cwd", b"root", b"exe"];
+
+#[derive(Debug)]
+pub(crate) struct Names {
+    by_text: FxHashMap<Arc<[u8]>, Name>,
+    texts: Vec<Option<Arc<[u8]>>>,
+    free: Vec<usize>,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        let mut names = Self { by_text: FxHashMap::default(), texts: Vec::new(), free: Vec::new() };
+        RESERVED.iter().for_each(|text| _ = names.name(text));
+        names
+    }
+}
+
+/// The number that a text is the plain decimal form of.
+fn number(text: &[u8]) -> Option<u32> {
+    let plain = matches!(text, [b'0'] | [b'1'..=b'9', ..]) && text.len() < 10;
+    plain.then(|| text.iter().try_fold(0, |sum, &byte| Some(sum * 10 + char::from(byte).to_digit(10)?)))?
+}
+
+impl Names {
+    #[inline]
+    pub(crate) fn name(&mut self, text: &[u8]) -> Name {
+        if let Some(name) = number(text).and_then(Name::of_number).or_else(|| self.by_text.get(text).copied())
+        {
+            return name;
+        }
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.texts.push(None);
+            self.texts.len() - 1
+        });
+        let (name, text) = (Name::new(index, text.len()), Arc::<[u8]>::from(text));
+        self.texts[index] = Some(Arc::clone(&text));
+        self.by_text.insert(text, name);
+        name
+    }
+
+    pub(crate) fn text(&self, name: Name) -> Cow<'_, [u8]> {
+        match name.index() {
+            Ok(index) => self.texts.get(index).and_then(Option::as_deref).unwrap_or_default().into(),
+            Err(number) => number.to_string().into_bytes().into(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn path(&mut self, text: &[u8]) -> Path {
+        let mut path = Path { absolute: text.starts_with(b"/"), ..Path::default() };
+        for component in text.split(|&byte| byte == b'/').filter(|component| !component.is_empty()) {
+            path.names.push(self.name(component));
+        }
+        path.trailing_slash = text.ends_with(b"/") && !path.names.is_empty();
+        path
+    }
+
+    #[inline]
+    pub(crate) fn path_argument(&mut self, argument: &Arg) -> PathArgument {
+        match argument {
+            Arg::Bytes(text) if text.len() >= PATH_MAX as usize => PathArgument::TooLong,
+            Arg::Bytes(text) => PathArgument::Path(self.path(text)),
+            Arg::Null => PathArgument::Null,
+            _ => PathArgument::Unreadable,
+        }
+    }
+
+    pub(crate) fn link(&mut self, text: &[u8]) -> Arc<Link> {
+        Arc::new(Link { text: self.name(text), path: self.path(text) })
+    }
+
+    pub(crate) fn xattr(&mut self, text: &[u8]) -> Xattr {
+        let under = |prefix: &[u8]| text.starts_with(prefix);
+        let space = match text {
+            b"system.posix_acl_access" => XattrSpace::AccessAcl,
+            b"system.posix_acl_default" => XattrSpace::DefaultAcl,
+            b"security.capability" => XattrSpace::Capability,
+            b"security.selinux" | b"security.apparmor" | b"security.ima" | b"security.evm" => {
+                XattrSpace::Label
+            }
+            _ if under(b"security.SMACK64") => XattrSpace::Label,
+            // These two filesystems hide or act on attributes of their own.
+            _ if under(b"trusted.overlay.") || under(b"user.overlay.") || under(b"trusted.SGI_") => {
+                XattrSpace::Special
+            }
+            _ if under(b"user.") => XattrSpace::User,
+            _ if under(b"trusted.") => XattrSpace::Trusted,
+            _ if under(b"security.") => XattrSpace::Security,
+            _ if under(b"system.") || under(b"btrfs.") || under(b"gnu.") => XattrSpace::Special,
+            _ => XattrSpace::Unsupported,
+        };
+        Xattr { name: self.name(text), space }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.by_text.len()
+    }
+
+    /// A flag for each index, set only for the model's own names.
+    pub(super) fn flags(&self) -> Vec<bool> {
+        (0..self.texts.len()).map(|index| index < RESERVED.len()).collect()
+    }
+
+    pub(super) fn retain(&mut self, keep: &[bool]) {
+        for (index, slot) in self.texts.iter_mut().enumerate().filter(|&(index, _)| !keep[index]) {
+            if let Some(text) = slot.take() {
+                self.by_text.remove(&text);
+                self.free.push(index);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_model_s_own_names_have_their_texts() {
+        let expected = [
+            Name::NONE,
+            Name::DOT,
+            Name::DOT_DOT,
+            Name::SELF,
+            Name::THREAD_SELF,
+            Name::FD,
+            Name::CWD,
+            Name::ROOT,
+            Name::EXE,
+        ];
+        assert_eq!(RESERVED.map(|text| Names::default().name(text)), expected);
+    }
+
+    #[test]
+    fn different_texts_never_share_a_name() {
+        let mut names = Names::default();
+        let texts: [&[u8]; 8] = [b"7", b"07", b"+7", b"7 ", b"0", b"00", b"4294967303", b"\xff"];
+        let all = texts.map(|text| names.name(text));
+        assert_eq!(all.map(|name| names.text(name).into_owned()), texts);
+    }
+}

@@ -1,0 +1,142 @@
+//! Ids, bits and lists of the real system as values of the model.
+
+use std::sync::Arc;
+
+use model::{
+    Access, Acl, AclTag, Attributes, Capabilities, Contents, Credentials, Group, Ids, InodeFlags, Known,
+    Mode, MountFlags, Origin, Reason, SecureBits, Settings, Superblock, Truth, User, XattrSpace,
+};
+use trace::{AclEntry, Dialect, FileFacts, Initial, Locality, MountOptions};
+
+use super::Names;
+
+pub(crate) fn credentials(real: &trace::Credentials) -> Credentials {
+    fn ids<T>(ids: [u32; 4], id: fn(u32) -> T) -> Ids<T> {
+        let [real, effective, saved, filesystem] = ids.map(id);
+        Ids { real, effective, saved, filesystem }
+    }
+    let set = Capabilities::from_bits_retain;
+    Credentials {
+        users: ids(real.uids, User),
+        groups: ids(real.gids, Group),
+        supplementary: real.groups.as_ref().map(|groups| groups_of(groups.iter().copied())),
+        inheritable: set(real.inheritable),
+        permitted: set(real.permitted),
+        effective: set(real.effective),
+        bounding: set(real.bounding),
+        ambient: set(real.ambient),
+        securebits: SecureBits::from_bits_retain(real.securebits),
+        securebits_known: true,
+        no_new_privs: real.no_new_privs,
+        namespaced: real.namespaced,
+    }
+}
+
+pub(crate) fn groups_of(ids: impl Iterator<Item = u32>) -> Arc<[Group]> {
+    let mut groups: Vec<_> = ids.map(Group).collect();
+    groups.sort_unstable();
+    groups.into()
+}
+
+pub(crate) fn acl(entries: &[AclEntry]) -> Option<Arc<Acl>> {
+    let entry = |entry: &AclEntry| {
+        let tag = match entry.tag {
+            trace::AclTag::Owner => AclTag::Owner,
+            trace::AclTag::User(id) => AclTag::User(User(id)),
+            trace::AclTag::OwningGroup => AclTag::OwningGroup,
+            trace::AclTag::Group(id) => AclTag::Group(Group(id)),
+            trace::AclTag::Mask => AclTag::Mask,
+            trace::AclTag::Other => AclTag::Other,
+        };
+        (tag, Access::from_bits_truncate(entry.permissions.into()))
+    };
+    Acl::new(entries.iter().map(entry)).map(Arc::new)
+}
+
+pub(crate) fn attributes(facts: &FileFacts, names: &mut Names, origin: Origin) -> Attributes {
+    let listed = facts.xattrs.as_ref().ok_or(Reason::UnknownState);
+    let list = |entries: &[AclEntry]| -> Known<_> {
+        listed?;
+        if entries.is_empty() { Ok(None) } else { acl(entries).map(Some).ok_or(Reason::UnknownState) }
+    };
+    let mut flags = InodeFlags::empty();
+    flags.set(InodeFlags::IMMUTABLE, facts.immutable);
+    flags.set(InodeFlags::APPEND_ONLY, facts.append_only);
+    let is_other =
+        |xattr: &model::Xattr| !matches!(xattr.space, XattrSpace::AccessAcl | XattrSpace::DefaultAcl);
+    Attributes {
+        mode: Ok(Mode::new(facts.attributes.mode)),
+        owner: Ok(User(facts.attributes.uid)),
+        group: Ok(Group(facts.attributes.gid)),
+        flags: Ok(flags),
+        acl: list(&facts.acl),
+        default_acl: list(&facts.default_acl),
+        xattrs: listed.map(|all| all.iter().map(|text| names.xattr(text)).filter(is_other).collect()),
+        maybe_written: false,
+        mode_origin: origin,
+        ids_origin: origin,
+    }
+}
+
+pub(crate) fn mount_flags(options: &MountOptions) -> MountFlags {
+    let flags = [
+        (options.read_only, MountFlags::READ_ONLY),
+        (options.nosuid, MountFlags::NOSUID),
+        (options.nodev, MountFlags::NODEV),
+        (options.noexec, MountFlags::NOEXEC),
+        (options.nosymfollow, MountFlags::NOSYMFOLLOW),
+    ];
+    flags.into_iter().filter_map(|(set, flag)| set.then_some(flag)).collect()
+}
+
+/// The dialects that calibration settled.
+#[derive(Debug)]
+pub(crate) struct Dialects(pub(crate) Vec<(Dialect, bool)>);
+
+impl Dialects {
+    pub(crate) fn speaks(&self, dialect: Dialect) -> Truth {
+        self.0.iter().find(|known| known.0 == dialect).map_or(Truth::default(), |known| known.1.into())
+    }
+
+    pub(crate) fn settings(&self, initial: &Initial) -> Settings {
+        Settings {
+            protected_symlinks: initial.protections.symlinks != 0,
+            protected_hardlinks: initial.protections.hardlinks != 0,
+            protected_regular: initial.protections.regular,
+            protected_fifos: initial.protections.fifos,
+            create_directory_invalid: self.speaks(Dialect::CreateDirectoryInvalid),
+            exec_denies_write: self.speaks(Dialect::ExecDeniesWrite),
+            link_own_descriptor: self.speaks(Dialect::LinkOwnDescriptor),
+            socket_user_xattrs: Truth::default(),
+        }
+    }
+
+    /// What a filesystem of this type does. Features that a kernel may be built without stay unknown.
+    pub(crate) fn superblock(&self, filesystem: &str, options: &MountOptions) -> Superblock {
+        let contents = match Locality::of(filesystem) {
+            Locality::Local if filesystem == "overlay" => Contents::Layered,
+            Locality::Local => Contents::Local,
+            Locality::Pseudo if filesystem == "proc" => Contents::Proc,
+            Locality::Pseudo => Contents::Opaque(Reason::PseudoFilesystem),
+            Locality::Foreign => Contents::Foreign,
+        };
+        let on_disk = matches!(filesystem, "ext4" | "xfs" | "btrfs");
+        let maybe = Truth::unknown(Reason::FilesystemFeature);
+        Superblock {
+            contents,
+            read_only: options.superblock_read_only.into(),
+            counts_subdirectories: matches!(filesystem, "ext2" | "ext3" | "ext4" | "xfs" | "tmpfs" | "ramfs"),
+            inherits_group: options.grpid,
+            acls: maybe & !options.noacl,
+            user_xattrs: match filesystem {
+                "tmpfs" => self.speaks(Dialect::TmpfsUserXattrs),
+                _ => maybe | on_disk,
+            },
+            xattrs: maybe | on_disk,
+            full_featured: on_disk || matches!(filesystem, "tmpfs" | "overlay"),
+            // xfs stores no more, and nor does ext4 with its smallest blocks.
+            longest_link: if filesystem == "tmpfs" { 4095 } else { 1023 },
+            ..Superblock::unknown(Reason::UnknownState)
+        }
+    }
+}

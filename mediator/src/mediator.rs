@@ -1,0 +1,121 @@
+//! From the records of a trace to the model trace.
+
+use model::{BrokenInvariant, Machine};
+use trace::{Environment, Initial, Record, Seq};
+
+use crate::order::{Queue, Sequencer};
+use crate::{ModelTraceConsumer, TraceTranslator};
+
+/// What is out of reach is dropped whenever the state has doubled, and grown by this much.
+const COLLECTION_SLACK: usize = 8192;
+
+/// Orders the records of a trace, translates them, and passes the model trace to a consumer.
+pub struct Mediator<C, E> {
+    sequencer: Sequencer<C, E>,
+    queue: Queue,
+    /// The operation after the last that was pushed.
+    next: Seq,
+    collect_at: usize,
+}
+
+impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
+    /// Starts on a trace with this first record.
+    pub fn new(consumer: C, environment: E, initial: &Initial) -> Self {
+        let translator = TraceTranslator::new(consumer, environment, initial, Machine::default());
+        Self {
+            sequencer: Sequencer::new(translator),
+            queue: Queue::default(),
+            next: Seq(1),
+            collect_at: COLLECTION_SLACK,
+        }
+    }
+
+    /// Has the machine's invariants checked after each call. That takes time in proportion to the state.
+    pub fn check_invariants(&mut self) {
+        self.sequencer.translator.emitter.checks_invariants = true;
+    }
+
+    /// The first invariant that did not hold, and after which call.
+    pub fn broken_invariant(&self) -> Option<(Seq, BrokenInvariant)> {
+        self.sequencer.translator.emitter.broken
+    }
+
+    /// The consumer.
+    pub fn consumer(&mut self) -> &mut C {
+        &mut self.sequencer.translator.emitter.consumer
+    }
+
+    /// The environment.
+    pub fn environment(&mut self) -> &mut E {
+        &mut self.sequencer.translator.environment
+    }
+
+    /// Takes the next record. An operation is translated once those that overlap it have ended, and the
+    /// environment is then told to retire it. Facts are the environment's to keep, and are passed over.
+    #[inline]
+    pub fn push(&mut self, record: Record) {
+        match record {
+            Record::Operation(operation) => {
+                self.next = Seq(operation.seq.0.saturating_add(1));
+                if !(self.queue.lets_pass(&operation)
+                    && self.sequencer.settle(&operation, Default::default(), || None))
+                {
+                    self.queue.push_operation(operation);
+                    self.sequencer.advance(&mut self.queue, false);
+                }
+            }
+            Record::InFlight(call) => return self.queue.announce(&call),
+            Record::Spawn(spawn) => {
+                self.queue.push_spawn(spawn);
+                self.sequencer.advance(&mut self.queue, false);
+            }
+            Record::Exit { tid, time } => {
+                self.queue.push_exit(tid, time);
+                self.sequencer.advance(&mut self.queue, false);
+            }
+            Record::Initial(_) | Record::Fact(_) => return,
+            Record::Scanned(listing) => self.sequencer.translator.scanned(&listing),
+            Record::Task(task) => {
+                self.flush();
+                self.sequencer.translator.task(&task);
+            }
+            Record::Lost { count } => {
+                self.queue.suspect_loss();
+                self.flush();
+                self.queue.forget_flights();
+                self.sequencer.lose(count);
+            }
+            Record::Closing(listing) => {
+                self.flush();
+                self.sequencer.close(&listing);
+            }
+            Record::End { .. } => self.flush(),
+        }
+        self.tidy();
+    }
+
+    /// Translates everything that has been pushed, without waiting for the calls in flight.
+    pub fn flush(&mut self) {
+        self.queue.give_up();
+        self.sequencer.advance(&mut self.queue, true);
+        self.tidy();
+    }
+
+    /// Translates what is left, and gives back the consumer and the environment.
+    pub fn finish(mut self) -> (C, E) {
+        self.flush();
+        self.sequencer.translator.into_parts()
+    }
+
+    #[inline]
+    fn tidy(&mut self) {
+        let Sequencer { translator, doubts, .. } = &mut self.sequencer;
+        translator.environment.retire(self.queue.oldest().unwrap_or(self.next));
+        if translator.machine().size() + translator.entities.names.len() > self.collect_at {
+            translator.entities.collect(&mut translator.emitter.machine, doubts.names());
+            doubts.retain(translator.machine());
+            self.collect_at =
+                2 * (translator.machine().size() + translator.entities.names.len()) + COLLECTION_SLACK;
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The cells whose values are the best guess, and not the only possibility.
+//!
+//! The model goes on with the order that it found, but another may have been the real one. A call that
+//! contradicts such a cell is undetermined, and the cell is then forgotten.
+
+use model::{Cell, Entry, Footprint, Machine, Name, Reason};
+use rustc_hash::FxHashMap;
+
+use super::reach::{Changes, Reach};
+use crate::Entities;
+
+#[derive(Clone, Copy, Debug)]
+struct Doubt {
+    reason: Reason,
+    /// For an entry: the doubt is whether it exists at all, and not only which file it leads to.
+    existence: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Doubts {
+    cells: FxHashMap<Cell, Doubt>,
+    /// How many entries may or may not exist.
+    on_existence: usize,
+}
+
+impl Doubts {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    pub(crate) fn add(&mut self, cell: Cell, reason: Reason) {
+        self.set(cell, Some(Doubt { reason, existence: true }));
+    }
+
+    pub(super) fn remove(&mut self, cell: Cell) {
+        self.set(cell, None);
+    }
+
+    fn set(&mut self, cell: Cell, doubt: Option<Doubt>) {
+        let before = match doubt {
+            Some(doubt) => self.cells.insert(cell, doubt),
+            None => self.cells.remove(&cell),
+        };
+        let counts = |doubt: Option<Doubt>| {
+            usize::from(matches!(cell, Cell::Entry(..)) && doubt.is_some_and(|doubt| doubt.existence))
+        };
+        self.on_existence = self.on_existence + counts(doubt) - counts(before);
+    }
+
+    pub(super) fn has_any_on_existence(&self) -> bool {
+        self.on_existence > 0
+    }
+
+    pub(super) fn reason(&self, cell: Cell) -> Option<Reason> {
+        let any = |related: &dyn Fn(Cell) -> bool| {
+            self.cells.iter().filter(|entry| related(*entry.0)).map(|entry| entry.1.reason).min()
+        };
+        self.cells.get(&cell).map(|doubt| doubt.reason).or_else(|| match cell {
+            Cell::Listing(directory) | Cell::Links(directory) => {
+                any(&|other| matches!(other, Cell::Entry(parent, _) if parent == directory))
+            }
+            Cell::FreeDescriptors(table) => {
+                any(&|other| matches!(other, Cell::Descriptor(own, _) if own == table))
+            }
+            Cell::Descriptor(table, _) => {
+                self.cells.get(&Cell::FreeDescriptors(table)).map(|doubt| doubt.reason)
+            }
+            Cell::Users(_) => any(&|other| matches!(other, Cell::Descriptor(..) | Cell::FreeDescriptors(_))),
+            _ => None,
+        })
+    }
+
+    /// Why a call that read these cells would conform whether or not some name exists.
+    pub(super) fn on_existence(&self, footprint: &Footprint) -> Option<Reason> {
+        let entries = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)));
+        entries
+            .filter_map(|cell| self.cells.get(cell))
+            .find(|doubt| doubt.existence)
+            .map(|doubt| doubt.reason)
+    }
+
+    /// A call without rivals has shown that these entries exist, or not, as was believed.
+    pub(super) fn confirm_existence(&mut self, footprint: &Footprint, machine: &Machine) {
+        for cell in &footprint.reads {
+            match (*cell, self.cells.get(cell).copied()) {
+                (Cell::Entry(directory, name), Some(_))
+                    if machine.entry(directory, name) == Entry::Absent =>
+                {
+                    self.remove(*cell)
+                }
+                (Cell::Entry(..), Some(doubt)) => self.set(*cell, Some(Doubt { existence: false, ..doubt })),
+                _ => {}
+            }
+        }
+    }
+
+    /// Works out which of the cells that a call changed are in doubt now. Gives whether it may have
+    /// changed others in their place.
+    pub(super) fn follow(
+        &mut self,
+        footprint: &Footprint,
+        rivals: Reach,
+        machine: &Machine,
+        entities: &Entities,
+    ) -> bool {
+        if footprint.writes.is_empty() {
+            return false;
+        }
+        let doubt = |cell: &Cell| {
+            rivals
+                .touches(*cell, entities)
+                .then_some(Reason::Race)
+                .or(self.cells.get(cell).map(|doubt| doubt.reason))
+        };
+        let first =
+            |kind: &dyn Fn(&Cell) -> bool| footprint.reads.iter().filter(|cell| kind(cell)).find_map(doubt);
+        // In another order, its paths would have led to other directories.
+        let astray = footprint.passages.iter().find_map(doubt).or_else(|| {
+            first(&|cell| match cell {
+                Cell::Descriptor(..) => !footprint.writes.contains(cell),
+                other => matches!(other, Cell::Context(_) | Cell::Root(_) | Cell::Mount(_)),
+            })
+        });
+        // Its last names would have led to other files.
+        let mistaken = astray.or_else(|| first(&|cell| matches!(cell, Cell::Entry(..))));
+        let derived = first(&|cell| matches!(cell, Cell::Attributes(_) | Cell::Credentials(_)));
+
+        let is_new = |file| {
+            machine.inode(file).attributes.ids_origin.seq == machine.now.seq
+                && machine.inode(file).created
+                && footprint.relinked.contains(&file)
+        };
+        let mut changes_files = false;
+        for &cell in &footprint.writes {
+            let raced = rivals.touches(cell, entities).then_some(Reason::Race);
+            changes_files |= matches!(cell, Cell::Entry(..) | Cell::Attributes(_));
+            let (reason, existence) = match cell {
+                Cell::Entry(..) if raced.or(astray).is_some() => (raced.or(astray), true),
+                Cell::Entry(directory, name) => match machine.entry(directory, name) {
+                    Entry::File(file) if !is_new(file) => (mistaken, false),
+                    _ => (None, false),
+                },
+                Cell::Attributes(file) if is_new(file) => (raced.or(astray).or(derived), true),
+                Cell::Attributes(_) => (raced.or(mistaken).or(derived), true),
+                Cell::Links(_) | Cell::Parent(_) | Cell::Users(_) => (mistaken, true),
+                _ => (raced.or(mistaken), true),
+            };
+            match reason {
+                Some(reason) => self.set(cell, Some(Doubt { reason, existence })),
+                None if matches!(cell, Cell::Entry(..) | Cell::Descriptor(..)) => self.remove(cell),
+                None => {}
+            }
+        }
+        // A call on one of these names may have found any of the files that had it.
+        let moved = mistaken.or(rivals.changes.contains(Changes::ATTRIBUTES).then_some(Reason::Race));
+        for (&file, reason) in footprint
+            .relinked
+            .iter()
+            .filter(|file| file.known().is_ok())
+            .filter_map(|file| Some((file, moved?)))
+        {
+            if !is_new(file)
+                || footprint
+                    .reads
+                    .iter()
+                    .any(|&cell| matches!(cell, Cell::Entry(..)) && rivals.touches(cell, entities))
+            {
+                self.add(Cell::Attributes(file), reason);
+                self.add(Cell::Links(file), reason);
+            }
+        }
+        astray.is_some() && changes_files
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = Name> {
+        self.cells.keys().filter_map(|cell| if let Cell::Entry(_, name) = cell { Some(*name) } else { None })
+    }
+
+    /// Drops the doubts about entities that have gone.
+    pub(crate) fn retain(&mut self, machine: &Machine) {
+        let gone: Vec<_> = self.cells.keys().copied().filter(|&cell| !machine.holds(cell)).collect();
+        gone.into_iter().for_each(|cell| self.remove(cell));
+    }
+}

@@ -1,0 +1,12 @@
+//! Putting overlapping calls in an order that their entries and exits allow.
+
+mod doubts;
+mod queue;
+mod reach;
+mod search;
+mod settle;
+
+pub(crate) use doubts::Doubts;
+pub(crate) use queue::{Happening, Item, Queue};
+pub(crate) use reach::changes_state;
+pub(crate) use settle::Sequencer;

@@ -1,0 +1,67 @@
+//! The closing scan of a scope, which checks what no call has looked at.
+
+use model::events::Rescan;
+use model::{Entry, Event, File, Name, Origin, Outcome, Standing};
+use trace::{Environment, FileFacts, Listing};
+
+use super::initial::components;
+use super::reports::Report;
+use super::{Overlap, TraceTranslator};
+use crate::emitter::{Claim, Stance};
+use crate::{Judged, ModelTraceConsumer};
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// The names that a directory has at the end or should have, each with what the scan found.
+    pub(crate) fn closing_entries<'a>(
+        &mut self,
+        listing: &'a Listing,
+    ) -> Vec<(File, Name, Option<&'a FileFacts>)> {
+        let mut place = self.top();
+        for component in components(&listing.path) {
+            let name = self.entities.names.name(component);
+            let Entry::File(file) = self.machine().entry(place.file, name) else { return Vec::new() };
+            place = self.machine().uncover(place.with(file));
+        }
+        let directory = place.file;
+        let same =
+            self.entities.identity(directory).is_none_or(|known| known.inode == listing.directory.inode);
+        let inode = self.machine().inode(directory);
+        if inode.standing != Standing::Inside || inode.kind != Ok(model::Kind::Directory) || !same {
+            return Vec::new();
+        }
+        let names: Vec<_> = listing.entries.iter().map(|entry| self.entities.names.name(&entry.0)).collect();
+        let found = names
+            .iter()
+            .zip(&listing.entries)
+            .filter_map(|(&name, entry)| Some((directory, name, Some(entry.1.as_ref()?))));
+        let mut entries: Vec<_> = found.collect();
+        let names: rustc_hash::FxHashSet<_> = names.into_iter().collect();
+        let missing =
+            self.machine().entries(directory).filter(|entry| listing.complete && !names.contains(&entry.0));
+        entries.extend(missing.map(|entry| (directory, entry.0, None)));
+        if let Some((parent, name)) =
+            self.machine().inode(directory).name.filter(|_| self.scopes.contains(&listing.path))
+        {
+            entries.push((parent, name, Some(&listing.directory)));
+        }
+        entries
+    }
+
+    /// Compares one name, as the closing scan found it, with the model.
+    pub(crate) fn rescan(
+        &mut self,
+        (directory, name, facts): (File, Name, Option<&FileFacts>),
+        stance: Stance,
+    ) -> Judged {
+        self.emitter.machine.now = Origin::default();
+        self.emitter.guards.clear();
+        let file = if let Entry::File(file) = self.machine().entry(directory, name) {
+            file
+        } else {
+            File::default()
+        };
+        let seen = facts.map(|facts| self.seen(file, Some(&Report::of_scan(facts)), Overlap::default()));
+        let claim = Claim { call: None, outcome: Outcome::Succeeded, stance, doubt: None };
+        self.emitter.judge(&self.entities, claim, &Event::from(Rescan { directory, name, seen }))
+    }
+}

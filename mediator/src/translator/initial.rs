@@ -1,0 +1,224 @@
+//! The system before the first call: its mounts, the scans, and the tasks that already run.
+
+use std::sync::Arc;
+
+use model::events::{Seen, Setup};
+use model::{
+    ContextState, Credentials, Entry, Fd, File, Group, Kind, Mode, Mount, MountState, Namespace, OpenFile,
+    OpenFlags, Place, ProcessState, Reason, Standing, User,
+};
+use rustc_hash::FxHashMap;
+use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState, Tid};
+
+use super::TraceTranslator;
+use crate::ModelTraceConsumer;
+use crate::entities::values;
+
+pub(super) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/').filter(|component| !component.is_empty())
+}
+
+/// The components of a path that follow those of another, if it starts with them.
+fn below<'a>(path: &'a [u8], top: &[u8]) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {
+    let mut rest = components(path);
+    components(top).all(|component| rest.next() == Some(component)).then_some(rest)
+}
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    pub(super) fn begin(&mut self, initial: &Initial) {
+        self.set_up(Setup::Configure(self.dialects.settings(initial)));
+        let mut groups = FxHashMap::default();
+        let is_top = |info: &&MountInfo| {
+            initial.mounts.iter().all(|other| other.id != info.parent || other.id == info.id)
+        };
+        let mut pending: Vec<_> =
+            initial.mounts.iter().find(is_top).map(|top| (top, None)).into_iter().collect();
+        let mut added = rustc_hash::FxHashSet::default();
+        while let Some((info, parent)) = pending.pop() {
+            if added.insert(info.id) {
+                let mount = self.add_mount(info, parent, &mut groups);
+                let children = initial.mounts.iter().rev().filter(|child| child.parent == info.id);
+                pending.extend(children.map(|child| (child, Some((mount, info)))));
+            }
+        }
+        for scope in &initial.scopes {
+            let mut place = self.top();
+            for component in components(scope) {
+                self.set_up(Setup::SetStanding(place.file, Standing::Above));
+                let covered = place.with(self.step(place.file, component));
+                self.set_up(Setup::SetStanding(covered.file, Standing::Above));
+                place = self.machine().uncover(covered);
+            }
+            self.set_up(Setup::SetStanding(place.file, Standing::Inside));
+        }
+    }
+
+    fn add_mount(
+        &mut self,
+        info: &MountInfo,
+        parent: Option<(Mount, &MountInfo)>,
+        groups: &mut FxHashMap<u32, model::PeerGroup>,
+    ) -> Mount {
+        let top = self.entities.devices.get(&info.dev).copied().unwrap_or_else(|| {
+            let top = self.machine().next_file();
+            self.set_up(Setup::AddFilesystem(self.dialects.superblock(&info.filesystem, &info.options)));
+            self.entities.devices.insert(info.dev, top);
+            self.entities.types.insert(top, info.filesystem.clone());
+            top
+        });
+        let root = components(&info.root).fold(top, |directory, name| self.step(directory, name));
+        let point = parent.map(|(mount, parent)| {
+            let start = self.machine().mount(mount).root;
+            let names = below(&info.point, &parent.point).into_iter().flatten();
+            Place { mount, file: names.fold(start, |directory, name| self.step(directory, name)) }
+        });
+        let mut group = |id: u32| {
+            let next = model::PeerGroup::numbered(groups.len());
+            *groups.entry(id).or_insert(next)
+        };
+        let state = MountState {
+            peers: info.shared.map(&mut group),
+            master: info.master.map(&mut group),
+            doubt: info.options.idmapped.then_some(Reason::IdmappedMount),
+            ..MountState::new(root, values::mount_flags(&info.options))
+        };
+        let mount = self.machine().next_mount();
+        self.set_up(Setup::AddMount { state, point });
+        self.entities.mounts.insert(mount, info.id);
+        if parent.is_none() {
+            self.root = mount;
+        }
+        mount
+    }
+
+    /// kverdict's own root directory.
+    pub(super) fn top(&self) -> Place {
+        let known = self.machine().holds(model::Cell::Mount(self.root));
+        let mount = if known { self.root } else { Mount::default() };
+        Place { mount, file: self.machine().mount(mount).root }
+    }
+
+    /// The file that a name is known to lead to. It is added if it is new.
+    fn step(&mut self, directory: File, text: &[u8]) -> File {
+        let name = self.entities.names.name(text);
+        let inode = self.machine().inode(directory);
+        if directory.known().is_err()
+            || !name.is_normal()
+            || inode.kind.is_ok_and(|kind| kind != Kind::Directory)
+        {
+            return File::default();
+        }
+        if inode.kind.is_err() {
+            self.set_up(Setup::LearnKind(directory, Kind::Directory));
+        }
+        if let Entry::File(file) = self.machine().entry(directory, name) {
+            return file;
+        }
+        let file = self.add_file(directory, None, false);
+        self.set_up(Setup::LearnEntry(directory, name, Entry::File(file)));
+        file
+    }
+
+    /// The place that a path without links is known to lead to.
+    fn place_of(&mut self, path: &[u8]) -> Place {
+        components(path).fold(self.top(), |place, name| {
+            let covered = place.with(self.step(place.file, name));
+            self.machine().uncover(covered)
+        })
+    }
+
+    /// Takes in a directory as it was before the first call.
+    pub fn scanned(&mut self, listing: &Listing) {
+        let directory = self.place_of(&listing.path).file;
+        let in_scope = self.scopes.iter().any(|scope| below(&listing.path, scope).is_some());
+        if in_scope && self.machine().inode(directory).standing != Standing::Inside {
+            self.set_up(Setup::SetStanding(directory, Standing::Inside));
+        }
+        self.learn_file(directory, &listing.directory);
+        if self.machine().opacity(directory).is_some()
+            || self.machine().inode(directory).kind != Ok(Kind::Directory)
+        {
+            return;
+        }
+        for (text, facts) in &listing.entries {
+            let name = self.entities.names.name(text);
+            let entry = match (self.machine().entry(directory, name), facts) {
+                (Entry::File(file), Some(facts)) => {
+                    self.learn_file(file, facts);
+                    Entry::File(file)
+                }
+                (Entry::File(_), None) => continue,
+                (_, Some(facts)) => Entry::File(self.file_with(directory, facts)),
+                (_, None) => Entry::Listed(None),
+            };
+            self.set_up(Setup::LearnEntry(directory, name, entry));
+        }
+        if listing.complete {
+            self.set_up(Setup::CompleteListing(directory));
+        }
+    }
+
+    /// Takes in a task that ran before it was traced, in place of whatever was known of it.
+    pub fn task(&mut self, state: &TaskState) {
+        self.end_task(state.tid);
+        let sibling = self.entities.proc(Tid(state.pid.0));
+        let credentials =
+            Credentials { securebits_known: !state.was_running, ..values::credentials(&state.credentials) };
+        let context = ContextState {
+            root: self.directory_of(Some(&state.root)),
+            cwd: self.directory_of(state.cwd.as_ref()),
+            umask: Ok(Mode::new(state.umask)),
+        };
+        let process = ProcessState {
+            descriptor_limit: Ok(state.descriptor_limit),
+            ..ProcessState::unknown(Reason::UnknownState)
+        };
+        let doubt = state.more_descriptors.then_some(Reason::UnknownState);
+        let (proc, namespace) =
+            (self.machine().next_proc(), context.root.file.known().map(|_| Namespace::INITIAL));
+        self.set_up(Setup::AddTask {
+            credentials: Ok(Arc::new(credentials)),
+            context,
+            process,
+            namespace,
+            doubt,
+            sibling,
+        });
+        if state.was_running && state.credentials.no_new_privs {
+            self.set_up(Setup::Confine(proc));
+        }
+        self.entities.set_proc(state.tid, Some(proc));
+        for descriptor in state.descriptors.iter().filter(|_| sibling.is_none()) {
+            let flags = OpenFlags::from_bits_truncate(descriptor.flags.into());
+            let open = OpenFile::new(self.place_of_descriptor(descriptor), flags);
+            let close_on_exec = flags.contains(OpenFlags::CLOEXEC).into();
+            self.set_up(Setup::AddDescriptor { proc, fd: Fd(descriptor.fd), open, close_on_exec });
+        }
+    }
+
+    fn directory_of(&mut self, path: Option<&trace::Bytes>) -> Place {
+        path.filter(|path| path.starts_with(b"/")).map_or_else(Place::default, |path| self.place_of(path))
+    }
+
+    /// The path of an open file may have come to lead elsewhere, so its identity must agree.
+    fn place_of_descriptor(&mut self, descriptor: &OpenDescriptor) -> Place {
+        let kind = Kind::of_mode(descriptor.attributes.mode);
+        let Some(path) = &descriptor.path else {
+            let in_tree = matches!(kind, Some(Kind::Regular | Kind::Directory | Kind::Symlink));
+            return Place::unknown(if in_tree { Reason::UnknownState } else { Reason::PseudoFilesystem });
+        };
+        let place = self.place_of(path);
+        if let Some(reason) = self.machine().opacity(place.file) {
+            return Place::unknown(reason);
+        }
+        if self.entities.identity(place.file).is_some_and(|known| known.inode != descriptor.inode) {
+            return Place::default();
+        }
+        let attributes = descriptor.attributes;
+        let (mode, owner, group) =
+            (Some(Mode::new(attributes.mode)), Some(User(attributes.uid)), Some(Group(attributes.gid)));
+        self.set_up(Setup::Observe(place.file, Seen { kind, mode, owner, group, ..Seen::default() }));
+        self.entities.identify(place.file, descriptor.inode.into());
+        place
+    }
+}

@@ -1,0 +1,194 @@
+//! From operations to events.
+
+mod attributes;
+mod closing;
+mod descriptors;
+mod dispatch;
+mod exec;
+mod files;
+mod initial;
+mod looks;
+mod mounts;
+mod names;
+mod open;
+mod reports;
+mod tasks;
+mod xattrs;
+
+pub(crate) use dispatch::Args;
+pub use files::{PathAt, Target};
+use model::events::Setup;
+use model::{Checkpoint, Errno, Event, Lack, Machine, Origin, Outcome, Proc, Reason};
+use trace::{Environment, Initial, Operation, Return};
+
+use crate::emitter::{Claim, Emitter, Stance};
+use crate::entities::values::Dialects;
+use crate::{Entities, Judged, ModelTraceConsumer};
+
+/// What other tasks did while a call ran, as far as that limits what its result shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Overlap {
+    /// One added or removed a name.
+    pub entries: bool,
+    /// One changed a file's attributes.
+    pub attributes: bool,
+    /// One made or closed a descriptor in the same table.
+    pub descriptors: bool,
+}
+
+/// A call that is being translated: who made it, and what came of it.
+#[derive(Clone, Copy)]
+pub struct Occasion<'a> {
+    pub(crate) operation: &'a Operation,
+    pub(crate) proc: Proc,
+    pub(crate) outcome: Outcome,
+    pub(crate) overlap: Overlap,
+    pub(crate) stance: Stance,
+    pub(crate) doubt: Option<Reason>,
+}
+
+impl Occasion<'_> {
+    fn succeeded(&self) -> bool {
+        self.outcome == Outcome::Succeeded
+    }
+
+    fn failed_with(&self, errno: Errno) -> bool {
+        self.outcome == Outcome::Failed(errno)
+    }
+
+    /// What a successful call returned.
+    fn value(&self) -> Option<i64> {
+        match self.operation.ret {
+            Return::Value(value) if outcome_of(self.operation) == Outcome::Succeeded => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The descriptor that a successful call returned.
+    fn descriptor(&self) -> Option<model::Fd> {
+        self.value().map(|value| model::Fd(value as i32))
+    }
+}
+
+/// What the kernel did with a call.
+pub(crate) fn outcome_of(operation: &Operation) -> Outcome {
+    match operation.ret {
+        Return::Value(value @ -4095..0) => Outcome::Failed(Errno(-value as u16)),
+        Return::Value(_) => Outcome::Succeeded,
+        Return::Intercepted(_) => Outcome::Unseen(Reason::Seccomp),
+        Return::Never => Outcome::Unseen(Reason::Unfinished),
+    }
+}
+
+/// Translates operations into events, in the order in which it is given them.
+///
+/// It has a typed method for each operation, and [`translate`](Self::translate) picks one. It takes each
+/// contradiction as a violation: [`Mediator`](crate::Mediator) first tries other orders and second looks.
+pub struct TraceTranslator<C, E> {
+    pub(crate) emitter: Emitter<C>,
+    pub(crate) entities: Entities,
+    pub(crate) environment: E,
+    dialects: Dialects,
+    scopes: Vec<trace::Bytes>,
+    /// Where paths start for kverdict itself.
+    root: model::Mount,
+    /// A traced call has changed a file that the model could not name, which may be one in a scope.
+    pub(crate) blind: bool,
+    /// A traced task has an io_uring.
+    pub(crate) io_uring: bool,
+    /// A traced task has changed the mode of something that may be a socket.
+    changed_socket_mode: bool,
+    /// Why nothing is known of a task that the trace has not introduced.
+    pub(crate) stranger_reason: Reason,
+    /// The environment is asked for the facts that are lacking.
+    pub(crate) looks: bool,
+    lacks: Vec<Lack>,
+}
+
+/// A state of the machine and the maps to go back to.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mark(Checkpoint, usize);
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// Starts a model trace with the set-up events of the initial environment.
+    pub fn new(consumer: C, environment: E, initial: &Initial, machine: Machine) -> Self {
+        let mut translator = Self {
+            emitter: Emitter::new(consumer, machine),
+            entities: Entities::default(),
+            environment,
+            dialects: Dialects(initial.dialects.clone()),
+            scopes: initial.scopes.clone(),
+            root: model::Mount::default(),
+            blind: false,
+            io_uring: false,
+            changed_socket_mode: false,
+            stranger_reason: Reason::UnknownState,
+            looks: true,
+            lacks: Vec::new(),
+        };
+        translator.begin(initial);
+        translator
+    }
+
+    /// The state so far.
+    #[inline]
+    pub fn machine(&self) -> &Machine {
+        &self.emitter.machine
+    }
+
+    /// Gives back the consumer and the environment.
+    pub fn into_parts(self) -> (C, E) {
+        (self.emitter.consumer, self.environment)
+    }
+
+    /// Starts on an operation.
+    #[inline]
+    pub fn occasion<'a>(&mut self, operation: &'a Operation, overlap: Overlap) -> Occasion<'a> {
+        self.emitter.machine.now =
+            Origin { seq: operation.seq.0, call: operation.call.syscall.0, predicted_by: None };
+        self.emitter.guards.clear();
+        self.emitter.in_scope = false;
+        let proc = self.proc(operation.call.tid);
+        Occasion {
+            operation,
+            proc,
+            outcome: outcome_of(operation),
+            overlap,
+            stance: Stance::Final,
+            doubt: None,
+        }
+    }
+
+    pub(crate) fn set_up(&mut self, setup: Setup) {
+        self.emitter.set_up(&self.entities, setup);
+    }
+
+    #[inline]
+    fn judge(&mut self, occasion: &Occasion<'_>, event: impl Into<Event>) -> Judged {
+        let Occasion { operation, proc, outcome, stance, doubt, .. } = *occasion;
+        let claim = Claim { call: Some((operation, proc)), outcome, stance, doubt };
+        self.emitter.judge(&self.entities, claim, &event.into())
+    }
+
+    /// Notes that a call changed something that the model cannot name.
+    pub(crate) fn go_blind(&mut self) {
+        self.blind |= !self.emitter.on_trial;
+    }
+
+    /// Marks the present state. From the first mark until `abandon_trial`, nothing reaches the consumer.
+    pub(crate) fn mark(&mut self) -> Mark {
+        self.emitter.on_trial = true;
+        Mark(self.emitter.machine.checkpoint(), self.entities.checkpoint())
+    }
+
+    pub(crate) fn rewind(&mut self, mark: Mark) {
+        self.emitter.machine.rewind(mark.0);
+        self.entities.rewind(mark.1);
+    }
+
+    pub(crate) fn abandon_trial(&mut self) {
+        self.emitter.machine.abandon_trial();
+        self.entities.abandon_trial();
+        self.emitter.on_trial = false;
+    }
+}

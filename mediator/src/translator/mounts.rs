@@ -1,0 +1,192 @@
+//! Following the calls that change mounts.
+
+use bstr::ByteSlice;
+use linux_raw_sys::general as linux;
+use model::events::{MountChange, Propagation, Setup};
+use model::{AtFlags, Attributes, Group, InodeFlags, Kind, Mode, MountFlags, Place, Reason, Standing, User};
+use trace::{Arg, Environment, MountOptions, Syscall};
+
+use super::dispatch::Args;
+use super::files::{PathAt, Target};
+use super::{Occasion, TraceTranslator};
+use crate::ModelTraceConsumer;
+
+/// `UMOUNT_NOFOLLOW` in include/linux/fs.h.
+const UMOUNT_NOFOLLOW: u32 = 8;
+
+/// The options that `mount` passes to a filesystem.
+struct Options<'a>(Option<&'a [u8]>);
+
+impl Options<'_> {
+    fn all(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.unwrap_or_default().split(|&byte| byte == b',')
+    }
+
+    fn number(&self, key: &[u8], radix: u32) -> Option<u32> {
+        u32::from_str_radix(
+            self.all().filter_map(|option| option.strip_prefix(key)).last()?.to_str().ok()?,
+            radix,
+        )
+        .ok()
+    }
+
+    fn read_only(&self, flag: bool) -> bool {
+        self.all().fold(flag, |before, option| option == b"ro" || (before && option != b"rw"))
+    }
+}
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// Where a path leads that the kernel has accepted. If that is not known, nor are the mounts from now on.
+    fn mount_place(&mut self, on: &Occasion<'_>, path: PathAt<'_>, flags: AtFlags) -> Option<Place> {
+        let place = self.find(on, Target::Path(path, flags)).place;
+        match place.file.known().and(place.mount.known()) {
+            Ok(_) => return Some(place),
+            // Nothing is judged there in any case.
+            Err(Reason::PseudoFilesystem | Reason::MountChange) => {}
+            Err(_) => self.lose_mounts(on),
+        }
+        None
+    }
+
+    pub(super) fn mount(&mut self, on: &Occasion<'_>) {
+        let a = Args(&on.operation.call.args);
+        let bits = a.int(3) as u32;
+        let bits =
+            if bits & linux::MS_MGC_MSK == linux::MS_MGC_VAL { bits & !linux::MS_MGC_MSK } else { bits };
+        let (has, flags) = (|flag: u32| bits & flag != 0, MountFlags::from_bits_truncate(bits));
+        let options = Options(if *a.get(4) == Arg::Null { Some(b"") } else { a.bytes(4) });
+        let Some(point) = self.mount_place(on, a.path(1), AtFlags::empty()) else { return };
+        let propagation = [
+            (linux::MS_SHARED, Propagation::Shared),
+            (linux::MS_SLAVE, Propagation::Slave),
+            (linux::MS_PRIVATE, Propagation::Private),
+            (linux::MS_UNBINDABLE, Propagation::Unbindable),
+        ];
+        let (mount, recursive) = (point.mount, has(linux::MS_REC));
+
+        // The order of these tests is that of `path_mount`.
+        let change = if has(linux::MS_REMOUNT) {
+            let read_only = (!has(linux::MS_BIND)).then(|| options.read_only(has(linux::MS_RDONLY)).into());
+            MountChange::Remount { mount, flags, read_only }
+        } else if has(linux::MS_BIND) {
+            MountChange::Bind {
+                source: self.find(on, Target::Path(a.path(0), AtFlags::empty())).place,
+                point,
+                recursive,
+            }
+        } else if let Some(&(_, propagation)) = propagation.iter().find(|kind| has(kind.0)) {
+            MountChange::Propagate { mount, propagation, recursive }
+        } else if has(linux::MS_MOVE) {
+            match self.mount_place(on, a.path(0), AtFlags::empty()) {
+                Some(source) => MountChange::Move { mount: source.mount, point },
+                None => MountChange::Bind { source: Place::unknown(Reason::MountChange), point, recursive },
+            }
+        } else {
+            self.new_filesystem(on, a.bytes(2).unwrap_or_default(), &options, point, flags)
+        };
+        self.set_up(Setup::Mounts(change));
+    }
+
+    fn new_filesystem(
+        &mut self,
+        on: &Occasion<'_>,
+        kind: &[u8],
+        options: &Options<'_>,
+        point: Place,
+        mut flags: MountFlags,
+    ) -> MountChange {
+        let (root, kind) = (self.machine().next_file(), kind.to_str_lossy());
+        let caller = self.machine().task(on.proc).credentials.clone();
+        let plain = caller.as_ref().ok().filter(|own| !own.namespaced);
+        let superblock_read_only = options.read_only(flags.contains(MountFlags::READ_ONLY));
+        let mut superblock = self
+            .dialects
+            .superblock(&kind, &MountOptions { superblock_read_only, ..MountOptions::default() });
+        let empty = matches!(&*kind, "tmpfs" | "ramfs") && options.0.is_some();
+        if !empty
+            && matches!(
+                superblock.contents,
+                model::Contents::Local | model::Contents::Layered | model::Contents::Foreign
+            )
+        {
+            // Its options are not recorded, and it may be, or write to, a filesystem that is mounted already.
+            superblock.contents = model::Contents::Opaque(Reason::MountChange);
+            self.go_blind();
+        }
+        self.set_up(Setup::AddFilesystem(superblock));
+        self.entities.types.insert(root, kind.to_string());
+        if plain.is_none() {
+            flags |= MountFlags::NODEV;
+        }
+        if empty {
+            let id = |key, own: fn(&model::Credentials) -> u32| {
+                plain
+                    .map(|plain| options.number(key, 10).filter(|_| kind == "tmpfs").unwrap_or(own(plain)))
+                    .ok_or(Reason::UserNamespace)
+            };
+            let attributes = Attributes {
+                mode: Ok(Mode::new(options.number(b"mode=", 8).unwrap_or(if kind == "tmpfs" {
+                    0o1777
+                } else {
+                    0o755
+                }))),
+                owner: id(b"uid=", |own| own.users.filesystem.0).map(User),
+                group: id(b"gid=", |own| own.groups.filesystem.0).map(Group),
+                flags: Ok(InodeFlags::empty()),
+                acl: Ok(None),
+                default_acl: Ok(None),
+                xattrs: Ok(Vec::new()),
+                ..Attributes::unknown(Reason::UnknownState)
+            };
+            self.set_up(Setup::LearnFile { file: root, kind: Kind::Directory, attributes, links: Ok(2) });
+            self.set_up(Setup::CompleteListing(root));
+            if self.machine().inode(point.file).standing == Standing::Inside {
+                self.set_up(Setup::SetStanding(root, Standing::Inside));
+            }
+        }
+        MountChange::New { root, point, flags }
+    }
+
+    pub(super) fn unmount(&mut self, on: &Occasion<'_>, path: PathAt<'_>, flags: u32) {
+        let follow = if flags & UMOUNT_NOFOLLOW == 0 { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
+        let Some(place) = self.mount_place(on, path, follow) else { return };
+        let place = self.machine().uncover(place);
+        if self.machine().mount(place.mount).root == place.file
+            && place.mount != self.machine().root(on.proc).mount
+        {
+            self.set_up(Setup::Mounts(MountChange::Unmount(place.mount)));
+        } else {
+            self.lose_mounts(on);
+        }
+    }
+
+    pub(super) fn pivot_root(&mut self, on: &Occasion<'_>, new_root: PathAt<'_>, put_old: PathAt<'_>) {
+        let (root, old) = (
+            self.mount_place(on, new_root, AtFlags::empty()),
+            self.mount_place(on, put_old, AtFlags::empty()),
+        );
+        match root.zip(old) {
+            Some((root, old)) => self.set_up(Setup::Mounts(MountChange::Pivot { proc: on.proc, root, old })),
+            None => self.lose_mounts(on),
+        }
+    }
+
+    /// After a call that changed mounts in a way that the trace does not show.
+    pub(super) fn lose_mounts(&mut self, on: &Occasion<'_>) {
+        let (call, a) = (&on.operation.call, Args(&on.operation.call.args));
+        let namespace = self.machine().task(on.proc).namespace;
+        match call.syscall {
+            Syscall::SETNS => {
+                self.learn_credentials(on);
+                if a.int(1) == 0 || a.int(1) as u32 & linux::CLONE_NEWNS != 0 {
+                    self.set_up(Setup::LeaveNamespace(on.proc));
+                }
+            }
+            Syscall::FSCONFIG if a.int(1) == linux::fsconfig_command::FSCONFIG_CMD_RECONFIGURE as i64 => {
+                self.set_up(Setup::Mounts(MountChange::Unseen(None)));
+            }
+            Syscall::FSCONFIG => {}
+            _ => self.set_up(Setup::Mounts(MountChange::Unseen(namespace.ok()))),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The calls that add, remove and move names.
+
+use model::events::{Bind, HardLink, Mkdir, Mknod, Rename, Rmdir, Symlink, Unlink};
+use model::{AtFlags, Errno, Event, Fd, File, Kind, Mode, Reached, Reason, RenameFlags, Start};
+use trace::{Arg, Environment};
+
+use super::files::{PathAt, Target};
+use super::{Occasion, TraceTranslator};
+use crate::{Judged, ModelTraceConsumer};
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    fn add_name(&mut self, on: &Occasion<'_>, at: &Reached, event: impl Into<Event>) -> Judged {
+        let verdict = self.judge(on, event)?;
+        self.note_entry_change(on, at);
+        self.learn_existence(on, at, Some(Errno::EEXIST));
+        Ok(verdict)
+    }
+
+    /// Makes a directory.
+    pub fn mkdir(&mut self, on: &Occasion<'_>, path: PathAt<'_>, mode: Mode) -> Judged {
+        let at = self.walk_to_entry(on, path);
+        self.add_name(on, &at, Mkdir { proc: on.proc, at, mode })
+    }
+
+    /// Makes a node of the type that a mode has. No type means a regular file.
+    pub fn mknod(&mut self, on: &Occasion<'_>, path: PathAt<'_>, mode: u32, device: u32) -> Judged {
+        let at = self.walk_to_entry(on, path);
+        let kind = if mode & linux_raw_sys::general::S_IFMT == 0 {
+            Some(Kind::Regular)
+        } else {
+            Kind::of_mode(mode)
+        };
+        self.add_name(
+            on,
+            &at,
+            Mknod { proc: on.proc, at, kind, mode: Mode::new(mode), device_zero: device == 0 },
+        )
+    }
+
+    /// Makes a symbolic link.
+    pub fn symlink(&mut self, on: &Occasion<'_>, target: &Arg, path: PathAt<'_>) -> Judged {
+        let at = self.walk_to_entry(on, path);
+        let bytes = if let Arg::Bytes(bytes) = target { &bytes[..] } else { b"" };
+        let (target, text) = (self.entities.names.path_argument(target), self.entities.names.name(bytes));
+        self.add_name(on, &at, Symlink { proc: on.proc, at, target, text, length: bytes.len() })
+    }
+
+    /// Gives a Unix socket a name.
+    pub fn bind(&mut self, on: &Occasion<'_>, socket: Fd, path: PathAt<'_>) -> Judged {
+        let at = self.walk_to_entry(on, path);
+        let mode = (!self.changed_socket_mode).then_some(Mode::ACCESS);
+        self.add_name(on, &at, Bind { proc: on.proc, socket, at, mode })
+    }
+
+    /// Gives a file another name.
+    pub fn link(&mut self, on: &Occasion<'_>, old: PathAt<'_>, new: PathAt<'_>, flags: AtFlags) -> Judged {
+        let follow = if flags.contains(AtFlags::SYMLINK_FOLLOW) {
+            AtFlags::empty()
+        } else {
+            AtFlags::SYMLINK_NOFOLLOW
+        };
+        let source = self.find(on, Target::Path(old, follow | (flags & AtFlags::EMPTY_PATH))).place;
+        let at = self.walk_to_entry(on, new);
+        let from = match (old.start, old.path) {
+            (_, Arg::Bytes(path)) if path.starts_with(b"/") => None,
+            (Start::Descriptor(fd), _) => Some(fd),
+            (Start::Cwd, _) => None,
+        };
+        self.excuse_subvolumes(source.file, at.parent.file);
+        let verdict = self.add_name(on, &at, HardLink { proc: on.proc, old: source, from, at, flags })?;
+        self.note_change(on, source.file);
+        Ok(verdict)
+    }
+
+    /// Removes a name: a directory's under `AT_REMOVEDIR`, else any other.
+    pub fn remove(&mut self, on: &Occasion<'_>, path: PathAt<'_>, flags: AtFlags) -> Judged {
+        let (proc, at) = (on.proc, self.walk_to_entry(on, path));
+        let verdict = if flags.contains(AtFlags::REMOVEDIR) {
+            self.supply_listing(on, at.place().file);
+            self.judge(on, Rmdir { proc, at, flags })?
+        } else {
+            self.judge(on, Unlink { proc, at, flags })?
+        };
+        self.note_removal(on, &at);
+        self.learn_existence(on, &at, None);
+        Ok(verdict)
+    }
+
+    /// Moves a name.
+    pub fn rename(&mut self, on: &Occasion<'_>, old: PathAt<'_>, new: PathAt<'_>, flags: u32) -> Judged {
+        let (old, new) = (self.walk_to_entry(on, old), self.walk_to_entry(on, new));
+        let flags = RenameFlags::from_bits_retain(flags);
+        if flags.is_empty() {
+            self.supply_listing(on, new.place().file);
+        }
+        self.excuse_subvolumes(old.parent.file, new.parent.file);
+        let verdict = self.judge(on, Rename { proc: on.proc, old, new, flags })?;
+        self.note_entry_change(on, &old);
+        self.note_removal(on, &new);
+        if !on.succeeded()
+            && !flags.contains(RenameFlags::EXCHANGE)
+            && self.machine().inode(new.parent.file).removed.is_false()
+        {
+            self.learn_existence(on, &old, None);
+        }
+        Ok(verdict)
+    }
+
+    fn note_removal(&mut self, on: &Occasion<'_>, at: &Reached) {
+        self.note_entry_change(on, at);
+        if at.target.is_some() && self.machine().inode(at.parent.file).may_hold_hard_link {
+            self.note_change(on, at.place().file);
+        }
+    }
+
+    /// The subvolumes of btrfs share a mount, but neither links nor renames. Each is a device to `stat`.
+    fn excuse_subvolumes(&mut self, old: File, new: File) {
+        let machine = &self.emitter.machine;
+        let device = |file: File| {
+            let mut upwards =
+                std::iter::successors(Some(file), |&file| machine.inode(file).name.map(|name| name.0))
+                    .take(4096);
+            upwards.find_map(|file| self.entities.identity(file)).map(|identity| identity.inode.dev)
+        };
+        if old != new
+            && machine.inode(old).filesystem == machine.inode(new).filesystem
+            && device(old) != device(new)
+        {
+            self.emitter.guards.excuse(Errno::EXDEV, Reason::FilesystemFeature);
+        }
+    }
+}

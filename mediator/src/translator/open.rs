@@ -1,0 +1,100 @@
+//! `open` and its forms.
+
+use model::events::{OpenCreate, OpenExists, OpenHow, OpenTemporary, Setup};
+use model::{Entry, Errno, File, Goal, OpenFile, OpenFlags, Place, Reached, Reason, Resolve};
+use trace::Environment;
+
+use super::files::PathAt;
+use super::{Occasion, TraceTranslator};
+use crate::{Judged, ModelTraceConsumer};
+
+/// `OPEN_HOW_SIZE_VER0`.
+const HOW_SIZE: u64 = 24;
+
+pub(super) fn open_how(fields: Option<&[i64]>, size: u64) -> OpenHow {
+    let how = OpenHow { too_small: size < HOW_SIZE, extended: size > HOW_SIZE, ..OpenHow::default() };
+    match fields {
+        Some(&[flags, mode, resolve]) => OpenHow {
+            flags: OpenFlags::from_bits_retain(flags as u64),
+            mode: mode as u64,
+            resolve: Resolve::from_bits_retain(resolve as u64),
+            ..how
+        },
+        _ => OpenHow { unreadable: true, ..how },
+    }
+}
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// Opens a file. Whether that makes one follows from the state, never from the result.
+    pub fn open(&mut self, on: &Occasion<'_>, path: PathAt<'_>, how: OpenHow) -> Judged {
+        let temporary = how.flags.contains(OpenFlags::TMPFILE);
+        let mut walk = self.plan(
+            on,
+            path,
+            if temporary && how.flags.contains(OpenFlags::CREAT) { Goal::Target } else { how.goal() },
+        );
+        walk.resolve = how.resolve;
+        let at = self.walk(on, &walk);
+
+        let (proc, fd, alone) = (on.proc, on.descriptor(), !on.overlap.descriptors);
+        let (report, created) = (on.witness(), on.operation.witness.map(|witness| witness.created));
+        let creates =
+            how.flags.contains(OpenFlags::CREAT) && at.target.is_none() && !self.emitter.guards.walk_failed();
+        let verdict = if temporary || creates {
+            // A new file is like its directory in what can be said of it, but has an identity of its own.
+            let directory = if temporary { at.place() } else { at.parent };
+            let seen =
+                model::events::Seen { same: None, ..self.seen(directory.file, report.as_ref(), on.overlap) };
+            if temporary {
+                self.judge(on, OpenTemporary { proc, directory, how, fd, alone, seen })?
+            } else {
+                self.judge(on, OpenCreate { proc, at, how, fd, alone, created, seen })?
+            }
+        } else {
+            let seen = self.seen(at.place().file, report.as_ref(), on.overlap);
+            self.judge(on, OpenExists { proc, at, how, fd, alone, created, seen })?
+        };
+
+        let Some(fd) = fd else {
+            self.learn_existence(on, &at, how.flags.contains(OpenFlags::CREAT).then_some(Errno::EEXIST));
+            return Ok(verdict);
+        };
+        let place = self.machine().open_file(proc, fd).place;
+        if created == Some(true) && !temporary {
+            self.note_entry_change(on, &at);
+            if !creates {
+                self.note_unforeseen_file(&at);
+            }
+        }
+        // Through a mount that maps ids, or one that is not known, the same inode may look different.
+        if !matches!(place.file.known(), Err(Reason::IdmappedMount | Reason::MountChange)) {
+            let at = if temporary { Reached::default() } else { at };
+            let file = self.learn_identity(on, &at, place.file, report.as_ref());
+            if file != place.file {
+                self.reopen(on, fd, Place { file, ..place }, how.flags);
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// A file was made where the model did not know that the name was free.
+    fn note_unforeseen_file(&mut self, at: &Reached) {
+        if at.place().file == File::unknown(Reason::PseudoFilesystem) {
+            return;
+        }
+        if self.ended_at_unknown(at) {
+            self.set_up(Setup::LearnEntry(
+                at.parent.file,
+                at.name,
+                Entry::Listed(Some(model::Kind::Regular)),
+            ));
+        } else {
+            self.go_blind();
+        }
+    }
+
+    fn reopen(&mut self, on: &Occasion<'_>, fd: model::Fd, place: Place, flags: OpenFlags) {
+        let (open, close_on_exec) = (OpenFile::new(place, flags), flags.contains(OpenFlags::CLOEXEC).into());
+        self.set_up(Setup::AddDescriptor { proc: on.proc, fd, open, close_on_exec });
+    }
+}

@@ -1,0 +1,145 @@
+//! What the kernel reports of a file, in a witness or a `stat` result, and how far that can be relied on.
+
+use linux_raw_sys::general::{
+    STATX_BASIC_STATS, STATX_GID, STATX_INO, STATX_MODE, STATX_NLINK, STATX_TYPE, STATX_UID,
+};
+use model::events::{Seen, Setup};
+use model::{Contents, Entry, File, Group, Kind, Mode, Reached, User};
+use trace::{Attributes, Environment, FileFacts, Output};
+
+use super::{Occasion, Overlap, TraceTranslator};
+use crate::ModelTraceConsumer;
+use crate::entities::Identity;
+
+/// A file as the kernel reported it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Report {
+    identity: Identity,
+    attributes: Attributes,
+    /// The `STATX_*` bits of the fields that are valid.
+    valid: u32,
+    /// A probe read it from the inode, and did not ask the filesystem.
+    cached: bool,
+}
+
+impl Report {
+    pub(super) fn of_scan(facts: &FileFacts) -> Self {
+        Self {
+            identity: facts.inode.into(),
+            attributes: facts.attributes,
+            valid: STATX_BASIC_STATS,
+            cached: false,
+        }
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        Kind::of_mode(self.attributes.mode).filter(|_| self.valid & STATX_TYPE != 0)
+    }
+}
+
+impl Occasion<'_> {
+    #[inline]
+    pub(super) fn witness(&self) -> Option<Report> {
+        let witness = self.operation.witness.filter(|_| self.succeeded())?;
+        let identity = Identity { inode: witness.inode, generation: witness.generation };
+        Some(Report { identity, attributes: witness.attributes, valid: STATX_BASIC_STATS, cached: true })
+    }
+}
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// The result of a `stat` call. In a user namespace, its ids are not the model's.
+    #[inline]
+    pub(super) fn stat_result(&self, on: &Occasion<'_>) -> Option<Report> {
+        let Output::Stat(stat) = on.operation.output else { return None };
+        let plain = self.machine().task(on.proc).credentials.as_ref().is_ok_and(|own| !own.namespaced);
+        let valid = if plain { stat.mask } else { stat.mask & !(STATX_UID | STATX_GID) };
+        on.succeeded().then_some(Report {
+            identity: stat.inode.into(),
+            attributes: stat.attributes,
+            valid,
+            cached: false,
+        })
+    }
+
+    /// Whether a report's identity names the file for as long as it lives.
+    fn has_identity(&self, file: File, report: &Report) -> bool {
+        report.valid & STATX_INO != 0 && self.machine().superblock_of(file).contents == Contents::Local
+    }
+
+    /// A report as the model compares it with a file. A report is made after the walk, and a witness even
+    /// later, so what other calls changed meanwhile is left out.
+    #[inline]
+    pub(super) fn seen(&self, file: File, report: Option<&Report>, overlap: Overlap) -> Seen {
+        let Some(report) = report else { return Seen::default() };
+        let (attributes, kind) = (report.attributes, report.kind());
+        let settled = |field: u32| report.valid & field != 0 && !overlap.attributes;
+        let local = self.machine().superblock_of(file).contents == Contents::Local;
+        // Layers and daemons keep a count for each name, and bring it up to date when they please.
+        let counted = report.valid & STATX_NLINK != 0 && !overlap.entries && local;
+        let known = self.entities.identity(file).filter(|_| self.has_identity(file, report));
+        let fresh =
+            local || !report.cached || self.machine().superblock_of(file).contents != Contents::Layered;
+        Seen {
+            same: known.map(|known| known.matches(report.identity)),
+            kind,
+            mode: (settled(STATX_MODE) && fresh).then(|| Mode::new(attributes.mode)),
+            owner: (settled(STATX_UID) && fresh).then_some(User(attributes.uid)),
+            group: (settled(STATX_GID) && fresh).then_some(Group(attributes.gid)),
+            links: self.usable_links(file, kind, attributes.nlink).ok().filter(|_| counted),
+        }
+    }
+
+    /// Once a call has been judged, takes its word for which file it found, and gives that file.
+    #[inline]
+    pub(super) fn learn_identity(
+        &mut self,
+        on: &Occasion<'_>,
+        at: &Reached,
+        file: File,
+        report: Option<&Report>,
+    ) -> File {
+        let Some(report) = report.filter(|report| report.valid & STATX_INO != 0) else { return file };
+        if file.known().is_ok() && !self.machine().inode(file).anonymous {
+            let trusted = self.has_identity(file, report) || !report.cached;
+            if trusted && self.entities.identity(file).is_none_or(|known| known.matches(report.identity)) {
+                self.entities.identify(file, report.identity);
+            }
+            return file;
+        }
+        self.identify_unknown(on, at, file, report)
+    }
+
+    fn identify_unknown(&mut self, on: &Occasion<'_>, at: &Reached, file: File, report: &Report) -> File {
+        let named = file.known().is_ok() || self.ended_at_unknown(at);
+        let neighbour = match self.entities.devices.get(&report.identity.inode.dev) {
+            _ if file.known().is_ok() => file,
+            _ if named => at.parent.file,
+            Some(&top) if report.cached => top,
+            _ => return file,
+        };
+        if !self.has_identity(neighbour, report) {
+            return file;
+        }
+        let found = if file.known().is_ok() && self.entities.file(report.identity).is_none() {
+            self.entities.identify(file, report.identity);
+            self.set_up(Setup::Identify(file));
+            file
+        } else {
+            self.file_known_as(neighbour, report.identity, report.kind())
+        };
+        self.set_up(Setup::Observe(found, self.seen(found, Some(report), on.overlap)));
+        if named
+            && found != file
+            && at.name.is_normal()
+            && at.parent.file.known().is_ok()
+            && !on.overlap.entries
+        {
+            let same_mount =
+                self.machine().inode(found).filesystem == self.machine().inode(at.parent.file).filesystem;
+            if same_mount {
+                self.set_up(Setup::LearnEntry(at.parent.file, at.name, Entry::File(found)));
+            }
+        }
+        found
+    }
+}

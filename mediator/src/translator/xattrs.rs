@@ -1,0 +1,117 @@
+//! The calls on extended attributes.
+
+use linux_raw_sys::general::XATTR_NAME_MAX;
+use model::XattrFlags;
+use model::events::{AclValue, Arguments, Buffer, GetXattr, ListXattr, RemoveXattr, SetXattr, XattrArgument};
+use trace::{AclEntry, Arg, Environment, Output};
+
+use super::files::Target;
+use super::{Occasion, TraceTranslator};
+use crate::entities::values;
+use crate::{Judged, ModelTraceConsumer};
+
+fn acl_value(bytes: &[u8]) -> AclValue {
+    match AclEntry::parse_all(bytes) {
+        Some(entries) if entries.is_empty() => AclValue::Empty,
+        entries => {
+            entries.and_then(|entries| values::acl(&entries)).map_or(AclValue::Invalid, AclValue::Valid)
+        }
+    }
+}
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    fn xattr_argument(&mut self, name: &Arg) -> XattrArgument {
+        let Arg::Bytes(text) = name else { return XattrArgument::Unreadable };
+        if text.is_empty() || text.len() > XATTR_NAME_MAX as usize {
+            return XattrArgument::OutOfRange;
+        }
+        let xattr = self.entities.names.xattr(text);
+        let bare = matches!(&text[..], b"user." | b"trusted." | b"security.");
+        if bare { XattrArgument::Prefix(xattr) } else { XattrArgument::Name(xattr) }
+    }
+
+    /// Sets an attribute.
+    pub fn set_xattr(
+        &mut self,
+        on: &Occasion<'_>,
+        (target, arguments): (Target<'_>, Arguments),
+        name: &Arg,
+        value: &Arg,
+        size: u64,
+        flags: u32,
+    ) -> Judged {
+        let found = self.find(on, target);
+        let (buffer, value) = match value {
+            _ if size == 0 => (Buffer::Unused, AclValue::Empty),
+            Arg::Bytes(bytes) if bytes.len() as u64 == size => (Buffer::Unused, acl_value(bytes)),
+            Arg::Null => (Buffer::Null, AclValue::Unseen),
+            _ => (Buffer::Address, AclValue::Unseen),
+        };
+        let (name, flags) = (self.xattr_argument(name), XattrFlags::from_bits_retain(flags));
+        let seen = self.seen(found.place.file, on.witness().as_ref(), on.overlap);
+        let event = SetXattr {
+            proc: on.proc,
+            object: found.object,
+            name,
+            value,
+            size,
+            buffer,
+            flags,
+            arguments,
+            seen,
+        };
+        self.judge_change(on, &found, event)
+    }
+
+    /// Removes an attribute.
+    pub fn remove_xattr(
+        &mut self,
+        on: &Occasion<'_>,
+        (target, arguments): (Target<'_>, Arguments),
+        name: &Arg,
+    ) -> Judged {
+        let (found, name) = (self.find(on, target), self.xattr_argument(name));
+        self.judge_change(on, &found, RemoveXattr { proc: on.proc, object: found.object, name, arguments })
+    }
+
+    /// Reads an attribute.
+    pub fn get_xattr(
+        &mut self,
+        on: &Occasion<'_>,
+        (target, arguments): (Target<'_>, Arguments),
+        name: &Arg,
+        size: u64,
+    ) -> Judged {
+        let (found, name) = (self.find(on, target), self.xattr_argument(name));
+        let value = on.whole_output(size).map_or(AclValue::Unseen, acl_value);
+        self.judge_on(
+            on,
+            &found,
+            GetXattr { proc: on.proc, object: found.object, name, size, arguments, value },
+        )
+    }
+
+    /// Reads the names of a file's attributes.
+    pub fn list_xattr(
+        &mut self,
+        on: &Occasion<'_>,
+        (target, arguments): (Target<'_>, Arguments),
+        size: u64,
+    ) -> Judged {
+        let found = self.find(on, target);
+        let list = if on.value() == Some(0) { Some(&b""[..]) } else { on.whole_output(size) };
+        let texts = list.map(|list| list.split(|&byte| byte == 0).filter(|text| !text.is_empty()));
+        let names = texts.map(|texts| texts.map(|text| self.entities.names.xattr(text)).collect());
+        self.judge_on(on, &found, ListXattr { proc: on.proc, object: found.object, size, arguments, names })
+    }
+}
+
+impl<'a> Occasion<'a> {
+    /// The bytes that a call wrote to a buffer of this size, if the trace has them all.
+    fn whole_output(&self, size: u64) -> Option<&'a [u8]> {
+        match &self.operation.output {
+            Output::Bytes(bytes) if size != 0 && self.value() == Some(bytes.len() as i64) => Some(bytes),
+            _ => None,
+        }
+    }
+}

@@ -173,7 +173,10 @@ fn send_entry(mark: &mut Mark, draft: &mut Draft, kind: u16, number: u32, time: 
     let (index, plan) = current_plan(mark);
     let head = Head { kind, plan: index as u16, tid: mark.tid, time };
     draft.begin_with_registers(Entry { head, pid: mark.pid, number }, plan.registers);
-    mark.cold = plan.input_count != 0 && !capture::inputs(draft, plan);
+    // At exit the kernel has faulted in what it read, and a second copy shows whether another thread
+    // changed the input meanwhile. That thread may have ended by then.
+    mark.reread = plan.input_count != 0
+        && (!capture::inputs(draft, plan) || plan.rewrites_input || shares_memory(current()));
     if plan.inspect == Inspect::Position && kind == kind::ENTRY {
         files::position(draft, draft.registers[0] as u32);
     }
@@ -209,12 +212,7 @@ fn enter_late(mark: &mut Mark, task: Typed, regs: Typed) -> Option<&'static mut 
 fn send_exit(mark: &Mark, draft: &mut Draft, value: i64, failed: bool) {
     let (index, plan) = current_plan(mark);
     draft.begin(Exit { head: Head { kind: kind::EXIT, plan: index as u16, tid: mark.tid, time: 0 }, value });
-    // By now the kernel has faulted in what it read. And a second copy shows whether another thread
-    // changed the input meanwhile.
-    if plan.input_count != 0
-        && !mark.replaced
-        && (mark.cold || plan.rewrites_input || shares_memory(current()))
-    {
+    if mark.reread && !mark.replaced {
         capture::inputs(draft, plan);
     }
     match plan.inspect {

@@ -121,19 +121,19 @@ fn on_overlay(inode: Untyped, found: &mut Inode) -> bool {
         return found.mode & S_IFMT == S_IFDIR;
     }
     let upper = Untyped(inode.0 - u64::from(at.ovl_inode_vfs)).follow(at.ovl_inode_upper);
+    // The inode is hashed by the layer whose number it shows (`ovl_hash_bylower`). A lower file with
+    // several names is not hashed until a copy up breaks the link, and counts only one of them.
+    let hashed_by = inode.follow(at.inode_private);
     if upper.0 == 0 {
-        return true;
+        return hashed_by.0 != 0;
     }
     let upper = upper.follow(at.dentry_inode);
-    let upper_ino = upper.read(at.inode_ino);
-    // Copying up breaks a hard link, and the copy shows its own number. Such an inode is never hashed
-    // (`ovl_hash_bylower`).
-    if inode.read::<u64>(at.inode_hash_pprev) == 0 {
-        found.ino = upper_ino;
-    }
-    // A file that keeps its lower number must keep its generation too, which is 0.
-    if found.ino == upper_ino {
-        found.generation = upper.read(at.inode_generation);
+    if hashed_by == upper {
+        // Other files keep the generation 0 that they had before their copy up.
+        (found.ino, found.generation) = (upper.read(at.inode_ino), upper.read(at.inode_generation));
+        if found.mode & S_IFMT != S_IFDIR {
+            found.nlink = upper.read(at.inode_nlink);
+        }
     }
     true
 }

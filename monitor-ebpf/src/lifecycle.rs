@@ -60,13 +60,13 @@ fn shared(parent: Typed, child: Typed) -> u64 {
         + new(at.task_cred, at.cred_user_ns) * CLONE_NEWUSER
 }
 
-/// Runs when an exec has succeeded, before its exit. The old memory is gone, so input that could not be
-/// read at entry comes from the kernel's own copies.
+/// Runs when an exec has succeeded, before its exit. The old memory is gone, so input that must be read
+/// again comes from the kernel's own copies.
 #[btf_tracepoint(function = "sched_process_exec")]
 fn task_exec(context: BtfTracePointContext) -> i32 {
     let Some(mark) = traced() else { return 0 };
     mark.replaced = true;
-    if mark.phase != Phase::Sent || !mark.cold {
+    if mark.phase != Phase::Sent || !mark.reread {
         return 0;
     }
     let Some(draft) = Draft::of(Author::Exec) else { return 0 };

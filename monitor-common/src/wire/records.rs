@@ -30,7 +30,7 @@ pub mod kind {
     pub const UNDER_WAY: u16 = 3;
     /// An [`Exit`](super::Exit).
     pub const EXIT: u16 = 4;
-    /// A `Head`, then pieces: what a successful exec was given, if that could not be read at entry.
+    /// A `Head`, then pieces: what a successful exec was given, if the copy from entry is in doubt.
     pub const EXEC: u16 = 5;
     /// A [`Fork`](super::Fork).
     pub const FORK: u16 = 6;

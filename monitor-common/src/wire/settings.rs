@@ -55,8 +55,8 @@ pub struct Mark {
     pub plan: u32,
     /// Where the task is.
     pub phase: Phase,
-    /// Some input of the current call could not be read at entry.
-    pub cold: bool,
+    /// The input of the current call is copied again at exit.
+    pub reread: bool,
     /// The task reads kverdict's output, so its routine calls are not recorded.
     pub muted: bool,
     /// The current call is an exec that has replaced the program.
@@ -67,7 +67,7 @@ impl Mark {
     /// The mark of a task that is not in a recorded call.
     #[inline(always)]
     pub const fn new(pid: u32, tid: u32, phase: Phase) -> Self {
-        Self { entered: 0, pid, tid, plan: 0, phase, cold: false, muted: false, replaced: false }
+        Self { entered: 0, pid, tid, plan: 0, phase, reread: false, muted: false, replaced: false }
     }
 }
 
@@ -172,7 +172,7 @@ layout! {
         inode_ino = "inode.i_ino",
         inode_generation = "inode.i_generation",
         inode_sb = "inode.i_sb",
-        inode_hash_pprev = "inode.i_hash.pprev",
+        inode_private = "inode.i_private",
         sb_dev = "super_block.s_dev",
         sb_magic = "super_block.s_magic",
         sb_fs_info = "super_block.s_fs_info",

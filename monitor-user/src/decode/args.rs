@@ -77,7 +77,7 @@ impl<'a> Pointer<'a> {
             _ if address == 0 => return Arg::Null,
             Kind::MountData if !self.has_public_options() => return Arg::Omitted,
             Kind::XattrValue if !names_acl(self.earlier) => return Arg::Omitted,
-            Kind::Path => self.input().map(Copied::whole).or_else(|| self.program()).map(Arg::Bytes),
+            Kind::Path => self.program().or_else(|| self.input().map(Copied::whole)).map(Arg::Bytes),
             Kind::Text | Kind::MountData | Kind::XattrValue => {
                 self.input().map(|copy| Arg::Bytes(copy.whole()))
             }

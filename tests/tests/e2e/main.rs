@@ -8,3 +8,4 @@ mod environment_looks;
 mod environment_scans;
 mod guests;
 mod harness;
+mod monitor;

@@ -1,11 +1,13 @@
 //! The `kverdict` command.
 
+mod collector;
 mod commands;
+mod input;
 mod output;
 mod status;
 mod target;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -42,17 +44,10 @@ fn main() -> ExitCode {
         .init();
     match cli.command.run() {
         Ok(status) => status.into(),
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if error.downcast_ref().is_some_and(pipeline::Error::is_closed_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             log::error!("{error}");
             Status::BadInput.into()
         }
     }
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    matches!(
-        error.downcast_ref(),
-        Some(pipeline::Error::Write { cause, .. }) if cause.kind() == io::ErrorKind::BrokenPipe
-    )
 }

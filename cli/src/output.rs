@@ -73,6 +73,15 @@ impl Output {
         write(&mut self.writer).map_err(|cause| Error::Write { path: self.name.clone(), cause })
     }
 
+    /// Writes the whole result, and delivers it.
+    pub fn deliver(
+        mut self,
+        write: impl FnOnce(&mut BufWriter<Destination>) -> io::Result<()>,
+    ) -> Result<(), Error> {
+        self.write(write)?;
+        self.commit()
+    }
+
     /// Delivers all that was written.
     pub fn commit(&mut self) -> Result<(), Error> {
         self.write(|writer| {

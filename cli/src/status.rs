@@ -17,8 +17,10 @@ Exit status:
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Success,
+    Violation,
     BadInput,
     Inconclusive,
+    CommandFailed,
     /// As the command did, if it has ended.
     PassOn(Option<CommandStatus>),
 }
@@ -27,7 +29,9 @@ impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
         Self::from(match status {
             Status::Success | Status::PassOn(None) => 0,
+            Status::Violation => 1,
             Status::BadInput => 2,
+            Status::CommandFailed => 4,
             Status::Inconclusive => 3,
             Status::PassOn(Some(CommandStatus::Exited(code))) => code,
             Status::PassOn(Some(CommandStatus::Killed(signal))) => signal.saturating_add(128),

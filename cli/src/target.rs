@@ -39,6 +39,11 @@ pub struct TargetOptions {
 }
 
 impl TargetOptions {
+    /// Whether any option here was given.
+    pub fn is_used(&self) -> bool {
+        self.user.is_some() || self.buffer.is_some() || self.tasks().is_some()
+    }
+
     pub fn target(&self, command: &[OsString]) -> Result<Target> {
         Ok(match (self.tasks(), command) {
             (None, []) => bail!("there is nothing to trace; give `-- COMMAND`, -p, --cgroup or --all"),

@@ -31,6 +31,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: ReadError,
     },
+    /// A trace does not start with the state of the system.
+    #[error("cannot judge {0:?}: it has no `initial` record, so it is only a listing; use `kverdict record`")]
+    NoInitial(PathBuf),
     /// A file could not be written.
     #[error("cannot write {path:?}: {cause}; {}", write_remedy(cause))]
     Write {
@@ -39,6 +42,13 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+}
+
+impl Error {
+    /// Whether the reader of an output has gone, which is its way to say that it has had enough.
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Self::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
+    }
 }
 
 fn open_remedy(cause: &io::Error) -> &'static str {

@@ -1,14 +1,32 @@
-//! Joins a source of records, the mediator and its consumers.
+//! Joins a source of records, the mediator and its consumers. `check` and `record` both run it: the
+//! mediator's questions are what put facts into a trace.
+//!
+//! ```no_run
+//! use kverdict_pipeline::{Invariants, SavedTrace, judge_saved};
+//! use mediator::Checker;
+//!
+//! let mut checker = Checker::default();
+//! judge_saved(SavedTrace::open("build.kvt".as_ref())?, &mut checker, Invariants::Trusted)?;
+//! println!("{} violations", checker.summary().violations);
+//! # Ok::<(), kverdict_pipeline::Error>(())
+//! ```
 
 mod adoption;
 mod error;
+mod journal;
+mod judge_live;
+mod judge_saved;
 mod live;
 mod output;
+mod run;
 mod saved;
 mod store;
 
 pub use error::Error;
+pub use judge_live::{LiveRun, judge_live};
+pub use judge_saved::judge_saved;
 pub use live::{Observer, Scan, Target, follow};
 pub use output::{Audience, OutputFile};
+pub use run::{Consumer, Invariants, Run};
 pub use saved::SavedTrace;
 pub use store::{Files, Store, Window};

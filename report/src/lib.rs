@@ -12,4 +12,6 @@
 
 pub mod calls;
 pub mod check;
+pub mod coverage;
+pub mod manual;
 mod numbers;

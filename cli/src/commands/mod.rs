@@ -1,8 +1,14 @@
 //! One module for each command.
 
+mod check;
+mod coverage;
+mod mediate;
+mod model;
 mod record;
 mod show;
 mod trace;
+
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -10,17 +16,29 @@ use crate::status::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Judge the kernel by the calls of a command, of running tasks, or of a saved trace
+    Check(check::Options),
     /// Show system calls as they happen, as strace does
     Trace(trace::Options),
     /// Save a trace, to be checked later or elsewhere
     Record(record::Options),
     /// Print a saved trace
     Show(show::Options),
+    /// Print the model's events for a saved trace
+    Mediate(mediate::Options),
+    /// Describe the model's events and guards
+    Model(model::Options),
+    /// Merge coverage files, and show what no call has exercised
+    Coverage(coverage::Options),
 }
 
 impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
+            Self::Check(options) => check::run(&options),
+            Self::Mediate(options) => mediate::run(&options),
+            Self::Model(options) => model::run(&options),
+            Self::Coverage(options) => coverage::run(&options),
             Self::Trace(options) => trace::run(&options),
             Self::Record(options) => record::run(&options),
             Self::Show(options) => show::run(&options),
@@ -52,11 +70,8 @@ impl ListingFormat {
     }
 }
 
-/// The status after reading a whole file, with a warning if it was cut.
-fn status_of_reading(trace: &pipeline::SavedTrace) -> Status {
-    if !trace.is_cut() {
-        return Status::Success;
-    }
-    log::warn!("the trace {:?} is cut short, so its last calls are missing; record it again", trace.path());
+/// The status after listing a trace that is cut.
+fn warn_of_cut(trace: &Path) -> Status {
+    log::warn!("the trace {trace:?} is cut short, so its last calls are missing; record it again");
     Status::Inconclusive
 }

@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pipeline::{Error, Files, Observer, Scan, Store};
-use trace::{CommandStatus, Record};
+use pipeline::{Files, Invariants, LiveRun, Target};
 
 use crate::status::Status;
 use crate::target::TargetOptions;
@@ -30,30 +29,15 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Status> {
     let target = options.target.target(&options.command)?;
-    let mut recorder = Recorder { files: Files::create(&options.output, None)?, status: None };
-    pipeline::follow(&target, &options.target.monitor(), Scan::Scopes(&options.scope), &mut recorder)?;
-    recorder.files.close_part()?;
-    Ok(Status::PassOn(recorder.status))
-}
-
-struct Recorder {
-    files: Files,
-    status: Option<CommandStatus>,
-}
-
-impl Observer for Recorder {
-    fn record(&mut self, record: Record) -> Result<(), Error> {
-        if let Record::End { status } = record {
-            self.status = status;
-        }
-        self.files.write(&record)
-    }
-
-    fn started(&mut self) -> Result<(), Error> {
-        self.files.started()
-    }
-
-    fn pause(&mut self) -> Result<(), Error> {
-        self.files.pause()
-    }
+    let live = LiveRun {
+        target: &target,
+        monitor: options.target.monitor(),
+        scopes: &options.scope,
+        store: Some(Box::new(Files::create(&options.output, None)?)),
+        // A command should not be left running in the background.
+        needs_store: matches!(target, Target::Running { .. }),
+        invariants: Invariants::Trusted,
+    };
+    let run = pipeline::judge_live(live, &mut ())?;
+    Ok(if run.store_failed { Status::BadInput } else { Status::PassOn(run.status) })
 }

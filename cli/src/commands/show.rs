@@ -8,7 +8,7 @@ use pipeline::{Audience, SavedTrace};
 use trace::text::RecordText;
 use trace::{Record, write_json};
 
-use super::{ListingFormat, TextOrJson, status_of_reading};
+use super::{ListingFormat, TextOrJson, warn_of_cut};
 use crate::output::{Output, Stream, refuse_overwriting};
 use crate::status::Status;
 
@@ -46,5 +46,5 @@ pub fn run(options: &Options) -> Result<Status> {
         next = trace.read()?;
     }
     output.commit()?;
-    Ok(status_of_reading(&trace))
+    Ok(if trace.is_cut() { warn_of_cut(trace.path()) } else { Status::Success })
 }

@@ -29,8 +29,8 @@ pub(super) enum Outcome {
 pub(super) fn cases(report: &Report<'_>) -> Vec<Case> {
     let findings = report.findings;
     // A closing scan may blame a syscall that is followed, and so is in no tally.
-    let blamed = report.standing.iter().map(|(cause, _)| &cause.op);
-    let ops: BTreeSet<_> = findings.by_op.keys().chain(blamed).collect();
+    let blamed = report.standing.iter().map(|(cause, _)| cause.op.as_str());
+    let ops: BTreeSet<_> = findings.by_op.keys().map(|op| &**op).chain(blamed).collect();
     let mut cases: Vec<_> = ops.into_iter().map(|op| case_of(report, op)).collect();
     cases.push(match &report.doubts[..] {
         [] => Case { name: "trace".into(), note: "nothing is missing".into(), result: Outcome::Passed },
@@ -48,9 +48,11 @@ fn case_of(report: &Report<'_>, op: &str) -> Case {
     let tally = report.findings.by_op.get(op).cloned().unwrap_or_default();
     let details = report
         .standing_of(op)
-        .map(|(cause, repeats)| format!("{}\n{}", cause.message, explanation(cause, repeats)));
+        .map(|(cause, repeats)| format!("{}\n{}", repeats.first().message, explanation(cause, repeats)));
     let result = match report.standing_of(op).next() {
-        Some((cause, _)) => Outcome::Failed { message: cause.message.clone(), details: details.collect() },
+        Some((_, repeats)) => {
+            Outcome::Failed { message: repeats.first().message.clone(), details: details.collect() }
+        }
         None if tally.judged == 0 => Outcome::Skipped,
         None => Outcome::Passed,
     };

@@ -1,5 +1,6 @@
 //! What a check found, as plain data.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -20,19 +21,21 @@ pub struct Findings {
     /// All recorded calls of modelled syscalls.
     pub total: Tally,
     /// The same by syscall.
-    pub by_op: BTreeMap<String, Tally>,
+    pub by_op: BTreeMap<Cow<'static, str>, Tally>,
     /// Those that take a path.
-    pub path_calls: Tally,
+    pub path_calls: Part,
     /// Those that change state.
-    pub changing_calls: Tally,
+    pub changing_calls: Part,
     /// Those inside a scope, if there is one.
-    pub in_scope: Option<Tally>,
+    pub in_scope: Option<Part>,
     /// How many events were lost.
     pub lost: u64,
     /// Events are missing somewhere, even if none could be counted.
     pub has_gaps: bool,
     /// The trace stops short of its end.
     pub is_cut: bool,
+    /// How the model broke one of its own invariants, if it did.
+    pub broken_invariant: Option<String>,
     /// The violations.
     pub causes: BTreeMap<Cause, Repeats>,
 }
@@ -48,6 +51,15 @@ pub struct Tally {
     pub undetermined: BTreeMap<&'static str, u64>,
 }
 
+/// Some of the calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Part {
+    /// How many.
+    pub calls: u64,
+    /// How many of them conform or are violations.
+    pub judged: u64,
+}
+
 /// What makes two violations repeats of one another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Cause {
@@ -59,8 +71,8 @@ pub struct Cause {
     pub guard: String,
     /// The type of the filesystem, if the call reached one.
     pub filesystem: Option<String>,
-    /// What happened and what should have, in one line.
-    pub message: String,
+    /// What the call that showed the fault failed with, unless it succeeded.
+    pub errno: Option<String>,
 }
 
 /// One violation of a [`Cause`].
@@ -68,10 +80,12 @@ pub struct Cause {
 pub struct Violation {
     /// The operation.
     pub seq: u64,
-    /// Its process.
-    pub pid: u32,
-    /// The call and its result, as strace writes them.
-    pub call: String,
+    /// What happened and what should have, in one line.
+    pub message: String,
+    /// The call that showed the fault, with its number, process and result. A closing scan has none.
+    pub call: Option<String>,
+    /// What the guard says.
+    pub rule: String,
     /// The state that the guard read, a line for each part.
     pub state: Vec<String>,
 }

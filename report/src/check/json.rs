@@ -1,12 +1,13 @@
 //! The report for scripts.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use trace::{CommandStatus, Name};
 
-use super::{Cause, Report, Tally, Verdict, Violation, Waiver};
+use super::{Cause, Part, Report, Tally, Verdict, Violation, Waiver};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -19,11 +20,11 @@ struct Document<'a> {
     kernel: &'a str,
     command: Vec<Name>,
     status: Option<CommandStatus>,
-    path_calls: &'a Tally,
-    changing_calls: &'a Tally,
+    path_calls: Part,
+    changing_calls: Part,
     #[serde(skip_serializing_if = "Option::is_none")]
-    in_scope: Option<&'a Tally>,
-    by_op: &'a BTreeMap<String, Tally>,
+    in_scope: Option<Part>,
+    by_op: &'a BTreeMap<Cow<'static, str>, Tally>,
     causes: Vec<Counted<'a, Cause>>,
     waivers: Vec<Counted<'a, Waiver>>,
     violations: Vec<Instance<'a>>,
@@ -60,9 +61,9 @@ pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()>
         kernel: &findings.kernel,
         command: findings.command.iter().cloned().map(Name).collect(),
         status: findings.status,
-        path_calls: &findings.path_calls,
-        changing_calls: &findings.changing_calls,
-        in_scope: findings.in_scope.as_ref(),
+        path_calls: findings.path_calls,
+        changing_calls: findings.changing_calls,
+        in_scope: findings.in_scope,
         by_op: &findings.by_op,
         causes: standing.map(|(item, repeats)| Counted { item, count: repeats.count }).collect(),
         waivers: report.waivers.iter().map(|&(item, count)| Counted { item, count }).collect(),

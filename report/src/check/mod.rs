@@ -12,7 +12,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-pub use findings::{Cause, Findings, Repeats, Tally, Violation};
+pub use findings::{Cause, Findings, Part, Repeats, Tally, Violation};
 pub use waivers::{Waiver, WaiverError, Waivers};
 
 /// The verdict on a whole trace.
@@ -103,12 +103,15 @@ fn doubts(findings: &Findings, min_judged: f64) -> Vec<String> {
     if findings.is_cut {
         doubts.push("the trace is cut short, so its last calls are missing; record it again".into());
     }
+    doubts.extend(
+        findings.broken_invariant.iter().map(|how| format!("{how}; report this as a bug in kverdict")),
+    );
     if findings.total.judged == 0 {
         doubts.push("no call was judged".into());
         return doubts;
     }
     let kinds = [
-        ("calls", &findings.total),
+        ("calls", &Part { calls: findings.total.calls, judged: findings.total.judged }),
         ("path calls", &findings.path_calls),
         ("changing calls", &findings.changing_calls),
     ];

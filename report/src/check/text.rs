@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use trace::CommandStatus;
 use trace::text::Escaped;
 
-use super::{Cause, Repeats, Report, Tally, Verdict, Waiver};
+use super::{Cause, Part, Repeats, Report, Tally, Verdict, Waiver};
 use crate::numbers::{Grouped, Share, plural};
 
 /// How many repeats of a violation are listed by number.
@@ -15,16 +15,18 @@ const LISTED: usize = 8;
 
 pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()> {
     let findings = report.findings;
-    let mut rows: Vec<_> = findings.by_op.iter().map(|(op, tally)| (op.as_str(), tally)).collect();
+    let mut rows: Vec<_> = findings.by_op.iter().map(|(op, tally)| (&**op, tally)).collect();
     rows.sort_by_key(|(_, tally)| Reverse(tally.calls));
     let kinds = [("with a path", &findings.path_calls), ("changing state", &findings.changing_calls)];
     let kinds = kinds.into_iter().chain(findings.in_scope.iter().map(|tally| ("in a scope", tally)));
     writeln!(out, "{:<16} {:>11} {:>7}  undetermined", "syscall", "calls", "judged")?;
     rows.into_iter().try_for_each(|(op, tally)| write_row(out, op, tally))?;
-    kinds.into_iter().try_for_each(|(kind, tally)| write_row(out, &format!("({kind})"), tally))?;
+    for (kind, &Part { calls, judged }) in kinds {
+        write_row(out, &format!("({kind})"), &Tally { calls, judged, ..Tally::default() })?;
+    }
     writeln!(out)?;
     for &(cause, repeats) in &report.standing {
-        writeln!(out, "violation: {}\n{}", cause.message, explanation(cause, repeats))?;
+        writeln!(out, "violation: {}\n{}", repeats.first().message, explanation(cause, repeats))?;
     }
     report
         .waivers
@@ -51,9 +53,9 @@ fn write_row(out: &mut impl Write, name: &str, tally: &Tally) -> io::Result<()> 
 pub(super) fn explanation(cause: &Cause, repeats: &Repeats) -> impl Display {
     fmt::from_fn(move |f| {
         let first = repeats.first();
-        writeln!(f, "  #{} pid {}  {}", first.seq, first.pid, first.call)?;
-        first.state.iter().try_for_each(|line| writeln!(f, "  {line}"))?;
-        write!(f, "  event {}", cause.event)?;
+        first.call.iter().chain(&first.state).try_for_each(|line| writeln!(f, "  {line}"))?;
+        writeln!(f, "  rule    {}", first.rule)?;
+        write!(f, "  event   {}", cause.event)?;
         cause.filesystem.iter().try_for_each(|name| write!(f, ", on {}", Escaped(name.as_bytes())))?;
         if repeats.count > 1 {
             write!(f, "\n  and {} more like it:", Grouped(repeats.count - 1))?;

@@ -1,0 +1,50 @@
+//! `kverdict model`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use pipeline::Audience;
+use report::manual;
+
+use crate::output::{Output, Stream};
+use crate::status::Status;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only this event, or the events whose names start so: `unlink`, `open`
+    event: Option<String>,
+
+    /// How to write the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+
+    /// Write to FILE, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    let mut events = model::catalogue();
+    if let Some(wanted) = options.event.as_deref() {
+        // A report names this event where a guard of the walk stopped a call.
+        let wanted = if wanted == "walk_failed" { model::WALK } else { wanted };
+        let is_exact = events.iter().any(|event| event.name == wanted);
+        events.retain(|event| if is_exact { event.name == wanted } else { event.name.starts_with(wanted) });
+        ensure!(!events.is_empty(), "the model has no event {wanted:?}; `kverdict model` lists them all");
+    }
+    Output::open(options.output.as_deref(), Stream::Stdout, Audience::Usual)?.deliver(|out| match options
+        .format
+    {
+        Format::Text => manual::write_text(out, &events),
+        Format::Json => manual::write_json(out, &events),
+        Format::Markdown => manual::write_markdown(out, &events),
+    })?;
+    Ok(Status::Success)
+}

@@ -1,0 +1,126 @@
+//! Judges calls as they happen, and stores them with the facts that this took.
+
+use std::path::PathBuf;
+
+use mediator::Mediator;
+use monitor_user::Options;
+use monitor_user::environment::LiveEnvironment;
+use trace::{Initial, Record};
+
+use crate::journal::{Journal, Noted};
+use crate::{Consumer, Error, Invariants, Observer, Run, Scan, Store, Target, follow};
+
+/// What to trace, and where to keep it.
+pub struct LiveRun<'a> {
+    /// The tasks.
+    pub target: &'a Target,
+    /// How the probes work.
+    pub monitor: Options,
+    /// The trees that only traced tasks change.
+    pub scopes: &'a [PathBuf],
+    /// Where the trace goes, if anywhere.
+    pub store: Option<Box<dyn Store>>,
+    /// Whether the run ends if the store fails. Otherwise the error is logged, and the rest is only judged.
+    pub needs_store: bool,
+    /// Whether the machine's invariants are checked.
+    pub invariants: Invariants,
+}
+
+/// Traces a target to its end, and passes its model trace to a consumer.
+pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run, Error> {
+    let LiveRun { target, monitor, scopes, store, needs_store, invariants } = live;
+    let (journal, run) = (Journal::default(), Run::default());
+    let mut judge =
+        Judge { idle: Some(consumer), mediator: None, journal, store, needs_store, invariants, run };
+    follow(target, &monitor, Scan::Scopes(scopes), &mut judge)?;
+    Ok(judge.run)
+}
+
+struct Judge<'a, C> {
+    /// The consumer, while no mediator has it.
+    idle: Option<&'a mut C>,
+    mediator: Option<Mediator<&'a mut C, Noted<LiveEnvironment>>>,
+    journal: Journal,
+    store: Option<Box<dyn Store>>,
+    needs_store: bool,
+    invariants: Invariants,
+    run: Run,
+}
+
+impl<C: Consumer> Observer for Judge<'_, C> {
+    #[inline]
+    fn record(&mut self, record: Record) -> Result<(), Error> {
+        self.run.note(&record);
+        match record {
+            Record::Initial(initial) => self.begin_part(*initial),
+            Record::End { .. } => self.end_part(record),
+            _ => self.push(record),
+        }
+    }
+
+    fn started(&mut self) -> Result<(), Error> {
+        self.mediator.iter_mut().try_for_each(|mediator| mediator.consumer().started())?;
+        self.storing(|store, _| store.started())
+    }
+
+    fn pause(&mut self) -> Result<(), Error> {
+        let is_alarmed = self.mediator.as_mut().is_some_and(|mediator| mediator.consumer().take_alarm());
+        self.storing(|store, _| {
+            if is_alarmed {
+                store.saw_violation();
+            }
+            store.pause()
+        })
+    }
+}
+
+impl<C: Consumer> Judge<'_, C> {
+    fn begin_part(&mut self, initial: Initial) -> Result<(), Error> {
+        let environment = self.journal.noting(LiveEnvironment::new(&initial)?);
+        self.mediator =
+            self.idle.take().map(|consumer| self.run.begin(&initial, consumer, environment, self.invariants));
+        self.storing(|store, _| store.write(&Record::Initial(Box::new(initial))))
+    }
+
+    #[inline]
+    fn push(&mut self, record: Record) -> Result<(), Error> {
+        if self.store.is_some() {
+            self.journal.hold(record.clone());
+        }
+        if let Some(mediator) = &mut self.mediator {
+            mediator.push(record);
+        }
+        self.storing(|store, journal| journal.release(store))
+    }
+
+    fn end_part(&mut self, end: Record) -> Result<(), Error> {
+        self.idle = self.mediator.take().map(|mediator| self.run.end(mediator));
+        let is_alarmed = self.idle.as_mut().is_some_and(|consumer| consumer.take_alarm());
+        self.storing(|store, journal| {
+            if is_alarmed {
+                store.saw_violation();
+            }
+            journal.release_all(store)?;
+            store.write(&end)?;
+            store.close_part()
+        })
+    }
+
+    #[inline]
+    fn storing(
+        &mut self,
+        act: impl FnOnce(&mut dyn Store, &mut Journal) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some(store) = &mut self.store else {
+            self.journal.discard();
+            return Ok(());
+        };
+        let Err(error) = act(store.as_mut(), &mut self.journal) else { return Ok(()) };
+        if self.needs_store || error.is_closed_pipe() {
+            return Err(error);
+        }
+        log::error!("{error}. What was stored so far can be read");
+        (self.store, self.run.store_failed) = (None, true);
+        Ok(())
+    }
+}

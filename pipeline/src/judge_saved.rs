@@ -1,0 +1,35 @@
+//! Judges a saved trace by the facts in it.
+
+use trace::{Facts, Record};
+
+use crate::{Consumer, Error, Invariants, Run, SavedTrace};
+
+/// Passes the model trace of a saved trace to a consumer. A file may hold several, one after the other.
+pub fn judge_saved(
+    mut trace: SavedTrace,
+    consumer: &mut impl Consumer,
+    invariants: Invariants,
+) -> Result<Run, Error> {
+    let (mut run, mut next) = (Run::default(), trace.read()?);
+    while let Some(first) = next.take() {
+        let Record::Initial(initial) = first else { return Err(Error::NoInitial(trace.path().into())) };
+        consumer.started()?;
+        let mut mediator = run.begin(&initial, &mut *consumer, Facts::default(), invariants);
+        while let Some(record) = trace.read()? {
+            match record {
+                Record::Fact(fact) => mediator.environment().learn(*fact),
+                Record::Initial(_) => {
+                    next = Some(record);
+                    break;
+                }
+                _ if mediator.consumer().has_given_up() => return Ok(run),
+                _ => {
+                    run.note(&record);
+                    mediator.push(record);
+                }
+            }
+        }
+        run.end(mediator);
+    }
+    Ok(Run { is_cut: trace.is_cut(), ..run })
+}

@@ -9,7 +9,7 @@ int main(int argc, char **argv) {
     CALL(unlinkat, AT_FDCWD, cold("never read"), 0x1);
     MUST(symlink("target", "link"));
     char *both = cold("link");
-    MUST(readlink(both, both, 6));
+    MUST(CALL(readlink, both, both, 6));
 
     if (MUST(fork()) == 0) execv(cold(argv[0]), (char *[]){"by path", cold("word"), NULL}), _exit(1);
     wait(NULL);

@@ -21,7 +21,7 @@ static uint32_t words[4];
 int main(int argc, char **argv) {
     if (argc > 1) return 0;
     CALL32(39 /* mkdir */, "d", 0750);
-    long fd = CALL32(295 /* openat */, AT_FDCWD, "d/f", O_CREAT | O_RDWR, 0640);
+    long fd = CALL32(295 /* openat */, AT_FDCWD, "d/f", O_CREAT | O_RDWR | 0100000 /* O_LARGEFILE */, 0640);
     CALL32(194 /* ftruncate64 */, fd, 5, 1);
     CALL32(197 /* fstat64 */, fd, buffer);
     CALL32(93 /* ftruncate */, fd, 9);

@@ -20,7 +20,7 @@ fn numbers_registers_and_structures_are_translated() {
     const UNCHANGED: i64 = u32::MAX as i64;
 
     assert_eq!(args(Syscall::MKDIR), [text("d"), Int(0o750)]);
-    assert_eq!(args(Syscall::OPENAT), [Int(-100), text("d/f"), Int(0o102), Int(0o640)]);
+    assert_eq!(args(Syscall::OPENAT), [Int(-100), text("d/f"), Int(0o100_102), Int(0o640)]);
     let lengths: Vec<_> =
         stream.calls(Syscall::FTRUNCATE).iter().map(|call| call.call.args[1].clone()).collect();
     assert_eq!(lengths, [Int((1 << 32) + 5), Int(9)]);

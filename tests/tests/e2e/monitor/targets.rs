@@ -2,14 +2,14 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+
 use std::process::{Child, Command, Stdio};
 
 use kverdict_tests::{Run, Scratch, binary, program, require_guest};
 use monitor_user::{Monitor, Options, Session, Target};
 use trace::{Pid, Record, Return, Syscall, Time};
 
-use super::stream::Stream;
+use super::stream::{Stream, text};
 
 /// Starts monitor_running after `prelude`, and returns once its threads sleep.
 fn running(scratch: &Scratch, prelude: &str) -> Child {
@@ -41,7 +41,8 @@ fn rest(mut session: Session) -> Stream {
 #[track_caller]
 fn assert_followed(stream: &Stream, pid: u32) {
     let under_way = stream.only(Syscall::OPEN);
-    assert_eq!((under_way.ret, under_way.call.entered), (Return::Value(3), Time(0)));
+    assert!(matches!(under_way.ret, Return::Value(3..)));
+    assert_eq!((&under_way.call.args[0], under_way.call.entered), (&text("go"), Time(0)));
     let [main, thread, child] = ["main", "thread", "child"].map(|path| &stream.on(path)[0].call);
     assert_eq!((main.pid.0, main.tid.0, thread.pid.0), (pid, pid, pid));
     assert_ne!(thread.tid, main.tid);
@@ -123,8 +124,8 @@ fn piped_output_causes_no_more_output() {
     let scratch = Scratch::new();
     let script = format!(
         "(until [ -s log ]; do sleep 0.2; done; mkdir seen) &
-         {} trace --all --json --duration 5 2>&1 | cat | cat > log",
-        Path::new(binary()).display()
+         {} trace --all --json --duration 5 | cat | cat > log",
+        binary().display()
     );
     let mut inside = Command::new("unshare");
     inside

@@ -125,6 +125,28 @@ pub fn refuse_overwriting(inputs: &[&Path], outputs: &[Option<&Path>]) -> Result
     Ok(())
 }
 
+/// For `PATH`, `PATH.1`... which are made during the run: in a scope, that would be an untraced change, and
+/// files of an earlier run would pass for part of this one.
+pub fn refuse_numbered_files(path: &Path, scopes: &[PathBuf]) -> Result<()> {
+    let directory = directory_of(path).unwrap_or_default();
+    if let Some(scope) =
+        scopes.iter().find(|scope| scope.canonicalize().is_ok_and(|scope| directory.starts_with(scope)))
+    {
+        bail!(
+            "making more files beside {path:?} would change {scope:?} unseen; write them outside the scope"
+        );
+    }
+    let second = path.with_added_extension("1");
+    if fs::symlink_metadata(&second).is_ok() {
+        bail!("{second:?} is left from an earlier run; remove those files, or choose another name");
+    }
+    Ok(())
+}
+
+fn directory_of(path: &Path) -> Option<PathBuf> {
+    std::path::absolute(path).ok()?.parent()?.canonicalize().ok()
+}
+
 #[derive(PartialEq)]
 enum Identity {
     Existing(u64, u64),
@@ -135,10 +157,7 @@ impl Identity {
     fn of(path: &Path) -> Option<Self> {
         match fs::metadata(if path == "-" { "/dev/stdin".as_ref() } else { path }) {
             Ok(status) => status.is_file().then(|| Self::Existing(status.dev(), status.ino())),
-            Err(_) => {
-                let directory = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
-                Some(Self::Future(directory.join(path.file_name()?)))
-            }
+            Err(_) => Some(Self::Future(directory_of(path)?.join(path.file_name()?))),
         }
     }
 }

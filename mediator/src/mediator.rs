@@ -1,5 +1,7 @@
 //! From the records of a trace to the model trace.
 
+mod export;
+
 use model::{BrokenInvariant, Machine};
 use trace::{Environment, Initial, Record, Seq};
 

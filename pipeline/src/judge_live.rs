@@ -7,6 +7,7 @@ use monitor_user::Options;
 use monitor_user::environment::LiveEnvironment;
 use trace::{Initial, Record};
 
+use crate::handover::Handover;
 use crate::journal::{Journal, Noted};
 use crate::{Consumer, Error, Invariants, Observer, Run, Scan, Store, Target, follow};
 
@@ -30,8 +31,16 @@ pub struct LiveRun<'a> {
 pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run, Error> {
     let LiveRun { target, monitor, scopes, store, needs_store, invariants } = live;
     let (journal, run) = (Journal::default(), Run::default());
-    let mut judge =
-        Judge { idle: Some(consumer), mediator: None, journal, store, needs_store, invariants, run };
+    let mut judge = Judge {
+        idle: Some(consumer),
+        mediator: None,
+        journal,
+        handover: None,
+        store,
+        needs_store,
+        invariants,
+        run,
+    };
     follow(target, &monitor, Scan::Scopes(scopes), &mut judge)?;
     Ok(judge.run)
 }
@@ -41,6 +50,8 @@ struct Judge<'a, C> {
     idle: Option<&'a mut C>,
     mediator: Option<Mediator<&'a mut C, Noted<LiveEnvironment>>>,
     journal: Journal,
+    /// Only if the store has parts.
+    handover: Option<Handover>,
     store: Option<Box<dyn Store>>,
     needs_store: bool,
     invariants: Invariants,
@@ -49,12 +60,22 @@ struct Judge<'a, C> {
 
 impl<C: Consumer> Observer for Judge<'_, C> {
     #[inline]
-    fn record(&mut self, record: Record) -> Result<(), Error> {
+    fn record(&mut self, mut record: Record) -> Result<(), Error> {
         self.run.note(&record);
         match record {
-            Record::Initial(initial) => self.begin_part(*initial),
+            Record::Initial(initial) => {
+                let has_parts = self.store.as_ref().is_some_and(|store| store.has_parts());
+                self.handover = has_parts.then(|| Handover::new((*initial).clone()));
+                self.begin_part(*initial)
+            }
             Record::End { .. } => self.end_part(record),
-            _ => self.push(record),
+            _ => {
+                let Some(handover) = &mut self.handover else { return self.push(record) };
+                handover.follow(&mut record);
+                let is_operation = matches!(record, Record::Operation(_));
+                self.push(record)?;
+                if is_operation { self.renew_if_full() } else { Ok(()) }
+            }
         }
     }
 
@@ -70,7 +91,8 @@ impl<C: Consumer> Observer for Judge<'_, C> {
                 store.saw_violation();
             }
             store.pause()
-        })
+        })?;
+        self.renew_if_full()
     }
 }
 
@@ -91,6 +113,20 @@ impl<C: Consumer> Judge<'_, C> {
             mediator.push(record);
         }
         self.storing(|store, journal| journal.release(store))
+    }
+
+    fn renew_if_full(&mut self) -> Result<(), Error> {
+        let is_full = self.store.as_ref().is_some_and(|store| store.is_full());
+        let (true, Some(handover), Some(mediator)) = (is_full, &mut self.handover, &mut self.mediator) else {
+            return Ok(());
+        };
+        let Some(initial) = handover.next_initial()? else { return Ok(()) };
+        let opening = handover.opening(mediator);
+        self.end_part(Record::End { status: None })?;
+        self.storing(|store, _| store.open_part())?;
+        self.journal = Journal::default();
+        self.begin_part(initial)?;
+        opening.into_iter().try_for_each(|record| self.push(record))
     }
 
     fn end_part(&mut self, end: Record) -> Result<(), Error> {

@@ -13,6 +13,7 @@
 
 mod adoption;
 mod error;
+mod handover;
 mod journal;
 mod judge_live;
 mod judge_saved;

@@ -151,6 +151,8 @@ pub enum Dialect {
     ExecDeniesWrite,
     /// `linkat(AT_EMPTY_PATH)` needs no capability on a descriptor opened with the caller's credentials.
     LinkOwnDescriptor,
+    /// Sockets take `user.*` attributes.
+    SocketUserXattrs,
 }
 
 /// A task's credentials, with ids as the initial user namespace numbers them.
@@ -197,6 +199,9 @@ pub struct TaskState {
     /// Its working directory, unless that has no path any more.
     #[serde(with = "names")]
     pub cwd: Option<Bytes>,
+    /// The identity of what `cwd` led to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cwd_inode: Option<InodeId>,
     /// Its umask.
     pub umask: u32,
     /// The soft `RLIMIT_NOFILE`.

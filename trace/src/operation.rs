@@ -30,7 +30,7 @@ pub struct Call {
     pub syscall: Syscall,
     /// How it came in.
     pub abi: Abi,
-    /// When it entered.
+    /// When it entered, or 0 if it was under way when the trace began.
     pub entered: Time,
     /// One value for each parameter of the call's row.
     pub args: ArrayVec<Arg, 6>,

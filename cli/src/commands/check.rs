@@ -2,18 +2,19 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use model::CoverageCounter;
-use pipeline::{Audience, Files, Invariants, LiveRun, Run, SavedTrace, Store, Target};
+use pipeline::{Audience, Files, Invariants, LiveRun, Run, SavedTrace, Store, Target, Window};
 use report::check::{Format, Report, Verdict, Waivers};
 use trace::CommandStatus;
 
 use crate::collector::Collector;
 use crate::input::read_text;
-use crate::output::{Output, Stream, refuse_overwriting};
+use crate::output::{Output, Stream, refuse_numbered_files, refuse_overwriting};
 use crate::status::Status;
-use crate::target::TargetOptions;
+use crate::target::{TargetOptions, parse_seconds};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,6 +32,11 @@ pub struct Options {
     /// Also save the trace
     #[arg(long, value_name = "TRACE")]
     save: Option<PathBuf>,
+
+    /// With --save: keep the trace in memory, and save at least this many seconds before each violation,
+    /// to TRACE, TRACE.1...
+    #[arg(long, value_name = "SECS", value_parser = parse_seconds, requires = "save")]
+    last: Option<Duration>,
 
     /// Write which guards the calls exercised, for `kverdict coverage`
     #[arg(long, value_name = "FILE")]
@@ -146,7 +152,9 @@ impl Options {
 
     fn store(&self) -> Result<Option<Box<dyn Store>>> {
         let Some(path) = &self.save else { return Ok(None) };
-        Ok(Some(Box::new(Files::create(path, None)?)))
+        let Some(length) = self.last else { return Ok(Some(Box::new(Files::create(path, None)?))) };
+        refuse_numbered_files(path, &self.scope)?;
+        Ok(Some(Box::new(Window::create(path, length)?)))
     }
 }
 

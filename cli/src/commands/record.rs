@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use pipeline::{Files, Invariants, LiveRun, Target};
 
+use crate::output::refuse_numbered_files;
 use crate::status::Status;
-use crate::target::TargetOptions;
+use crate::target::{TargetOptions, parse_size};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,21 +24,32 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     scope: Vec<PathBuf>,
 
+    /// Go on in TRACE.1, TRACE.2... whenever a file has about this size. Each can be checked alone
+    #[arg(long, value_name = "SIZE", value_parser = parse_part_size)]
+    rotate: Option<u64>,
+
     #[command(flatten)]
     target: TargetOptions,
 }
 
 pub fn run(options: &Options) -> Result<Status> {
     let target = options.target.target(&options.command)?;
+    if options.rotate.is_some() {
+        refuse_numbered_files(&options.output, &options.scope)?;
+    }
     let live = LiveRun {
         target: &target,
         monitor: options.target.monitor(),
         scopes: &options.scope,
-        store: Some(Box::new(Files::create(&options.output, None)?)),
+        store: Some(Box::new(Files::create(&options.output, options.rotate)?)),
         // A command should not be left running in the background.
         needs_store: matches!(target, Target::Running { .. }),
         invariants: Invariants::Trusted,
     };
     let run = pipeline::judge_live(live, &mut ())?;
     Ok(if run.store_failed { Status::BadInput } else { Status::PassOn(run.status) })
+}
+
+fn parse_part_size(text: &str) -> Result<u64, String> {
+    Some(parse_size(text)?).filter(|&size| size >= 32 << 10).ok_or("give 32K or more".into())
 }

@@ -107,7 +107,7 @@ impl Dialects {
             create_directory_invalid: self.speaks(Dialect::CreateDirectoryInvalid),
             exec_denies_write: self.speaks(Dialect::ExecDeniesWrite),
             link_own_descriptor: self.speaks(Dialect::LinkOwnDescriptor),
-            socket_user_xattrs: Truth::default(),
+            socket_user_xattrs: self.speaks(Dialect::SocketUserXattrs),
         }
     }
 

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::net::UnixDatagram;
 use std::{ptr, thread};
 
 use rustix::fs::{self, AtFlags, MemfdFlags, Mode, OFlags, XattrFlags};
@@ -28,6 +29,7 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::CreateDirectoryInvalid, create_directory_is_invalid()),
         (Dialect::ExecDeniesWrite, scratch.and_then(exec_denies_write)),
         (Dialect::LinkOwnDescriptor, thread::spawn(links_own_descriptor).join().ok().flatten()),
+        (Dialect::SocketUserXattrs, sockets_take_user_xattrs()),
     ];
     findings.into_iter().filter_map(|(dialect, spoken)| Some((dialect, spoken?))).collect()
 }
@@ -69,6 +71,16 @@ fn stat_takes_null(fd: RawFd) -> Option<bool> {
 
 fn tmpfs_stores_user_xattrs(file: &File) -> Option<bool> {
     decide(fs::fsetxattr(file, "user.kverdict", b"", XattrFlags::empty()), Ok(()), Err(Errno::OPNOTSUPP))
+}
+
+/// `xattr_permission` refuses by the file's type, before it asks the filesystem.
+fn sockets_take_user_xattrs() -> Option<bool> {
+    let removed = fs::fremovexattr(UnixDatagram::unbound().ok()?, "user.kverdict");
+    decide(
+        removed.map_err(|errno| if errno == Errno::OPNOTSUPP { Errno::NODATA } else { errno }),
+        Err(Errno::NODATA),
+        Err(Errno::PERM),
+    )
 }
 
 /// Under the old rule, opening an existing directory with `O_CREAT` got as far as `EISDIR`.

@@ -69,12 +69,14 @@ fn read_thread(tid: Tid) -> Result<TaskState, EnvironmentError> {
     let (pid, umask, mut credentials) = read_proc(entry("status"), parse_status)?;
     // A kernel without user namespaces has no such link.
     credentials.namespaced = behind("ns/user").is_ok_and(|link| link.inode().ino != INITIAL_USER_NAMESPACE);
+    let cwd = behind("cwd").ok();
     Ok(TaskState {
         pid,
         tid,
         credentials,
         root: path_behind(&entry("root"), &behind("root")?).ok_or(EnvironmentError::ForeignRoot(tid.0))?,
-        cwd: behind("cwd").ok().and_then(|status| path_behind(&entry("cwd"), &status)),
+        cwd: cwd.as_ref().and_then(|status| path_behind(&entry("cwd"), status)),
+        cwd_inode: cwd.as_ref().map(Status::inode),
         umask,
         descriptor_limit: read_proc(entry("limits"), |text| numbers(text, "Max open files", 10).next())?,
         ..TaskState::default()

@@ -54,6 +54,10 @@ impl Store for Files {
 
     fn saw_violation(&mut self) {}
 
+    fn has_parts(&self) -> bool {
+        self.limit.is_some()
+    }
+
     fn is_full(&self) -> bool {
         self.limit.is_some_and(|limit| self.writer.written() >= limit)
     }

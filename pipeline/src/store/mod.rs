@@ -25,6 +25,9 @@ pub trait Store {
     /// The current part holds a violation.
     fn saw_violation(&mut self);
 
+    /// Whether it may ever be full.
+    fn has_parts(&self) -> bool;
+
     /// Whether the current part should end.
     fn is_full(&self) -> bool;
 

@@ -88,6 +88,10 @@ impl Store for Window {
         }
     }
 
+    fn has_parts(&self) -> bool {
+        true
+    }
+
     fn is_full(&self) -> bool {
         self.is_overdue || self.current.written() >= PART_BYTES
     }

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use kverdict_tests::Scratch;
+use kverdict_tests::{Filesystem, Scratch};
 use monitor_user::environment::{opening_scan, read_initial, read_running};
 use trace::{Bytes, Dialect, Listing, Pid, TaskState};
 
@@ -79,10 +80,16 @@ fn exactly_one_mount_has_no_parent() {
 
 #[test]
 fn calibration_settles_every_dialect() {
-    let scratch = Scratch::new();
+    let (tmpfs, ext4) = (Scratch::new(), Scratch::on(Filesystem::Ext4));
     let dialects = read_initial(&[], &[]).unwrap().dialects;
-    let stored = rustix::fs::setxattr(scratch.path(), "user.a", b"", rustix::fs::XattrFlags::empty()).is_ok();
-    assert!(dialects.len() == 8 && dialects.contains(&(Dialect::TmpfsUserXattrs, stored)), "{dialects:?}");
+    let set = |path| rustix::fs::setxattr(path, "user.a", b"", rustix::fs::XattrFlags::empty());
+    UnixListener::bind(ext4.join("socket")).unwrap();
+    assert_eq!(dialects.len(), 9, "{dialects:?}");
+    assert!(dialects.contains(&(Dialect::TmpfsUserXattrs, set(tmpfs.join(".")).is_ok())), "{dialects:?}");
+    assert!(
+        dialects.contains(&(Dialect::SocketUserXattrs, set(ext4.join("socket")).is_ok())),
+        "{dialects:?}"
+    );
 }
 
 #[test]

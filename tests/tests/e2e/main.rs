@@ -3,9 +3,14 @@
 //! Every test also runs inside the guests, unless its name holds `on_host` or `HOST_ONLY` in
 //! xtask/src/guest.rs names its module. That file also lists the programs that a guest has.
 
+mod bad_input;
+mod cli;
+mod cli_running;
 mod cli_trace;
 mod environment_looks;
 mod environment_scans;
 mod guests;
 mod harness;
 mod monitor;
+mod reports;
+mod saved_trace;

@@ -19,7 +19,7 @@ structures! {
         uids, gids, groups, inheritable, permitted, effective, bounding, ambient, securebits, no_new_privs,
         namespaced
     }
-    TaskState { pid, tid, credentials, root, cwd, umask, descriptor_limit, descriptors, more_descriptors, was_running }
+    TaskState { pid, tid, credentials, root, cwd, cwd_inode, umask, descriptor_limit, descriptors, more_descriptors, was_running }
     OpenDescriptor { fd, flags, path, inode, attributes }
     Listing { path, directory, entries, complete }
     FileFacts { inode, attributes, immutable, append_only, target, xattrs, acl, default_acl }
@@ -37,7 +37,7 @@ enums! {
     CommandStatus { 0 Exited(status), 1 Killed(signal) }
     Dialect {
         0 Fchmodat2, 1 XattrAt, 2 StatNullPath, 3 StatNullPathCwd, 4 TmpfsUserXattrs,
-        5 CreateDirectoryInvalid, 6 ExecDeniesWrite, 7 LinkOwnDescriptor
+        5 CreateDirectoryInvalid, 6 ExecDeniesWrite, 7 LinkOwnDescriptor, 8 SocketUserXattrs
     }
     AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
     Subject {

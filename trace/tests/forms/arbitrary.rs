@@ -156,6 +156,7 @@ fn initial() -> impl Strategy<Value = Initial> {
         CreateDirectoryInvalid,
         ExecDeniesWrite,
         LinkOwnDescriptor,
+        SocketUserXattrs,
     ]);
     (
         ".{0,8}",
@@ -194,6 +195,7 @@ fn task() -> impl Strategy<Value = TaskState> {
             )| {
                 TaskState {
                     pid: Pid(pid),
+                    cwd_inode: descriptors.first().map(|open| open.inode),
                     tid: Tid(tid),
                     credentials,
                     root,

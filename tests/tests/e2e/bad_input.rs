@@ -1,0 +1,141 @@
+//! Bad input gets one message with the cause and the remedy, and costs no file.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use kverdict_tests::{Outcome, Report, Run, Scratch, USER, binary};
+
+#[track_caller]
+fn assert_refused(outcome: &Outcome, words: &[&str]) {
+    let message = &outcome.assert_code(2).stderr;
+    assert!(message.starts_with("kverdict: ") && message.lines().count() == 1, "{outcome}");
+    assert!(words.iter().all(|word| message.contains(word)), "expected {words:?} from {outcome}");
+}
+
+#[track_caller]
+fn refuses(scratch: &Scratch, arguments: &str, words: &[&str]) {
+    assert_refused(&scratch.kverdict().args(arguments.split(' ')).outcome(), words);
+}
+
+#[test]
+fn tracing_without_privilege_asks_for_root() {
+    let scratch = Scratch::new();
+    Command::new("cp").arg(binary()).arg(scratch.aside("kverdict")).succeeds();
+    for arguments in ["check -- touch ran", "trace -- touch ran", "record -o trace -- touch ran"] {
+        let mut command = Command::new(scratch.aside("kverdict"));
+        command.args(arguments.split(' ')).current_dir(scratch.path()).uid(USER).gid(USER);
+        assert_refused(&command.outcome(), &["root"]);
+    }
+    assert_eq!(scratch.prepare("ls"), "");
+}
+
+#[test]
+fn a_command_that_does_not_start_leaves_old_outputs_and_makes_no_new_ones() {
+    let scratch = Scratch::new();
+    scratch.prepare("echo precious >old; echo '#!/nowhere' >broken; chmod +x broken");
+    refuses(&scratch, "record -o old -- no-such-command", &["no-such-command", "not found"]);
+    refuses(&scratch, "record -o old -- ./broken", &["broken"]);
+    refuses(&scratch, "trace -o old -- ./broken", &["broken"]);
+    refuses(&scratch, "check -o old --save new --coverage newer -- ./broken", &["broken"]);
+    assert_eq!(scratch.prepare("ls; cat old"), "broken\nold\nprecious\n");
+}
+
+#[test]
+fn bad_outputs_scopes_and_waivers_are_found_before_the_command_runs() {
+    let scratch = Scratch::new();
+    scratch.prepare("printf '[[waiver]]\\nevent = \"a\"\\ngaurd = \"b\"\\n' >waivers");
+    refuses(&scratch, "record -o none/trace -- touch ran", &["none/trace", "directory that exists"]);
+    refuses(&scratch, "check -o . -- touch ran", &["Is a directory"]);
+    refuses(&scratch, "check --scope none -- touch ran", &["none", "--scope"]);
+    refuses(&scratch, "check --scope waivers -- touch ran", &["Not a directory"]);
+    refuses(&scratch, "check --scope /proc -- touch ran", &["pseudo filesystem"]);
+    refuses(&scratch, "check --waivers waivers -- touch ran", &["line 3", "gaurd"]);
+    refuses(&scratch, "check --waivers /dev/zero -- touch ran", &["larger than"]);
+    refuses(&scratch, "check -o same --save ./same -- touch ran", &["two outputs"]);
+    refuses(&scratch, "record --scope . --rotate 1M -o trace -- touch ran", &["outside the scope"]);
+    assert_eq!(scratch.prepare("ls"), "waivers\n");
+}
+
+#[test]
+fn a_target_must_be_given_and_only_one() {
+    let scratch = Scratch::new();
+    refuses(&scratch, "check", &["nothing to"]);
+    refuses(&scratch, "record -o trace", &["nothing to trace"]);
+    refuses(&scratch, "check saved -- true", &["saved trace"]);
+    refuses(&scratch, "check --scope . saved", &["saved trace"]);
+    refuses(&scratch, "check ls", &["No such file", "`--`"]);
+    refuses(&scratch, "model unlnk", &["unlnk", "kverdict model"]);
+}
+
+#[test]
+fn bad_values_are_named() {
+    let scratch = Scratch::new();
+    for (option, value) in
+        [("--user", "nobody"), ("--user", "4294967295"), ("-e", "opne"), ("--buffer", "3M")]
+    {
+        let outcome = scratch.kverdict().args(["trace", option, value, "--", "true"]).outcome();
+        assert!(outcome.assert_code(2).stderr.contains(value), "{outcome}");
+    }
+}
+
+#[test]
+fn a_file_that_is_no_trace_is_refused_by_every_reader() {
+    let scratch = Scratch::new();
+    let trace = scratch.command("true").record().path;
+    let mut damaged = fs::read(&trace).unwrap();
+    damaged[100] ^= 0xff;
+    fs::write(scratch.join("damaged"), damaged).unwrap();
+    scratch.prepare(
+        r#": >empty; echo 'open("a") = 3' >text; echo '{"name": "x", "version": 1}' >json; echo kept >out"#,
+    );
+    for reader in ["check", "show", "mediate"] {
+        for (file, cause) in [
+            ("missing", "No such file"),
+            (".", "Is a directory"),
+            ("empty", "is empty"),
+            ("text", "not a trace"),
+            ("/dev/zero", "not a trace"),
+            ("json", "line 1"),
+            ("damaged", "damaged at byte 12"),
+        ] {
+            refuses(&scratch, &format!("{reader} -o out {file}"), &[file, cause]);
+        }
+    }
+    refuses(&scratch, "coverage -o out json", &["json", "--coverage"]);
+    assert_eq!(scratch.prepare("cat out"), "kept\n");
+}
+
+#[test]
+fn a_listing_without_facts_is_not_judged() {
+    let scratch = Scratch::new();
+    scratch.kverdict().args(["trace", "--json", "-o", "listing", "--", "true"]).succeeds();
+    refuses(&scratch, "check listing", &["kverdict record"]);
+}
+
+#[test]
+fn an_output_never_replaces_its_input() {
+    let scratch = Scratch::new();
+    fs::copy(scratch.command("true").record().path, scratch.join("trace")).unwrap();
+    let before = scratch.prepare("ln trace hard; ln -s trace soft; cksum trace");
+    for arguments in ["show -o trace", "mediate -o hard", "check -o soft", "check --coverage ./trace"] {
+        refuses(&scratch, &format!("{arguments} trace"), &["would destroy the input"]);
+    }
+    assert_eq!(scratch.prepare("cksum trace"), before);
+}
+
+#[test]
+fn a_full_disk_leaves_a_readable_trace_an_unharmed_command_and_a_report() {
+    let scratch = Scratch::new();
+    scratch.prepare("mkdir small; mount --no-mtab -t tmpfs -o size=160k none small");
+    let script = "i=0; while [ $i -lt 30000 ]; do : >file; i=$((i + 1)); done; touch finished";
+    let outcome = scratch.shell(script).kverdict(["record", "-o", "small/trace"]).outcome();
+    assert_refused(&outcome, &["small/trace", "No space left", "free some space"]);
+    let report = Report::of_trace(&scratch.join("small/trace"));
+    assert!(report.outcome.status.code() == Some(3) && report.judged > 0, "{report}");
+    scratch.prepare("rm finished");
+
+    let report = scratch.shell(script).options(["--save", "small/trace"]).check();
+    assert_refused(&report.outcome, &["No space left"]);
+    assert!(report.judged > 30000 && scratch.join("finished").exists(), "{report}");
+}

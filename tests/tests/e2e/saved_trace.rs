@@ -1,0 +1,140 @@
+//! A saved trace stands on its own.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use kverdict_tests::{Filesystem, Report, Run, Scratch, USER, Verdict, binary, kverdict};
+
+const WORK: &str =
+    "cat ../far/file; ! cat ../far/none 2>&-; mkdir -p a/b; echo x >a/b/f; ln -s b a/l; mv a/l/f a/g
+                    chmod 600 a/g; ls -l a | cat; rm -r a/b old";
+
+fn prepared(filesystem: Filesystem) -> Scratch {
+    let scratch = Scratch::on(filesystem);
+    scratch.prepare("mkdir -p far near/old; touch far/file near/old/file");
+    scratch
+}
+
+/// Checks a trace as an ordinary user.
+fn check_unprivileged(scratch: &Scratch, trace: &Path) -> Report {
+    let (copy, report) = (scratch.aside("kverdict"), trace.with_added_extension("report"));
+    if !copy.exists() {
+        // By another process, so that no thread's fork inherits a descriptor that keeps it busy.
+        Command::new("cp").arg(binary()).arg(&copy).succeeds();
+    }
+    chown(trace, Some(USER), None).unwrap();
+    let mut check = Command::new(copy);
+    check
+        .args(["check", "--format", "json", "-o"])
+        .args([&report, trace])
+        .current_dir("/")
+        .uid(USER)
+        .gid(USER);
+    Report::read(&report, check.outcome())
+}
+
+#[test]
+fn both_forms_give_the_live_report_without_root_after_the_files_are_gone() {
+    for filesystem in [Filesystem::Tmpfs, Filesystem::Ext4] {
+        let scratch = prepared(filesystem);
+        let (binary, lines, report) =
+            (scratch.aside("binary"), scratch.aside("lines"), scratch.aside("live"));
+        let mut check = scratch
+            .shell(WORK)
+            .options([Path::new("--save"), &binary, Path::new("-o"), &report])
+            .kverdict(["check", "--format", "json"]);
+        let live = Report::read(&report, check.current_dir(scratch.join("near")).outcome());
+        live.assert_conforms();
+        kverdict().args(["show", "--json", "-o"]).args([&lines, &binary]).succeeds();
+        scratch.prepare("rm -r far near");
+
+        assert_eq!(check_unprivileged(&scratch, &binary).json, live.json);
+        assert_eq!(check_unprivileged(&scratch, &lines).json, live.json);
+    }
+}
+
+#[test]
+fn each_fact_precedes_the_operation_that_needed_it() {
+    let recording = prepared(Filesystem::Tmpfs).shell(&format!("cd near; {WORK}")).record();
+    let (mut last, mut facts) = (0, 0);
+    for line in &recording.lines {
+        last = line["seq"].as_u64().unwrap_or(last);
+        if let Some(needed_by) = line["fact"]["seq"].as_u64() {
+            assert!(needed_by > last || last == 0, "{line} comes after operation {last}");
+            facts += 1;
+        }
+    }
+    assert!(facts > 0);
+}
+
+#[test]
+fn json_lines_read_back_as_they_were_written_whatever_the_names() {
+    let scratch = Scratch::new();
+    let recording = scratch.shell(r#"mkdir "$(printf 'a\377')" "$(printf 'b\n"é')""#).record();
+    let names: Vec<_> =
+        recording.calls("mkdir").iter().map(|call| call["args"]["pathname"].to_string()).collect();
+    assert_eq!(names, [r#"{"hex":"61ff"}"#, r#""b\n\"é""#]);
+    let (lines, text) =
+        (scratch.aside("lines"), kverdict().args(["show", "--json"]).arg(&recording.path).succeeds().stdout);
+    fs::write(&lines, format!("\u{feff}{}", text.replace('\n', "\r\n\r\n"))).unwrap();
+    assert_eq!(kverdict().args(["show", "--json"]).arg(&lines).succeeds().stdout, text);
+}
+
+#[test]
+fn a_trace_is_private_even_over_a_public_file_and_holds_no_environment() {
+    let scratch = Scratch::new();
+    let (new, old) = (scratch.aside("new"), scratch.aside("old"));
+    fs::write(&old, vec![b'x'; 1 << 20]).unwrap();
+    for path in [&new, &old] {
+        scratch
+            .command("true")
+            .env("TOKEN", "hunter2")
+            .options([Path::new("-o"), path])
+            .kverdict(["record"])
+            .succeeds();
+        assert_eq!(fs::metadata(path).unwrap().mode() & 0o777, 0o600);
+        assert!(!kverdict().args(["show", "--json"]).arg(path).succeeds().stdout.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_cut_trace_is_judged_as_far_as_it_goes_and_is_inconclusive() {
+    let scratch = Scratch::new();
+    let recording = scratch.shell("mkdir early; sleep 3; mkdir late").record();
+    let whole = fs::read(&recording.path).unwrap();
+    fs::write(&recording.path, &whole[..whole.len() - 1]).unwrap();
+    let report = recording.check();
+    report.outcome.assert_code(3);
+    assert!(report.verdict == Verdict::Inconclusive && report.judged > 0, "{report}");
+    let shown = kverdict().arg("show").arg(&recording.path).outcome();
+    assert!(shown.assert_code(3).stderr.contains("cut short") && shown.stdout.contains("execve("), "{shown}");
+}
+
+#[test]
+fn rotated_files_are_each_checkable_alone_and_hold_every_call_once() {
+    let scratch = Scratch::new();
+    scratch.prepare("mkdir d; cd d; seq -f file-%g 0 5999 | xargs touch");
+    let script = "cd d; i=0; while [ $i -lt 6000 ]; do : <file-$i; i=$((i + 1)); done";
+    let first = scratch.aside("trace");
+    scratch
+        .shell(script)
+        .options(["--rotate", "32K", "-o"])
+        .options([&first])
+        .kverdict(["record"])
+        .succeeds();
+    let later =
+        (1..).map(|number| first.with_added_extension(number.to_string())).take_while(|path| path.exists());
+    let files: Vec<_> = [first.clone()].into_iter().chain(later).collect();
+    assert!(files.len() > 2, "{files:?}");
+
+    let mut opened = 0;
+    for file in &files {
+        let report = Report::of_trace(file);
+        assert!(report.violations.is_empty() && report.judged * 10 >= report.calls * 9, "{report}");
+        opened += kverdict().arg("show").arg(file).succeeds().stdout.matches("\"file-").count();
+    }
+    assert_eq!(opened, 6000);
+}

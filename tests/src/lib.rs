@@ -17,6 +17,7 @@
 
 mod binary;
 mod guest;
+mod mutation;
 mod namespace;
 mod outcome;
 mod recording;
@@ -27,6 +28,7 @@ mod target;
 
 pub use binary::{binary, kverdict, workspace};
 pub use guest::{in_guest, require_guest};
+pub use mutation::{Site, Specimen, flip, spread};
 pub use namespace::{BUILT_PROGRAMS, program};
 pub use outcome::{Outcome, Run};
 pub use recording::Recording;

@@ -32,6 +32,8 @@ enum Task {
     Guest(guest::Options),
     /// Installs the pjdfstest suite and checks the kernel under it, on tmpfs, ext4, xfs and btrfs
     Pjdfstest,
+    /// Flips results in traces of real programs, and counts the flips that are found
+    Mutants,
     /// Measures kverdict beside strace, perf and bpftrace
     Bench(bench::Options),
 }
@@ -44,6 +46,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Test { filters } => test::test(&filters)?,
         Task::Guest(options) => guest::run(&options)?,
         Task::Pjdfstest => test::pjdfstest()?,
+        Task::Mutants => test::mutants()?,
         Task::Bench(options) => bench::run(&options)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -45,3 +45,11 @@ fn cargo_test(sh: &Shell) -> Result<Cmd<'_>> {
     let runner = format!("target.'cfg(all())'.runner={}", serde_json::to_string(&host::root_prefix()?)?);
     Ok(cmd!(sh, "cargo test --locked --config {runner}").env("KVERDICT", kverdict))
 }
+
+pub fn mutants() -> Result<()> {
+    packages::ensure(packages::TESTS)?;
+    let sh = host::shell()?;
+    Ok(cargo_test(&sh)?
+        .args(["--package", "kverdict-tests", "--test", "mutants", "--profile", "checked", "--", "--nocapture"])
+        .run()?)
+}

@@ -14,3 +14,5 @@ mod harness;
 mod monitor;
 mod reports;
 mod saved_trace;
+mod planted_faults;
+mod races;

@@ -1,0 +1,91 @@
+//! Flips results in traces of real programs, one at a time, and counts the flips that are found:
+//! `cargo xtask mutants`.
+
+use std::collections::BTreeMap;
+
+use kverdict_tests::{Filesystem, Scratch, Specimen, USER, flip, program, spread};
+
+/// The most flips in one trace. Each takes a check of the trace up to it.
+const FLIPS: usize = 500;
+
+const SCRIPTS: &[(&str, &str)] = &[
+    (
+        "tar",
+        "tar -C /usr/include -cf a.tar linux/netfilter asm-generic; mkdir out; tar -C out -xf a.tar; rm -r out",
+    ),
+    ("cp", "cp -a /usr/include/asm-generic copy; chmod -R go-r copy; find copy -ls >/dev/null"),
+    (
+        "git",
+        "export HOME=$PWD; git init -q one; cp -r /usr/include/scsi one; cd one; git add .
+         git -c user.name=n -c user.email=e commit -qm first; git clone -q . ../two; git gc -q",
+    ),
+    (
+        "gcc",
+        "for n in 1 2 3 4; do echo \"int f$n(void) { return $n; }\" >$n.c; done; make -sj4 1.o 2.o 3.o 4.o",
+    ),
+    (
+        "python",
+        "/usr/bin/python3 -c 'import json, tempfile; tempfile.TemporaryDirectory(dir=\".\").cleanup()'",
+    ),
+];
+
+#[derive(Clone, Copy, Default)]
+struct Score {
+    flips: usize,
+    found: usize,
+    /// Flips of judged calls that overlap no other.
+    sure: usize,
+    sure_found: usize,
+}
+
+impl Score {
+    fn add(&mut self, sure: bool, found: bool) {
+        self.flips += 1;
+        self.found += usize::from(found);
+        self.sure += usize::from(sure);
+        self.sure_found += usize::from(sure && found);
+    }
+
+    fn print(self, name: &str) {
+        let Self { flips, found, sure, sure_found } = self;
+        let share = 100.0 * found as f64 / flips as f64;
+        println!(
+            "{name:<24} {found:>5} of {flips:>5} ({share:5.1}%)   judged and alone: {sure_found:>5} of {sure:>5}"
+        );
+    }
+}
+
+#[test]
+fn flipped_results_are_found() {
+    let (mut total, mut missed) = (Score::default(), BTreeMap::<_, usize>::new());
+    let mut run = |name: String, specimen: Specimen| {
+        let mut score = Score::default();
+        for site in spread(specimen.sites(), FLIPS) {
+            let (violations, sure) = (specimen.plant(&site, flip), site.judged && site.alone);
+            let found = violations.iter().any(|violation| violation.seq == site.operation.seq || !site.alone);
+            score.add(sure, found);
+            total.add(sure, found);
+            if !found {
+                let op = site.operation.call.syscall.row().map_or("?", |row| row.name);
+                *missed.entry((if site.judged { "judged" } else { "undetermined" }, op)).or_default() += 1;
+            }
+            if sure && !found {
+                println!("missed in {name}: {:?}", site.operation);
+            }
+        }
+        score.print(&name);
+    };
+    for (who, user, filesystem) in [("root", 0, Filesystem::Ext4), ("user", USER, Filesystem::Tmpfs)] {
+        for (name, script) in SCRIPTS {
+            let scratch = Scratch::on(filesystem);
+            run(format!("{name} as {who}"), Specimen::read(&scratch.shell(script).user(user).record().path));
+        }
+        let scratch = Scratch::on(filesystem);
+        let race = scratch.command(program("race")).args(["4", "8000", "8"]).user(user).scope(scratch.path());
+        run(format!("race as {who}"), Specimen::read(&race.record().path));
+    }
+    total.print("all");
+    println!("missed: {missed:?}");
+    assert_eq!(total.sure_found, total.sure, "flips of judged calls that overlap no other");
+    assert!(total.found * 100 >= total.flips * 97, "under 97% of all flips were found");
+}

@@ -166,7 +166,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             Credentials { securebits_known: !state.was_running, ..values::credentials(&state.credentials) };
         let context = ContextState {
             root: self.directory_of(Some(&state.root)),
-            cwd: self.directory_of(state.cwd.as_ref()),
+            cwd: self.working_directory(state),
             umask: Ok(Mode::new(state.umask)),
         };
         let process = ProcessState {
@@ -198,6 +198,16 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     fn directory_of(&mut self, path: Option<&trace::Bytes>) -> Place {
         path.filter(|path| path.starts_with(b"/")).map_or_else(Place::default, |path| self.place_of(path))
+    }
+
+    fn working_directory(&mut self, state: &TaskState) -> Place {
+        let place = self.directory_of(state.cwd.as_ref());
+        let Some(inode) = state.cwd_inode else { return place };
+        if self.entities.identity(place.file).is_some_and(|known| known.inode != inode) {
+            return Place::default();
+        }
+        self.entities.identify(place.file, inode.into());
+        place
     }
 
     /// The path of an open file may have come to lead elsewhere, so its identity must agree.

@@ -114,6 +114,12 @@ impl Entities {
         self.remember(Undo::File(identity.inode, before));
     }
 
+    pub(crate) fn forget_identity(&mut self, file: File) {
+        if let Some(before) = self.identities.get_mut(file.number()).map(Option::take) {
+            self.remember(Undo::Identity(file, before));
+        }
+    }
+
     fn remember(&mut self, undo: Undo) {
         if let Some(log) = &mut self.undo {
             log.push(undo);

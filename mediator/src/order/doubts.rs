@@ -16,6 +16,14 @@ struct Doubt {
     existence: bool,
 }
 
+/// How sure it is that a call went where the model believes.
+pub(super) struct Aim {
+    /// Its paths may have led to other directories.
+    pub(super) astray: bool,
+    /// It may have found other files.
+    pub(super) mistaken: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Doubts {
     cells: FxHashMap<Cell, Doubt>,
@@ -66,6 +74,7 @@ impl Doubts {
             Cell::Descriptor(table, _) => {
                 self.cells.get(&Cell::FreeDescriptors(table)).map(|doubt| doubt.reason)
             }
+            Cell::Entry(directory, _) => self.cells.get(&Cell::Listing(directory)).map(|doubt| doubt.reason),
             Cell::Users(_) => any(&|other| matches!(other, Cell::Descriptor(..) | Cell::FreeDescriptors(_))),
             _ => None,
         })
@@ -95,18 +104,14 @@ impl Doubts {
         }
     }
 
-    /// Works out which of the cells that a call changed are in doubt now. Gives whether it may have
-    /// changed others in their place.
+    /// Works out which of the cells that a call changed or showed are in doubt now.
     pub(super) fn follow(
         &mut self,
         footprint: &Footprint,
         rivals: Reach,
         machine: &Machine,
         entities: &Entities,
-    ) -> bool {
-        if footprint.writes.is_empty() {
-            return false;
-        }
+    ) -> Aim {
         let doubt = |cell: &Cell| {
             rivals
                 .touches(*cell, entities)
@@ -119,22 +124,26 @@ impl Doubts {
         let astray = footprint.passages.iter().find_map(doubt).or_else(|| {
             first(&|cell| match cell {
                 Cell::Descriptor(..) => !footprint.writes.contains(cell),
-                other => matches!(other, Cell::Context(_) | Cell::Root(_) | Cell::Mount(_)),
+                other => matches!(other, Cell::Cwd(_) | Cell::Root(_) | Cell::Mount(_)),
             })
         });
         // Its last names would have led to other files.
         let mistaken = astray.or_else(|| first(&|cell| matches!(cell, Cell::Entry(..))));
-        let derived = first(&|cell| matches!(cell, Cell::Attributes(_) | Cell::Credentials(_)));
+        let derived =
+            first(&|cell| matches!(cell, Cell::Attributes(_) | Cell::Credentials(_) | Cell::Umask(_)));
 
         let is_new = |file| {
             machine.inode(file).attributes.ids_origin.seq == machine.now.seq
                 && machine.inode(file).created
                 && footprint.relinked.contains(&file)
         };
-        let mut changes_files = false;
+        for &cell in &footprint.learnt {
+            if let Some(reason) = mistaken.or(rivals.touches(cell, entities).then_some(Reason::Race)) {
+                self.set(cell, Some(Doubt { reason, existence: false }));
+            }
+        }
         for &cell in &footprint.writes {
             let raced = rivals.touches(cell, entities).then_some(Reason::Race);
-            changes_files |= matches!(cell, Cell::Entry(..) | Cell::Attributes(_));
             let (reason, existence) = match cell {
                 Cell::Entry(..) if raced.or(astray).is_some() => (raced.or(astray), true),
                 Cell::Entry(directory, name) => match machine.entry(directory, name) {
@@ -170,7 +179,7 @@ impl Doubts {
                 self.add(Cell::Links(file), reason);
             }
         }
-        astray.is_some() && changes_files
+        Aim { astray: astray.is_some(), mistaken: mistaken.is_some() }
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = Name> {

@@ -19,14 +19,16 @@ bitflags::bitflags! {
         /// Who runs a file or can write to it.
         const USERS = 8;
         const DESCRIPTORS = 16;
-        /// Directories, umask and limits.
-        const CONTEXT = 32;
+        /// The root and the working directory.
+        const DIRECTORIES = 32;
+        /// The umask and the limits.
+        const SETTINGS = 64;
     }
 }
 
 impl Changes {
     /// Those that only tasks which share them can see.
-    pub(super) const PRIVATE: Self = Self::DESCRIPTORS.union(Self::CONTEXT);
+    pub(super) const PRIVATE: Self = Self::DESCRIPTORS.union(Self::DIRECTORIES).union(Self::SETTINGS);
 }
 
 /// The state that one or more calls may change. It errs towards too much.
@@ -90,8 +92,8 @@ impl Reach {
             Cell::Users(_) => self.changes.contains(Changes::USERS),
             Cell::Descriptor(_, fd) => self.descriptors & descriptor_bit(fd) != 0,
             Cell::FreeDescriptors(_) => self.changes.contains(Changes::DESCRIPTORS),
-            Cell::Context(_) | Cell::Limit(_) => self.changes.contains(Changes::CONTEXT),
-            Cell::Root(_) => self.changes.intersects(Changes::CONTEXT | Changes::MOUNTS),
+            Cell::Umask(_) | Cell::Limit(_) => self.changes.contains(Changes::SETTINGS),
+            Cell::Cwd(_) | Cell::Root(_) => self.changes.intersects(Changes::DIRECTORIES | Changes::MOUNTS),
             Cell::Mount(_) => self.changes.contains(Changes::MOUNTS),
             Cell::Credentials(_) => false,
         }
@@ -172,9 +174,8 @@ impl Reach {
                     descriptors(u64::MAX, Changes::empty())
                 }
             }
-            (_, S::CHDIR | S::FCHDIR | S::CHROOT | S::UMASK | S::SETRLIMIT | S::PRLIMIT64) => {
-                Self::of_kind(Changes::CONTEXT)
-            }
+            (_, S::CHDIR | S::FCHDIR | S::CHROOT) => Self::of_kind(Changes::DIRECTORIES),
+            (_, S::UMASK | S::SETRLIMIT | S::PRLIMIT64) => Self::of_kind(Changes::SETTINGS),
             (
                 _,
                 S::MKDIR

@@ -96,7 +96,8 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             return;
         }
         let copies = [
-            (Cell::Context(old.context), Cell::Context(new.context)),
+            (Cell::Cwd(old.context), Cell::Cwd(new.context)),
+            (Cell::Umask(old.context), Cell::Umask(new.context)),
             (Cell::Root(old.context), Cell::Root(new.context)),
             (Cell::Limit(old.process), Cell::Limit(new.process)),
             (Cell::Credentials(parent), Cell::Credentials(child)),
@@ -186,8 +187,18 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     }
 
     fn follow(&mut self, footprint: Footprint, rivals: Reach) {
-        if self.doubts.follow(&footprint, rivals, self.translator.machine(), &self.translator.entities) {
-            self.translator.go_blind();
+        let identified = self.translator.identified.take();
+        if !(footprint.writes.is_empty() && footprint.learnt.is_empty() && identified.is_none()) {
+            let aim =
+                self.doubts.follow(&footprint, rivals, self.translator.machine(), &self.translator.entities);
+            if aim.astray
+                && footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)))
+            {
+                self.translator.go_blind();
+            }
+            if let Some(file) = identified.filter(|_| aim.mistaken) {
+                self.translator.entities.forget_identity(file);
+            }
         }
         self.spare = footprint;
     }
@@ -218,7 +229,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         for (cell, reason) in explanation {
             match cell {
                 Cell::Listing(_) if reason == Reason::Race => adopted_blindly = true,
-                Cell::Users(_) | Cell::Mount(_) | Cell::Credentials(_) | Cell::Root(_) => {
+                Cell::Users(_) | Cell::Mount(_) | Cell::Credentials(_) | Cell::Root(_) | Cell::Cwd(_) => {
                     adopted_blindly = true
                 }
                 _ => {
@@ -243,7 +254,12 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             let raced = terms.rivals.touches(cell, &self.translator.entities).then_some(Reason::Race);
             let by_ring = !matches!(
                 cell,
-                Cell::Context(_) | Cell::Root(_) | Cell::Credentials(_) | Cell::Limit(_) | Cell::Mount(_)
+                Cell::Cwd(_)
+                    | Cell::Umask(_)
+                    | Cell::Root(_)
+                    | Cell::Credentials(_)
+                    | Cell::Limit(_)
+                    | Cell::Mount(_)
             );
             let by_ring = (self.translator.io_uring && by_ring).then_some(Reason::IoUring);
             Some((cell, raced.or(self.doubts.reason(cell)).or(by_ring)?))
@@ -415,7 +431,8 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         let machine = self.translator.machine();
         for (proc, task) in machine.tasks() {
             for cell in [
-                Cell::Context(task.context),
+                Cell::Cwd(task.context),
+                Cell::Umask(task.context),
                 Cell::Root(task.context),
                 Cell::Credentials(proc),
                 Cell::Limit(task.process),

@@ -173,9 +173,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             Stale::Task => {
                 self.go_blind();
                 self.set_up(forget_free);
-                for cell in
-                    [Cell::Context(task.context), Cell::Credentials(on.proc), Cell::Limit(task.process)]
-                {
+                for cell in [
+                    Cell::Cwd(task.context),
+                    Cell::Umask(task.context),
+                    Cell::Credentials(on.proc),
+                    Cell::Limit(task.process),
+                ] {
                     self.set_up(Setup::Forget(cell, Reason::UnknownState));
                 }
             }

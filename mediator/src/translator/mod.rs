@@ -102,6 +102,8 @@ pub struct TraceTranslator<C, E> {
     pub(crate) stranger_reason: Reason,
     /// The environment is asked for the facts that are lacking.
     pub(crate) looks: bool,
+    /// The file that was there before the present call, and whose identity that call was the first to show.
+    pub(crate) identified: Option<model::File>,
     lacks: Vec<Lack>,
 }
 
@@ -124,6 +126,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             changed_socket_mode: false,
             stranger_reason: Reason::UnknownState,
             looks: true,
+            identified: None,
             lacks: Vec::new(),
         };
         translator.begin(initial);
@@ -147,7 +150,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.emitter.machine.now =
             Origin { seq: operation.seq.0, call: operation.call.syscall.0, predicted_by: None };
         self.emitter.guards.clear();
-        self.emitter.in_scope = false;
+        (self.emitter.in_scope, self.identified) = (false, None);
         let proc = self.proc(operation.call.tid);
         Occasion {
             operation,

@@ -101,8 +101,16 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let Some(report) = report.filter(|report| report.valid & STATX_INO != 0) else { return file };
         if file.known().is_ok() && !self.machine().inode(file).anonymous {
             let trusted = self.has_identity(file, report) || !report.cached;
-            if trusted && self.entities.identity(file).is_none_or(|known| known.matches(report.identity)) {
-                self.entities.identify(file, report.identity);
+            let made = on.operation.witness.is_some_and(|witness| witness.created);
+            match self.entities.identity(file) {
+                _ if !trusted => {}
+                Some(known) if !known.matches(report.identity) => {}
+                // In another order, the name would have led to another file.
+                None if !made && on.overlap.entries => {}
+                known => {
+                    self.identified = Some(file).filter(|_| known.is_none() && !made);
+                    self.entities.identify(file, report.identity);
+                }
             }
             return file;
         }
@@ -117,7 +125,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             Some(&top) if report.cached => top,
             _ => return file,
         };
-        if !self.has_identity(neighbour, report) {
+        if !self.has_identity(neighbour, report) || (file.known().is_ok() && on.overlap.entries) {
             return file;
         }
         let found = if file.known().is_ok() && self.entities.file(report.identity).is_none() {

@@ -72,7 +72,7 @@ pub(super) fn new_attributes(
     };
     let (mode, acl, default_acl) = match &directory.default_acl {
         _ if kind == Kind::Symlink => (Ok(Mode::ACCESS), Ok(None), Ok(None)),
-        Ok(None) => (mode.and_then(|mode| Ok(mode - machine.context(proc).umask?)), Ok(None), Ok(None)),
+        Ok(None) => (mode.and_then(|mode| Ok(mode - machine.umask(proc)?)), Ok(None), Ok(None)),
         Ok(Some(inherited)) => (
             mode.map(|mode| mode & mode.with_classes(inherited.classes())),
             Ok(inherited.is_extended().then(|| Arc::clone(inherited))),
@@ -293,7 +293,7 @@ impl Rule for Bind {
 
     fn action(&self, machine: &mut Machine) {
         // The umask applies here even under a default ACL.
-        let umask = machine.context(self.proc).umask;
+        let umask = machine.umask(self.proc);
         let mode = self.mode.ok_or(Reason::UnknownState).and_then(|mode| Ok(mode - umask?));
         create(machine, self.proc, &self.at, Kind::Socket, mode);
     }

@@ -128,12 +128,14 @@ impl Rule for ReadDirectory {
                 machine.entry(directory, name),
                 Entry::Absent | Entry::Unknown(_) | Entry::Listed(None)
             ) {
+                machine.learnt(Cell::Entry(directory, name));
                 machine.set_entry(directory, name, Entry::Listed(kind));
             }
         }
         if batch.end && machine.inode(directory).unlisted.is_some() {
             let present = machine.entries(directory).filter(|entry| entry.1.exists().is_true());
             if digest(present.map(|entry| entry.0)) == (pass.count, pass.digest) {
+                machine.learnt(Cell::Listing(directory));
                 machine.complete_listing(directory);
             }
         }

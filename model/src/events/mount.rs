@@ -234,7 +234,7 @@ impl Machine {
         }
         if let Err(reason) = top.known() {
             self.change_task(proc).namespace = Err(reason);
-            self.change_context(proc).cwd = Place::unknown(reason);
+            self.change_context(proc, Cell::Cwd).cwd = Place::unknown(reason);
             return;
         }
         let namespace = self.unused_namespace();
@@ -251,7 +251,7 @@ impl Machine {
         }
         let moved =
             |place: Place| Place { mount: copies.get(&place.mount).copied().unwrap_or(place.mount), ..place };
-        let new = self.change_context(proc);
+        let new = self.change_context(proc, Cell::Root);
         (new.root, new.cwd) = (moved(context.root), moved(context.cwd));
         self.change_task(proc).namespace = Ok(namespace);
     }
@@ -268,7 +268,7 @@ impl Machine {
             self.attach(root.mount, point);
         }
         for task in self.tasks().map(|(task, _)| task).collect::<Vec<_>>() {
-            let context = self.change_context(task);
+            let context = self.change_context(task, Cell::Root);
             for place in [&mut context.root, &mut context.cwd].into_iter().filter(|place| **place == before) {
                 *place = root;
             }

@@ -6,7 +6,7 @@ use super::{Object, Rule, event};
 use crate::guard::guard;
 use crate::permission::permission;
 use crate::{
-    Access, Capabilities, Check, CloneFlags, Errno, File, Guards, Machine, Mode, Place, Proc, Reason,
+    Access, Capabilities, Cell, Check, CloneFlags, Errno, File, Guards, Machine, Mode, Place, Proc, Reason,
 };
 
 fn may_enter(machine: &Machine, proc: Proc, directory: File) -> Check {
@@ -45,7 +45,7 @@ impl Rule for Chdir {
     }
 
     fn action(&self, machine: &mut Machine) {
-        machine.change_context(self.proc).cwd = self.object.place(machine, self.proc);
+        machine.change_context(self.proc, Cell::Cwd).cwd = self.object.place(machine, self.proc);
     }
 }
 
@@ -68,8 +68,7 @@ impl Rule for Chroot {
     }
 
     fn action(&self, machine: &mut Machine) {
-        machine.wrote(crate::Cell::Root(machine.task(self.proc).context));
-        machine.change_context(self.proc).root = self.place;
+        machine.change_context(self.proc, Cell::Root).root = self.place;
     }
 }
 
@@ -87,12 +86,12 @@ event! {
 
 impl Rule for Umask {
     fn results(&self, machine: &Machine, guards: &mut Guards) {
-        let same = agrees(machine.context(self.proc).umask, self.previous);
+        let same = agrees(machine.umask(self.proc), self.previous);
         guards.require(guard!(previous_umask, result, "The call returns the mask that it replaces.", same));
     }
 
     fn action(&self, machine: &mut Machine) {
-        machine.change_context(self.proc).umask = Ok(self.mask & Mode::ACCESS);
+        machine.change_context(self.proc, Cell::Umask).umask = Ok(self.mask & Mode::ACCESS);
     }
 }
 

@@ -183,7 +183,7 @@ impl Setup {
             Self::Confine(proc) => machine.change_task(proc).confined = true,
             Self::LeaveNamespace(proc) => {
                 machine.change_task(proc).namespace = Err(Reason::MountChange);
-                let context = machine.change_context(proc);
+                let context = machine.change_context(proc, Cell::Root);
                 (context.root, context.cwd) =
                     (Place::unknown(Reason::MountChange), Place::unknown(Reason::MountChange));
             }
@@ -197,7 +197,18 @@ impl Setup {
             Self::SetCloseOnExec(proc, fd, set) => machine.set_close_on_exec(proc, fd, set),
             Self::Mounts(change) => machine.change_mounts(change),
             // Learning and forgetting change the model, not the system.
-            knowledge => machine.unwatched(|machine| knowledge.learn(machine)),
+            knowledge => {
+                match knowledge {
+                    Self::LearnEntry(directory, name, _) => machine.learnt(Cell::Entry(directory, name)),
+                    Self::CompleteListing(directory) => machine.learnt(Cell::Listing(directory)),
+                    Self::LearnFile { file, .. } | Self::Observe(file, _) => {
+                        machine.learnt(Cell::Attributes(file));
+                        machine.learnt(Cell::Links(file));
+                    }
+                    _ => {}
+                }
+                machine.unwatched(|machine| knowledge.learn(machine));
+            }
         }
     }
 

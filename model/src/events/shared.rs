@@ -216,6 +216,12 @@ impl Seen {
         if !news || self.same == Some(false) || machine.opacity(file).is_some() {
             return;
         }
+        if !attributes_agree {
+            machine.learnt(crate::Cell::Attributes(file));
+        }
+        if links.is_some_and(|links| inode.links != Ok(links)) {
+            machine.learnt(crate::Cell::Links(file));
+        }
         let now = crate::Origin { predicted_by: None, ..machine.now };
         machine.change_file(file, |inode| {
             let attributes = &mut inode.attributes;

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{Attributes, ContextState, Descriptor, Entry, Machine, TableState};
+use super::{Attributes, Descriptor, Entry, Machine, TableState};
 use crate::{Context, Fd, File, Mount, Name, Proc, Process, Reason, Table, Truth};
 
 /// A piece of state that is read, changed and forgotten as one.
@@ -24,8 +24,10 @@ pub enum Cell {
     Descriptor(Table, Fd),
     /// Which descriptors are free.
     FreeDescriptors(Table),
-    /// A working directory and umask.
-    Context(Context),
+    /// A working directory.
+    Cwd(Context),
+    /// A umask.
+    Umask(Context),
     /// A root directory.
     Root(Context),
     /// A thread's credentials.
@@ -45,6 +47,8 @@ pub struct Footprint {
     pub passages: Vec<Cell>,
     /// The cells that it changed.
     pub writes: Vec<Cell>,
+    /// The cells that were not known, or not known to be so, until its result or a look showed them.
+    pub learnt: Vec<Cell>,
     /// The files that lost or gained a name.
     pub relinked: Vec<File>,
 }
@@ -55,6 +59,7 @@ impl Machine {
         footprint.reads.clear();
         footprint.passages.clear();
         footprint.writes.clear();
+        footprint.learnt.clear();
         footprint.relinked.clear();
         self.footprint = Some(RefCell::new(footprint));
     }
@@ -97,6 +102,10 @@ impl Machine {
         self.note(|footprint| footprint.writes.push(cell));
     }
 
+    pub(crate) fn learnt(&self, cell: Cell) {
+        self.note(|footprint| footprint.learnt.push(cell));
+    }
+
     /// Whether the entity that a cell belongs to still exists.
     pub fn holds(&self, cell: Cell) -> bool {
         match cell {
@@ -107,7 +116,9 @@ impl Machine {
             | Cell::Links(file)
             | Cell::Users(file) => self.files.contains(file),
             Cell::Descriptor(table, _) | Cell::FreeDescriptors(table) => self.tables.contains(table),
-            Cell::Context(context) | Cell::Root(context) => self.contexts.contains(context),
+            Cell::Cwd(context) | Cell::Umask(context) | Cell::Root(context) => {
+                self.contexts.contains(context)
+            }
             Cell::Credentials(proc) => self.tasks.contains(proc),
             Cell::Limit(process) => self.processes.contains(process),
             Cell::Mount(mount) => self.mounts.contains(mount),
@@ -134,10 +145,8 @@ impl Machine {
             Cell::Users(file) => self.change_file(file, |inode| inode.users_doubt = Some(reason)),
             Cell::Descriptor(table, fd) => self.set_descriptor(table, fd, Descriptor::Unknown(reason)),
             Cell::FreeDescriptors(table) => self.tables.change(table).forget_free(reason),
-            Cell::Context(context) => {
-                let state = self.contexts.change(context);
-                *state = ContextState { root: state.root, ..ContextState::unknown(reason) };
-            }
+            Cell::Cwd(context) => self.contexts.change(context).cwd = crate::Place::unknown(reason),
+            Cell::Umask(context) => self.contexts.change(context).umask = Err(reason),
             Cell::Root(context) => self.contexts.change(context).root = crate::Place::unknown(reason),
             Cell::Credentials(proc) => self.tasks.change(proc).credentials = Err(reason),
             Cell::Limit(process) => self.processes.change(process).descriptor_limit = Err(reason),

@@ -140,9 +140,18 @@ impl Machine {
     /// A thread's root, working directory and umask.
     #[inline]
     pub fn context(&self, proc: Proc) -> &ContextState {
-        let context = self.tasks[proc].context;
-        self.read(Cell::Context(context));
-        &self.contexts[context]
+        &self.contexts[self.tasks[proc].context]
+    }
+
+    #[inline]
+    pub(crate) fn cwd(&self, proc: Proc) -> Place {
+        self.read(Cell::Cwd(self.tasks[proc].context));
+        self.context(proc).cwd
+    }
+
+    pub(crate) fn umask(&self, proc: Proc) -> Known<Mode> {
+        self.read(Cell::Umask(self.tasks[proc].context));
+        self.context(proc).umask
     }
 
     /// A thread's root directory.
@@ -153,9 +162,9 @@ impl Machine {
         self.contexts[context].root
     }
 
-    pub(crate) fn change_context(&mut self, proc: Proc) -> &mut ContextState {
+    pub(crate) fn change_context(&mut self, proc: Proc, part: fn(Context) -> Cell) -> &mut ContextState {
         let context = self.tasks[proc].context;
-        self.wrote(Cell::Context(context));
+        self.wrote(part(context));
         self.contexts.change(context)
     }
 

@@ -171,7 +171,7 @@ impl<'a> Walker<'a> {
         let scoped = walk.resolve.intersects(Resolve::BENEATH | Resolve::IN_ROOT);
         let start = match walk.start {
             _ if path.absolute && !walk.resolve.contains(Resolve::IN_ROOT) => root,
-            Start::Cwd => machine.context(walk.proc).cwd,
+            Start::Cwd => machine.cwd(walk.proc),
             Start::Descriptor(fd) => {
                 self.demand(start_is_open(machine.descriptor(walk.proc, fd).is_open()))?;
                 machine.open_file(walk.proc, fd).place
@@ -365,7 +365,7 @@ impl<'a> Walker<'a> {
         }
         let mut rest = self.pending.clone();
         let (exists, place) = match rest.next() {
-            Some(Name::CWD) => (Truth::TRUE, machine.context(proc).cwd),
+            Some(Name::CWD) => (Truth::TRUE, machine.cwd(proc)),
             Some(Name::ROOT) => (Truth::TRUE, machine.root(proc)),
             Some(Name::EXE) => (Truth::TRUE, machine.process(proc).program),
             Some(Name::FD) if let Some(Err(number)) = rest.next().map(Name::index) => {

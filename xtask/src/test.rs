@@ -50,6 +50,15 @@ pub fn mutants() -> Result<()> {
     packages::ensure(packages::TESTS)?;
     let sh = host::shell()?;
     Ok(cargo_test(&sh)?
-        .args(["--package", "kverdict-tests", "--test", "mutants", "--profile", "checked", "--", "--nocapture"])
+        .args([
+            "--package",
+            "kverdict-tests",
+            "--test",
+            "mutants",
+            "--profile",
+            "checked",
+            "--",
+            "--nocapture",
+        ])
         .run()?)
 }

@@ -41,7 +41,15 @@ impl Doubts {
         self.set(cell, Some(Doubt { reason, existence: true }));
     }
 
-    pub(super) fn remove(&mut self, cell: Cell) {
+    /// A cell has been forgotten. After a race, the file that is learnt in its place may still go by other
+    /// names that are believed to be other files'.
+    pub(super) fn forgotten(&mut self, cell: Cell, reason: Reason) {
+        let lasts =
+            reason == Reason::Race && matches!(cell, Cell::Entry(..) | Cell::Attributes(_) | Cell::Links(_));
+        self.set(cell, lasts.then_some(Doubt { reason, existence: false }));
+    }
+
+    fn remove(&mut self, cell: Cell) {
         self.set(cell, None);
     }
 
@@ -137,6 +145,9 @@ impl Doubts {
                 && machine.inode(file).created
                 && footprint.relinked.contains(&file)
         };
+        let among_links = |cell: &Cell| matches!(*cell, Cell::Entry(directory, _) if machine.inode(directory).may_hold_hard_link);
+        let renames_a_link = footprint.writes.iter().any(|cell| matches!(cell, Cell::Parent(_)))
+            && footprint.writes.iter().any(among_links);
         for &cell in &footprint.learnt {
             if let Some(reason) = mistaken.or(rivals.touches(cell, entities).then_some(Reason::Race)) {
                 self.set(cell, Some(Doubt { reason, existence: false }));
@@ -148,6 +159,8 @@ impl Doubts {
                 Cell::Entry(..) if raced.or(astray).is_some() => (raced.or(astray), true),
                 Cell::Entry(directory, name) => match machine.entry(directory, name) {
                     Entry::File(file) if !is_new(file) => (mistaken, false),
+                    // A rename leaves the old name if both were of one file.
+                    Entry::Absent if renames_a_link => (mistaken, true),
                     _ => (None, false),
                 },
                 Cell::Attributes(file) if is_new(file) => (raced.or(astray).or(derived), true),
@@ -157,7 +170,13 @@ impl Doubts {
             };
             match reason {
                 Some(reason) => self.set(cell, Some(Doubt { reason, existence })),
-                None if matches!(cell, Cell::Entry(..) | Cell::Descriptor(..)) => self.remove(cell),
+                None if matches!(
+                    cell,
+                    Cell::Entry(..) | Cell::Descriptor(..) | Cell::Cwd(_) | Cell::Umask(_)
+                ) =>
+                {
+                    self.remove(cell)
+                }
                 None => {}
             }
         }

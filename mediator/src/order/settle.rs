@@ -234,7 +234,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
                 }
                 _ => {
                     self.translator.set_up(Setup::Forget(cell, reason));
-                    self.doubts.remove(cell);
+                    self.doubts.forgotten(cell, reason);
                 }
             }
         }
@@ -292,16 +292,16 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         } else {
             Standing::Inside
         };
-        let exposed: Vec<_> = cells
-            .iter()
-            .copied()
-            .filter(|&cell| self.translator.blind || standing(cell) < promised)
-            .collect();
+        let exposed = cells.iter().map(|&cell| (cell, standing(cell) < promised));
+        let exposed: Vec<_> = exposed.filter(|cell| cell.1 || self.translator.blind).collect();
         let known = suspects.len();
         let on = self.translator.occasion(operation, terms.rivals.overlap());
-        suspects.extend(
-            exposed.into_iter().filter_map(|cell| Some((cell, self.translator.look_again(&on, cell)?))),
-        );
+        suspects.extend(exposed.into_iter().filter_map(|(cell, outside)| {
+            // In a scope, the change was that of a traced call whose object was not known.
+            self.translator
+                .look_again(&on, cell)
+                .map(|reason| (cell, if outside { reason } else { Reason::UnknownState }))
+        }));
         suspects.rotate_left(known);
         // A change that was seen explains more than a look that failed.
         suspects.sort_by_key(|suspect| suspect.1 != Reason::OutsideChange);

@@ -186,7 +186,11 @@ impl Rule for Rename {
         let apart = machine.inode(from).filesystem != machine.inode(to).filesystem;
         let moved = |at: &Reached| Some(if apart { File::default() } else { at.file() });
         let stays = match same.known() {
-            Ok(true) => return,
+            Ok(true) => {
+                // Had they been two files, both names would have changed.
+                machine.wrote(Cell::Entry(from, old.name));
+                return machine.wrote(Cell::Entry(to, new.name));
+            }
             Ok(false) => None,
             Err(reason) => Some(reason),
         };
@@ -205,7 +209,7 @@ impl Rule for Rename {
                 });
             }
         }
-        machine.write_entry(from, old.name, if self.exchanges() { moved(new) } else { None });
+        machine.write_entry(from, old.name, moved(new).filter(|_| self.exchanges() && !impossible));
         machine.write_entry(to, new.name, moved(old).filter(|_| !impossible));
         if self.exchanges() {
             machine.wrote(Cell::Parent(new.file()));

@@ -241,6 +241,7 @@ impl Setup {
             Self::LearnFile { file, kind, attributes, links } => {
                 let maybe_written = !machine.is_open_for_writing(file).is_false();
                 machine.change_file(file, |inode| {
+                    inode.links_counted = false;
                     (inode.kind, inode.links, inode.removed) = (Ok(kind), links, Truth::FALSE);
                     inode.attributes = Attributes { maybe_written, ..attributes };
                 });
@@ -249,7 +250,12 @@ impl Setup {
             Self::LearnLink(file, link) => machine.change_file(file, |inode| inode.link = Ok(link)),
             Self::Observe(file, seen) => seen.adopt(machine, file),
             Self::Identify(file) => machine.change_file(file, |inode| inode.anonymous = false),
-            Self::LearnEntry(directory, name, entry) => machine.set_entry(directory, name, entry),
+            Self::LearnEntry(directory, name, entry) => {
+                if let Entry::File(file) = entry {
+                    machine.change_file(file, |inode| inode.links_counted = false);
+                }
+                machine.set_entry(directory, name, entry);
+            }
             Self::CompleteListing(directory) => machine.complete_listing(directory),
             Self::SetStanding(file, standing) => {
                 machine.change_file(file, |inode| inode.standing = inode.standing.max(standing));

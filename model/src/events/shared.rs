@@ -238,6 +238,7 @@ impl Seen {
             }
             inode.kind = inode.kind.or_else(|reason| self.kind.ok_or(reason));
             if let Some(links) = links {
+                inode.links_counted &= inode.links == Ok(links);
                 (inode.links, inode.removed) = (Ok(links), (links == 0).into());
             }
         });

@@ -174,6 +174,8 @@ pub struct Inode {
     pub attributes: Attributes,
     /// Its link count.
     pub links: Known<u32>,
+    /// The count is the model's own work since the file was made, and owes nothing to a report or a look.
+    pub links_counted: bool,
     /// It has no name left.
     pub removed: Truth,
     /// It came from `O_TMPFILE` without `O_EXCL`, and has had no name yet.
@@ -216,6 +218,7 @@ impl Inode {
             kind: Err(reason),
             attributes: Attributes::unknown(reason),
             links: Err(reason),
+            links_counted: false,
             removed: Truth::unknown(reason),
             linkable: false,
             link: Err(reason),

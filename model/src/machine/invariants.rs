@@ -83,7 +83,7 @@ impl Machine {
         // kernel is judged by guards, so only those that the model has kept from the start are checked.
         for (file, found) in found {
             match self.files[file].links {
-                Ok(links) if self.files[file].created && links < found => {
+                Ok(links) if self.files[file].links_counted && links < found => {
                     return Err(BrokenInvariant::LinkCount { file, links, found });
                 }
                 _ => {}

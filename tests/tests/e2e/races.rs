@@ -28,6 +28,15 @@ fn racing_threads_raise_no_false_alarm_on_any_filesystem_on_host() {
 }
 
 #[test]
+fn races_on_directories_links_and_descriptors_raise_no_false_alarm_on_host() {
+    for (threads, names, user) in [("2", "3", USER), ("5", "2", 0)] {
+        let scratch = Scratch::new();
+        let race = scratch.command(program("race_tree")).args([threads, "60000", names]).user(user);
+        race.scope(scratch.path()).check().assert_conforms();
+    }
+}
+
+#[test]
 fn two_threads_racing_on_one_name_raise_no_false_alarm() {
     let scratch = Scratch::new();
     race(&scratch, "2", "6000", "1").user(USER).check().assert_conforms();

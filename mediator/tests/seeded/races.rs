@@ -1,0 +1,198 @@
+//! A right kernel raises no alarm, however its threads interleave. Like Linux, this one finds a file in
+//! one step and uses it in another.
+
+use std::collections::{BTreeSet, HashMap};
+
+use fastrand::Rng;
+use linux_raw_sys::errno::{EACCES, EEXIST, ENOENT};
+use linux_raw_sys::general::{O_CREAT, O_EXCL, O_WRONLY, S_IFREG, STATX_BASIC_STATS};
+use trace::{Arg, Attributes, Call, InodeId, Output, Record, Stat, Syscall, Witness};
+
+use crate::world::{DEVICE, USER, call, check, operation, start, text};
+
+const SEEDS: u64 = 400;
+/// In these, a wrong guess about which file a name leads to shows only many calls later.
+const HARD_SEEDS: [u64; 4] = [806, 5517, 7116, 26580];
+
+#[derive(Default)]
+struct Kernel {
+    names: HashMap<Vec<u8>, usize>,
+    inodes: Vec<Attributes>,
+    descriptors: BTreeSet<i64>,
+}
+
+/// A call under way.
+struct Running {
+    call: Call,
+    step: u8,
+    announced: bool,
+    found: Option<usize>,
+    created: bool,
+    ret: i64,
+    output: Output,
+}
+
+fn identity(inode: usize) -> InodeId {
+    InodeId { dev: DEVICE, ino: inode as u64 + 2 }
+}
+
+impl Kernel {
+    fn unlink(&mut self, name: &[u8]) -> Option<usize> {
+        self.names.remove(name).inspect(|&inode| self.inodes[inode].nlink -= 1)
+    }
+
+    fn step(&mut self, running: &mut Running) {
+        let name = |index: usize| {
+            if let Arg::Bytes(name) = &running.call.args[index] { name.to_vec() } else { Vec::new() }
+        };
+        let int = |index: usize| if let Arg::Int(value) = running.call.args[index] { value } else { 0 };
+        let fail = |errno: u32| -i64::from(errno);
+        match (running.call.syscall, running.step, running.found) {
+            (Syscall::CLOSE, 0, _) => _ = self.descriptors.remove(&int(0)),
+            (Syscall::OPEN, 0, _) => {
+                running.ret = (0..).find(|fd| !self.descriptors.contains(fd)).unwrap_or_default();
+                self.descriptors.insert(running.ret);
+            }
+            (Syscall::OPEN, 1, _) => {
+                running.created = !self.names.contains_key(&name(0));
+                running.found = Some(*self.names.entry(name(0)).or_insert_with(|| {
+                    self.inodes.push(Attributes {
+                        mode: S_IFREG | int(2) as u32,
+                        uid: USER,
+                        gid: USER,
+                        nlink: 1,
+                    });
+                    self.inodes.len() - 1
+                }));
+            }
+            (Syscall::OPEN, 2, Some(inode)) if !running.created => {
+                let exclusive = int(1) & i64::from(O_EXCL) != 0;
+                if exclusive || self.inodes[inode].mode & 0o200 == 0 {
+                    self.descriptors.remove(&running.ret);
+                    running.ret = fail(if exclusive { EEXIST } else { EACCES });
+                }
+            }
+            (Syscall::UNLINK, 1, _) => running.ret = self.unlink(&name(0)).map_or(fail(ENOENT), |_| 0),
+            (Syscall::RENAME, 1, _) => match self.names.get(&name(0)).copied() {
+                None => running.ret = fail(ENOENT),
+                Some(inode) if self.names.get(&name(1)) == Some(&inode) => {}
+                Some(inode) => {
+                    self.unlink(&name(1));
+                    self.names.remove(&name(0));
+                    self.names.insert(name(1), inode);
+                }
+            },
+            (Syscall::CHMOD | Syscall::STAT | Syscall::LINK, 1, _) => {
+                running.found = self.names.get(&name(0)).copied();
+                running.ret = running.found.map_or(fail(ENOENT), |_| 0);
+            }
+            (Syscall::CHMOD, 2, Some(inode)) => self.inodes[inode].mode = S_IFREG | int(1) as u32,
+            (Syscall::STAT, 2, Some(inode)) => {
+                let stat = Stat {
+                    inode: identity(inode),
+                    attributes: self.inodes[inode],
+                    size: 0,
+                    mask: STATX_BASIC_STATS,
+                };
+                running.output = Output::Stat(stat);
+            }
+            (Syscall::LINK, 2, Some(_)) if self.names.contains_key(&name(1)) => running.ret = fail(EEXIST),
+            (Syscall::LINK, 2, Some(inode)) if self.inodes[inode].nlink == 0 => running.ret = fail(ENOENT),
+            (Syscall::LINK, 2, Some(inode)) => {
+                self.names.insert(name(1), inode);
+                self.inodes[inode].nlink += 1;
+            }
+            _ => {}
+        }
+        running.step += 1;
+    }
+}
+
+fn any_call(random: &mut Rng, names: u8, tid: u32, now: u64) -> Call {
+    let mut name = || text(&format!("name{}", random.u8(..names)));
+    let (one, other) = (name(), name());
+    let (flags, mode) = (
+        O_CREAT | O_WRONLY | if random.bool() { O_EXCL } else { 0 },
+        Arg::Int(0o400 | random.i64(..0o400) & 0o277),
+    );
+    match random.u8(..8) {
+        0 | 1 => call(tid, Syscall::OPEN, now, [one, Arg::Int(flags.into()), mode]),
+        2 => call(tid, Syscall::RENAME, now, [one, other]),
+        3 => call(tid, Syscall::CHMOD, now, [one, mode]),
+        4 => call(tid, Syscall::UNLINK, now, [one]),
+        5 => call(tid, Syscall::LINK, now, [one, other]),
+        _ => call(tid, Syscall::STAT, now, [one, Arg::Omitted]),
+    }
+}
+
+/// A trace of this many calls. A thread that is picked runs for some steps, and the others stand still.
+fn simulate(seed: u64, calls: u64) -> Vec<Record> {
+    let mut random = Rng::with_seed(seed);
+    let (threads, names, longest_turn) = (random.usize(2..5), random.u8(1..5), random.u32(1..24));
+    let (mut kernel, mut records) = (Kernel::default(), start(threads as u32));
+    let mut running: Vec<Option<Running>> = (0..threads).map(|_| None).collect();
+    let mut opened = vec![None; threads];
+    let (mut seq, mut now) = (0, 1);
+    while seq < calls || running.iter().any(Option::is_some) {
+        let thread = random.usize(..threads);
+        for _ in 0..random.u32(1..=longest_turn) {
+            let tid = thread as u32 + 1;
+            now += 1;
+            match running[thread].take() {
+                None if seq >= calls => {}
+                None => {
+                    let close =
+                        opened[thread].take().map(|fd| call(tid, Syscall::CLOSE, now, [Arg::Int(fd)]));
+                    let call = close.unwrap_or_else(|| any_call(&mut random, names, tid, now));
+                    let output = Output::None;
+                    running[thread] = Some(Running {
+                        call,
+                        step: 0,
+                        announced: false,
+                        found: None,
+                        created: false,
+                        ret: 0,
+                        output,
+                    });
+                }
+                Some(mut own) if own.step < 3 => {
+                    kernel.step(&mut own);
+                    running[thread] = Some(own);
+                }
+                Some(own) => {
+                    for other in running.iter_mut().flatten().filter(|other| !other.announced) {
+                        other.announced = true;
+                        records.push(Record::InFlight(other.call.clone()));
+                    }
+                    let file = own.found.filter(|_| own.call.syscall == Syscall::OPEN && own.ret >= 0);
+                    opened[thread] = file.and(Some(own.ret));
+                    let witness = file.map(|inode| Witness {
+                        inode: identity(inode),
+                        generation: 0,
+                        attributes: kernel.inodes[inode],
+                        created: own.created,
+                    });
+                    seq += 1;
+                    records.push(Record::Operation(trace::Operation {
+                        output: own.output,
+                        witness,
+                        ..operation(seq, own.call, now, own.ret)
+                    }));
+                }
+            }
+        }
+    }
+    records
+}
+
+#[test]
+fn a_right_kernel_raises_no_alarm_in_any_interleaving() {
+    let (mut calls, mut judged) = (0, 0);
+    for seed in (0..SEEDS).chain(HARD_SEEDS) {
+        let checker = check(simulate(seed, 200), seed);
+        assert_eq!(checker.violations().first(), None, "seed {seed}");
+        calls += checker.summary().all.calls;
+        judged += checker.summary().all.judged;
+    }
+    assert!(calls >= SEEDS * 200 && judged * 10 >= calls * 9, "{judged} of {calls} judged");
+}

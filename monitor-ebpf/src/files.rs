@@ -2,14 +2,12 @@
 
 use monitor_common::wire::{ABSENT, Inode, tag};
 
-use crate::kernel::{Pointer, Typed, Untyped, current, opaque};
+use crate::kernel::{Pointer, Untyped, current};
 use crate::ring::Draft;
-use crate::settings::layout;
+use crate::settings::{layout, settings};
 
 /// include/linux/fs.h
 const FMODE_CREATED: u32 = 1 << 20;
-/// The size of the table inside `files_struct`, which serves until it is outgrown (`NR_OPEN_DEFAULT`).
-const EMBEDDED_DESCRIPTORS: u32 = 64;
 const BTRFS_MAGIC: u64 = 0x9123_683e;
 const OVERLAY_MAGIC: u64 = 0x794c_7630;
 const S_IFMT: u16 = 0o170_000;
@@ -18,20 +16,22 @@ const S_IFDIR: u16 = 0o040_000;
 /// Adds the position of the current task's descriptor.
 #[inline(never)]
 pub fn position(draft: &mut Draft, fd: u32) {
-    if let Some(file) = any_file(current().follow(layout().task_files), fd) {
-        draft.put(tag::POSITION, file.read::<u64>(layout().file_pos));
+    if let Some(slot) = slot(fd) {
+        draft.put(tag::POSITION, slot.follow(0).read::<u64>(layout().file_pos));
     }
 }
 
 /// Adds the inode behind the current task's descriptor.
 #[inline(never)]
 pub fn descriptor(draft: &mut Draft, fd: u32) {
-    let files = current().follow(layout().task_files);
-    if let Some(file) = low_file(files, fd) {
-        inode(draft, file);
-    } else if let Some(file) = any_file(files, fd) {
-        inode(draft, file);
+    let Some(slot) = slot(fd) else { return };
+    if settings().files_type == 0 {
+        return inode(draft, slot.follow(0));
     }
+    // Seen as the first slot of the table inside a `files_struct`, any slot gives a typed pointer. That
+    // saves a dozen helper calls.
+    let files = Untyped(slot.0 - u64::from(layout().files_fd_array)).cast(settings().files_type);
+    inode(draft, files.follow(layout().files_fd_array));
 }
 
 /// Adds the inode of the program that the current task runs.
@@ -40,33 +40,12 @@ pub fn program(draft: &mut Draft) {
     inode(draft, current().follow(layout().task_mm).follow(layout().mm_exe_file));
 }
 
-/// The file behind a low descriptor, with its type, which saves a dozen helper calls. The verifier
-/// keeps the type only for a constant index into the embedded table.
+/// The address of the current task's pointer to the file behind a descriptor.
 #[inline(always)]
-fn low_file(files: Typed, fd: u32) -> Option<Typed> {
-    if files.follow(layout().files_fdt).read::<u32>(layout().fdtable_max_fds) != EMBEDDED_DESCRIPTORS {
-        return None;
-    }
-    let table = Typed(files.0 + u64::from(layout().files_fd_array));
-    macro_rules! one_of {
-        ($($index:literal)*) => {$(
-            if opaque(fd.into()) == $index {
-                return Some(Typed(opaque(table.read($index * 8))));
-            }
-        )*};
-    }
-    one_of!(3 4 5 6 7 8 9 10 11 12 13 14 15);
-    None
-}
-
-#[inline(always)]
-fn any_file(files: Typed, fd: u32) -> Option<Untyped> {
-    let table = files.follow(layout().files_fdt);
-    if fd >= table.read(layout().fdtable_max_fds) {
-        return None;
-    }
-    let slots = table.untyped().follow(layout().fdtable_fd);
-    Some(Untyped(slots.0 + u64::from(fd) * 8).follow(0)).filter(|file| file.0 != 0)
+fn slot(fd: u32) -> Option<Untyped> {
+    let table = current().follow(layout().task_files).follow(layout().files_fdt);
+    let slots = table.follow(layout().fdtable_fd).untyped();
+    (fd < table.read(layout().fdtable_max_fds)).then(|| Untyped(slots.0 + u64::from(fd) * 8))
 }
 
 #[inline(always)]

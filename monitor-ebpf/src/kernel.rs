@@ -5,6 +5,8 @@ use core::ffi::c_void;
 
 use aya_ebpf::helpers::generated as helper;
 
+use monitor_common::wire::CAST_PLACEHOLDER;
+
 use crate::settings::layout;
 
 /// Hides a value's origin from the compiler, so that it keeps the bounds checks that the verifier needs.
@@ -67,6 +69,22 @@ impl Pointer for Typed {
 /// Any address. Each read is a helper call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Untyped(pub u64);
+
+impl Untyped {
+    /// Has the verifier take this for a pointer to the structure with this BTF id. It costs nothing.
+    #[inline(always)]
+    pub fn cast(self, type_id: u32) -> Typed {
+        let typed;
+        // SAFETY: the loader makes this a call of `bpf_rdonly_cast`, which follows the calling convention
+        // and allows only reads.
+        unsafe {
+            asm!(".quad {call}", call = const CAST_PLACEHOLDER,
+                inout("r1") self.0 => _, inout("r2") u64::from(type_id) => _, out("r0") typed,
+                out("r3") _, out("r4") _, out("r5") _, options(nostack));
+        }
+        Typed(typed)
+    }
+}
 
 impl Pointer for Untyped {
     #[inline(always)]

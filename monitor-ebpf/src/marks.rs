@@ -57,6 +57,10 @@ fn storage(task: Typed, initial: *mut Mark, flags: u64) -> Option<&'static mut M
 
 #[inline(always)]
 fn find(task: Typed) -> Option<&'static mut Mark> {
+    // Most tasks have no storage at all, and every call on the machine comes here twice.
+    if task.read::<u64>(layout().task_storage) == 0 {
+        return None;
+    }
     storage(task, ptr::null_mut(), 0)
 }
 

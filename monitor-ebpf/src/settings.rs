@@ -16,6 +16,8 @@ static SETTINGS: Settings = Settings {
     pid_namespace: 0,
     reach: 0,
     failed_only: 0,
+    files_type: 0,
+    padding: 0,
 };
 
 #[unsafe(no_mangle)]

@@ -11,6 +11,7 @@ const MAGIC: u32 = 0xeb9f;
 const STRUCT: u32 = 4;
 const UNION: u32 = 5;
 const ENUM: u32 = 6;
+const FUNCTION: u32 = 12;
 /// A typedef, `volatile`, `const`, `restrict` and a type tag.
 const ALIASES: [u32; 5] = [8, 9, 10, 11, 18];
 
@@ -89,6 +90,22 @@ impl<'a> Types<'a> {
             (record, bits) = (inner, bits + offset);
         }
         Some(bits / 8)
+    }
+
+    /// The id of one of the kernel's own structures.
+    pub(crate) fn structure_id(&self, name: &str) -> Option<u32> {
+        self.id(STRUCT, name)
+    }
+
+    /// The id of one of the kernel's own functions.
+    pub(crate) fn function_id(&self, name: &str) -> Option<u32> {
+        self.id(FUNCTION, name)
+    }
+
+    fn id(&self, kind: u32, name: &str) -> Option<u32> {
+        let found =
+            |record: &Record<'_>| record.kind() == kind && self.name(record.word(0)) == Some(name.as_bytes());
+        self.records.iter().position(found).map(|index| index as u32 + 1)
     }
 
     /// Whether some enumeration has a value with this name.

@@ -8,7 +8,7 @@ use aya::maps::{Array, CgroupArray, HashMap, Map, MapData, MapError, RingBuf, Sk
 use aya::programs::{BtfTracePoint, ProgramError};
 use aya::{Btf, Ebpf, EbpfLoader, Endianness, VerifierLogLevel};
 use aya_log::EbpfLogger;
-use monitor_common::wire::{ANY_UID, Layout, Mark, SCRATCH_PER_CPU, Settings, Tally};
+use monitor_common::wire::{ANY_UID, CAST_PLACEHOLDER, Layout, Mark, SCRATCH_PER_CPU, Settings, Tally};
 use zerocopy::{IntoBytes, transmute};
 
 use crate::btf::Types;
@@ -16,9 +16,11 @@ use crate::error::{Action, Error};
 use crate::options::Options;
 use crate::shape::Plans;
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!("../probes/probes.o");
+static OBJECT: &[u8] = include_bytes!("../probes/probes.o");
 
 const BTF_DIRECTORY: &str = "/sys/kernel/btf";
+/// `BPF_JMP | BPF_CALL`, with `BPF_PSEUDO_KFUNC_CALL` as its source register.
+const KERNEL_FUNCTION_CALL: u64 = 0x2085;
 const RING_BYTES: std::ops::RangeInclusive<u32> = 128 << 10..=1 << 30;
 
 /// Each program and its tracepoint.
@@ -48,7 +50,7 @@ impl Probes {
         let (ebpf, btf) = thread::scope(|scope| {
             // aya wants its own parse to find the tracepoints. Meanwhile the maps can be made.
             let btf = scope.spawn(|| Btf::parse(&file, Endianness::default()));
-            (create(options, &settings, &file), btf.join().expect("parsing does not panic"))
+            (create(options, settings, &file), btf.join().expect("parsing does not panic"))
         });
         let (mut ebpf, btf) = (ebpf?, btf.map_err(|error| Error::NoBtf(io::Error::other(error)))?);
         for (name, tracepoint) in PROGRAMS {
@@ -151,12 +153,24 @@ fn settings(options: &Options, reach: u32) -> Result<Settings, Error> {
         pid_namespace: namespace.ino() as u32,
         reach,
         failed_only: options.filter.failed_only.into(),
+        ..Settings::default()
     })
 }
 
 /// Makes the maps and fills in the read-only data.
-fn create(options: &Options, settings: &Settings, btf: &[u8]) -> Result<Ebpf, Error> {
-    let layout = layout(btf)?;
+fn create(options: &Options, mut settings: Settings, btf: &[u8]) -> Result<Ebpf, Error> {
+    let kernel = Types::parse(btf, None).map_err(Error::NoBtf)?;
+    let layout = layout(&kernel)?;
+    let mut object = OBJECT.to_vec();
+    // Linux 6.1 has no such function. There the placeholder stays, and is never reached.
+    if let Some(function) = kernel.function_id("bpf_rdonly_cast") {
+        settings.files_type =
+            kernel.structure_id("files_struct").ok_or(Error::KernelTooOld("files_struct"))?;
+        let instructions = object.as_chunks_mut().0.iter_mut();
+        for instruction in instructions.filter(|bytes| **bytes == CAST_PLACEHOLDER.to_le_bytes()) {
+            *instruction = (u64::from(function) << 32 | KERNEL_FUNCTION_CALL).to_le_bytes();
+        }
+    }
     let plans = Plans::new(&options.selection);
     let cpus = aya::util::nr_cpus().map_err(|(_, error)| error).to("count the processors")?;
     let verbose = log::log_enabled!(log::Level::Debug);
@@ -170,7 +184,7 @@ fn create(options: &Options, settings: &Settings, btf: &[u8]) -> Result<Ebpf, Er
         .override_global(aya_log::LEVEL, &(log::max_level() as u8), true)
         .map_max_entries("RING", options.ring_bytes)
         .map_max_entries("SCRATCH", cpus as u32 * SCRATCH_PER_CPU)
-        .load(OBJECT)
+        .load(&object)
         .map_err(|error| refusal("the maps", &error))?;
     let listed = ebpf.map_mut("LISTED").expect("the object defines this map");
     let mut listed = HashMap::<_, u64, u8>::try_from(listed).expect("it is a set of keys");
@@ -180,8 +194,7 @@ fn create(options: &Options, settings: &Settings, btf: &[u8]) -> Result<Ebpf, Er
     Ok(ebpf)
 }
 
-fn layout(btf: &[u8]) -> Result<Layout, Error> {
-    let kernel = Types::parse(btf, None).map_err(Error::NoBtf)?;
+fn layout(kernel: &Types<'_>) -> Result<Layout, Error> {
     // The newest helper that the probes call.
     if !kernel.has_constant("BPF_FUNC_loop") {
         return Err(Error::KernelTooOld("bpf_loop"));
@@ -189,7 +202,7 @@ fn layout(btf: &[u8]) -> Result<Layout, Error> {
     // A filesystem that is neither built in nor loaded by now gives no witnesses.
     let in_module = |module: &str, path| {
         let file = fs::read(format!("{BTF_DIRECTORY}/{module}")).ok()?;
-        Types::parse(&file, Some(&kernel)).ok()?.offset(path)
+        Types::parse(&file, Some(kernel)).ok()?.offset(path)
     };
     Layout::resolve(|module, path| kernel.offset(path).or_else(|| in_module(module?, path)))
         .map_err(Error::KernelTooOld)

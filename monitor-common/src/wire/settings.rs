@@ -24,7 +24,15 @@ pub struct Settings {
     pub reach: u32,
     /// If not zero, record only calls that fail.
     pub failed_only: u32,
+    /// The BTF id of `struct files_struct`, or 0 if the kernel has no `bpf_rdonly_cast`.
+    pub files_type: u32,
+    /// Unused.
+    pub padding: u32,
 }
+
+/// An instruction that stands for a call of `bpf_rdonly_cast`: `r0 = 0x6b76_6364`. aya cannot link
+/// calls of kernel functions, so the loader writes the call over it.
+pub const CAST_PLACEHOLDER: u64 = 0x6b76_6364_0000_00b7;
 
 /// No filter on the user.
 pub const ANY_UID: u32 = u32::MAX;
@@ -140,6 +148,7 @@ layout! {
         task_status = "task_struct.thread_info.status",
         task_flags = "task_struct.flags",
         task_atomic_flags = "task_struct.atomic_flags",
+        task_storage = "task_struct.bpf_storage",
         task_files = "task_struct.files",
         task_fs = "task_struct.fs",
         task_mm = "task_struct.mm",

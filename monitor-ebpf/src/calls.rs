@@ -5,8 +5,8 @@ use aya_ebpf::macros::{btf_tracepoint, map};
 use aya_ebpf::maps::HashMap;
 use aya_ebpf::programs::BtfTracePointContext;
 use monitor_common::wire::{
-    ANY_UID, Choice, Entry, Exit, Head, I386_PLANS, Inspect, Mark, Phase, Plan, Role, SOCKETCALL_PLANS,
-    UNKNOWN_PLAN, kind, listed_key,
+    ANY_UID, Choice, Convention, Entry, Exit, Head, I386_PLANS, Inspect, Mark, Phase, Plan, Role,
+    SOCKETCALL_PLANS, UNKNOWN_PLAN, kind, listed_key,
 };
 
 use crate::kernel::{Pointer, Typed, current, now, opaque, read_user_words, shares_memory};
@@ -47,39 +47,38 @@ fn call_exit(context: BtfTracePointContext) -> i32 {
 
 #[inline(always)]
 fn enter(mark: &mut Mark, task: Typed, regs: Typed, number: u32) {
-    let index = plan_index(task, number);
-    match mark.phase {
-        Phase::Ignored => return,
-        Phase::Held if plan(index).role != Role::Exec => return,
-        // The kernel skipped the probe on the previous call's exit.
-        Phase::Sent => ring::count_loss(),
-        _ => {}
+    let plan = find_plan(task, number);
+    if mark.phase != Phase::Outside {
+        match mark.phase {
+            Phase::Ignored => return,
+            Phase::Held if plan.role != Role::Exec => return,
+            // The kernel skipped the probe on the previous call's exit.
+            Phase::Sent => ring::count_loss(),
+            _ => {}
+        }
     }
     mark.phase = Phase::Skipped;
-    let Some(draft) = select(mark, Author::Entry, regs, index) else { return };
+    let Some((draft, plan)) = select(mark, Author::Entry, regs, plan) else { return };
     if settings().failed_only != 0 {
         (mark.phase, mark.entered) = (Phase::Deferred, now());
     } else {
-        send_entry(mark, draft, kind::ENTRY, number, now());
+        send_entry(mark, task, draft, plan, Moment { kind: kind::ENTRY, number, time: now() });
     }
 }
 
 #[inline(always)]
 fn exit(mark: &mut Mark, task: Typed, regs: Typed, value: i64) {
     let failed = value as u64 >= MAX_ERRNO.wrapping_neg();
-    let draft = match mark.phase {
-        Phase::Skipped => None,
-        Phase::Sent => resume(mark, regs),
-        Phase::Ignored | Phase::Noted | Phase::Held => return,
-        Phase::Dropped => {
-            ring::count_gap();
-            None
+    if mark.phase != Phase::Sent && mark.phase != Phase::Skipped {
+        match mark.phase {
+            Phase::Ignored | Phase::Noted | Phase::Held => return,
+            Phase::Dropped => ring::count_gap(),
+            _ if settings().failed_only != 0 && !failed => {}
+            _ => enter_late(mark, task, regs),
         }
-        _ if settings().failed_only != 0 && !failed => None,
-        Phase::Outside | Phase::Adopted | Phase::Deferred => enter_late(mark, task, regs),
-    };
-    if let Some(draft) = draft {
-        send_exit(mark, draft, value, failed);
+    }
+    if mark.phase == Phase::Sent {
+        send_exit(mark, regs, value, failed);
     }
     // A thread that execs takes over its leader's id.
     if mark.replaced {
@@ -89,94 +88,101 @@ fn exit(mark: &mut Mark, task: Typed, regs: Typed, value: i64) {
 }
 
 #[inline(always)]
-fn plan_index(task: Typed, number: u32) -> usize {
-    let first = if task.read::<u32>(layout().task_status) & TS_COMPAT == 0 { 0 } else { I386_PLANS };
-    let index = first + number as usize;
-    if (number as usize) < I386_PLANS && index < SOCKETCALL_PLANS { index } else { UNKNOWN_PLAN }
+fn find_plan(task: Typed, number: u32) -> &'static Plan {
+    let (first, count) = match task.read::<u32>(layout().task_status) & TS_COMPAT {
+        0 => (0, I386_PLANS),
+        _ => (I386_PLANS, SOCKETCALL_PLANS - I386_PLANS),
+    };
+    plan(if (number as usize) < count { first + number as usize } else { UNKNOWN_PLAN })
 }
 
 /// If the call is to be recorded, notes its plan in the mark and returns a draft with its registers.
 #[inline(always)]
-fn select(mark: &mut Mark, author: Author, regs: Typed, mut index: usize) -> Option<&'static mut Draft> {
-    if plan(index).choice == Choice::Never || !passes_filters() {
+fn select(
+    mark: &mut Mark,
+    author: Author,
+    regs: Typed,
+    mut call: &'static Plan,
+) -> Option<(&'static mut Draft, &'static Plan)> {
+    if call.choice == Choice::Never || !passes_filters() {
         return None;
     }
-    if plan(index).role == Role::Socketcall {
+    if call.role == Role::Socketcall {
         let operation = regs.read::<u64>(I386_REGISTERS[0]) as u32 as usize;
-        index = (UNKNOWN_PLAN - 1).min(SOCKETCALL_PLANS + operation);
+        call = plan((UNKNOWN_PLAN - 1).min(SOCKETCALL_PLANS + operation));
     }
-    mark.plan = index as u32;
+    mark.plan = call.index.into();
     let draft = Draft::of(author)?;
-    load_registers(draft, regs, mark);
-    let (index, plan) = current_plan(mark);
-    let listed = || LISTED.get_ptr(listed_key(index, draft.register(plan.tested) as u32)).is_some();
-    let chosen = match plan.choice {
+    load_registers(draft, regs, call);
+    let listed =
+        || LISTED.get_ptr(listed_key(call.index.into(), draft.register(call.tested) as u32)).is_some();
+    let chosen = match call.choice {
         Choice::Always => true,
         Choice::Never => false,
         choice => listed() == (choice == Choice::IfListed),
     };
-    (chosen && !(mark.muted && plan.routine)).then_some(draft)
-}
-
-/// Reading the index back from the mark spares the verifier one pass for each way to compute it.
-#[inline(always)]
-fn current_plan(mark: &Mark) -> (usize, &'static Plan) {
-    // SAFETY: it is a field of `mark`.
-    let index = unsafe { (&raw const mark.plan).read_volatile() } as usize;
-    (index, plan(index))
+    (chosen && !(mark.muted && call.routine)).then_some((draft, call))
 }
 
 #[inline(always)]
 fn passes_filters() -> bool {
     let wanted = settings();
-    if wanted.uid != ANY_UID && bpf_get_current_uid_gid() as u32 != wanted.uid {
-        return false;
-    }
-    wanted.comm[0] == 0
-        || bpf_get_current_comm().is_ok_and(|comm| {
-            let name = u128::from_le_bytes(comm);
-            name as u64 == wanted.comm[0] && (name >> 64) as u64 == wanted.comm[1]
-        })
+    (wanted.uid == ANY_UID || bpf_get_current_uid_gid() as u32 == wanted.uid)
+        && (wanted.comm[0] == 0 || has_wanted_name())
+}
+
+#[inline(never)]
+fn has_wanted_name() -> bool {
+    bpf_get_current_comm().is_ok_and(|comm| {
+        let name = u128::from_le_bytes(comm);
+        name as u64 == settings().comm[0] && (name >> 64) as u64 == settings().comm[1]
+    })
 }
 
 /// The kernel leaves a call's registers as they were, so this works at exit too.
 #[inline(always)]
-fn load_registers(draft: &mut Draft, regs: Typed, mark: &Mark) {
-    let (index, plan) = current_plan(mark);
-    if index < I386_PLANS || index == UNKNOWN_PLAN {
-        for (register, offset) in draft.registers.iter_mut().zip(X86_64_REGISTERS) {
-            *register = opaque(regs.read(offset));
-        }
-    } else if index < SOCKETCALL_PLANS {
-        for (register, offset) in draft.registers.iter_mut().zip(I386_REGISTERS) {
-            *register = opaque(regs.read::<u64>(offset)) & u64::from(u32::MAX);
-        }
-    } else {
-        load_socketcall(draft, regs.read::<u64>(I386_REGISTERS[1]) & u64::from(u32::MAX), plan);
+fn load_registers(draft: &mut Draft, regs: Typed, plan: &Plan) {
+    if plan.convention != Convention::X86_64 {
+        return load_i386_registers(draft, regs, plan);
+    }
+    for (register, offset) in draft.registers.iter_mut().zip(X86_64_REGISTERS) {
+        *register = regs.read(offset);
     }
 }
 
 #[inline(never)]
-fn load_socketcall(draft: &mut Draft, address: u64, plan: &Plan) {
-    let arguments = read_user_words(address, plan.registers);
-    for (register, argument) in draft.registers.iter_mut().zip(arguments) {
-        *register = argument.into();
+fn load_i386_registers(draft: &mut Draft, regs: Typed, plan: &Plan) {
+    for (register, offset) in draft.registers.iter_mut().zip(I386_REGISTERS) {
+        *register = opaque(regs.read::<u64>(offset)) & u64::from(u32::MAX);
+    }
+    if plan.convention == Convention::Socketcall {
+        let arguments = read_user_words(draft.registers[1], plan.registers);
+        for (register, argument) in draft.registers.iter_mut().zip(arguments) {
+            *register = argument.into();
+        }
     }
 }
 
+/// How and when a call was seen to enter.
+struct Moment {
+    kind: u16,
+    number: u32,
+    time: u64,
+}
+
 #[inline(always)]
-fn send_entry(mark: &mut Mark, draft: &mut Draft, kind: u16, number: u32, time: u64) {
+fn send_entry(mark: &mut Mark, task: Typed, draft: &mut Draft, plan: &Plan, moment: Moment) {
+    let Moment { kind, number, time } = moment;
+    let head = Head { kind, plan: plan.index, tid: mark.tid, time };
+    draft.begin_with_registers(Entry { head, pid: mark.pid, number }, plan.registers);
     mark.phase = Phase::Dropped;
     if !ring::has_room() {
         return ring::count_loss();
     }
-    let (index, plan) = current_plan(mark);
-    let head = Head { kind, plan: index as u16, tid: mark.tid, time };
-    draft.begin_with_registers(Entry { head, pid: mark.pid, number }, plan.registers);
     // At exit the kernel has faulted in what it read, and a second copy shows whether another thread
     // changed the input meanwhile. That thread may have ended by then.
     mark.reread = plan.input_count != 0
-        && (!capture::inputs(draft, plan) || plan.rewrites_input || shares_memory(current()));
+        && (!capture::inputs(draft, plan) || plan.rewrites_input || shares_memory(task));
     if plan.inspect == Inspect::Position && kind == kind::ENTRY {
         files::position(draft, draft.registers[0] as u32);
     }
@@ -185,55 +191,58 @@ fn send_entry(mark: &mut Mark, draft: &mut Draft, kind: u16, number: u32, time: 
     }
 }
 
-#[inline(always)]
-fn resume(mark: &Mark, regs: Typed) -> Option<&'static mut Draft> {
-    let draft = Draft::of(Author::Exit)?;
-    load_registers(draft, regs, mark);
-    Some(draft)
-}
-
 /// Sends the entry of a call that is already returning.
-#[inline(always)]
-fn enter_late(mark: &mut Mark, task: Typed, regs: Typed) -> Option<&'static mut Draft> {
+#[inline(never)]
+fn enter_late(mark: &mut Mark, task: Typed, regs: Typed) {
     let number = regs.read::<u64>(NUMBER_REGISTER) as u32;
-    // `rt_sigreturn` replaces its own number.
-    let index = if mark.phase == Phase::Deferred { current_plan(mark).0 } else { plan_index(task, number) };
-    let draft = select(mark, Author::Exit, regs, index)?;
-    let (kind, time) = match mark.phase {
-        Phase::Deferred => (kind::ENTRY, mark.entered),
-        Phase::Adopted => (kind::UNDER_WAY, now()),
-        _ => (kind::INTERCEPTED, now()),
+    let (call, kind, time) = match mark.phase {
+        // `rt_sigreturn` replaces its own number.
+        Phase::Deferred => (plan(mark.plan as usize), kind::ENTRY, mark.entered),
+        Phase::Adopted => (find_plan(task, number), kind::UNDER_WAY, now()),
+        _ => (find_plan(task, number), kind::INTERCEPTED, now()),
     };
-    send_entry(mark, draft, kind, number, time);
-    (mark.phase == Phase::Sent).then_some(draft)
+    if let Some((draft, call)) = select(mark, Author::Exit, regs, call) {
+        send_entry(mark, task, draft, call, Moment { kind, number, time });
+    }
 }
 
 #[inline(always)]
-fn send_exit(mark: &Mark, draft: &mut Draft, value: i64, failed: bool) {
-    let (index, plan) = current_plan(mark);
-    draft.begin(Exit { head: Head { kind: kind::EXIT, plan: index as u16, tid: mark.tid, time: 0 }, value });
-    if mark.reread && !mark.replaced {
-        capture::inputs(draft, plan);
-    }
-    match plan.inspect {
-        Inspect::Credentials | Inspect::Program => {
-            credentials::put(draft);
-            if mark.replaced {
-                files::program(draft);
-            }
+fn send_exit(mark: &Mark, regs: Typed, value: i64, failed: bool) {
+    let Some(draft) = Draft::of(Author::Exit) else { return };
+    let plan = plan(mark.plan as usize);
+    draft.begin(Exit { head: Head { kind: kind::EXIT, plan: plan.index, tid: mark.tid, time: 0 }, value });
+    if mark.reread || plan.exit_uses_registers {
+        load_registers(draft, regs, plan);
+        if mark.reread && !mark.replaced {
+            capture::inputs(draft, plan);
         }
-        _ if failed => {}
-        Inspect::ReturnedFile | Inspect::FirstFile => {
-            let fd = if plan.inspect == Inspect::ReturnedFile { value as u64 } else { draft.registers[0] };
-            files::descriptor(draft, fd as u32);
-        }
-        Inspect::Position => files::position(draft, draft.registers[0] as u32),
-        Inspect::Nothing => {}
     }
-    if !failed {
+    if plan.inspect != Inspect::Nothing {
+        inspect(mark, draft, plan.inspect, (!failed).then_some(value));
+    }
+    // This may fill the record, so it is the last piece.
+    if plan.exit_uses_registers && !failed {
         capture::output(draft, &plan.output, value as u64);
     }
     // The time comes last, so that what was inspected lies within the call.
     draft.stamp(now());
     draft.send();
+}
+
+#[inline(always)]
+fn inspect(mark: &Mark, draft: &mut Draft, what: Inspect, success: Option<i64>) {
+    match (what, success) {
+        (Inspect::Credentials | Inspect::Program, _) => {
+            credentials::put(draft);
+            if mark.replaced {
+                files::program(draft);
+            }
+        }
+        (Inspect::ReturnedFile | Inspect::FirstFile, Some(value)) => {
+            let fd = if what == Inspect::ReturnedFile { value as u64 } else { draft.registers[0] };
+            files::descriptor(draft, fd as u32);
+        }
+        (Inspect::Position, Some(_)) => files::position(draft, draft.registers[0] as u32),
+        _ => {}
+    }
 }

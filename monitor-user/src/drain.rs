@@ -1,5 +1,6 @@
 //! The thread that empties the ring, and decides when tracing ends.
 
+use std::mem;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -91,7 +92,7 @@ impl Drain {
     pub(crate) fn start(
         self,
         shared: Arc<Shared>,
-        batches: Sender<Bytes>,
+        batches: Sender<Vec<Bytes>>,
     ) -> Result<JoinHandle<Result<Ending, Error>>, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start tokio")?;
         let signals = {
@@ -162,34 +163,33 @@ impl Drain {
 /// Passes records on in batches.
 struct Outlet {
     shared: Arc<Shared>,
-    batches: Sender<Bytes>,
+    batches: Sender<Vec<Bytes>>,
     buffer: BytesMut,
 }
 
 impl Outlet {
-    /// Copies until the ring is empty, the backlog reaches `limit`, or that much has been copied.
+    /// Copies until the ring is empty, the backlog reaches `limit`, or a quarter of that has been copied.
     fn copy(&mut self, ring: &mut RingBuf<MapData>, limit: usize) {
-        let mut room = limit.saturating_sub(self.shared.backlog.load(Ordering::Relaxed));
-        while room > 0
+        let room = limit.saturating_sub(self.shared.backlog.load(Ordering::Relaxed));
+        let (mut batches, mut copied) = (Vec::new(), 0);
+        while copied < room.min(limit / 4)
             && let Some(record) = ring.next()
         {
             let size = LENGTH_SIZE + record.len();
             if self.buffer.capacity() - self.buffer.len() < size {
-                self.flush();
-                self.buffer = BytesMut::with_capacity(BATCH_BYTES.max(size));
+                batches.push(
+                    mem::replace(&mut self.buffer, BytesMut::with_capacity(BATCH_BYTES.max(size))).freeze(),
+                );
             }
             self.buffer.put_u32_le(record.len() as u32);
             self.buffer.extend_from_slice(&record);
-            room = room.saturating_sub(size);
+            copied += size;
         }
-        self.flush();
-    }
-
-    fn flush(&mut self) {
-        if !self.buffer.is_empty() {
-            self.shared.backlog.fetch_add(self.buffer.len(), Ordering::Relaxed);
-            // The receiver outlives this thread.
-            let _ = self.batches.send(self.buffer.split().freeze());
+        if copied != 0 {
+            batches.push(self.buffer.split().freeze());
+            self.shared.backlog.fetch_add(copied, Ordering::Relaxed);
+            // All at once, since each message may cost a switch of threads. The receiver outlives this one.
+            let _ = self.batches.send(batches);
         }
     }
 }

@@ -17,6 +17,7 @@ mod decode;
 mod drain;
 pub mod environment;
 mod error;
+mod kernel;
 mod monitor;
 mod options;
 mod probes;

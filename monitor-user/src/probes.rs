@@ -5,20 +5,19 @@ use std::os::unix::fs::MetadataExt;
 use std::{fs, io, iter, thread};
 
 use aya::maps::{Array, CgroupArray, HashMap, Map, MapData, MapError, RingBuf, SkStorage};
-use aya::programs::{BtfTracePoint, ProgramError};
-use aya::{Btf, Ebpf, EbpfLoader, Endianness, VerifierLogLevel};
+use aya::programs::{BtfTracePoint, Program, ProgramError};
+use aya::{Btf, Ebpf, EbpfLoader, VerifierLogLevel};
 use aya_log::EbpfLogger;
-use monitor_common::wire::{ANY_UID, CAST_PLACEHOLDER, Layout, Mark, SCRATCH_PER_CPU, Settings, Tally};
+use monitor_common::wire::{ANY_UID, CAST_PLACEHOLDER, Mark, SCRATCH_PER_CPU, Settings, Tally};
 use zerocopy::{IntoBytes, transmute};
 
-use crate::btf::Types;
 use crate::error::{Action, Error};
+use crate::kernel::{Cast, Kernel};
 use crate::options::Options;
 use crate::shape::Plans;
 
 static OBJECT: &[u8] = include_bytes!("../probes/probes.o");
 
-const BTF_DIRECTORY: &str = "/sys/kernel/btf";
 /// `BPF_JMP | BPF_CALL`, with `BPF_PSEUDO_KFUNC_CALL` as its source register.
 const KERNEL_FUNCTION_CALL: u64 = 0x2085;
 const RING_BYTES: std::ops::RangeInclusive<u32> = 128 << 10..=1 << 30;
@@ -46,19 +45,14 @@ impl Probes {
     /// Loads the probes without attaching them. `reach` is one of [`monitor_common::wire::reach`].
     pub(crate) fn load(options: &Options, reach: u32) -> Result<(Self, RingBuf<MapData>), Error> {
         let settings = settings(options, reach)?;
-        let file = fs::read(format!("{BTF_DIRECTORY}/vmlinux")).map_err(Error::NoBtf)?;
-        let (ebpf, btf) = thread::scope(|scope| {
-            // aya wants its own parse to find the tracepoints. Meanwhile the maps can be made.
-            let btf = scope.spawn(|| Btf::parse(&file, Endianness::default()));
-            (create(options, settings, &file), btf.join().expect("parsing does not panic"))
+        let (kernel, loader) = thread::scope(|scope| {
+            // The loader reads and parses the BTF for itself, and does not share the result.
+            let (kernel, loader) = (scope.spawn(Kernel::read), EbpfLoader::new());
+            (kernel.join().expect("reading BTF does not panic"), loader)
         });
-        let (mut ebpf, btf) = (ebpf?, btf.map_err(|error| Error::NoBtf(io::Error::other(error)))?);
-        for (name, tracepoint) in PROGRAMS {
-            program(&mut ebpf, name).load(tracepoint, &btf).map_err(|error| match error {
-                ProgramError::Btf(_) => Error::KernelTooOld(tracepoint),
-                error => refusal(name, &error),
-            })?;
-        }
+        let kernel = kernel?;
+        let mut ebpf = create(loader, options, settings, &kernel)?;
+        verify(&mut ebpf, &kernel.btf)?;
 
         let logger = EbpfLogger::init(&mut ebpf).map_err(|error| refusal("the log", &error))?;
         let mut take = |name| ebpf.take_map(name).expect("the object defines this map");
@@ -158,14 +152,16 @@ fn settings(options: &Options, reach: u32) -> Result<Settings, Error> {
 }
 
 /// Makes the maps and fills in the read-only data.
-fn create(options: &Options, mut settings: Settings, btf: &[u8]) -> Result<Ebpf, Error> {
-    let kernel = Types::parse(btf, None).map_err(Error::NoBtf)?;
-    let layout = layout(&kernel)?;
+fn create(
+    loader: EbpfLoader<'_>,
+    options: &Options,
+    mut settings: Settings,
+    kernel: &Kernel,
+) -> Result<Ebpf, Error> {
     let mut object = OBJECT.to_vec();
-    // Linux 6.1 has no such function. There the placeholder stays, and is never reached.
-    if let Some(function) = kernel.function_id("bpf_rdonly_cast") {
-        settings.files_type =
-            kernel.structure_id("files_struct").ok_or(Error::KernelTooOld("files_struct"))?;
+    // Without the function the placeholder stays, and is never reached.
+    if let Some(Cast { function, files_type }) = kernel.cast {
+        settings.files_type = files_type;
         let instructions = object.as_chunks_mut().0.iter_mut();
         for instruction in instructions.filter(|bytes| **bytes == CAST_PLACEHOLDER.to_le_bytes()) {
             *instruction = (u64::from(function) << 32 | KERNEL_FUNCTION_CALL).to_le_bytes();
@@ -174,11 +170,11 @@ fn create(options: &Options, mut settings: Settings, btf: &[u8]) -> Result<Ebpf,
     let plans = Plans::new(&options.selection);
     let cpus = aya::util::nr_cpus().map_err(|(_, error)| error).to("count the processors")?;
     let verbose = log::log_enabled!(log::Level::Debug);
-    let mut ebpf = EbpfLoader::new()
+    let mut ebpf = { loader }
         .btf(None)
         .allow_unsupported_maps()
         .verifier_log_level(if verbose { VerifierLogLevel::default() } else { VerifierLogLevel::STATS })
-        .override_global("LAYOUT", layout.as_bytes(), true)
+        .override_global("LAYOUT", kernel.layout.as_bytes(), true)
         .override_global("SETTINGS", settings.as_bytes(), true)
         .override_global("CALL_PLANS", plans.plans.as_bytes(), true)
         .override_global(aya_log::LEVEL, &(log::max_level() as u8), true)
@@ -194,18 +190,22 @@ fn create(options: &Options, mut settings: Settings, btf: &[u8]) -> Result<Ebpf,
     Ok(ebpf)
 }
 
-fn layout(kernel: &Types<'_>) -> Result<Layout, Error> {
-    // The newest helper that the probes call.
-    if !kernel.has_constant("BPF_FUNC_loop") {
-        return Err(Error::KernelTooOld("bpf_loop"));
-    }
-    // A filesystem that is neither built in nor loaded by now gives no witnesses.
-    let in_module = |module: &str, path| {
-        let file = fs::read(format!("{BTF_DIRECTORY}/{module}")).ok()?;
-        Types::parse(&file, Some(kernel)).ok()?.offset(path)
+/// Has the kernel verify and compile the programs, all at once.
+fn verify(ebpf: &mut Ebpf, btf: &Btf) -> Result<(), Error> {
+    let load = |loading: &str, program: &mut Program| {
+        let (name, tracepoint) =
+            PROGRAMS.into_iter().find(|&(name, _)| name == loading).expect("all are listed");
+        let program: &mut BtfTracePoint = program.try_into().expect("every program is a BTF tracepoint");
+        program.load(tracepoint, btf).map_err(|error| match error {
+            ProgramError::Btf(_) => Error::KernelTooOld(tracepoint),
+            error => refusal(name, &error),
+        })
     };
-    Layout::resolve(|module, path| kernel.offset(path).or_else(|| in_module(module?, path)))
-        .map_err(Error::KernelTooOld)
+    thread::scope(|scope| {
+        let threads: Vec<_> =
+            ebpf.programs_mut().map(|(name, program)| scope.spawn(move || load(name, program))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("loading does not panic"))
+    })
 }
 
 fn program<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut BtfTracePoint {

@@ -29,7 +29,8 @@ const IDLE: Duration = Duration::from_millis(200);
 /// - A `Lost` stands where records are missing. A call is counted at the gap where it entered.
 pub struct Session {
     decoder: Decoder,
-    batches: Receiver<Bytes>,
+    batches: Receiver<Vec<Bytes>>,
+    received: vec::IntoIter<Bytes>,
     shared: Arc<Shared>,
     drain: Option<JoinHandle<Result<Ending, Error>>>,
     left_running: bool,
@@ -51,7 +52,7 @@ impl Session {
         let (sender, batches) = mpsc::channel();
         let shared = Arc::<Shared>::default();
         let drain = Some(drain.start(shared.clone(), sender)?);
-        Ok(Self { decoder, batches, shared, drain, left_running: false })
+        Ok(Self { decoder, batches, received: vec::IntoIter::default(), shared, drain, left_running: false })
     }
 
     /// Waits up to 200 ms for more records, so a batch may be empty. The last record is
@@ -59,18 +60,21 @@ impl Session {
     ///
     /// The bytes in them are parts of one buffer of 64 KiB: copy those that you keep for long.
     pub fn next_batch(&mut self) -> Result<Option<vec::Drain<'_, Record>>, Error> {
-        match self.batches.recv_timeout(IDLE) {
-            Ok(batch) => {
-                self.shared.backlog.fetch_sub(batch.len(), Ordering::Relaxed);
-                self.decoder.decode(&batch);
+        if self.received.len() == 0 {
+            match self.batches.recv_timeout(IDLE) {
+                Ok(batches) => self.received = batches.into_iter(),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    let Some(drain) = self.drain.take() else { return Ok(None) };
+                    let ending = drain.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+                    self.left_running = !ending.all_ended;
+                    self.decoder.finish(ending.tally, ending.time, ending.status);
+                }
             }
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => {
-                let Some(drain) = self.drain.take() else { return Ok(None) };
-                let ending = drain.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-                self.left_running = !ending.all_ended;
-                self.decoder.finish(ending.tally, ending.time, ending.status);
-            }
+        }
+        if let Some(batch) = self.received.next() {
+            self.shared.backlog.fetch_sub(batch.len(), Ordering::Relaxed);
+            self.decoder.decode(&batch);
         }
         Ok(Some(self.decoder.records.drain(..)))
     }

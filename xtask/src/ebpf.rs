@@ -77,7 +77,7 @@ fn cargo(subcommand: &str, trailing: &[&str]) -> Result<()> {
     let remapped =
         [(workspace(), "kverdict"), (&library, "library"), (&cargo_home.join("registry/src"), "crates")]
             .map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()));
-    let flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Cdebuginfo=2", "-Clink-arg=--btf"].map(String::from);
+    let flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Ctarget-cpu=v3", "-Cdebuginfo=2", "-Clink-arg=--btf"].map(String::from);
     cmd!(
         sh,
         "cargo {subcommand} --release --manifest-path monitor-ebpf/Cargo.toml --target-dir target/ebpf
@@ -85,7 +85,7 @@ fn cargo(subcommand: &str, trailing: &[&str]) -> Result<()> {
     )
     .env("RUSTC_BOOTSTRAP", "1")
     .env("__CARGO_TESTS_ONLY_SRC_ROOT", &library)
-    .env("CARGO_ENCODED_RUSTFLAGS", [flags, remapped].concat().join("\x1f"))
+    .env("CARGO_ENCODED_RUSTFLAGS", [&flags[..], &remapped].concat().join("\x1f"))
     .run()?;
     Ok(())
 }

@@ -56,8 +56,12 @@ pub struct Plan {
     pub inputs: [Step; MAX_INPUTS],
     /// What to copy after success.
     pub output: Step,
-    /// Unused.
-    pub padding: [u8; 4],
+    /// Its place among the plans.
+    pub index: u16,
+    /// Where the call's arguments are.
+    pub convention: Convention,
+    /// `output` or `inspect` uses a register.
+    pub exit_uses_registers: bool,
 }
 
 impl Plan {
@@ -73,8 +77,22 @@ impl Plan {
         rewrites_input: false,
         inputs: [Step::NONE; MAX_INPUTS],
         output: Step::NONE,
-        padding: [0; 4],
+        index: 0,
+        convention: Convention::X86_64,
+        exit_uses_registers: false,
     };
+}
+
+/// Where a call's arguments are.
+#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoBytes, Immutable)]
+pub enum Convention {
+    /// In the registers of the `syscall` instruction.
+    X86_64,
+    /// In the registers of `int 0x80`.
+    I386,
+    /// In memory, where the second of those points.
+    Socketcall,
 }
 
 /// Whether a call is recorded.

@@ -11,11 +11,11 @@ use trace::{Abi, Arg, Call, Pid, Syscall, Tid, Time};
 use super::raw::{Copied, Entered, Pieces, Returned, unsigned};
 use crate::shape::Source;
 
-/// The call, as far as it is known at entry or, with `returned`, at exit.
+/// The call without its arguments.
 #[inline]
-pub(super) fn call(entered: &Entered<'_>, returned: Option<Returned<'_>>) -> Call {
+pub(super) fn bare(entered: &Entered<'_>) -> Call {
     let (fixed, shape) = (entered.fixed, entered.shape);
-    let mut call = Call {
+    Call {
         pid: Pid(fixed.pid),
         tid: Tid(fixed.head.tid),
         syscall: if usize::from(fixed.head.plan) == UNKNOWN_PLAN {
@@ -26,7 +26,13 @@ pub(super) fn call(entered: &Entered<'_>, returned: Option<Returned<'_>>) -> Cal
         abi: shape.abi,
         entered: Time(fixed.head.time),
         args: ArrayVec::new(),
-    };
+    }
+}
+
+/// Adds the arguments, as far as they are known at entry or, with `returned`, at exit.
+#[inline]
+pub(super) fn fill(call: &mut Call, entered: &Entered<'_>, returned: Option<Returned<'_>>) {
+    let shape = entered.shape;
     for (index, param) in shape.params().iter().enumerate() {
         let value = entered.value(index);
         let arg = match param.kind.number(value) {
@@ -36,7 +42,6 @@ pub(super) fn call(entered: &Entered<'_>, returned: Option<Returned<'_>>) -> Cal
         };
         call.args.push(arg);
     }
-    call
 }
 
 /// What a number of an i386 call means in its x86-64 equivalent.

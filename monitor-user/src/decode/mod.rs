@@ -8,7 +8,7 @@ mod results;
 use std::mem;
 
 use bytes::Bytes;
-use monitor_common::calls::{Then, When};
+use monitor_common::calls::{Row, Then, When};
 use monitor_common::wire::{Exit, Fork, Head, Loss, Tally, kind};
 use raw::{Entered, Pieces, Returned, split};
 use rustc_hash::FxHashMap;
@@ -33,8 +33,8 @@ struct Pending {
 pub(crate) struct Decoder {
     /// Harmless calls are dropped.
     relevant_only: bool,
-    /// When tracing began.
-    began: Time,
+    /// The entry time of calls that began before the trace.
+    under_way: Time,
     last: Seq,
     /// The calls that entered after the last record that was put out, oldest first.
     fresh: Vec<Pending>,
@@ -48,9 +48,12 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub(crate) fn new(selection: &Selection, began: Time) -> Self {
+        let relevant_only = *selection == Selection::Relevant;
         Self {
-            relevant_only: *selection == Selection::Relevant,
-            began,
+            relevant_only,
+            // The checker must not believe that a call began later than it did. A reader is better served
+            // by the start of the trace.
+            under_way: if relevant_only { Time(0) } else { began },
             last: Seq(0),
             fresh: Vec::new(),
             overlapped: FxHashMap::default(),
@@ -144,27 +147,19 @@ impl Decoder {
         }
     }
 
-    #[inline]
     fn call(&self, entered: &Entered<'_>, returned: Option<Returned<'_>>) -> Call {
-        let mut call = args::call(entered, returned);
-        if entered.fixed.head.kind == kind::UNDER_WAY {
-            // The checker must not believe that it began later than it did. A reader is better served
-            // by the start of the trace.
-            call.entered = if self.relevant_only { Time(0) } else { self.began };
-            // A successful exec has cleared its registers.
-            if entered.shape.row.is_some_and(|row| row.then == Then::Program) {
-                call.args.iter_mut().filter(|arg| **arg == Arg::Null).for_each(|arg| *arg = Arg::Unreadable);
-            }
-        }
+        let mut call = args::bare(entered);
+        fill(&mut call, entered, returned, self.under_way);
         call
     }
 
-    /// Whether the probes could not tell that the call is harmless.
+    /// Whether the call is harmless in a way that the probes could not test.
     #[inline]
-    fn drops(&self, entered: &Entered<'_>, call: &Call) -> bool {
+    fn drops(&self, entered: &Entered<'_>, returned: Option<Returned<'_>>) -> bool {
+        let untested = |row: &Row| !matches!(row.when, When::Always | When::OneOf(..));
         self.relevant_only
-            && entered.shape.row.is_some_and(|row| row.when != When::Always)
-            && call.effect() == Effect::Harmless
+            && entered.shape.row.is_some_and(untested)
+            && self.call(entered, returned).effect() == Effect::Harmless
     }
 
     /// Announces the calls in flight, since something is about to be put out ahead of them.
@@ -176,9 +171,9 @@ impl Decoder {
         let mut fresh = mem::take(&mut self.fresh);
         for mut pending in fresh.drain(..) {
             let entered = Entered::new(&pending.entry, &pending.entry);
-            let call = self.call(&entered, None);
-            if !self.drops(&entered, &call) {
-                self.records.push(Record::InFlight(call));
+            // An entry that was sent late is about to be completed.
+            if entered.fixed.head.kind == kind::ENTRY && !self.drops(&entered, None) {
+                self.records.push(Record::InFlight(self.call(&entered, None)));
                 pending.announced = true;
             }
             self.recent.push(pending.tid);
@@ -190,32 +185,35 @@ impl Decoder {
     #[inline]
     fn complete(&mut self, pending: &Pending, exited: Time, returned: Option<Returned<'_>>) {
         let entered = Entered::new(&pending.entry, &pending.entry);
-        let call = self.call(&entered, returned);
-        let echo = entered.fixed.head.kind == kind::UNDER_WAY && is_echo(&call, returned);
-        if !pending.announced && (echo || self.drops(&entered, &call)) {
+        if !pending.announced && (is_echo(&entered, returned) || self.drops(&entered, returned)) {
             return;
         }
         self.announce();
-        let (ret, output, pieces) = match returned {
-            None => (Return::Never, Output::None, Pieces::none()),
-            Some(Returned { value, .. }) if entered.fixed.head.kind == kind::INTERCEPTED => {
-                (Return::Intercepted(value), Output::None, Pieces::none())
-            }
-            Some(returned) => {
-                (Return::Value(returned.value), results::output(&entered, returned, &call), returned.pieces)
-            }
-        };
         self.last.0 += 1;
-        let (witness, credentials) = (results::witness(pieces), results::credentials(pieces));
-        self.records.push(Record::Operation(Operation {
+        // An operation is large, so it is filled in where it will stay.
+        let Record::Operation(operation) = self.records.push_mut(Record::Operation(Operation {
             seq: self.last,
-            call,
+            call: args::bare(&entered),
             exited,
-            ret,
-            output,
-            witness,
-            credentials,
-        }));
+            ret: Return::Never,
+            output: Output::None,
+            witness: None,
+            credentials: None,
+        })) else {
+            unreachable!("it was just made")
+        };
+        fill(&mut operation.call, &entered, returned, self.under_way);
+        let Some(returned) = returned else { return };
+        if entered.fixed.head.kind == kind::INTERCEPTED {
+            operation.ret = Return::Intercepted(returned.value);
+            return;
+        }
+        operation.ret = Return::Value(returned.value);
+        if !returned.pieces.is_empty() {
+            operation.output = results::output(&entered, returned, &operation.call);
+            operation.witness = results::witness(returned.pieces);
+            operation.credentials = results::credentials(returned.pieces);
+        }
     }
 
     fn spawn(&mut self, fork: Fork) {
@@ -245,7 +243,23 @@ impl Decoder {
 
 /// Whether an exit without an entry is no call of this task's: a new task's first return, or that of
 /// `rt_sigreturn`, which has lost its number.
-fn is_echo(call: &Call, returned: Option<Returned<'_>>) -> bool {
-    let forks = [Syscall::FORK, Syscall::VFORK, Syscall::CLONE, Syscall::CLONE3].contains(&call.syscall);
-    call.syscall == Syscall(u32::MAX) || forks && returned.is_some_and(|returned| returned.value == 0)
+#[inline]
+fn is_echo(entered: &Entered<'_>, returned: Option<Returned<'_>>) -> bool {
+    const FORKS: [Syscall; 4] = [Syscall::FORK, Syscall::VFORK, Syscall::CLONE, Syscall::CLONE3];
+    entered.fixed.head.kind == kind::UNDER_WAY
+        && (entered.fixed.number == u32::MAX
+            || FORKS.contains(&entered.shape.syscall) && returned.is_some_and(|returned| returned.value == 0))
+}
+
+/// Adds a call's arguments. One whose entry was not seen is said to have entered at `under_way`.
+#[inline]
+fn fill(call: &mut Call, entered: &Entered<'_>, returned: Option<Returned<'_>>, under_way: Time) {
+    args::fill(call, entered, returned);
+    if entered.fixed.head.kind == kind::UNDER_WAY {
+        call.entered = under_way;
+        // A successful exec has cleared its registers.
+        if entered.shape.row.is_some_and(|row| row.then == Then::Program) {
+            call.args.iter_mut().filter(|arg| **arg == Arg::Null).for_each(|arg| *arg = Arg::Unreadable);
+        }
+    }
 }

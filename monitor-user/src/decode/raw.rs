@@ -50,9 +50,8 @@ impl<'a> Pieces<'a> {
         Self { owner, rest }
     }
 
-    pub(super) fn none() -> Self {
-        static EMPTY: Bytes = Bytes::new();
-        Self::new(&EMPTY, &[])
+    pub(super) fn is_empty(self) -> bool {
+        self.rest.is_empty()
     }
 
     #[inline]

@@ -1,8 +1,10 @@
 //! Tells the probes which calls to record and what to copy for each.
 
 use monitor_common::calls::{IOCTL_HARMLESS, Kind, RLIMIT_NOFILE, Row, Then, When};
-use monitor_common::wire::{Choice, Extent, I386_PLANS, Inspect, Plan, Role, Step, listed_key};
-use trace::{Effect, Syscall};
+use monitor_common::wire::{
+    Choice, Convention, Extent, I386_PLANS, Inspect, Plan, Role, SOCKETCALL_PLANS, Step, listed_key,
+};
+use trace::{Abi, Effect, Syscall};
 
 use super::{SHAPES, Shape, StatLayout, i386};
 use crate::options::Selection;
@@ -20,6 +22,12 @@ impl Plans {
         for (index, (plan, shape)) in plans.iter_mut().zip(SHAPES.iter()).enumerate() {
             let (choice, param, values) = choice(selection, shape);
             (plan.choice, plan.tested) = (choice, shape.register(param.into()).unwrap_or(0));
+            plan.index = index as u16;
+            plan.convention = match (shape.abi, index) {
+                (Abi::X86_64, _) => Convention::X86_64,
+                (Abi::I386, ..SOCKETCALL_PLANS) => Convention::I386,
+                (Abi::I386, _) => Convention::Socketcall,
+            };
             listed.extend(values.iter().map(|&value| listed_key(index, value)));
         }
         plans[I386_PLANS + i386::SOCKETCALL] =
@@ -78,6 +86,7 @@ fn copies(shape: &Shape) -> Plan {
             plan.inspect = Inspect::Position;
         }
     }
+    plan.exit_uses_registers = plan.output.extent != Extent::Nothing || plan.inspect == Inspect::FirstFile;
     plan
 }
 

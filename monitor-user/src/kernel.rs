@@ -1,0 +1,50 @@
+//! What the loader must know about the running kernel.
+
+use std::{fs, io};
+
+use aya::{Btf, Endianness};
+use monitor_common::wire::Layout;
+
+use crate::btf::Types;
+use crate::error::Error;
+
+const BTF_DIRECTORY: &str = "/sys/kernel/btf";
+
+pub(crate) struct Kernel {
+    pub layout: Layout,
+    /// `None` on Linux 6.1.
+    pub cast: Option<Cast>,
+    /// aya finds tracepoints in this. It shows no members, so it cannot give the layout.
+    pub btf: Btf,
+}
+
+/// The BTF ids that the probes' call of `bpf_rdonly_cast` needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Cast {
+    pub function: u32,
+    pub files_type: u32,
+}
+
+impl Kernel {
+    pub(crate) fn read() -> Result<Self, Error> {
+        let file = fs::read(format!("{BTF_DIRECTORY}/vmlinux")).map_err(Error::NoBtf)?;
+        let types = Types::parse(&file, None).map_err(Error::NoBtf)?;
+        // The newest helper that the probes call.
+        if !types.has_constant("BPF_FUNC_loop") {
+            return Err(Error::KernelTooOld("bpf_loop"));
+        }
+        // A filesystem that is neither built in nor loaded by now gives no witnesses.
+        let in_module = |module: &str, path| {
+            let file = fs::read(format!("{BTF_DIRECTORY}/{module}")).ok()?;
+            Types::parse(&file, Some(&types)).ok()?.offset(path)
+        };
+        let layout = Layout::resolve(|module, path| types.offset(path).or_else(|| in_module(module?, path)));
+        let cast = types.function_id("bpf_rdonly_cast").zip(types.structure_id("files_struct"));
+        Ok(Self {
+            layout: layout.map_err(Error::KernelTooOld)?,
+            cast: cast.map(|(function, files_type)| Cast { function, files_type }),
+            btf: Btf::parse(&file, Endianness::default())
+                .map_err(|error| Error::NoBtf(io::Error::other(error)))?,
+        })
+    }
+}

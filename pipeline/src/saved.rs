@@ -1,17 +1,42 @@
 //! A trace in a file.
 
 use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::{io, thread, vec};
 
 use trace::{ReadError, Reader, Record};
 
 use crate::Error;
 
-/// The records of a saved trace, with errors that name the file.
+/// How many records are decoded at a time, and how many such batches ahead of their use.
+const BATCH: usize = 1024;
+const BATCHES_AHEAD: usize = 8;
+
+type Batch = Result<Vec<Record>, ReadError>;
+
+/// Decodes until the input ends or fails, or nobody listens.
+fn decode(mut reader: Reader, batches: &SyncSender<Batch>) -> Option<()> {
+    loop {
+        let mut batch = Vec::with_capacity(BATCH);
+        while batch.len() < BATCH {
+            match reader.read() {
+                Ok(Some(record)) => batch.push(record),
+                end => {
+                    batches.send(Ok(batch)).ok()?;
+                    return batches.send(Err(end.err()?)).ok();
+                }
+            }
+        }
+        batches.send(Ok(batch)).ok()?;
+    }
+}
+
+/// The records of a saved trace, decoded on a thread of their own, with errors that name the file.
 pub struct SavedTrace {
     path: PathBuf,
-    reader: Reader,
+    batches: Receiver<Batch>,
+    batch: vec::IntoIter<Record>,
     is_empty: bool,
     /// A trace has begun, and not ended.
     open: bool,
@@ -27,12 +52,11 @@ impl SavedTrace {
         } else {
             Reader::new(File::open(path).map_err(|cause| Error::Open { path: path.into(), cause })?)
         };
-        match reader {
-            Ok(reader) => {
-                Ok(Self { path: path.into(), reader, is_empty: true, open: false, interrupted: false })
-            }
-            Err(cause) => Err(failed(path, cause)),
-        }
+        let reader = reader.map_err(|cause| failed(path, cause))?;
+        let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
+        thread::spawn(move || decode(reader, &sender));
+        let batch = vec::IntoIter::default();
+        Ok(Self { path: path.into(), batches, batch, is_empty: true, open: false, interrupted: false })
     }
 
     /// Where it is.
@@ -43,13 +67,16 @@ impl SavedTrace {
     /// The next record.
     #[inline]
     pub fn read(&mut self) -> Result<Option<Record>, Error> {
-        let record = self.reader.read().map_err(|cause| failed(&self.path, cause))?;
-        if let Some(record) = &record {
+        while self.batch.len() == 0 {
+            let Ok(batch) = self.batches.recv() else { return Ok(None) };
+            self.batch = batch.map_err(|cause| failed(&self.path, cause))?.into_iter();
+        }
+        if let Some(record) = self.batch.as_slice().first() {
             self.interrupted |= self.open && matches!(record, Record::Initial(_));
             self.open = !matches!(record, Record::End { .. });
             self.is_empty = false;
         }
-        Ok(record)
+        Ok(self.batch.next())
     }
 
     /// Once all is read: whether the trace stops short of its end.

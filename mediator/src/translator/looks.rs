@@ -62,6 +62,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             return false;
         }
         match lack {
+            _ if let Some(learnt) = self.supply_to_stat(on, lack) => return learnt,
             Lack::File(file) => match self.ask(on, Subject::File, file, None) {
                 Ok(Some(Answer::File(facts))) => self.learn_file(file, &facts),
                 Ok(Some(Answer::Changed { inode, kind })) if self.machine().inode(file).kind.is_err() => {
@@ -85,6 +86,28 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
         }
         true
+    }
+
+    /// A `stat` of a plain file that a listing has shown needs nothing more, and a look would only repeat the
+    /// call. Programs that walk a tree make little else. Gives nothing if this is another case.
+    fn supply_to_stat(&mut self, on: &Occasion<'_>, lack: Lack) -> Option<bool> {
+        let (Lack::File(file) | Lack::Entry(file, _)) = lack;
+        let local = self.machine().superblock_of(file).contents == Contents::Local;
+        if !matches!(on.operation.output, trace::Output::Stat(_)) || on.overlap.entries || !local {
+            return None;
+        }
+        match lack {
+            Lack::File(file) => (self.machine().inode(file).anonymous
+                && self.machine().inode(file).kind == Ok(Kind::Regular))
+            .then_some(false),
+            Lack::Entry(directory, name) => {
+                (self.machine().entry(directory, name) == Entry::Listed(Some(Kind::Regular))).then(|| {
+                    let file = self.add_file(directory, Some(Kind::Regular), true);
+                    self.set_up(Setup::LearnEntry(directory, name, Entry::File(file)));
+                    true
+                })
+            }
+        }
     }
 
     /// Learns all the names in a directory, if they can be had.

@@ -42,7 +42,9 @@ impl Object {
             usable = guards.require(descriptor_is_usable(machine, proc, fd.unwrap_or_default()));
         });
         let place = self.place(machine, proc);
-        if let Some(reason) = machine.opacity(place.file).filter(|_| !usable.is_false()) {
+        // Whatever an unknown name leads to is on the filesystem of its mount.
+        let file = place.file.known().unwrap_or_else(|_| machine.mount(place.mount).root);
+        if let Some(reason) = machine.opacity(file).filter(|_| !usable.is_false()) {
             guards.lost.get_or_insert(reason);
         }
         (!usable.is_false()).then_some(place)

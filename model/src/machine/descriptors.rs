@@ -88,7 +88,12 @@ impl TableState {
 
     #[inline]
     fn rank(&self, fd: i64) -> usize {
-        self.slots.partition_point(|slot| i64::from(slot.0.0) < fd)
+        // Most tables have no gaps.
+        let dense = (fd as usize).min(self.slots.len());
+        match dense.checked_sub(1) {
+            Some(last) if fd > 0 && self.slots[last].0.0 as usize == last => dense,
+            _ => self.slots.partition_point(|slot| i64::from(slot.0.0) < fd),
+        }
     }
 
     #[inline]

@@ -6,9 +6,9 @@
 //! use kverdict_mediator::{Checker, Mediator};
 //! use trace::{Environment, Initial, Record};
 //!
-//! fn judged_share(initial: &Initial, records: Vec<Record>, facts: impl Environment) -> f64 {
+//! fn judged_share(initial: &Initial, records: &[Record], facts: impl Environment) -> f64 {
 //!     let mut mediator = Mediator::new(Checker::default(), facts, initial);
-//!     records.into_iter().for_each(|record| mediator.push(record));
+//!     records.iter().for_each(|record| mediator.push(record));
 //!     let summary = mediator.finish().0.summary();
 //!     summary.all.judged as f64 / summary.all.calls as f64
 //! }

@@ -55,41 +55,41 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
     /// Takes the next record. An operation is translated once those that overlap it have ended, and the
     /// environment is then told to retire it. Facts are the environment's to keep, and are passed over.
     #[inline]
-    pub fn push(&mut self, record: Record) {
+    pub fn push(&mut self, record: &Record) {
         match record {
             Record::Operation(operation) => {
                 self.next = Seq(operation.seq.0.saturating_add(1));
-                if !(self.queue.lets_pass(&operation)
-                    && self.sequencer.settle(&operation, Default::default(), || None))
+                if !(self.queue.lets_pass(operation)
+                    && self.sequencer.settle(operation, Default::default(), || None))
                 {
-                    self.queue.push_operation(operation);
+                    self.queue.push_operation(operation.clone());
                     self.sequencer.advance(&mut self.queue, false);
                 }
             }
-            Record::InFlight(call) => return self.queue.announce(&call),
+            Record::InFlight(call) => return self.queue.announce(call),
             Record::Spawn(spawn) => {
-                self.queue.push_spawn(spawn);
+                self.queue.push_spawn(*spawn);
                 self.sequencer.advance(&mut self.queue, false);
             }
             Record::Exit { tid, time } => {
-                self.queue.push_exit(tid, time);
+                self.queue.push_exit(*tid, *time);
                 self.sequencer.advance(&mut self.queue, false);
             }
             Record::Initial(_) | Record::Fact(_) => return,
-            Record::Scanned(listing) => self.sequencer.translator.scanned(&listing),
+            Record::Scanned(listing) => self.sequencer.translator.scanned(listing),
             Record::Task(task) => {
                 self.flush();
-                self.sequencer.translator.task(&task);
+                self.sequencer.translator.task(task);
             }
             Record::Lost { count } => {
                 self.queue.suspect_loss();
                 self.flush();
                 self.queue.forget_flights();
-                self.sequencer.lose(count);
+                self.sequencer.lose(*count);
             }
             Record::Closing(listing) => {
                 self.flush();
-                self.sequencer.close(&listing);
+                self.sequencer.close(listing);
             }
             Record::End { .. } => self.flush(),
         }

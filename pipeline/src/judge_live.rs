@@ -106,11 +106,11 @@ impl<C: Consumer> Judge<'_, C> {
 
     #[inline]
     fn push(&mut self, record: Record) -> Result<(), Error> {
-        if self.store.is_some() {
-            self.journal.hold(record.clone());
-        }
         if let Some(mediator) = &mut self.mediator {
-            mediator.push(record);
+            mediator.push(&record);
+        }
+        if self.store.is_some() {
+            self.journal.hold(record);
         }
         self.storing(|store, journal| journal.release(store))
     }

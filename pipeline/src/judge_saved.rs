@@ -1,6 +1,6 @@
 //! Judges a saved trace by the facts in it.
 
-use trace::{Facts, Record};
+use trace::{Fact, Facts, Record};
 
 use crate::{Consumer, Error, Invariants, Run, SavedTrace};
 
@@ -10,21 +10,21 @@ pub fn judge_saved(
     consumer: &mut impl Consumer,
     invariants: Invariants,
 ) -> Result<Run, Error> {
-    let (mut run, mut next) = (Run::default(), trace.read()?);
+    let (mut run, mut next) = (Run::default(), trace.read()?.cloned());
     while let Some(first) = next.take() {
         let Record::Initial(initial) = first else { return Err(Error::NoInitial(trace.path().into())) };
         consumer.started()?;
         let mut mediator = run.begin(&initial, &mut *consumer, Facts::default(), invariants);
         while let Some(record) = trace.read()? {
             match record {
-                Record::Fact(fact) => mediator.environment().learn(*fact),
+                Record::Fact(fact) => mediator.environment().learn(Fact::clone(fact)),
                 Record::Initial(_) => {
-                    next = Some(record);
+                    next = Some(record.clone());
                     break;
                 }
                 _ if mediator.consumer().has_given_up() => return Ok(run),
                 _ => {
-                    run.note(&record);
+                    run.note(record);
                     mediator.push(record);
                 }
             }

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::{io, thread, vec};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::{io, mem, thread};
 
 use trace::{ReadError, Reader, Record};
 
@@ -15,10 +15,12 @@ const BATCHES_AHEAD: usize = 8;
 
 type Batch = Result<Vec<Record>, ReadError>;
 
-/// Decodes until the input ends or fails, or nobody listens.
-fn decode(mut reader: Reader, batches: &SyncSender<Batch>) -> Option<()> {
+/// Decodes until the input ends or fails, or nobody listens. Spent batches come back to be freed here,
+/// since their byte strings share counts with those being decoded.
+fn decode(mut reader: Reader, batches: &SyncSender<Batch>, spent: &Receiver<Vec<Record>>) -> Option<()> {
     loop {
-        let mut batch = Vec::with_capacity(BATCH);
+        let mut batch = spent.try_recv().unwrap_or_default();
+        batch.clear();
         while batch.len() < BATCH {
             match reader.read() {
                 Ok(Some(record)) => batch.push(record),
@@ -36,7 +38,10 @@ fn decode(mut reader: Reader, batches: &SyncSender<Batch>) -> Option<()> {
 pub struct SavedTrace {
     path: PathBuf,
     batches: Receiver<Batch>,
-    batch: vec::IntoIter<Record>,
+    spent: Sender<Vec<Record>>,
+    batch: Vec<Record>,
+    /// How many of the batch have been read.
+    taken: usize,
     is_empty: bool,
     /// A trace has begun, and not ended.
     open: bool,
@@ -54,9 +59,19 @@ impl SavedTrace {
         };
         let reader = reader.map_err(|cause| failed(path, cause))?;
         let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
-        thread::spawn(move || decode(reader, &sender));
-        let batch = vec::IntoIter::default();
-        Ok(Self { path: path.into(), batches, batch, is_empty: true, open: false, interrupted: false })
+        let (spent, returned) = mpsc::channel();
+        thread::spawn(move || decode(reader, &sender, &returned));
+        let batch = Vec::new();
+        Ok(Self {
+            path: path.into(),
+            batches,
+            spent,
+            batch,
+            taken: 0,
+            is_empty: true,
+            open: false,
+            interrupted: false,
+        })
     }
 
     /// Where it is.
@@ -66,17 +81,20 @@ impl SavedTrace {
 
     /// The next record.
     #[inline]
-    pub fn read(&mut self) -> Result<Option<Record>, Error> {
-        while self.batch.len() == 0 {
+    pub fn read(&mut self) -> Result<Option<&Record>, Error> {
+        while self.taken == self.batch.len() {
             let Ok(batch) = self.batches.recv() else { return Ok(None) };
-            self.batch = batch.map_err(|cause| failed(&self.path, cause))?.into_iter();
+            let batch = batch.map_err(|cause| failed(&self.path, cause))?;
+            // Once the decoder has ended, a batch is freed here.
+            let _ = self.spent.send(mem::replace(&mut self.batch, batch));
+            self.taken = 0;
         }
-        if let Some(record) = self.batch.as_slice().first() {
-            self.interrupted |= self.open && matches!(record, Record::Initial(_));
-            self.open = !matches!(record, Record::End { .. });
-            self.is_empty = false;
-        }
-        Ok(self.batch.next())
+        let record = &self.batch[self.taken];
+        self.taken += 1;
+        self.interrupted |= self.open && matches!(record, Record::Initial(_));
+        self.open = !matches!(record, Record::End { .. });
+        self.is_empty = false;
+        Ok(Some(record))
     }
 
     /// Once all is read: whether the trace stops short of its end.

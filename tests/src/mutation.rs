@@ -6,7 +6,7 @@ use std::path::Path;
 
 use mediator::{Checker, Mediator, ModelTraceConsumer, Step, Violation};
 use model::{Errno, Verdict};
-use trace::{Facts, Operation, Reader, Record, Return, Seq};
+use trace::{Fact, Facts, Operation, Reader, Record, Return, Seq};
 
 /// How many records after a planted fault are checked. A wrong result that another order explains is
 /// contradicted by the calls that follow.
@@ -44,12 +44,12 @@ pub struct Specimen {
     verdicts: Verdicts,
 }
 
-fn mediate<C: ModelTraceConsumer>(consumer: C, mut records: impl Iterator<Item = Record>) -> C {
+fn mediate<'a, C: ModelTraceConsumer>(consumer: C, mut records: impl Iterator<Item = &'a Record>) -> C {
     let Some(Record::Initial(initial)) = records.next() else { panic!("a trace starts with its system") };
-    let mut mediator = Mediator::new(consumer, Facts::default(), &initial);
+    let mut mediator = Mediator::new(consumer, Facts::default(), initial);
     for record in records {
         match record {
-            Record::Fact(fact) => mediator.environment().learn(*fact),
+            Record::Fact(fact) => mediator.environment().learn(Fact::clone(fact)),
             other => mediator.push(other),
         }
     }
@@ -68,7 +68,7 @@ impl Specimen {
     pub fn read(path: &Path) -> Self {
         let mut reader = Reader::new(File::open(path).expect("open the trace")).expect("a trace");
         let records: Vec<_> = std::iter::from_fn(|| reader.read().expect("a record")).collect();
-        let (verdicts, checker) = mediate((Verdicts::default(), Checker::default()), records.iter().cloned());
+        let (verdicts, checker) = mediate((Verdicts::default(), Checker::default()), records.iter());
         assert_eq!(checker.violations().first(), None, "before any fault was planted");
         Self { records, verdicts }
     }
@@ -106,18 +106,16 @@ impl Specimen {
         let mut changed = site.operation.clone();
         change(&mut changed);
         let (before, after) = (&self.records[..site.index], &self.records[site.index + 1..]);
-        let (before, after) = (before.iter().cloned(), after.iter().take(AFTERMATH).cloned());
-        let records = before.chain([Record::Operation(changed)]).chain(after);
+        let changed = Record::Operation(changed);
+        let records = before.iter().chain([&changed]).chain(after.iter().take(AFTERMATH));
         mediate(Checker::default(), records).violations().to_vec()
     }
 
     /// The violations that follow from changing any records.
-    pub fn rewrite(&self, mut change: impl FnMut(&mut Record)) -> Vec<Violation> {
-        let records = self.records.iter().cloned().map(|mut record| {
-            change(&mut record);
-            record
-        });
-        mediate(Checker::default(), records).violations().to_vec()
+    pub fn rewrite(&self, change: impl FnMut(&mut Record)) -> Vec<Violation> {
+        let mut records = self.records.clone();
+        records.iter_mut().for_each(change);
+        mediate(Checker::default(), records.iter()).violations().to_vec()
     }
 }
 

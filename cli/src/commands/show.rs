@@ -39,9 +39,9 @@ pub fn run(options: &Options) -> Result<Status> {
     while let Some(record) = next {
         let is_fact = matches!(record, Record::Scanned(_) | Record::Fact(_) | Record::Closing(_));
         output.write(|out| match format {
-            TextOrJson::Json => write_json(out, &record),
+            TextOrJson::Json => write_json(out, record),
             TextOrJson::Text if is_fact && !options.facts => Ok(()),
-            TextOrJson::Text => writeln!(out, "{}", RecordText(&record, palette)),
+            TextOrJson::Text => writeln!(out, "{}", RecordText(record, palette)),
         })?;
         next = trace.read()?;
     }

@@ -78,7 +78,7 @@ pub fn check(records: Vec<Record>, seed: u64) -> Checker {
     let initial = Initial { mounts: vec![mount], scopes: vec!["/".into()], ..Initial::default() };
     let mut mediator = Mediator::new(Checker::default(), Busy, &initial);
     mediator.check_invariants();
-    records.into_iter().for_each(|record| mediator.push(record));
+    records.iter().for_each(|record| mediator.push(record));
     mediator.flush();
     assert_eq!(mediator.broken_invariant(), None, "seed {seed}");
     mediator.finish().0

@@ -77,7 +77,8 @@ fn cargo(subcommand: &str, trailing: &[&str]) -> Result<()> {
     let remapped =
         [(workspace(), "kverdict"), (&library, "library"), (&cargo_home.join("registry/src"), "crates")]
             .map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()));
-    let flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Ctarget-cpu=v3", "-Cdebuginfo=2", "-Clink-arg=--btf"].map(String::from);
+    let flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Ctarget-cpu=v3", "-Cdebuginfo=2", "-Clink-arg=--btf"]
+        .map(String::from);
     cmd!(
         sh,
         "cargo {subcommand} --release --manifest-path monitor-ebpf/Cargo.toml --target-dir target/ebpf

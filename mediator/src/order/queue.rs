@@ -177,7 +177,10 @@ impl Queue {
 
     pub(crate) fn push_exit(&mut self, tid: Tid, time: Time) {
         self.land(tid);
-        self.push(Item { entered: time, exited: time, ..Item::alone(Happening::Exit(tid)) }, None);
+        self.push(
+            Item { pid: Pid(tid.0), entered: time, exited: time, ..Item::alone(Happening::Exit(tid)) },
+            None,
+        );
     }
 
     fn push(&mut self, mut item: Item, flight: Option<Flight>) {
@@ -187,7 +190,7 @@ impl Queue {
             item.start = flight.start.clamp(self.first, number);
             item.rivals = flight.missed;
         }
-        let entered = item.entered;
+        let (entered, mut has_siblings) = (item.entered, false);
         if began_untraced(entered, item.exited) {
             item.rivals = Reach::ALL;
         }
@@ -196,9 +199,16 @@ impl Queue {
         {
             other.meet(item.pid, item.reach, shared);
             item.meet(other.pid, other.reach, shared);
+            has_siblings |= other.pid == item.pid;
             if !(other.rivals.is_empty() && item.rivals.is_empty()) {
                 self.contended_until = number + 1;
             }
+        }
+        // An exec waits for the other threads of its process to end.
+        if has_siblings
+            && matches!(&item.happening, Happening::Operation(operation) if matches!(operation.call.syscall, Syscall::EXECVE | Syscall::EXECVEAT))
+        {
+            item.start = number;
         }
         for flight in self.flights.iter_mut().filter(|flight| flight.awaited) {
             let waited = item.exited.0.saturating_sub(flight.entered.0);

@@ -181,8 +181,15 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             }
             self.spare = footprint;
         }
+        let proc = self.translator.entities.proc(operation.call.tid).unwrap_or_default();
+        let table = self.translator.machine().task(proc).table;
         let (judged, footprint) = self.watched(|this| this.translate(operation, terms));
         self.follow(footprint, terms.rivals);
+        // It has copied the table that it shared, at an unknown instant.
+        let copy = self.translator.machine().task(proc).table;
+        if copy != table && terms.rivals.descriptors != 0 {
+            self.doubts.add(Cell::FreeDescriptors(copy), Reason::Race);
+        }
         judged
     }
 
@@ -233,7 +240,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
                     adopted_blindly = true
                 }
                 _ => {
-                    self.translator.set_up(Setup::Forget(cell, reason));
+                    self.translator.forget(cell, reason);
                     self.doubts.forgotten(cell, reason);
                 }
             }
@@ -284,6 +291,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             Cell::Listing(file) | Cell::Parent(file) | Cell::Attributes(file) | Cell::Links(file) => {
                 machine.inode(file).standing
             }
+            Cell::Mount(_) => Standing::Above,
             _ => Standing::Outside,
         };
         // A scope's promise covers the way to it.

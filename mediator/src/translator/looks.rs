@@ -232,6 +232,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
             Cell::Attributes(file) | Cell::Links(file) => (Subject::FileAgain, file, None),
             Cell::Listing(directory) => (Subject::NamesAgain, directory, None),
+            // No look can be made once mounts have changed.
+            Cell::Mount(mount) => {
+                let answer =
+                    self.ask(on, Subject::FileAgain, self.machine().mount(mount).root, None).ok()??;
+                return (answer == Answer::Unsure).then_some(Reason::MountChange);
+            }
             _ => return None,
         };
         file.known().ok()?;
@@ -250,15 +256,25 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             (Cell::Entry(directory, name), Answer::Absent) => {
                 !machine.entry(directory, name).exists().is_true()
             }
-            (Cell::Entry(directory, name), Answer::Changed { inode, kind }) => {
-                is(machine.entry(directory, name), inode, kind)
+            // A number comes back at once, so that a new file may pass for the old one.
+            (Cell::Entry(directory, name), Answer::Changed { inode, kind })
+                if is(machine.entry(directory, name), inode, kind) =>
+            {
+                return Some(Reason::Unconfirmed);
             }
+            (Cell::Entry(..), Answer::Changed { .. }) => false,
             (Cell::Entry(directory, name), Answer::File(facts)) => {
                 let entry = machine.entry(directory, name);
-                // A number comes back at once, so that a new link may pass for the old one.
-                let link =
-                    if let Entry::File(file) = entry { machine.inode(file).link.as_ref().ok() } else { None };
+                let file = if let Entry::File(file) = entry { file } else { File::default() };
+                let (link, known) = (machine.inode(file).link.as_ref().ok(), self.entities.identity(file));
+                let witnessed = on
+                    .operation
+                    .witness
+                    .map(|witness| Identity { inode: witness.inode, generation: witness.generation });
                 is(entry, facts.inode, facts.attributes.mode)
+                    && known
+                        .zip(witnessed)
+                        .is_none_or(|(known, seen)| known.inode != seen.inode || known.matches(seen))
                     && link.is_none_or(|link| facts.target.as_deref() == Some(&self.entities.text(link.text)))
             }
             (Cell::Links(file), Answer::File(facts)) => {

@@ -18,7 +18,7 @@ mod xattrs;
 pub(crate) use dispatch::Args;
 pub use files::{PathAt, Target};
 use model::events::Setup;
-use model::{Checkpoint, Errno, Event, Lack, Machine, Origin, Outcome, Proc, Reason};
+use model::{Cell, Checkpoint, Entry, Errno, Event, Lack, Machine, Origin, Outcome, Proc, Reason};
 use trace::{Environment, Initial, Operation, Return};
 
 use crate::emitter::{Claim, Emitter, Stance};
@@ -171,6 +171,18 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let Occasion { operation, proc, outcome, stance, doubt, .. } = *occasion;
         let claim = Claim { call: Some((operation, proc)), outcome, stance, doubt };
         self.emitter.judge(&self.entities, claim, &event.into())
+    }
+
+    /// Forgets a cell that a call has contradicted. If another process changed an entry, the number of the
+    /// file that it led to may be a new file's by now.
+    pub(crate) fn forget(&mut self, cell: Cell, reason: Reason) {
+        if let (Cell::Entry(directory, name), Reason::OutsideChange | Reason::Unconfirmed) = (cell, reason)
+            && let Entry::File(file) = self.machine().entry(directory, name)
+            && !self.machine().inode(file).landmark
+        {
+            self.entities.forget_identity(file);
+        }
+        self.set_up(Setup::Forget(cell, reason));
     }
 
     /// Notes that a call changed something that the model cannot name.

@@ -13,6 +13,7 @@ mod guests;
 mod harness;
 mod install;
 mod monitor;
+mod outside_changes;
 mod planted_faults;
 mod programs;
 mod races;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mediator::{Mediator, ModelTraceConsumer};
-use monitor_user::environment::read_initial;
+use monitor_user::environment::{View, read_initial};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::{Call, Effect, Environment, Initial, Pid, Record, Stale, Syscall, Tid, Time};
 
@@ -74,11 +74,11 @@ impl Handover {
     /// The first record of the next part, if that part can start here.
     ///
     /// The stream lags behind the system, so mounts that are read now hold only for later records.
-    pub fn next_initial(&mut self) -> Result<Option<Initial>, Error> {
+    pub fn next_initial(&mut self, view: &View) -> Result<Option<Initial>, Error> {
         if self.mounts_changed {
             let next = match &mut self.next {
                 Some(next) => next,
-                none => none.insert(read_initial(&[], &[])?),
+                none => none.insert(read_initial(view, &[], &[])?),
             };
             if self.time <= next.time || self.in_flight.values().any(changes_mounts) {
                 return Ok(None);

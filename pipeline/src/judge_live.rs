@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use mediator::Mediator;
 use monitor_user::Options;
-use monitor_user::environment::LiveEnvironment;
+use monitor_user::environment::{LiveEnvironment, View};
 use trace::{Initial, Record};
 
 use crate::handover::Handover;
 use crate::journal::{Journal, Noted};
-use crate::{Consumer, Error, Invariants, Observer, Run, Scan, Store, Target, follow};
+use crate::live::{Scan, follow_in};
+use crate::{Consumer, Error, Invariants, Observer, Run, Store, Target};
 
 /// What to trace, and where to keep it.
 pub struct LiveRun<'a> {
@@ -31,7 +32,9 @@ pub struct LiveRun<'a> {
 pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run, Error> {
     let LiveRun { target, monitor, scopes, store, needs_store, invariants } = live;
     let (journal, run) = (Journal::default(), Run::default());
+    let view = &target.view()?;
     let mut judge = Judge {
+        view,
         idle: Some(consumer),
         mediator: None,
         journal,
@@ -41,11 +44,12 @@ pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run
         invariants,
         run,
     };
-    follow(target, &monitor, Scan::Scopes(scopes), &mut judge)?;
+    follow_in(view, target, &monitor, Scan::Scopes(scopes), &mut judge)?;
     Ok(judge.run)
 }
 
 struct Judge<'a, C> {
+    view: &'a View,
     /// The consumer, while no mediator has it.
     idle: Option<&'a mut C>,
     mediator: Option<Mediator<&'a mut C, Noted<LiveEnvironment>>>,
@@ -98,7 +102,7 @@ impl<C: Consumer> Observer for Judge<'_, C> {
 
 impl<C: Consumer> Judge<'_, C> {
     fn begin_part(&mut self, initial: Initial) -> Result<(), Error> {
-        let environment = self.journal.noting(LiveEnvironment::new(&initial)?);
+        let environment = self.journal.noting(LiveEnvironment::new(self.view, &initial));
         self.mediator =
             self.idle.take().map(|consumer| self.run.begin(&initial, consumer, environment, self.invariants));
         self.storing(|store, _| store.write(&Record::Initial(Box::new(initial))))
@@ -120,7 +124,7 @@ impl<C: Consumer> Judge<'_, C> {
         let (true, Some(handover), Some(mediator)) = (is_full, &mut self.handover, &mut self.mediator) else {
             return Ok(());
         };
-        let Some(initial) = handover.next_initial()? else { return Ok(()) };
+        let Some(initial) = handover.next_initial(self.view)? else { return Ok(()) };
         let opening = handover.opening(mediator);
         self.end_part(Record::End { status: None })?;
         self.storing(|store, _| store.open_part())?;

@@ -26,7 +26,7 @@ mod store;
 pub use error::Error;
 pub use judge_live::{LiveRun, judge_live};
 pub use judge_saved::judge_saved;
-pub use live::{Observer, Scan, Target, follow};
+pub use live::{Observer, Target, follow};
 pub use output::{Audience, OutputFile};
 pub use run::{Consumer, Invariants, Run};
 pub use saved::SavedTrace;

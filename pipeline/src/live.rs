@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use monitor_user::environment::{closing_scan, opening_scan, read_child, read_initial, running_processes};
+use monitor_user::environment::{
+    View, closing_scan, opening_scan, read_child, read_initial, running_processes,
+};
 use monitor_user::{Monitor, Options, Session, Target as Tasks, User};
 use trace::{Initial, Pid, Record, TaskState};
 
@@ -30,9 +32,27 @@ pub enum Target {
     },
 }
 
+impl Target {
+    /// The paths of a container's tasks are those that the tasks see.
+    pub(crate) fn view(&self) -> Result<View, Error> {
+        Ok(match self {
+            Self::Command { .. } | Self::Running { tasks: Tasks::All, .. } => View::own()?,
+            Self::Running { tasks, .. } => View::shared_by(&processes(tasks))?,
+        })
+    }
+}
+
+fn processes(tasks: &Tasks) -> Vec<Pid> {
+    match tasks {
+        Tasks::Process(pid) => vec![*pid],
+        Tasks::Cgroup(path) => running_processes(Some(path)),
+        Tasks::All => running_processes(None),
+    }
+}
+
 /// Which files are read before and after the calls.
 #[derive(Clone, Copy, Debug)]
-pub enum Scan<'a> {
+pub(crate) enum Scan<'a> {
     /// None: the calls will not be judged.
     Nothing,
     /// These scopes, and the places where the command will probably work.
@@ -51,15 +71,20 @@ pub trait Observer {
     fn pause(&mut self) -> Result<(), Error>;
 }
 
-/// Traces `target` to its end. An error stops the tracing and leaves the target running.
-pub fn follow(
+/// Traces `target` to its end, and reads no files. An error stops the tracing and leaves the target running.
+pub fn follow(target: &Target, options: &Options, observer: &mut impl Observer) -> Result<(), Error> {
+    follow_in(&target.view()?, target, options, Scan::Nothing, observer)
+}
+
+pub(crate) fn follow_in(
+    view: &View,
     target: &Target,
     options: &Options,
     scan: Scan<'_>,
     observer: &mut impl Observer,
 ) -> Result<(), Error> {
-    let mut adoption = Adoption::new(Proc);
-    let (initial, mut session) = start(target, options, scan, &mut adoption, observer)?;
+    let mut adoption = Adoption::new(Proc(view.clone()));
+    let (initial, mut session) = start(view, target, options, scan, &mut adoption, observer)?;
     observer.started()?;
     let (mut ahead, mut end) = (Vec::new(), None);
     while let Some(batch) = session.next_batch()? {
@@ -77,7 +102,7 @@ pub fn follow(
     }
     // Tasks that still run go on changing the scopes.
     if !session.left_running() {
-        closing_scan(&initial)
+        closing_scan(view, &initial)
             .into_iter()
             .try_for_each(|listing| observer.record(Record::Closing(listing.into())))?;
     }
@@ -85,6 +110,7 @@ pub fn follow(
 }
 
 fn start(
+    view: &View,
     target: &Target,
     options: &Options,
     scan: Scan<'_>,
@@ -94,19 +120,14 @@ fn start(
     match target {
         Target::Command { words, user } => {
             let held = Monitor::load(options)?.launch(words, *user)?;
-            let initial = describe(words, scan, Some(read_child(held.pid())?), observer)?;
+            let initial = describe(view, words, scan, Some(read_child(view, held.pid())?), observer)?;
             Ok((initial, held.release()?))
         }
         // The probes come first, so that they show every call that overlaps the reading.
         Target::Running { tasks, duration } => {
             let session = Monitor::attach(options, tasks.clone(), *duration)?;
-            let initial = describe(&[], scan, None, observer)?;
-            let processes = match tasks {
-                Tasks::Process(pid) => vec![*pid],
-                Tasks::Cgroup(path) => running_processes(Some(path)),
-                Tasks::All => running_processes(None),
-            };
-            adoption.expect(processes.into_iter().filter(|&pid| pid != Pid(std::process::id())));
+            let initial = describe(view, &[], scan, None, observer)?;
+            adoption.expect(processes(tasks).into_iter().filter(|&pid| pid != Pid(std::process::id())));
             log::warn!(
                 "tracing; {}",
                 if duration.is_some() { "wait, or press Ctrl-C" } else { "press Ctrl-C to stop" }
@@ -118,16 +139,17 @@ fn start(
 
 /// Sends the records that come before the first call.
 fn describe(
+    view: &View,
     command: &[OsString],
     scan: Scan<'_>,
     task: Option<TaskState>,
     observer: &mut impl Observer,
 ) -> Result<Initial, Error> {
     let (initial, listings) = match scan {
-        Scan::Nothing => (read_initial(command, &[])?, Vec::new()),
+        Scan::Nothing => (read_initial(view, command, &[])?, Vec::new()),
         Scan::Scopes(scopes) => {
-            let initial = read_initial(command, scopes)?;
-            let listings = opening_scan(&initial, task.as_ref())?;
+            let initial = read_initial(view, command, scopes)?;
+            let listings = opening_scan(view, &initial, task.as_ref())?;
             (initial, listings)
         }
     };

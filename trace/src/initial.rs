@@ -20,7 +20,8 @@ pub struct Initial {
     pub time: Time,
     /// The same instant, in nanoseconds since 1970.
     pub wall_clock: u64,
-    /// kverdict's mount namespace. Exactly one mount has no parent in this list, and it is at `/`.
+    /// kverdict's mount namespace, or that of the container whose running tasks are traced.
+    /// Exactly one mount has no parent in this list, and it is at `/`.
     pub mounts: Vec<MountInfo>,
     /// The `fs.protected_*` settings.
     pub protections: Protections,

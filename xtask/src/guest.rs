@@ -12,7 +12,16 @@ use crate::host::{self, Profile};
 use crate::packages;
 
 /// Tests whose names hold one of these need the toolchain, QEMU or programs that no guest has.
-const HOST_ONLY: &[&str] = &["faulty_filesystems::", "guests::", "install::", "programs::", "on_host"];
+const HOST_ONLY: &[&str] = &[
+    "bad_input::",
+    "cli::",
+    "reports::",
+    "faulty_filesystems::",
+    "guests::",
+    "install::",
+    "programs::",
+    "on_host",
+];
 
 /// The host's programs that a guest has, beside coreutils. busybox stands in for the rest.
 const TOOLS: &[&str] = &[

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use monitor_common::calls::ROWS;
 use monitor_user::Selection;
-use pipeline::{Audience, Error, Observer, Scan};
+use pipeline::{Audience, Error, Observer};
 use report::calls::{CallSet, Counts, Descriptors, Filter, Printer, Stamp, TaskPaths};
 use trace::{CommandStatus, Record, write_json};
 
@@ -96,7 +96,7 @@ pub fn run(options: &Options) -> Result<Status> {
         status: None,
         output,
     };
-    pipeline::follow(&target, &options.monitor(), Scan::Nothing, &mut listing)?;
+    pipeline::follow(&target, &options.monitor(), &mut listing)?;
     listing.finish()?;
     Ok(Status::PassOn(listing.status))
 }

@@ -9,6 +9,7 @@ use trace::{AclEntry, Attributes, FileFacts, InodeId, MountId};
 
 use super::link::read_target;
 use super::paths::{join, through_proc};
+use super::view::Root;
 
 /// The most bytes in an attribute's value, and in a list of names (include/uapi/linux/limits.h).
 const XATTR_MAX: usize = 65536;
@@ -66,7 +67,7 @@ impl Status {
 /// The facts of `name` in `directory`, or of `directory` itself if the name is empty.
 ///
 /// The status is read last, so its ctime vouches for all the facts.
-pub(super) fn read_file(directory: BorrowedFd<'_>, name: &[u8]) -> Result<(FileFacts, Status)> {
+pub(super) fn read_file(root: &Root, directory: BorrowedFd<'_>, name: &[u8]) -> Result<(FileFacts, Status)> {
     let mut facts = FileFacts::default();
     match Xattrs::at(directory, name).fill(&mut facts) {
         Err(Errno::NOENT) => return Err(Errno::NOENT),
@@ -75,7 +76,7 @@ pub(super) fn read_file(directory: BorrowedFd<'_>, name: &[u8]) -> Result<(FileF
     }
     let mut status = Status::at(directory, name)?;
     if status.kind() == FileType::Symlink {
-        facts.target = read_target(directory, name, &status.0);
+        facts.target = read_target(root, directory, name, &status.0);
         status = Status::at(directory, name)?;
     }
     facts.inode = status.inode();

@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 use std::fs;
 use std::os::fd::AsFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use rustix::fs::{CWD, FileType};
 use trace::{Initial, Locality, MountInfo, Protections};
 
 use super::clock::{now, wall_clock};
@@ -16,34 +15,35 @@ use super::dialects::calibrate;
 use super::error::{EnvironmentError, in_proc, read_proc};
 use super::file::Status;
 use super::mounts::read_mounts;
-use super::paths::reach;
+use super::view::View;
 
 /// The system as it is now, for a trace of `command` with these scopes.
-pub fn read_initial(command: &[OsString], scopes: &[PathBuf]) -> Result<Initial, EnvironmentError> {
+pub fn read_initial(
+    view: &View,
+    command: &[OsString],
+    scopes: &[PathBuf],
+) -> Result<Initial, EnvironmentError> {
     let own_entry = fs::read_link("/proc/self").map_err(in_proc("/proc/self"))?;
     if own_entry != Path::new(&std::process::id().to_string()) {
         return Err(EnvironmentError::ForeignProc);
     }
-    let mounts = read_mounts()?;
+    let mounts = read_mounts(view)?;
     Ok(Initial {
         kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
         command: command.iter().map(|word| Bytes::copy_from_slice(word.as_bytes())).collect(),
         time: now(),
         wall_clock: wall_clock() as u64,
-        scopes: scopes.iter().map(|scope| resolve_scope(scope, &mounts)).collect::<Result<_, _>>()?,
+        scopes: scopes.iter().map(|scope| resolve_scope(view, scope, &mounts)).collect::<Result<_, _>>()?,
         mounts,
         protections: read_protections()?,
         dialects: calibrate(),
     })
 }
 
-fn resolve_scope(scope: &Path, mounts: &[MountInfo]) -> Result<Bytes, EnvironmentError> {
+fn resolve_scope(view: &View, scope: &Path, mounts: &[MountInfo]) -> Result<Bytes, EnvironmentError> {
     let resolve = || {
-        let path = fs::canonicalize(scope)?.into_os_string().into_vec();
-        let status = Status::of(reach(CWD, &path)?.as_fd())?;
-        if status.kind() != FileType::Directory {
-            return Err(rustix::io::Errno::NOTDIR.into());
-        }
+        let path = view.resolve(scope.as_os_str().as_bytes())?;
+        let status = Status::of(view.root().reach(&path)?.as_fd())?;
         Ok((path, status.mount()))
     };
     let (path, id) = resolve().map_err(|cause| EnvironmentError::Scope { path: scope.into(), cause })?;

@@ -1,24 +1,33 @@
 //! Reads a symbolic link without setting its atime, for which `readlink` has no flag.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::thread;
 
 use bytes::Bytes;
 use linux_raw_sys::general::{MOUNT_ATTR_RDONLY, mount_attr};
 use rustix::fs::{Statx, readlinkat};
 use rustix::mount::{OpenTreeFlags, open_tree};
+use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
 use super::clock::{SECOND, stamp, wall_clock};
 use super::filesystem::{Atime, Filesystem};
+use super::view::Root;
 
 /// The target of the link `name` in `directory`, unless it cannot be read without a trace.
-pub(super) fn read_target(directory: BorrowedFd<'_>, name: &[u8], status: &Statx) -> Option<Bytes> {
+pub(super) fn read_target(
+    root: &Root,
+    directory: BorrowedFd<'_>,
+    name: &[u8],
+    status: &Statx,
+) -> Option<Bytes> {
     let would_set_atime = match Filesystem::of(directory).ok()?.atime() {
         Atime::Never => false,
         Atime::IfStale => is_stale(status),
         Atime::Always => true,
     };
     let target = if would_set_atime {
-        readlinkat(read_only_view(directory, name)?, "", Vec::new())
+        let view = || read_only_view(directory, name);
+        readlinkat(root.namespace().map_or_else(view, |namespace| inside(namespace, view))?, "", Vec::new())
     } else {
         readlinkat(directory, name, Vec::new())
     };
@@ -29,6 +38,18 @@ pub(super) fn read_target(directory: BorrowedFd<'_>, name: &[u8], status: &Statx
 fn is_stale(status: &Statx) -> bool {
     let atime = stamp(status.stx_atime);
     atime <= stamp(status.stx_mtime).max(stamp(status.stx_ctime)).max(wall_clock() - (86_400 - 60) * SECOND)
+}
+
+/// The kernel copies a mount only for a thread in its namespace.
+#[expect(unsafe_code, reason = "unshare is a call into the kernel")]
+fn inside(namespace: BorrowedFd<'_>, act: impl FnOnce() -> Option<OwnedFd> + Send) -> Option<OwnedFd> {
+    let enter_and_act = || {
+        // SAFETY: only `FILES` is a hazard, since it parts the thread from the others' descriptors.
+        unsafe { unshare_unsafe(UnshareFlags::FS) }.ok()?;
+        move_into_link_name_space(namespace, Some(LinkNameSpaceType::Mount)).ok()?;
+        act()
+    };
+    thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, enter_and_act).ok()?.join().ok()?)
 }
 
 /// The link on a read-only mount of its own, which no namespace shows and which ends with the descriptor.

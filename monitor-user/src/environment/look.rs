@@ -4,9 +4,10 @@
 //! link of the file. What a look finds was therefore true at the call if the ctime is older than that.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, open};
+use rustix::fs::FileType;
 use rustix::io::Errno;
 use trace::{
     Answer, Environment, Expected, FileFacts, Initial, MountId, MountOptions, Place, Question, Seq, Subject,
@@ -16,12 +17,12 @@ use trace::{
 use super::clock::{Clock, Instant};
 use super::confinement::is_confined;
 use super::directory::read_names;
-use super::error::EnvironmentError;
 use super::file::{Status, read_file};
 use super::filesystem::Filesystem;
 use super::mounts::MountWatch;
-use super::paths::{reach, split};
+use super::paths::split;
 use super::program::read_interpreter;
+use super::view::{Root, View};
 
 /// How many tasks are remembered whose roots may stand in for that of a task that is gone.
 const STAND_INS: usize = 8;
@@ -33,6 +34,7 @@ type Memo = Vec<(Subject, Box<[u8]>, Option<Answer>)>;
 
 /// The running system, as an [`Environment`].
 pub struct LiveEnvironment {
+    view: View,
     answered: BTreeMap<Seq, Memo>,
     clock: Clock,
     watch: MountWatch,
@@ -68,15 +70,16 @@ impl Environment for LiveEnvironment {
 
 impl LiveEnvironment {
     /// Starts to watch the system that `initial` describes.
-    pub fn new(initial: &Initial) -> Result<Self, EnvironmentError> {
-        Ok(Self {
+    pub fn new(view: &View, initial: &Initial) -> Self {
+        Self {
+            view: view.clone(),
             answered: BTreeMap::new(),
             clock: Clock::new(),
-            watch: MountWatch::new()?,
+            watch: MountWatch::new(view.clone()),
             retirements: 0,
             options: initial.mounts.iter().map(|mount| (mount.id, mount.options)).collect(),
             stand_ins: VecDeque::new(),
-        })
+        }
     }
 
     fn answer(&mut self, question: &Question<'_>) -> Option<Answer> {
@@ -98,13 +101,13 @@ impl LiveEnvironment {
     fn first_look(&mut self, question: &Question<'_>) -> Option<Found> {
         let entered = self.clock.instant(question.entered);
         if !question.place.in_task_root {
-            return Found::under(None, question, entered);
+            return Found::under(&self.view, None, question, entered);
         }
         let mut tasks = [question.tid].into_iter().chain(self.stand_ins.iter().copied());
         let Some((tid, found)) =
-            tasks.find_map(|tid| Some((tid, Found::under(Some(tid), question, entered)?)))
+            tasks.find_map(|tid| Some((tid, Found::under(&self.view, Some(tid), question, entered)?)))
         else {
-            return Found::under(None, question, entered);
+            return Found::under(&self.view, None, question, entered);
         };
         if !self.stand_ins.contains(&tid) {
             self.stand_ins.truncate(STAND_INS - 1);
@@ -116,7 +119,7 @@ impl LiveEnvironment {
     /// A violation rests on this look, so it must see the task's own mounts, as they were at the call.
     fn second_look(&mut self, question: &Question<'_>) -> Option<Found> {
         let task = question.place.in_task_root.then_some(question.tid);
-        let found = Found::under(task, question, self.clock.instant(question.entered))?;
+        let found = Found::under(&self.view, task, question, self.clock.instant(question.entered))?;
         let same_options =
             self.options.get(&found.status.mount()).is_none_or(|&then| found.filesystem.still_has(then));
         (same_options && self.watch.last_change() < question.entered).then_some(found)
@@ -125,6 +128,7 @@ impl LiveEnvironment {
 
 /// The file that a question expected: the directory for an entry, and else the file itself.
 struct Found {
+    root: Arc<Root>,
     fd: OwnedFd,
     status: Status,
     filesystem: Filesystem,
@@ -132,28 +136,28 @@ struct Found {
 }
 
 impl Found {
-    /// Follows the question's path from the root of `task`, or else from kverdict's.
-    fn under(task: Option<Tid>, question: &Question<'_>, entered: Instant) -> Option<Self> {
+    /// Follows the question's path from the root of `task`, or else from the view's.
+    fn under(view: &View, task: Option<Tid>, question: &Question<'_>, entered: Instant) -> Option<Self> {
         let Place { mut path, expected, in_scope, .. } = question.place;
         if matches!(question.subject, Subject::Entry | Subject::EntryAgain) {
             path = split(path)?.0;
         }
-        let root = task.map(|tid| format!("/proc/{}/root", tid.0));
-        let root =
-            root.map(|root| open(root, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())).transpose().ok()?;
-        let root = root.as_ref().map(AsFd::as_fd);
-        let fd = reach_under(root, path)?;
+        let root = match task {
+            Some(tid) => Arc::new(Root::of(&format!("/proc/{}", tid.0)).ok()?),
+            None => view.root().clone(),
+        };
+        let fd = root.reach(path).ok()?;
         let (status, filesystem) = (Status::of(fd.as_fd()).ok()?, Filesystem::of(fd.as_fd()).ok()?);
         let as_expected = match expected {
             Expected::Inode(inode) => status.inode() == inode,
-            Expected::Mount(mount) => status.mount() == mount && has_not_moved(root, path, entered),
+            Expected::Mount(mount) => status.mount() == mount && has_not_moved(&root, path, entered),
         };
         let counts = (in_scope || filesystem.is_local()) && !status.is_automount();
-        (as_expected && counts).then_some(Self { fd, status, filesystem, entered })
+        (as_expected && counts).then_some(Self { root, fd, status, filesystem, entered })
     }
 
     fn entry(self, question: &Question<'_>) -> Option<Answer> {
-        match read_file(self.fd.as_fd(), split(question.place.path)?.1) {
+        match read_file(&self.root, self.fd.as_fd(), split(question.place.path)?.1) {
             Ok((_, status)) if status.mount() != self.status.mount() => None,
             Ok((facts, status)) if self.entered.follows(status.0.stx_ctime) => {
                 Some(Answer::File(facts.into()))
@@ -165,7 +169,7 @@ impl Found {
     }
 
     fn file(self) -> Option<Answer> {
-        let (facts, status) = read_file(self.fd.as_fd(), b"").ok()?;
+        let (facts, status) = read_file(&self.root, self.fd.as_fd(), b"").ok()?;
         Some(if self.entered.follows(status.0.stx_ctime) {
             Answer::File(facts.into())
         } else {
@@ -192,17 +196,10 @@ fn changed(facts: &FileFacts) -> Answer {
     Answer::Changed { inode: facts.inode, kind: facts.attributes.mode & libc::S_IFMT }
 }
 
-fn reach_under(root: Option<BorrowedFd<'_>>, path: &[u8]) -> Option<OwnedFd> {
-    match root {
-        Some(root) => reach(root, path.strip_prefix(b"/")?).ok(),
-        None => reach(CWD, path).ok(),
-    }
-}
-
 /// With no identity to go by, the file and each directory above it on its mount must be unchanged.
-fn has_not_moved(root: Option<BorrowedFd<'_>>, mut path: &[u8], entered: Instant) -> bool {
+fn has_not_moved(root: &Root, mut path: &[u8], entered: Instant) -> bool {
     while let Some((above, _)) = split(path) {
-        match reach_under(root, path).and_then(|fd| Status::of(fd.as_fd()).ok()) {
+        match root.reach(path).and_then(|fd| Status::of(fd.as_fd())).ok() {
             Some(status) if status.is_mount_root() => break,
             Some(status) if entered.follows(status.0.stx_ctime) => path = above,
             _ => return false,

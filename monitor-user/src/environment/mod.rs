@@ -1,6 +1,6 @@
 //! Reads the running system: its state before a trace, and later whatever the mediator asks about.
 //!
-//! Reading changes no atime, opens no FIFO or device, and holds no descriptor from one look to the next.
+//! Reading changes no atime and opens no FIFO or device. Between looks it keeps only the root open.
 
 mod clock;
 mod confinement;
@@ -17,6 +17,7 @@ mod paths;
 mod program;
 mod scan;
 mod task;
+mod view;
 
 pub use clock::now;
 pub use error::EnvironmentError;
@@ -24,3 +25,4 @@ pub use initial::read_initial;
 pub use look::LiveEnvironment;
 pub use scan::{closing_scan, opening_scan};
 pub use task::{read_child, read_running, running_processes};
+pub use view::View;

@@ -1,29 +1,29 @@
-//! The mounts of kverdict's namespace, from /proc/self/mountinfo (fs/proc_namespace.c).
+//! The mounts of a view, from its mountinfo (fs/proc_namespace.c).
 
-use std::fs::File;
+use std::io;
 use std::os::fd::AsFd;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{CWD, makedev};
+use rustix::fs::makedev;
 use trace::{MountId, MountInfo, MountOptions, Time};
 
 use super::clock::now;
-use super::error::{EnvironmentError, in_proc, read_proc};
+use super::error::{EnvironmentError, in_proc};
 use super::file::Status;
 use super::filesystem::Filesystem;
-use super::paths::reach;
-
-const MOUNTINFO: &str = "/proc/thread-self/mountinfo";
+use super::view::View;
 
 /// The parent of the root mount.
 const NO_MOUNT: MountId = MountId(u32::MAX);
 
 /// Every mount, with the root first.
-pub(super) fn read_mounts() -> Result<Vec<MountInfo>, EnvironmentError> {
-    let mut mounts: Vec<_> = read_proc(MOUNTINFO, |text| text.lines().map(parse_line).collect())?;
-    let unlisted = unlisted_root().map_err(in_proc("/"))?;
+pub(super) fn read_mounts(view: &View) -> Result<Vec<MountInfo>, EnvironmentError> {
+    let parse = |text: Vec<u8>| text.lines().map(parse_line).collect::<Option<Vec<_>>>();
+    let mounts = view.read_mountinfo().and_then(|text| parse(text).ok_or(io::ErrorKind::InvalidData.into()));
+    let mut mounts = mounts.map_err(in_proc("mountinfo"))?;
+    let unlisted = unlisted_root(view).map_err(in_proc("/"))?;
     let root = match mounts.iter().position(|mount| mount.id == unlisted.id) {
         Some(index) => mounts.remove(index),
         None => unlisted,
@@ -34,8 +34,8 @@ pub(super) fn read_mounts() -> Result<Vec<MountInfo>, EnvironmentError> {
 }
 
 /// In a chroot, mountinfo leaves out the mount that holds the root, since its own root is out of reach.
-fn unlisted_root() -> rustix::io::Result<MountInfo> {
-    let root = reach(CWD, b"/")?;
+fn unlisted_root(view: &View) -> rustix::io::Result<MountInfo> {
+    let root = view.root().reach(b"/")?;
     let (status, filesystem) = (Status::of(root.as_fd())?, Filesystem::of(root.as_fd())?);
     Ok(MountInfo {
         id: status.mount(),
@@ -99,18 +99,20 @@ fn unescape(mut field: &[u8]) -> Bytes {
 
 /// Notices that mounts come, go or change.
 pub(super) struct MountWatch {
-    mountinfo: File,
+    view: View,
     noticed: Time,
 }
 
 impl MountWatch {
-    pub fn new() -> Result<Self, EnvironmentError> {
-        Ok(Self { mountinfo: File::open(MOUNTINFO).map_err(in_proc(MOUNTINFO))?, noticed: Time(0) })
+    pub fn new(view: View) -> Self {
+        Self { view, noticed: Time(0) }
     }
 
     /// A time that no change so far came after. It is as tight as this is called often.
     pub fn last_change(&mut self) -> Time {
-        if poll(&mut [PollFd::new(&self.mountinfo, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0) {
+        if poll(&mut [PollFd::new(self.view.mountinfo(), PollFlags::PRI)], Some(&Timespec::default()))
+            != Ok(0)
+        {
             self.noticed = now();
         }
         self.noticed

@@ -1,26 +1,23 @@
 //! Reads a task's state from /proc.
 
-use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::{fs, io};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use rustix::fs::CWD;
 use trace::{Credentials, OpenDescriptor, Pid, TaskState, Tid};
 
 use super::error::{EnvironmentError, in_proc, read_proc};
 use super::file::Status;
-use super::paths::reach;
+use super::view::View;
 
 /// `PROC_USER_INIT_INO`: the inode of the initial user namespace.
 const INITIAL_USER_NAMESPACE: u64 = 0xefff_fffd;
 
 /// The state of a child of kverdict's that is held before its exec.
-pub fn read_child(pid: Pid) -> Result<TaskState, EnvironmentError> {
+pub fn read_child(view: &View, pid: Pid) -> Result<TaskState, EnvironmentError> {
     let tid = Tid(pid.0);
-    let mut state = TaskState { descriptors: read_descriptors(tid)?, ..read_thread(tid)? };
+    let mut state = TaskState { descriptors: read_descriptors(view, tid)?, ..read_thread(view, tid)? };
     // /proc shows no task's, but a child inherits them.
     state.credentials.securebits = rustix::thread::capabilities_secure_bits().map_or(0, |bits| bits.bits());
     Ok(state)
@@ -28,13 +25,13 @@ pub fn read_child(pid: Pid) -> Result<TaskState, EnvironmentError> {
 
 /// The threads of a running process, true as far as their calls meanwhile changed nothing.
 ///
-/// There are none if it is gone, or if a state could not describe it: it has an io_uring, its root is in
-/// another mount namespace, or its threads do not share their directories.
-pub fn read_running(pid: Pid) -> Vec<TaskState> {
+/// There are none if it is gone, or if a state could not describe it: it has an io_uring, its root is
+/// outside the view, or its threads do not share their directories.
+pub fn read_running(view: &View, pid: Pid) -> Vec<TaskState> {
     let threads = numbered(format!("/proc/{}/task", pid.0)).unwrap_or_default();
-    let mut states: Vec<_> = threads.into_iter().filter_map(|tid| read_thread(Tid(tid)).ok()).collect();
+    let mut states: Vec<_> = threads.into_iter().filter_map(|tid| read_thread(view, Tid(tid)).ok()).collect();
     let Some(first) = states.first().cloned() else { return states };
-    let Ok(descriptors) = read_descriptors(first.tid) else { return Vec::new() };
+    let Ok(descriptors) = read_descriptors(view, first.tid) else { return Vec::new() };
     let is_ring = |open: &OpenDescriptor| {
         let link = format!("/proc/{}/fd/{}", first.tid.0, open.fd);
         open.path.is_none()
@@ -63,7 +60,7 @@ pub fn running_processes(cgroup: Option<&Path>) -> Vec<Pid> {
 }
 
 /// All but the descriptors.
-fn read_thread(tid: Tid) -> Result<TaskState, EnvironmentError> {
+fn read_thread(view: &View, tid: Tid) -> Result<TaskState, EnvironmentError> {
     let entry = |name: &str| format!("/proc/{}/{name}", tid.0);
     let behind = |name| Status::behind(&entry(name)).map_err(in_proc(entry(name)));
     let (pid, umask, mut credentials) = read_proc(entry("status"), parse_status)?;
@@ -74,8 +71,11 @@ fn read_thread(tid: Tid) -> Result<TaskState, EnvironmentError> {
         pid,
         tid,
         credentials,
-        root: path_behind(&entry("root"), &behind("root")?).ok_or(EnvironmentError::ForeignRoot(tid.0))?,
-        cwd: cwd.as_ref().and_then(|status| path_behind(&entry("cwd"), status)),
+        root: view
+            .path_behind(&entry("root"), &behind("root")?)
+            .map(Bytes::from)
+            .ok_or(EnvironmentError::ForeignRoot(tid.0))?,
+        cwd: cwd.as_ref().and_then(|status| view.path_behind(&entry("cwd"), status)).map(Bytes::from),
         cwd_inode: cwd.as_ref().map(Status::inode),
         umask,
         descriptor_limit: read_proc(entry("limits"), |text| numbers(text, "Max open files", 10).next())?,
@@ -83,7 +83,7 @@ fn read_thread(tid: Tid) -> Result<TaskState, EnvironmentError> {
     })
 }
 
-fn read_descriptors(tid: Tid) -> Result<Vec<OpenDescriptor>, EnvironmentError> {
+fn read_descriptors(view: &View, tid: Tid) -> Result<Vec<OpenDescriptor>, EnvironmentError> {
     let directory = format!("/proc/{}/fd", tid.0);
     let read = |fd| {
         let link = format!("{directory}/{fd}");
@@ -92,7 +92,7 @@ fn read_descriptors(tid: Tid) -> Result<Vec<OpenDescriptor>, EnvironmentError> {
             fd,
             flags: read_proc(format!("{directory}info/{fd}"), |text| numbers(text, "flags:", 8).next())?
                 as u32,
-            path: path_behind(&link, &status),
+            path: view.path_behind(&link, &status).map(Bytes::from),
             inode: status.inode(),
             attributes: status.attributes(),
         })
@@ -106,14 +106,6 @@ fn read_descriptors(tid: Tid) -> Result<Vec<OpenDescriptor>, EnvironmentError> {
 fn numbered(directory: impl AsRef<Path>) -> io::Result<Vec<u32>> {
     let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
     fs::read_dir(directory)?.filter_map(|entry| entry.map(number).transpose()).collect()
-}
-
-/// The text of a link in /proc, if that path leads to the same file on the same mount. It does not for
-/// a file that is deleted, covered, or in another namespace.
-fn path_behind(link: &str, status: &Status) -> Option<Bytes> {
-    let path = fs::read_link(link).ok()?.into_os_string().into_vec();
-    let found = path.starts_with(b"/").then(|| Status::of(reach(CWD, &path).ok()?.as_fd()).ok())??;
-    (found.inode() == status.inode() && found.mount() == status.mount()).then(|| path.into())
 }
 
 fn parse_status(text: &[u8]) -> Option<(Pid, u32, Credentials)> {

@@ -1,7 +1,7 @@
 //! One reading of a process, and what its calls leave of it.
 
 use monitor_common::calls::Then;
-use monitor_user::environment::{now, read_running};
+use monitor_user::environment::{View, now, read_running};
 use trace::{Arg, Effect, Operation, Output, Pid, Record, Return, Stale, Syscall, TaskState, Tid, Time};
 
 /// The threads of a process, and when they were read.
@@ -16,11 +16,11 @@ pub(crate) trait ReadsProcesses {
 }
 
 /// Reads from /proc.
-pub(crate) struct Proc;
+pub(crate) struct Proc(pub View);
 
 impl ReadsProcesses for Proc {
     fn read(&mut self, pid: Pid) -> Reading {
-        Reading { started: now(), threads: read_running(pid), finished: now() }
+        Reading { started: now(), threads: read_running(&self.0, pid), finished: now() }
     }
 }
 

@@ -81,6 +81,21 @@ fn a_process_is_judged_by_the_directory_umask_and_descriptors_that_it_had() {
 }
 
 #[test]
+fn a_container_is_judged_from_outside_by_the_paths_that_it_sees() {
+    let scratch = Scratch::new();
+    scratch.prepare("mkdir only-inside");
+    let inside = "mount --no-mtab -t tmpfs none only-inside; cd only-inside; mkdir real; ln -s real link; touch -ah -d @5 link";
+    let work = "test $(stat -c %X link) = 5; mkdir link/made; ! mkdir link/made 2>&-";
+    let shell =
+        waiting_shell(&scratch, &format!("exec unshare -m sh -ec '{inside}; echo; read line; {work}'"), ":");
+    let scope = scratch.join("only-inside");
+    let checking =
+        Checking::start(&scratch, &["--scope", scope.to_str().unwrap(), "-p", &shell.id().to_string()]);
+    resume(shell);
+    assert_all_judged(&checking.report(), "mkdir", 2);
+}
+
+#[test]
 fn a_process_that_never_rests_is_judged_without_a_false_alarm() {
     let scratch = Scratch::new();
     let mut shell = waiting_shell(&scratch, ": >file", "while [ ! -e stop ]; do : <file 4<file; done");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use kverdict_tests::{Filesystem, Scratch, program};
-use monitor_user::environment::{LiveEnvironment, now, read_initial};
+use monitor_user::environment::{LiveEnvironment, View, now, read_initial};
 use trace::{
     AclTag, Answer, Environment, Expected, FileFacts, InodeId, Place, Question, Seq, Subject, Tid, Time,
 };
@@ -20,7 +20,8 @@ struct Call {
 
 impl Call {
     fn entering() -> Self {
-        let environment = LiveEnvironment::new(&read_initial(&[], &[]).unwrap()).unwrap();
+        let view = View::own().unwrap();
+        let environment = LiveEnvironment::new(&view, &read_initial(&view, &[], &[]).unwrap());
         // Two ticks of the slowest kernel clock are 20 ms.
         thread::sleep(Duration::from_millis(30));
         Self { environment, entered: now() }

@@ -7,17 +7,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kverdict_tests::{Filesystem, Scratch};
-use monitor_user::environment::{opening_scan, read_initial, read_running};
+use monitor_user::environment::{View, opening_scan, read_initial, read_running};
 use trace::{Bytes, Dialect, Listing, Pid, TaskState};
 
 fn bytes(path: &Path) -> Bytes {
     Bytes::copy_from_slice(path.as_os_str().as_bytes())
 }
 
+fn view() -> View {
+    View::own().unwrap()
+}
+
 fn scan(command: &[&str], cwd: &Path, scopes: &[PathBuf]) -> Vec<Listing> {
     let command: Vec<_> = command.iter().map(OsString::from).collect();
     let task = TaskState { cwd: Some(bytes(cwd)), ..TaskState::default() };
-    opening_scan(&read_initial(&command, scopes).unwrap(), Some(&task)).unwrap()
+    opening_scan(&view(), &read_initial(&view(), &command, scopes).unwrap(), Some(&task)).unwrap()
 }
 
 fn find(listings: &[Listing], path: impl AsRef<Path>) -> Option<&Listing> {
@@ -73,7 +77,7 @@ fn a_working_directory_past_the_bound_is_not_called_complete_on_host() {
 
 #[test]
 fn exactly_one_mount_has_no_parent() {
-    let mounts = read_initial(&[], &[]).unwrap().mounts;
+    let mounts = read_initial(&view(), &[], &[]).unwrap().mounts;
     let orphans = mounts.iter().filter(|mount| mounts.iter().all(|other| other.id != mount.parent));
     assert_eq!(orphans.map(|mount| &mount.point).collect::<Vec<_>>(), ["/"]);
 }
@@ -81,7 +85,7 @@ fn exactly_one_mount_has_no_parent() {
 #[test]
 fn calibration_settles_every_dialect() {
     let (tmpfs, ext4) = (Scratch::new(), Scratch::on(Filesystem::Ext4));
-    let dialects = read_initial(&[], &[]).unwrap().dialects;
+    let dialects = read_initial(&view(), &[], &[]).unwrap().dialects;
     let set = |path| rustix::fs::setxattr(path, "user.a", b"", rustix::fs::XattrFlags::empty());
     UnixListener::bind(ext4.join("socket")).unwrap();
     assert_eq!(dialects.len(), 9, "{dialects:?}");
@@ -100,7 +104,7 @@ fn a_task_is_read_with_the_paths_that_its_descriptors_still_have() {
     shell.args(["-c", script]).current_dir(scratch.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut shell = shell.spawn().unwrap();
     std::io::Read::read_exact(shell.stdout.as_mut().unwrap(), &mut [0]).unwrap();
-    let task = read_running(Pid(shell.id())).remove(0);
+    let task = read_running(&view(), Pid(shell.id())).remove(0);
     shell.wait().unwrap();
 
     assert_eq!((task.umask, task.descriptor_limit, task.cwd), (0o27, 99, Some(bytes(scratch.path()))));

@@ -7,6 +7,7 @@ use std::{env, fs};
 use bytes::Bytes;
 use trace::{Locality, MountInfo};
 
+use crate::environment::View;
 use crate::environment::paths::as_path;
 
 /// At most this many of a command's words are tried as paths.
@@ -37,12 +38,9 @@ fn resolve(path: &Path) -> Option<Vec<u8>> {
 }
 
 /// The directories for temporary files, and the roots of local mounts.
-pub(super) fn busy_directories(mounts: &[MountInfo]) -> Vec<Vec<u8>> {
+pub(super) fn busy_directories(view: &View, mounts: &[MountInfo]) -> Vec<Vec<u8>> {
     let temporary = [env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
-    let temporary = temporary.iter().filter_map(|path| fs::canonicalize(path).ok());
+    let temporary = temporary.iter().filter_map(|path| view.resolve(path.as_os_str().as_bytes()).ok());
     let local = mounts.iter().filter(|mount| Locality::of(&mount.filesystem) == Locality::Local);
-    temporary
-        .map(|path| path.as_os_str().as_bytes().to_vec())
-        .chain(local.map(|mount| mount.point.to_vec()))
-        .collect()
+    temporary.chain(local.map(|mount| mount.point.to_vec())).collect()
 }

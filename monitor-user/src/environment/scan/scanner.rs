@@ -5,14 +5,15 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rustix::fs::{CWD, FileType};
+use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 use trace::{FileFacts, Listing, Locality, MountInfo};
 
 use crate::environment::EnvironmentError;
 use crate::environment::directory::read_names;
 use crate::environment::file::read_file;
-use crate::environment::paths::{as_path, join, reach, split};
+use crate::environment::paths::{as_path, join, split};
+use crate::environment::view::Root;
 
 /// The most names that are read from a directory whose files are not.
 const NAMES: usize = 10_000;
@@ -51,14 +52,15 @@ struct Directory {
 }
 
 pub(super) struct Scanner<'a> {
+    root: &'a Root,
     mounts: &'a [MountInfo],
     /// A path sorts before those that it is a prefix of.
     directories: BTreeMap<Vec<u8>, Directory>,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(mounts: &'a [MountInfo]) -> Self {
-        Self { mounts, directories: BTreeMap::new() }
+    pub fn new(root: &'a Root, mounts: &'a [MountInfo]) -> Self {
+        Self { root, mounts, directories: BTreeMap::new() }
     }
 
     /// Reads a tree, and the mounts in it that are not pseudo filesystems. Returns what it could not read.
@@ -104,7 +106,7 @@ impl<'a> Scanner<'a> {
     pub fn names_only(&mut self, path: &[u8]) {
         if self.is_local(path)
             && !self.directories.get(path).is_some_and(|known| known.complete)
-            && let Ok(fd) = reach(CWD, path)
+            && let Ok(fd) = self.root.reach(path)
             && let Ok(names) = read_names(fd.as_fd(), NAMES)
             && let Ok(directory) = self.directory(path, fd.as_fd())
         {
@@ -145,13 +147,13 @@ impl<'a> Scanner<'a> {
         if self.directories.get(path).is_some_and(|known| known.visited) {
             return Ok(Vec::new());
         }
-        let fd = reach(CWD, path)?;
+        let (root, fd) = (self.root, self.root.reach(path)?);
         let names = read_names(fd.as_fd(), limit)?;
         let directory = self.directory(path, fd.as_fd())?;
         (directory.visited, directory.complete) = (true, names.len() <= limit);
         let mut below = Vec::new();
         for name in names {
-            let facts = match may_read().then(|| read_file(fd.as_fd(), &name)) {
+            let facts = match may_read().then(|| read_file(root, fd.as_fd(), &name)) {
                 Some(Ok((facts, status))) => {
                     if status.kind() == FileType::Directory && !status.is_automount() {
                         below.push(join(path, &name));
@@ -175,8 +177,8 @@ impl<'a> Scanner<'a> {
         if self.directories.get(above).is_some_and(|known| matches!(known.entries.get(name), Some(Some(_)))) {
             return false;
         }
-        let added = reach(CWD, above).and_then(|fd| {
-            let (facts, status) = read_file(fd.as_fd(), name)?;
+        let added = self.root.reach(above).and_then(|fd| {
+            let (facts, status) = read_file(self.root, fd.as_fd(), name)?;
             let facts = (!status.is_mount_root()).then_some(facts);
             self.directory(above, fd.as_fd())?.entries.insert(Bytes::copy_from_slice(name), facts);
             Ok(())
@@ -189,7 +191,7 @@ impl<'a> Scanner<'a> {
         Ok(match self.directories.entry(path.to_vec()) {
             Occupied(known) => known.into_mut(),
             Vacant(new) => {
-                let (facts, _) = read_file(fd, b"")?;
+                let (facts, _) = read_file(self.root, fd, b"")?;
                 new.insert(Directory { facts, entries: BTreeMap::new(), complete: false, visited: false })
             }
         })

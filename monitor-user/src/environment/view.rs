@@ -1,0 +1,124 @@
+//! The root and mount namespace that a trace's paths refer to.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat2};
+use rustix::io::Errno;
+use trace::Pid;
+
+use super::error::{EnvironmentError, in_proc};
+use super::file::Status;
+use super::paths::{reach, through_proc};
+
+/// kverdict's own entry in /proc. A thread may have a mount namespace of its own.
+const OWN: &str = "/proc/thread-self";
+
+/// A task's root directory.
+pub(super) struct Root {
+    fd: OwnedFd,
+    /// Its mount namespace, which may be another than kverdict's.
+    namespace: Option<File>,
+}
+
+impl Root {
+    /// Of the task with this directory in /proc.
+    pub fn of(entry: &str) -> io::Result<Self> {
+        let fd = open(format!("{entry}/root"), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self { fd, namespace: (entry != OWN).then(|| File::open(format!("{entry}/ns/mnt"))).transpose()? })
+    }
+
+    /// An `O_PATH` descriptor for an absolute path that crosses no symbolic link.
+    pub fn reach(&self, path: &[u8]) -> rustix::io::Result<OwnedFd> {
+        reach(self.fd.as_fd(), path.strip_prefix(b"/").ok_or(Errno::NOENT)?)
+    }
+
+    pub fn namespace(&self) -> Option<BorrowedFd<'_>> {
+        self.namespace.as_ref().map(File::as_fd)
+    }
+}
+
+/// The place from which the system is read: kverdict's own, or the inside of a container.
+#[derive(Clone)]
+pub struct View(Arc<Inner>);
+
+struct Inner {
+    root: Arc<Root>,
+    mountinfo: File,
+    /// What links in /proc put before the view's paths.
+    prefix: Vec<u8>,
+}
+
+impl View {
+    /// kverdict's own.
+    pub fn own() -> Result<Self, EnvironmentError> {
+        Self::of(OWN).map_err(in_proc(OWN))
+    }
+
+    /// That of these processes, if they all share a mount namespace other than kverdict's. Otherwise
+    /// kverdict's own.
+    pub fn shared_by(processes: &[Pid]) -> Result<Self, EnvironmentError> {
+        let namespace = |entry: &str| fs::metadata(format!("{entry}/ns/mnt")).ok().map(|link| link.ino());
+        let entries = processes.iter().map(|pid| format!("/proc/{}", pid.0));
+        let mut living = entries.filter_map(|entry| Some((namespace(&entry)?, entry)));
+        match living.next() {
+            Some((first, entry))
+                if Some(first) != namespace(OWN) && living.all(|(other, _)| other == first) =>
+            {
+                Self::of(&entry).map_err(in_proc(&entry))
+            }
+            _ => Self::own(),
+        }
+    }
+
+    fn of(entry: &str) -> io::Result<Self> {
+        let (root, mountinfo) = (Root::of(entry)?, File::open(format!("{entry}/mountinfo"))?);
+        let mut prefix = fs::read_link(through_proc(root.fd.as_fd()))?.into_os_string().into_vec();
+        prefix.pop_if(|last| *last == b'/');
+        Ok(Self(Arc::new(Inner { root: Arc::new(root), mountinfo, prefix })))
+    }
+
+    pub(super) fn root(&self) -> &Arc<Root> {
+        &self.0.root
+    }
+
+    pub(super) fn is_own(&self) -> bool {
+        self.0.root.namespace.is_none()
+    }
+
+    /// The open mountinfo, which outlives the task and can be polled for changes.
+    pub(super) fn mountinfo(&self) -> &File {
+        &self.0.mountinfo
+    }
+
+    pub(super) fn read_mountinfo(&self) -> io::Result<Vec<u8>> {
+        let (mut file, mut text) = (self.mountinfo(), Vec::new());
+        file.rewind().and_then(|()| file.read_to_end(&mut text)).map(|_| text)
+    }
+
+    /// The path of what a link in /proc leads to, if it leads to the same file on the same mount. It
+    /// does not for a file that is deleted, covered, or outside the view.
+    pub(super) fn path_behind(&self, link: &str, status: &Status) -> Option<Vec<u8>> {
+        let text = fs::read_link(link).ok()?.into_os_string().into_vec();
+        let path =
+            Some(text.strip_prefix(&self.0.prefix[..])?).filter(|path| !path.is_empty()).unwrap_or(b"/");
+        let found = Status::of(self.root().reach(path).ok()?.as_fd()).ok()?;
+        (found.inode() == status.inode() && found.mount() == status.mount()).then(|| path.into())
+    }
+
+    /// The path of a directory without links, `.` and `..`. A relative one starts at kverdict's working
+    /// directory, or at the root of a container.
+    pub(super) fn resolve(&self, path: &[u8]) -> io::Result<Vec<u8>> {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let fd = if self.is_own() {
+            open(path, flags, Mode::empty())?
+        } else {
+            openat2(&self.0.root.fd, path, flags, Mode::empty(), ResolveFlags::IN_ROOT)?
+        };
+        Ok(self.path_behind(&through_proc(fd.as_fd()), &Status::of(fd.as_fd())?).ok_or(Errno::NOENT)?)
+    }
+}

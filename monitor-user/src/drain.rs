@@ -15,7 +15,6 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use trace::{CommandStatus, Time};
@@ -25,6 +24,7 @@ use crate::decode::LENGTH_SIZE;
 use crate::environment::now;
 use crate::error::{Action, Error};
 use crate::probes::Probes;
+use crate::signals::Signals;
 
 /// The most that may wait for the consumer. Beyond it the ring fills, and the probes count the loss.
 const BACKLOG_BYTES: usize = 64 << 20;
@@ -190,27 +190,6 @@ impl Outlet {
             self.shared.backlog.fetch_add(copied, Ordering::Relaxed);
             // All at once, since each message may cost a switch of threads. The receiver outlives this one.
             let _ = self.batches.send(batches);
-        }
-    }
-}
-
-struct Signals([tokio::signal::unix::Signal; 3]);
-
-impl Signals {
-    fn catch() -> std::io::Result<Self> {
-        Ok(Self([
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::hangup())?,
-        ]))
-    }
-
-    async fn next(&mut self) -> Signal {
-        let [interrupt, terminate, hangup] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => Signal::INT,
-            _ = terminate.recv() => Signal::TERM,
-            _ = hangup.recv() => Signal::HUP,
         }
     }
 }

@@ -24,6 +24,7 @@ mod probes;
 mod readers;
 mod session;
 mod shape;
+mod signals;
 mod target;
 
 pub use error::Error;

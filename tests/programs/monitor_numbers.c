@@ -13,5 +13,6 @@ int main(void) {
     syscall(-1);
     syscall(400);
     syscall(100000);
+    CALL(io_uring_enter, -1, 0, 0, 0, NULL, 0);
     return 0;
 }

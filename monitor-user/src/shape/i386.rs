@@ -100,3 +100,20 @@ fn with(name: &str, sources: &[Source]) -> Option<Shape> {
     shape.sources[..sources.len()].copy_from_slice(sources);
     Some(shape)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_obsolete_calls_lack_an_equivalent() {
+        let lacking = Sysno::iter().filter(|&known| call(known as usize).row.is_none());
+        let names: Vec<_> = lacking.map(|known| known.name().trim_start_matches("r#")).collect();
+        assert_eq!(
+            names.join(" "),
+            "break oldstat stime oldfstat stty gtty nice ftime prof lock mpx ulimit oldolduname sgetmask \
+             ssetmask sigsuspend select oldlstat readdir mmap profil socketcall olduname idle vm86old ipc \
+             bdflush vm86"
+        );
+    }
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use kverdict_tests::{Filesystem, Scratch, program};
-use trace::{AclEntry, Arg, Entries, InodeId, Output, Return, Syscall};
+use kverdict_tests::{Filesystem, Scratch, Target, program};
+use trace::{AclEntry, Arg, Effect, Entries, InodeId, Output, Return, Stale, Syscall};
 
 use super::stream::{Stream, numbers, text};
 
@@ -113,4 +113,18 @@ fn a_restarted_call_appears_twice() {
     let stream = Stream::of("monitor_restart");
     let returns: Vec<_> = stream.calls(Syscall::OPEN).iter().map(|call| call.ret).collect();
     assert_eq!(returns, [Return::Value(-512), Return::Value(4)]);
+}
+
+#[test]
+fn io_uring_is_recorded_although_its_work_is_not() {
+    let stream = Stream::of("monitor_numbers");
+    assert_eq!(stream.only(Syscall::IO_URING_ENTER).call.effect(), Effect::Invalidates(Stale::IoUring));
+}
+
+#[test]
+fn the_probes_log_only_when_asked() {
+    let scratch = Scratch::new();
+    let logs = |target: Target<'_>| target.record().outcome.stderr.contains("made task");
+    assert!(logs(scratch.shell("(:); :").options(["-v"])));
+    assert!(!logs(scratch.shell("(:); :")));
 }

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Stdio};
 
-use kverdict_tests::{Scratch, Target, program};
+use kverdict_tests::{Scratch, Target, binary, program};
 use rustix::process::{Pid, Signal, kill_process};
 use trace::{Arg, CommandStatus, Record, Return, Syscall};
 
@@ -102,4 +102,16 @@ fn a_killed_kverdict_leaves_nothing_attached_and_the_command_unharmed() {
     await_that("the probes are gone", || loaded() == 0);
     std::io::Write::write_all(&mut input, b"\n").unwrap();
     await_that("the command has gone on", || scratch.join("survived").exists());
+}
+
+#[test]
+fn a_hangup_ends_nothing_under_nohup() {
+    let scratch = Scratch::new();
+    let script = format!(
+        "nohup {} record -o {} -- sh -c 'kill -HUP $PPID; sleep 2; mkdir later'",
+        binary().display(),
+        scratch.aside("trace").display()
+    );
+    scratch.prepare(&script);
+    assert_eq!(Stream::read(&scratch.aside("trace")).only(Syscall::MKDIR).ret, Return::Value(0));
 }

@@ -248,3 +248,15 @@ pub struct Link {
     /// The same, as a path.
     pub path: Path,
 }
+
+/// The number of a device, as `st_rdev` has it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Device(pub u64);
+
+impl Device {
+    /// As a character device, whether it is null, zero, full, random or urandom. Nothing stops these from
+    /// opening (`memory_open` in drivers/char/mem.c).
+    pub(crate) fn always_opens(self) -> bool {
+        matches!(self.0, 0x103 | 0x105 | 0x107 | 0x108 | 0x109)
+    }
+}

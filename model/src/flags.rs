@@ -192,6 +192,7 @@ flags! {
         NEWUSER = linux::CLONE_NEWUSER,
         NEWPID = linux::CLONE_NEWPID,
         NEWNET = linux::CLONE_NEWNET,
+        INTO_CGROUP = linux::CLONE_INTO_CGROUP,
     }
 
     /// The inode flags that `chattr` sets and the rules read.

@@ -81,8 +81,8 @@ impl Check {
 /// A failure that the model cannot predict, and so neither expects nor blames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Excuse {
-    /// The errno, or any.
-    pub errno: Option<Errno>,
+    /// The errno.
+    pub errno: Errno,
     /// What decides in the model's place.
     pub reason: Reason,
 }
@@ -195,12 +195,7 @@ impl Guards {
     /// Makes a failure with this errno undetermined, unless a false guard gives it.
     #[inline]
     pub fn excuse(&mut self, errno: Errno, reason: Reason) {
-        self.excuses.push(Excuse { errno: Some(errno), reason });
-    }
-
-    /// The same for every errno.
-    pub(crate) fn excuse_any(&mut self, reason: Reason) {
-        self.excuses.push(Excuse { errno: None, reason });
+        self.excuses.push(Excuse { errno, reason });
     }
 
     /// Makes a result that contradicts the guards undetermined.

@@ -59,7 +59,7 @@ impl Guards {
                 Err(reason) => doubt = doubt.or(Some(reason)),
             }
         }
-        let excuse = self.excuses.iter().find(|excuse| excuse.errno.is_none_or(|excused| excused == errno));
+        let excuse = self.excuses.iter().find(|excuse| excuse.errno == errno);
         errno
             .is_resource_error()
             .then_some(Reason::ResourceError)

@@ -193,6 +193,9 @@ static inline void program(text path, mode_t mode) {
     own(path, ALICE, STAFF, mode);
 }
 
+/* kverdict trusts a look at a program's format only if the file was last changed well before the call. */
+static inline void let_programs_settle(void) { usleep(50000); }
+
 static inline void private_mounts(void) {
     MUST(unshare(CLONE_NEWNS));
     MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));

@@ -80,6 +80,7 @@ static void capability_sets(void) {
         set_capabilities(0, held, held), act();
         set_capabilities(held, held | 1ULL << UNKNOWN_CAPABILITY, 0), act();
         CALL(capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, getppid()}, none);
+        CALL(capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, -1}, none);
         CALL(capset, &(struct __user_cap_header_struct){1}, none);
         CALL(capset, UNMAPPED, none);
         CALL(capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, UNMAPPED);

@@ -92,6 +92,8 @@ static void magic_links(void) {
     try_open("/proc/thread-self/fd/20", O_RDWR);
     try_open("/proc/self/cwd/file", O_RDONLY);
     try_open("/proc/self/fd/20", O_NOFOLLOW);
+    EACH(text, path, "/proc/self/fd/20", "/proc/self/fd/99", "/proc/self/cwd", "/proc/self/fd/21/")
+        CALL(readlink, *path, (char[100]){0}, 100);
     try_open("/proc/self/fd/99", O_RDONLY);
     try_openat2(AT_FDCWD, "/proc/self/fd/20", O_RDONLY, 0, RESOLVE_NO_MAGICLINKS);
     try_openat2(opened("/", O_PATH), "proc/self/fd/20", O_RDONLY, 0, RESOLVE_BENEATH);

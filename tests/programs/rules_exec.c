@@ -8,15 +8,16 @@ static void try_exec_at(int at, text path, int flags) {
 }
 
 static void permission(void) {
-    program("copy", 0);
+    program("copy", 0755);
+    program("plain", 0666);
+    program("for_owner", 0100);
+    program("for_others", 0011);
     directory("dir", 0777);
     node("fifo", S_IFIFO, 0777);
     soft_link("link", "copy");
-    EACH(mode_t, mode, 0666, 0100, 0011)
-        EACH(identity, who, OWNER, OTHER, ROOT, OTHER_WITH(CAP(DAC_READ_SEARCH))) {
-            MUST(chmod("copy", *mode));
-            AS(*who) try_exec("copy");
-        }
+    let_programs_settle();
+    EACH(text, path, "plain", "for_owner", "for_others")
+        EACH(identity, who, OWNER, OTHER, ROOT, OTHER_WITH(CAP(DAC_READ_SEARCH))) AS(*who) try_exec(*path);
     EACH(text, path, "dir", "fifo", "link", "missing") try_exec(*path);
     try_exec_at(opened(".", O_PATH), "copy", 0);
     try_exec_at(opened("copy", O_PATH), "", AT_EMPTY_PATH);
@@ -38,23 +39,26 @@ static void scripts(void) {
     file_holding("no_interpreter", 0755, "#!missing\n");
     file_holding("endless", 0755, "#!endless\n");
     file_holding("no_format", 0755, "text\n");
+    let_programs_settle();
+    EACH(int, closing, 0, O_CLOEXEC) try_exec_at(opened(".", O_PATH | *closing), "good", 0);
     AS(OTHER) EACH(text, path, "good", "set_id_script", "set_id_interpreter", "nested", "unrunnable",
                    "bad_interpreter", "no_interpreter", "endless", "no_format")
         try_exec(*path);
 }
 
 static void set_id(void) {
-    program("copy", 0);
-    EACH(uid_t, owner, ALICE, 0) EACH(mode_t, mode, 0755, 04755, 02755, 02745)
-        EACH(identity, who, OTHER, ROOT) EACH(int, no_new_privileges, 0, 1) {
-            own("copy", *owner, STAFF, *mode);
-            AS(*who) {
-                MUST(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0));
-                if (*no_new_privileges) MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-                try_exec("copy");
-            }
+    program("copy", 0755);
+    program("set_user", 04755);
+    program("set_group", 02755);
+    program("inert_set_group", 02745);
+    program("set_root", 0), own("set_root", 0, 0, 06755);
+    let_programs_settle();
+    EACH(text, path, "copy", "set_user", "set_group", "inert_set_group", "set_root")
+        EACH(identity, who, OTHER, ROOT) EACH(int, no_new_privileges, 0, 1) AS(*who) {
+            MUST(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0));
+            if (*no_new_privileges) MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+            try_exec(*path);
         }
-    own("copy", ALICE, STAFF, 0755);
     MUST(CALL(setresuid, BOB, CAROL, ALICE));
     CALL(setfsuid, ALICE);
     try_exec("copy");
@@ -63,11 +67,13 @@ static void set_id(void) {
 static void capabilities(void) {
     program("plain", 0755);
     program("set_id", 04755);
-    program("capable", 0755);
     EACH(uint32_t, effective, 0, VFS_CAP_FLAGS_EFFECTIVE) {
         struct vfs_cap_data raw = {VFS_CAP_REVISION_2 | *effective, {{CAP(DAC_OVERRIDE), CAP(CHOWN)}}};
-        MUST(setxattr("capable", "security.capability", &raw, sizeof raw, 0));
-        EACH(text, path, "plain", "set_id", "capable") {
+        text capable = *effective ? "effective" : "permitted";
+        program(capable, 0755);
+        MUST(setxattr(capable, "security.capability", &raw, sizeof raw, 0));
+        let_programs_settle();
+        EACH(text, path, "plain", "set_id", capable) {
             AS(OTHER_WITH(CAP(CHOWN))) {
                 try_exec(*path);
                 MUST(set_capabilities(CAP(CHOWN), CAP(CHOWN), CAP(CHOWN)));
@@ -87,6 +93,7 @@ static void capabilities(void) {
 
 static void busy_text(void) {
     program("copy", 0755);
+    let_programs_settle();
     int writer = opened("copy", O_WRONLY), second = MUST(dup(writer));
     try_exec("copy");
     close(writer);

@@ -36,6 +36,7 @@ static void with_flag(int flag) {
         try_open("file", *flags);
     CALL(truncate, "file", 0L);
     CALL(ftruncate, writer, 0L);
+    CALL(fcntl, writer, F_SETFL, O_APPEND);
     change_attributes("file");
     change_attributes("dir");
     CALL(link, "file", "new");

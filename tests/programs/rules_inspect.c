@@ -9,6 +9,7 @@ static void status(void) {
     CALL(fstat, CLOSED, buffer);
     CALL(fstat, fd, UNMAPPED);
     CALL(stat, "file", UNMAPPED);
+    CALL(stat, "file", NULL);
     CALL(newfstatat, AT_FDCWD, "file", buffer, AT_REMOVEDIR);
     CALL(newfstatat, AT_FDCWD, "file", buffer, AT_NO_AUTOMOUNT);
     CALL(newfstatat, fd, NULL, buffer, AT_EMPTY_PATH);
@@ -26,6 +27,7 @@ static void link_targets(void) {
     soft_link("link", "some//target\xff/");
     EACH(int, size, 100, 14, 4, 0, -1) CALL(readlink, "link", buffer, *size);
     CALL(readlink, "link", UNMAPPED, 100);
+    CALL(readlink, "link", NULL, 100);
     CALL(readlink, "file", buffer, 100);
     CALL(readlinkat, opened("file", O_PATH), "", buffer, 100);
 }

@@ -10,6 +10,7 @@ static void fill(void) {
     soft_link("link", "dir");
     program("copy", 06755);
     MUST(CALL(setxattr, "file", "trusted.a", "v", 1L, 0));
+    let_programs_settle();
 }
 
 static void use_everything(void) {
@@ -97,7 +98,25 @@ static void crossing(void) {
     CALL(rmdir, "point");
 }
 
+static void leaving_a_bind_mount(void) {
+    private_mounts();
+    EACH(text, path, "shown", "shown/outer", "shown/outer/inner") directory(*path, 0777);
+    bind_mount("shown", "view", 0);
+    int inner = opened("view/outer/inner", O_PATH);
+    try_open_at(inner, "..", O_RDONLY);
+    MUST(rename("shown/outer", "escaped"));
+    try_open_at(inner, "..", O_RDONLY);
+}
+
+static void try_clone(long flags) {
+    long child = CALL(clone, flags | SIGCHLD, NULL, NULL, NULL, 0L);
+    if (child == 0) _exit(0);
+    if (child > 0) MUST(waitpid(child, NULL, 0));
+}
+
 static void namespaces(void) {
+    EACH(long, flags, CLONE_NEWNS, CLONE_NEWNS | CLONE_FS, CLONE_SIGHAND, CLONE_THREAD) try_clone(*flags);
+    AS(OTHER) try_clone(CLONE_NEWNS);
     directory("point", 0777);
     file("point/outer", 0666);
     IN_CHILD {
@@ -136,6 +155,7 @@ static void topics(void) {
     TOPIC(options_of_a_bind_mount);
     TOPIC(read_only_filesystem);
     TOPIC(crossing);
+    TOPIC(leaving_a_bind_mount);
     TOPIC(namespaces);
     TOPIC(changed_root);
 }

@@ -41,6 +41,9 @@ static void no_access_time(void) {
         try_open("dir", O_NOATIME);
     }
     AS(OTHER) try_open("new", O_CREAT | O_NOATIME);
+    EACH(identity, who, OWNER, OTHER) AS(*who)
+        EACH(int, fd, opened("file", O_RDONLY), opened("file", O_PATH), CLOSED)
+            CALL(fcntl, *fd, F_SETFL, O_NOATIME), CALL(fcntl, *fd, F_GETFL);
 }
 
 static void creating_what_exists(void) {
@@ -125,6 +128,9 @@ static void openat2_arguments(void) {
     try_openat2(AT_FDCWD, "file", O_RDONLY, 0, RESOLVE_BENEATH | RESOLVE_IN_ROOT);
     try_openat2(AT_FDCWD, "file", O_RDONLY, 0, RESOLVE_CACHED);
     try_openat2(AT_FDCWD, "other", O_CREAT, 0600, RESOLVE_CACHED);
+    try_openat2(AT_FDCWD, "file", O_TRUNC, 0, RESOLVE_CACHED);
+    try_openat2(AT_FDCWD, "dir", O_TMPFILE | O_WRONLY, 0600, RESOLVE_CACHED);
+    try_openat2(AT_FDCWD, "dir", O_TMPFILE | O_WRONLY, 010000, 0);
     uint64_t longer[4] = {0};
     EACH(size_t, size, 8, sizeof longer) look_and_close(CALL(openat2, AT_FDCWD, "file", longer, *size));
     longer[3] = 1;

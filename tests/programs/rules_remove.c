@@ -8,6 +8,7 @@ static void types(void) {
     file("full/file", 0666);
     soft_link("link", "empty");
     CALL(unlinkat, AT_FDCWD, "file", AT_SYMLINK_NOFOLLOW);
+    CALL(unlinkat, AT_FDCWD, "empty", AT_REMOVEDIR | AT_SYMLINK_NOFOLLOW);
     CALL(unlink, "empty");
     EACH(text, path, "link", "file", "full", "missing", "empty") CALL(rmdir, *path);
     EACH(text, path, "link", "file", "full", "missing") CALL(unlinkat, AT_FDCWD, *path, 0);

@@ -42,6 +42,7 @@ static void arguments(void) {
     CALL(setxattr, "missing", "trusted.a", "value", 5L, 4);
     CALL(setxattr, "file", "trusted.a", buffer, sizeof buffer, 0);
     CALL(setxattr, "file", "trusted.a", UNMAPPED, 5L, 0);
+    CALL(setxattr, "file", "trusted.a", NULL, 5L, 0);
     CALL(setxattr, "file", "trusted.empty", NULL, 0L, 0);
     EACH(size_t, size, 0, 1, 5, 100) {
         CALL(getxattr, "file", "trusted.a", buffer, *size);

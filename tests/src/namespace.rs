@@ -14,7 +14,7 @@ use rustix::thread::{UnshareFlags, unshare_unsafe};
 pub const BUILT_PROGRAMS: &str = env!("BUILT_PROGRAMS");
 
 const PRIVATE: &str = "/run";
-const PROGRAMS: &str = "/run/programs";
+pub(crate) const PROGRAMS: &str = "/run/programs";
 
 /// The static executable built from `tests/programs/NAME.c`, at a path that every user can reach.
 #[track_caller]

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::mount::{UnmountFlags, unmount};
 
-use crate::namespace::private_directory;
+use crate::namespace::{PROGRAMS, private_directory};
 use crate::{Run, Target, kverdict};
 
 /// The size of a disk image. It is sparse, and xfs accepts no less than 300 MB.
@@ -113,6 +113,12 @@ impl Scratch {
     /// A script to be traced in the root of the filesystem, by `sh -e`.
     pub fn shell(&self, script: &str) -> Target<'_> {
         self.command("sh").args(["-ec", script])
+    }
+
+    /// The `rules_TOPIC` programs whose topic matches a shell pattern, each in a new directory.
+    pub fn rule_programs(&self, topic: &str) -> Target<'_> {
+        let each = "mkdir -m 777 ${program##*/}; (cd ${program##*/}; exec $program)";
+        self.shell(&format!("for program in {PROGRAMS}/rules_{topic}; do {each}; done"))
     }
 
     /// Runs a script in the root of the filesystem by `sh -e`, untraced, and returns its output.

@@ -51,6 +51,9 @@ pub struct FileFacts {
     /// Its type, permissions, owner and link count.
     #[serde(flatten)]
     pub attributes: Attributes,
+    /// The device that it stands for, as `st_rdev`; 0 if it is none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rdev: u64,
     /// `chattr +i`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub immutable: bool,

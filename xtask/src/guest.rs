@@ -50,6 +50,9 @@ const TOOLS: &[&str] = &[
 
 const MODULES: &[&str] = &["loop", "overlay", "xfs", "btrfs"];
 
+/// The ignored tests affect the whole guest, so each runs alone, after the others.
+const TWO_PASSES: &str = r#""$0" "$@"; first=$?; "$0" --ignored --test-threads 1 "$@" && exit $first"#;
+
 /// Where a guest has the binary under test.
 const KVERDICT: &str = "/usr/bin/kverdict";
 
@@ -95,6 +98,11 @@ pub fn kernel(series: Series) -> Result<Kernel> {
     Ok(Kernel::debian(series, &cache)?)
 }
 
+/// Where the files of a guest's `/out` come back to.
+pub fn results(series: Series) -> PathBuf {
+    host::workspace().join("target/guest").join(series.name())
+}
+
 pub fn kernel_cache() -> Result<PathBuf> {
     Ok(host::cache()?.join("kernels"))
 }
@@ -111,7 +119,7 @@ pub fn run(options: &Options) -> Result<()> {
     command.extend([kverdict.clone().into(), programs.clone().into()]);
     included.extend([kverdict, programs]);
     if options.command.is_empty() {
-        command.extend([tests.clone().into(), "--include-ignored".into()]);
+        command.extend(["/bin/sh".into(), "-c".into(), TWO_PASSES.into(), tests.clone().into()]);
         command.extend(HOST_ONLY.iter().flat_map(|name| ["--skip".into(), name.into()]));
         command.extend(options.filters.iter().map(Into::into));
         included.push(tests);
@@ -124,9 +132,13 @@ pub fn run(options: &Options) -> Result<()> {
         let kernel = kernel(series)?;
         eprintln!("       Guest Linux {}", kernel.release());
         let guest = Guest::new(&kernel).include(&included).modules(MODULES.iter().copied());
-        let guest = guest.env("KVERDICT", KVERDICT).env("KVERDICT_GUEST", series.name());
+        let guest = guest
+            .env("KVERDICT", KVERDICT)
+            .env("KVERDICT_GUEST", series.name())
+            .env("KVERDICT_COVERAGE", "/out");
         let finished = guest.time_limit(Duration::from_secs(options.timeout)).run(&command)?;
-        finished.unpack_into(&host::workspace().join("target/guest").join(series.name()))?;
+        host::shell()?.remove_path(results(series))?;
+        finished.unpack_into(&results(series))?;
         if finished.code != 0 {
             eprint!("{}", finished.console);
             failed.push(format!("status {} on Linux {}", finished.code, series.name()));

@@ -22,11 +22,20 @@ pub fn test(filters: &[String]) -> Result<()> {
         guest::kernel(series)?;
     }
     let sh = host::shell()?;
+    let coverage = tempfile::tempdir()?;
     let on_host = cargo_test(&sh)?.args(["--workspace", "--no-fail-fast", "--"]).args(filters);
-    let on_host = on_host.env("KVERDICT_KERNELS", guest::kernel_cache()?).run();
-    let in_guests = if filters.is_empty() { guest::run(&guest::Options::every_test()) } else { Ok(()) };
+    let on_host = on_host.env("KVERDICT_KERNELS", guest::kernel_cache()?);
+    let on_host = on_host.env("KVERDICT_COVERAGE", coverage.path()).run();
+    if !filters.is_empty() {
+        return Ok(on_host?);
+    }
+    let in_guests = guest::run(&guest::Options::every_test());
     on_host?;
-    in_guests
+    in_guests?;
+
+    let coverages = Series::ALL.map(guest::results).into_iter().chain([coverage.path().to_owned()]);
+    let needed = cargo_test(&sh)?.args(["--package", "kverdict-tests", "--test", "needed_guards"]);
+    Ok(needed.env("KVERDICT_COVERAGES", std::env::join_paths(coverages)?).run()?)
 }
 
 pub fn pjdfstest() -> Result<()> {

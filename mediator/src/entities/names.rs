@@ -97,7 +97,8 @@ impl Names {
             _ if under(b"user.") => XattrSpace::User,
             _ if under(b"trusted.") => XattrSpace::Trusted,
             _ if under(b"security.") => XattrSpace::Security,
-            _ if under(b"system.") || under(b"btrfs.") || under(b"gnu.") => XattrSpace::Special,
+            _ if under(b"system.") => XattrSpace::System,
+            _ if under(b"btrfs.") || under(b"gnu.") => XattrSpace::Special,
             _ => XattrSpace::Unsupported,
         };
         Xattr { name: self.name(text), space }

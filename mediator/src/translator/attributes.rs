@@ -149,7 +149,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// Reads a symbolic link.
     pub fn readlink(&mut self, on: &Occasion<'_>, path: PathAt<'_>, buffer: Buffer, size: i32) -> Judged {
-        let found = self.find(on, Target::Path(path, AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH));
+        let walk = model::Walk { empty_allowed: true, ..self.plan(on, path, model::Goal::Link) };
+        let at = self.walk(on, &walk);
+        let found =
+            super::files::Found { object: model::events::Object::Path(at.place()), place: at.place(), at };
         let returned = if let Output::Bytes(text) = &on.operation.output {
             Some(text).filter(|_| on.succeeded())
         } else {
@@ -170,7 +173,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let verdict = self.judge_on(
             on,
             &found,
-            Readlink { proc: on.proc, place: found.place, empty_path, size, buffer, same_text },
+            Readlink {
+                proc: on.proc,
+                place: found.place,
+                magic: at.magic,
+                empty_path,
+                size,
+                buffer,
+                same_text,
+            },
         )?;
         if let Some(text) = returned.filter(|text| same_text != Some(true) && text.len() < size as usize)
             && self.machine().opacity(found.place.file).is_none()

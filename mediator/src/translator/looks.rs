@@ -215,6 +215,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let attributes = values::attributes(facts, &mut self.entities.names, self.emitter.machine.now);
         let links = self.usable_links(file, Some(kind), facts.attributes.nlink);
         self.set_up(Setup::LearnFile { file, kind, attributes, links });
+        if facts.rdev != 0 {
+            self.set_up(Setup::LearnDevice(file, model::Device(facts.rdev)));
+        }
         if let Some(target) = &facts.target {
             let link = self.entities.names.link(target);
             self.set_up(Setup::LearnLink(file, link));

@@ -33,7 +33,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.add_name(
             on,
             &at,
-            Mknod { proc: on.proc, at, kind, mode: Mode::new(mode), device_zero: device == 0 },
+            Mknod { proc: on.proc, at, kind, mode: Mode::new(mode), device: model::Device(device.into()) },
         )
     }
 

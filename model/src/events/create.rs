@@ -7,8 +7,8 @@ use super::{Rule, event};
 use crate::guard::guard;
 use crate::permission::{keeps_setgid, may_write_parent, parent_not_immutable, without, writable_mount};
 use crate::{
-    Attributes, Capabilities, Contents, Errno, Fd, File, Guards, Inode, InodeFlags, Kind, Known, Link,
-    Machine, Mode, PathArgument, Place, Proc, Reached, Reason, Standing, Truth,
+    Attributes, Capabilities, Contents, Device, Errno, Fd, File, Guards, Inode, InodeFlags, Kind, Known,
+    Link, Machine, Mode, PathArgument, Place, Proc, Reached, Reason, Standing, Truth,
 };
 
 /// The guards on a directory that gets an entry.
@@ -167,8 +167,8 @@ event! {
         kind: Option<Kind>,
         /// The mode asked for.
         mode: Mode,
-        /// The device number is 0:0.
-        device_zero: bool,
+        /// The device, if it is to be one.
+        device: Device,
     }
 }
 
@@ -183,7 +183,7 @@ impl Rule for Mknod {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
         may_add_name(machine, self.proc, &self.at, guards);
         let device = self.kind.is_some_and(Kind::is_device);
-        let whiteout = self.kind == Some(Kind::CharacterDevice) && self.device_zero;
+        let whiteout = self.kind == Some(Kind::CharacterDevice) && self.device == Device(0);
         guards.require(
             guard!(may_make_device, EPERM, "A device other than the whiteout 0:0 takes CAP_MKNOD.", {
             device = device,
@@ -201,7 +201,8 @@ impl Rule for Mknod {
     }
 
     fn action(&self, machine: &mut Machine) {
-        create(machine, self.proc, &self.at, self.kind.unwrap_or_default(), Ok(self.mode));
+        let file = create(machine, self.proc, &self.at, self.kind.unwrap_or_default(), Ok(self.mode));
+        machine.change_file(file, |inode| inode.device = self.device);
     }
 }
 

@@ -303,8 +303,12 @@ impl Rule for SetFlags {
             guards.when(usable & new.contains(OpenFlags::NOATIME) & changes(OpenFlags::NOATIME), |guards| {
                 guards.require(owns_file(machine, &machine.caller(self.proc), open.place.file));
             });
-            if new.intersects(OpenFlags::DIRECT | OpenFlags::ASYNC) {
-                guards.excuse_any(Reason::Driver);
+            if new.contains(OpenFlags::DIRECT) {
+                guards.excuse(Errno::EINVAL, Reason::FilesystemFeature);
+            }
+            if new.contains(OpenFlags::ASYNC) {
+                // A driver's `fasync` may fail in any way.
+                guards.lost.get_or_insert(Reason::Driver);
             }
         });
     }

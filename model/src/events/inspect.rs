@@ -141,6 +141,8 @@ event! {
         proc: Proc,
         /// The link.
         place: Place,
+        /// It is a link of proc that jumps to a file.
+        magic: bool,
         /// The path was empty.
         empty_path: bool,
         /// The size of the buffer.
@@ -158,7 +160,7 @@ impl Rule for Readlink {
     }
 
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let link = machine.is(self.place.file, Kind::Symlink);
+        let link = machine.is(self.place.file, Kind::Symlink) | self.magic;
         guards.when(!self.empty_path, |guards| {
             guards.require(guard!(is_symlink, EINVAL, "The file is a symbolic link.", link));
         });

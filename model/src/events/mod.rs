@@ -17,6 +17,7 @@ mod rename;
 mod setup;
 mod shared;
 mod xattr;
+mod xattr_name;
 
 use std::fmt::Debug;
 
@@ -36,7 +37,8 @@ pub use remove::{Rmdir, Unlink};
 pub use rename::Rename;
 pub use setup::Setup;
 pub use shared::{Arguments, Buffer, Object, Seen};
-pub use xattr::{AclValue, GetXattr, ListXattr, RemoveXattr, SetXattr, XattrArgument};
+pub use xattr::{AclValue, GetXattr, ListXattr, RemoveXattr, SetXattr};
+pub use xattr_name::XattrArgument;
 
 use crate::{Guards, Machine, Origin, Outcome};
 

@@ -71,12 +71,6 @@ impl OpenHow {
 
     fn require(&self, machine: &Machine, proc: Proc, guards: &mut Guards) {
         let creates = self.flags.intersects(OpenFlags::CREAT | OpenFlags::TMPFILE);
-        guards.require(guard!(
-            how_is_readable,
-            EFAULT,
-            "openat2's structure is in the caller's memory.",
-            !self.unreadable
-        ));
         guards.require(guard!(how_is_valid, EINVAL, "openat2's structure is whole, and holds nothing that open would drop.", {
             too_small = self.too_small,
             known_flags = OpenFlags::all().contains(self.flags) && Resolve::all().contains(self.resolve),
@@ -90,16 +84,16 @@ impl OpenHow {
             temporary = self.has(OpenFlags::TMPFILE),
             temporary_is_valid = self.has(OpenFlags::DIRECTORY) && !self.has(OpenFlags::CREAT) && self.flags.intersects(OpenFlags::ACCESS_MODE),
         } => !creates_directory & (!temporary | temporary_is_valid)));
-        guards.when(self.resolve.contains(Resolve::CACHED), |guards| {
-            let changes = creates || self.has(OpenFlags::TRUNC);
-            guards.require(guard!(
-                needs_no_io,
-                EAGAIN,
-                "RESOLVE_CACHED neither creates nor truncates.",
-                !changes
-            ));
-            guards.excuse(Errno::EAGAIN, Reason::ResourceError);
+        let cached = self.resolve.contains(Resolve::CACHED);
+        guards.when(cached || creates, |guards| {
+            guards.require(guard!(needs_no_io, EAGAIN, "RESOLVE_CACHED neither creates nor truncates.", {
+                cached = cached,
+                changes = creates || self.has(OpenFlags::TRUNC),
+            } => !cached | !changes));
         });
+        if cached {
+            guards.excuse(Errno::EAGAIN, Reason::ResourceError);
+        }
         if self.unreadable {
             guards.may_be_overruled(Reason::CallerMemory);
         }
@@ -198,7 +192,11 @@ impl OpenExists {
         guards.require(guard!(not_a_socket, ENXIO, "A socket is connected to, not opened.", !socket));
 
         match machine.inode(file).kind {
-            Ok(Kind::CharacterDevice | Kind::BlockDevice) => guards.excuse_any(Reason::Driver),
+            // The device cgroup may still refuse.
+            Ok(Kind::CharacterDevice) if machine.inode(file).device.always_opens() => {
+                guards.excuse(Errno::EPERM, Reason::Driver)
+            }
+            Ok(Kind::CharacterDevice | Kind::BlockDevice) => _ = guards.lost.get_or_insert(Reason::Driver),
             Ok(Kind::Fifo) if how.has(OpenFlags::NONBLOCK) => guards.excuse(Errno::ENXIO, Reason::Driver),
             // Another process holds a lease.
             Ok(Kind::Regular) if how.has(OpenFlags::NONBLOCK) => {
@@ -251,6 +249,13 @@ fn create_without_slash(at: &Reached, guards: &mut Guards) {
 
 impl Rule for OpenExists {
     fn arguments(&self, machine: &Machine, guards: &mut Guards) {
+        // Without its flags, a call is none of the other two events.
+        guards.require(guard!(
+            how_is_readable,
+            EFAULT,
+            "openat2's structure is in the caller's memory.",
+            !self.how.unreadable
+        ));
         self.how.require(machine, self.proc, guards);
     }
 

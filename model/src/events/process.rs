@@ -103,7 +103,7 @@ event! {
         proc: Proc,
         /// What the task shares and what it has anew, if the probes could read that.
         flags: Option<CloneFlags>,
-        /// The call names things that the probes do not read: a cgroup, thread ids, a place for a pidfd.
+        /// The call names things that the probes do not read: thread ids, a place for a pidfd.
         extended: bool,
     }
 }
@@ -135,8 +135,16 @@ impl Rule for Fork {
             guards.excuse(Errno::EINVAL, Reason::CallerMemory);
             guards.excuse(Errno::EFAULT, Reason::CallerMemory);
         }
-        if self.flags.is_none() || self.extended {
-            guards.excuse_any(Reason::CallerMemory);
+        if self.flags.is_none() || flags.contains(CloneFlags::INTO_CGROUP) {
+            guards.lost.get_or_insert(Reason::CallerMemory);
+        }
+        if self.extended {
+            // A longer structure, thread ids that are taken or not the caller's to pick, no room for a pidfd.
+            for errno in
+                [Errno::EINVAL, Errno::EFAULT, Errno::E2BIG, Errno::EEXIST, Errno::EPERM, Errno::EMFILE]
+            {
+                guards.excuse(errno, Reason::CallerMemory);
+            }
         }
         if new_user {
             guards.excuse(Errno::EPERM, Reason::UserNamespace);

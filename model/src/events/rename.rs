@@ -110,7 +110,10 @@ impl Rename {
                     source | !target
                 ));
                 guards.when(source & target, |guards| {
-                    _ = guards.require(directory_is_empty(machine, new.file()))
+                    let empty = guards.require(directory_is_empty(machine, new.file()));
+                    guards.require(guard!(replaced_directory_is_empty, EEXIST,
+                        "The directory to be replaced has no entries. POSIX allows this errno too, and xfs gives it.",
+                        empty));
                 });
             });
         });

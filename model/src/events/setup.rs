@@ -44,6 +44,8 @@ pub enum Setup {
     LearnKind(File, Kind),
     /// What a symbolic link holds.
     LearnLink(File, Arc<Link>),
+    /// What a device node stands for.
+    LearnDevice(File, crate::Device),
     /// A report of a file by the kernel.
     Observe(File, Seen),
     /// A file that stood for whatever a name led to is none that the model knew by another name.
@@ -144,6 +146,7 @@ impl Setup {
             }
             Self::LearnKind(file, kind) => with!("learn_kind", file, kind),
             Self::LearnLink(file, link) => ("learn_link", vec![("file", file), ("text", &link.text)]),
+            Self::LearnDevice(file, device) => with!("learn_device", file, device),
             Self::Observe(file, seen) => with!("observe", file, seen),
             Self::Identify(file) => with!("identify", file),
             Self::LearnEntry(parent, name, entry) => with!("learn_entry", parent, name, entry),
@@ -248,6 +251,7 @@ impl Setup {
             }
             Self::LearnKind(file, kind) => machine.change_file(file, |inode| inode.kind = Ok(kind)),
             Self::LearnLink(file, link) => machine.change_file(file, |inode| inode.link = Ok(link)),
+            Self::LearnDevice(file, device) => machine.change_file(file, |inode| inode.device = device),
             Self::Observe(file, seen) => seen.adopt(machine, file),
             Self::Identify(file) => machine.change_file(file, |inode| inode.anonymous = false),
             Self::LearnEntry(directory, name, entry) => {

@@ -23,7 +23,9 @@ pub enum XattrSpace {
     AccessAcl,
     /// `system.posix_acl_default`.
     DefaultAcl,
-    /// One that only some filesystem knows: other `system.*`, `btrfs.*`, `gnu.*`.
+    /// Any other `system.*`. Only network filesystems, FUSE and the like have them.
+    System,
+    /// One that only some filesystem knows, such as `btrfs.*` and `gnu.*`.
     Special,
     /// Any other.
     Unsupported,
@@ -99,7 +101,9 @@ impl Attributes {
             |own: &Self| own.acl.clone().and_then(|acl| acl.map(|acl| Ok(acl.under(own.mode?))).transpose());
         let listed = |own: &Self| {
             let mut xattrs = own.xattrs.clone()?;
-            xattrs.retain(|xattr| !matches!(xattr.space, XattrSpace::Label | XattrSpace::Special));
+            xattrs.retain(|xattr| {
+                !matches!(xattr.space, XattrSpace::Label | XattrSpace::System | XattrSpace::Special)
+            });
             xattrs.sort_unstable();
             Ok(xattrs)
         };
@@ -182,6 +186,8 @@ pub struct Inode {
     pub linkable: bool,
     /// What it holds, if it is a symbolic link.
     pub link: Known<Arc<Link>>,
+    /// What it stands for, if it is known to be a device.
+    pub device: crate::Device,
     /// The directory and name that it last got. For a directory, that is where `..` leads.
     pub name: Option<(File, Name)>,
     /// Why a name that has no entry may still exist in it, if its entries are not all known.
@@ -222,6 +228,7 @@ impl Inode {
             removed: Truth::unknown(reason),
             linkable: false,
             link: Err(reason),
+            device: crate::Device::default(),
             name: None,
             unlisted: Some(reason),
             may_hold_symlink: true,

@@ -39,6 +39,8 @@ pub enum Goal {
     Target,
     /// It must exist, and is followed only if a slash comes after it.
     Object,
+    /// As `Object`, to read it. A link of proc that jumps to a file will do too.
+    Link,
     /// It is looked up in its directory, and no more.
     Entry,
     /// It need not exist, and is followed if it is a link: `O_CREAT`.
@@ -77,6 +79,8 @@ pub struct Reached {
     pub target: Option<Place>,
     /// A slash followed it.
     pub slash: bool,
+    /// It is a link of proc that jumps to a file. The model has no file for it.
+    pub magic: bool,
 }
 
 impl Default for Reached {
@@ -93,6 +97,7 @@ impl Reached {
             name: Name::of_number(0).unwrap_or_default(),
             target: Some(place),
             slash: false,
+            magic: false,
         }
     }
 

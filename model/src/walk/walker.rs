@@ -15,6 +15,8 @@ const MOST_LINKS: u32 = 40;
 
 /// Why a walk ended early.
 enum End {
+    /// At a link of proc, which is what it was looking for.
+    Magic,
     /// At a false guard.
     Stopped,
     /// At something unknown.
@@ -42,6 +44,9 @@ impl Walk {
         drop(walker);
         match end {
             None => {}
+            Some(End::Magic) => {
+                reached = Reached { magic: true, ..Reached::unknown(Reason::PseudoFilesystem) }
+            }
             Some(End::Stopped) => guards.stopped = true,
             Some(End::Lost(reason)) => {
                 guards.lost.get_or_insert(reason);
@@ -142,7 +147,7 @@ impl<'a> Walker<'a> {
     fn follows_last(&self) -> bool {
         match self.walk.goal {
             Goal::Target => true,
-            Goal::Object => self.reached.slash,
+            Goal::Object | Goal::Link => self.reached.slash,
             Goal::TargetOrNew => !self.reached.slash,
             Goal::Entry | Goal::ObjectOrNew => false,
         }
@@ -374,7 +379,8 @@ impl<'a> Walker<'a> {
             }
             _ => return Ok(None),
         };
-        if rest.0.is_empty() && !self.follows_last() {
+        let stops_here = rest.0.is_empty() && !self.follows_last();
+        if stops_here && self.walk.goal != Goal::Link {
             return Ok(None);
         }
         self.pending = rest;
@@ -383,6 +389,11 @@ impl<'a> Walker<'a> {
         self.guards.excuse(crate::Errno::ENOENT, Reason::PseudoFilesystem);
         self.count_link(here)?;
         self.demand(entry_exists(exists))?;
+        if stops_here {
+            // The file's path may not fit in a page.
+            self.guards.excuse(crate::Errno::ENAMETOOLONG, Reason::PseudoFilesystem);
+            return Err(End::Magic);
+        }
         self.count_link(here)?;
         let resolve = self.walk.resolve;
         self.demand(jumps_are_allowed(!resolve.contains(Resolve::NO_MAGICLINKS)))?;
@@ -406,7 +417,7 @@ impl<'a> Walker<'a> {
         {
             return Err(End::Lost(reason));
         }
-        if self.reached.slash && matches!(self.walk.goal, Goal::Target | Goal::Object) {
+        if self.reached.slash && matches!(self.walk.goal, Goal::Target | Goal::Object | Goal::Link) {
             let directory =
                 self.guards.require(component_is_directory(machine.is(place.file, Kind::Directory)));
             if directory.is_false() {

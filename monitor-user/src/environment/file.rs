@@ -81,6 +81,7 @@ pub(super) fn read_file(root: &Root, directory: BorrowedFd<'_>, name: &[u8]) -> 
     }
     facts.inode = status.inode();
     facts.attributes = status.attributes();
+    facts.rdev = rustix::fs::makedev(status.0.stx_rdev_major, status.0.stx_rdev_minor);
     facts.immutable = status.0.stx_attributes.contains(StatxAttributes::IMMUTABLE);
     facts.append_only = status.0.stx_attributes.contains(StatxAttributes::APPEND);
     Ok((facts, status))

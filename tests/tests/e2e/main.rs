@@ -18,4 +18,5 @@ mod planted_faults;
 mod programs;
 mod races;
 mod reports;
+mod rules;
 mod saved_trace;

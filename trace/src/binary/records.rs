@@ -22,7 +22,7 @@ structures! {
     TaskState { pid, tid, credentials, root, cwd, cwd_inode, umask, descriptor_limit, descriptors, more_descriptors, was_running }
     OpenDescriptor { fd, flags, path, inode, attributes }
     Listing { path, directory, entries, complete }
-    FileFacts { inode, attributes, immutable, append_only, target, xattrs, acl, default_acl }
+    FileFacts { inode, attributes, rdev, immutable, append_only, target, xattrs, acl, default_acl }
     AclEntry { tag, permissions }
     Fact { seq, subject, path, answer }
     Spawn { entered, time, parent, pid, tid, flags }

@@ -29,10 +29,22 @@ fn acl() -> impl Strategy<Value = Vec<AclEntry>> {
 }
 
 fn file() -> BoxedStrategy<FileFacts> {
-    (inode(), any::<(bool, bool)>(), of(name()), of(names()), acl(), acl())
-        .prop_map(|((inode, attributes), (immutable, append_only), target, xattrs, acl, default_acl)| {
-            FileFacts { inode, attributes, immutable, append_only, target, xattrs, acl, default_acl }
-        })
+    (inode(), any::<(u64, bool, bool)>(), of(name()), of(names()), acl(), acl())
+        .prop_map(
+            |((inode, attributes), (rdev, immutable, append_only), target, xattrs, acl, default_acl)| {
+                FileFacts {
+                    inode,
+                    attributes,
+                    rdev,
+                    immutable,
+                    append_only,
+                    target,
+                    xattrs,
+                    acl,
+                    default_acl,
+                }
+            },
+        )
         .boxed()
 }
 

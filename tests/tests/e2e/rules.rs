@@ -1,0 +1,87 @@
+//! The `rules_*` programs, which take every rule to success and to failure, on a kernel that keeps them.
+//!
+//! Each run leaves its coverage in the directory `KVERDICT_COVERAGE`, for tests/needed_guards.rs.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use kverdict_tests::{BUILT_PROGRAMS, Filesystem, Scratch, Target, require_guest};
+
+fn assert_kept(scratch: &Scratch, target: Target<'_>, name: &str) {
+    let directory = env::var_os("KVERDICT_COVERAGE").map_or_else(|| scratch.aside(""), PathBuf::from);
+    let coverage = directory.join(format!("{name}.json"));
+    let report = target.scope(scratch.path()).options([Path::new("--coverage"), &coverage]).check();
+    report.assert_conforms().assert_judged(98.0);
+}
+
+fn every_rule_is_kept(filesystem: Filesystem) {
+    let scratch = Scratch::on(filesystem);
+    assert_kept(&scratch, scratch.rule_programs("*"), &format!("{filesystem:?}"));
+}
+
+#[test]
+fn tmpfs_keeps_every_rule() {
+    every_rule_is_kept(Filesystem::Tmpfs);
+}
+
+#[test]
+fn ext4_keeps_every_rule() {
+    every_rule_is_kept(Filesystem::Ext4);
+}
+
+#[test]
+fn xfs_keeps_every_rule() {
+    every_rule_is_kept(Filesystem::Xfs);
+}
+
+#[test]
+fn overlayfs_keeps_every_rule() {
+    every_rule_is_kept(Filesystem::Overlay);
+}
+
+#[test]
+fn btrfs_keeps_every_rule_but_the_hiding_of_trusted_attributes() {
+    let scratch = Scratch::on(Filesystem::Btrfs);
+    let waivers = scratch.aside("waivers.toml");
+    let waiver = r#"
+        [[waiver]]
+        event = "list_xattr"
+        guard = "attribute_names"
+        reason = "btrfs_listxattr shows trusted.* names without CAP_SYS_ADMIN, against xattr(7)"
+    "#;
+    fs::write(&waivers, waiver).unwrap();
+    assert_kept(&scratch, scratch.rule_programs("*").options([Path::new("--waivers"), &waivers]), "Btrfs");
+}
+
+/// The check takes time in proportion to the state, so each program has a run of its own.
+#[test]
+fn the_invariants_hold_after_every_event_on_host() {
+    let names =
+        fs::read_dir(BUILT_PROGRAMS).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let topics: Vec<_> = names.filter_map(|name| name.strip_prefix("rules_").map(str::to_owned)).collect();
+    assert!(!topics.is_empty());
+    for topic in topics {
+        let scratch = Scratch::new();
+        scratch
+            .rule_programs(&topic)
+            .scope(scratch.path())
+            .options(["--invariants"])
+            .check()
+            .assert_conforms();
+    }
+}
+
+#[test]
+#[ignore = "runs in the guests"]
+fn each_level_of_the_protection_settings_is_kept() {
+    require_guest();
+    let settings =
+        ["symlinks", "hardlinks", "regular", "fifos"].map(|name| format!("/proc/sys/fs/protected_{name}"));
+    let before = settings.clone().map(|setting| fs::read(setting).unwrap());
+    for levels in [["0", "0", "0", "2"], ["1", "1", "1", "0"], ["1", "1", "2", "1"]] {
+        settings.iter().zip(levels).for_each(|(setting, level)| fs::write(setting, level).unwrap());
+        let scratch = Scratch::new();
+        assert_kept(&scratch, scratch.rule_programs("protected"), &format!("protected-{}", levels.concat()));
+    }
+    settings.iter().zip(before).for_each(|(setting, level)| fs::write(setting, level).unwrap());
+}

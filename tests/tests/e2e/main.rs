@@ -9,6 +9,7 @@ mod cli_running;
 mod cli_trace;
 mod environment_looks;
 mod environment_scans;
+mod faulty_filesystems;
 mod guests;
 mod harness;
 mod install;

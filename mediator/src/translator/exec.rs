@@ -31,6 +31,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         };
         let report = on.witness().filter(|_| !flags.contains(AtFlags::EXECVE_CHECK));
         let program = self.seen(Exec::program(&images).file, report.as_ref(), on.overlap);
+        let program = self.without_cached(Exec::program(&images).file, program);
         let verdict = self.judge(
             on,
             Exec { proc: on.proc, images, flags, path_vanishes, program, seen: on.credentials() },

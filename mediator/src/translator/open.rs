@@ -1,7 +1,7 @@
 //! `open` and its forms.
 
-use model::events::{OpenCreate, OpenExists, OpenHow, OpenTemporary, Setup};
-use model::{Entry, Errno, File, Goal, OpenFile, OpenFlags, Place, Reached, Reason, Resolve};
+use model::events::{OpenCreate, OpenExists, OpenHow, OpenTemporary, Seen, Setup};
+use model::{Contents, Entry, Errno, File, Goal, OpenFile, OpenFlags, Place, Reached, Reason, Resolve};
 use trace::Environment;
 
 use super::files::PathAt;
@@ -43,8 +43,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let verdict = if temporary || creates {
             // A new file is like its directory in what can be said of it, but has an identity of its own.
             let directory = if temporary { at.place() } else { at.parent };
-            let seen =
-                model::events::Seen { same: None, ..self.seen(directory.file, report.as_ref(), on.overlap) };
+            let seen = Seen { same: None, ..self.seen(directory.file, report.as_ref(), on.overlap) };
             if temporary {
                 self.judge(on, OpenTemporary { proc, directory, how, fd, alone, seen })?
             } else {
@@ -52,6 +51,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
         } else {
             let seen = self.seen(at.place().file, report.as_ref(), on.overlap);
+            let seen = self.without_cached(at.place().file, seen);
             self.judge(on, OpenExists { proc, at, how, fd, alone, created, seen })?
         };
 
@@ -75,6 +75,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
         }
         Ok(verdict)
+    }
+
+    /// A probe reads the kernel's copy of an inode. On FUSE or NFS that may lag behind the server, unless
+    /// the call itself fetched it, as creating and setting attributes do.
+    pub(super) fn without_cached(&self, file: File, seen: Seen) -> Seen {
+        match self.machine().superblock_of(file).contents {
+            Contents::Foreign => Seen { same: seen.same, kind: seen.kind, ..Seen::default() },
+            _ => seen,
+        }
     }
 
     /// A file was made where the model did not know that the name was free.

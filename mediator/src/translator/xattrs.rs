@@ -49,6 +49,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         };
         let (name, flags) = (self.xattr_argument(name), XattrFlags::from_bits_retain(flags));
         let seen = self.seen(found.place.file, on.witness().as_ref(), on.overlap);
+        let seen = self.without_cached(found.place.file, seen);
         let event = SetXattr {
             proc: on.proc,
             object: found.object,

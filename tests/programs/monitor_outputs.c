@@ -36,6 +36,7 @@ int main(void) {
     MUST(CALL(readlinkat, AT_FDCWD, "link", buffer, 4));
     MUST(pipe2((int[2]){}, O_CLOEXEC));
     pass_descriptor();
+    CALL(mount_setattr, AT_FDCWD, "missing", 0, (uint64_t[]){1, 2, 1 << 18, 0}, 32);
     MUST(CALL(setrlimit, RLIMIT_NOFILE, &(struct rlimit){100, 200}));
     MUST(CALL(setrlimit, RLIMIT_CORE, &(struct rlimit){0, 0}));
     MUST(ioctl(fd, FIOCLEX));

@@ -81,6 +81,8 @@ pub enum Kind {
     MountData,
     /// `struct open_how`: numbers, `[flags, mode, resolve]`.
     OpenHow,
+    /// `struct mount_attr`: numbers, `[attr_set, attr_clr, propagation]`.
+    MountAttr,
     /// `struct clone_args`: numbers, `[flags]`.
     CloneArgs,
     /// As many group ids as the previous parameter says: numbers.

@@ -437,7 +437,7 @@ super::rows::rows! {
         [DESC] Harmless;
     441 EPOLL_PWAIT2 epoll_pwait2(epfd: Fd, events: Pointer, maxevents: Int, timeout: Pointer, sigmask: Pointer, sigsetsize: Size)
         [DESC] Harmless;
-    442 MOUNT_SETATTR mount_setattr(dirfd: DirFd, pathname: Path, flags: AtFlags, attr: Pointer, size: Size)
+    442 MOUNT_SETATTR mount_setattr(dirfd: DirFd, pathname: Path, flags: AtFlags, attr: MountAttr, size: Size)
         [DESC FILE] Invalidates(Mounts);
     443 QUOTACTL_FD quotactl_fd(fd: Fd, cmd: Flags, id: Int, addr: Pointer) [DESC] Harmless;
     444 LANDLOCK_CREATE_RULESET landlock_create_ruleset(attr: Pointer, size: Size, flags: Flags)

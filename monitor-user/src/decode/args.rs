@@ -96,6 +96,7 @@ impl<'a> Pointer<'a> {
                 self.copy(self.entered.pieces).or(self.input()).map(|copy| self.fields(kind, copy))
             }
             Kind::OpenHow
+            | Kind::MountAttr
             | Kind::CloneArgs
             | Kind::Groups
             | Kind::CapData

@@ -94,7 +94,7 @@ fn input(shape: &Shape, kind: Kind) -> Option<(Extent, u8)> {
     Some(match kind {
         Kind::Path | Kind::Text | Kind::MountData => (Extent::String, 0),
         Kind::Argv => (Extent::Words, shape.word_size()),
-        Kind::OpenHow | Kind::CapData => (Extent::Fixed, 24),
+        Kind::OpenHow | Kind::MountAttr | Kind::CapData => (Extent::Fixed, 24),
         Kind::CloneArgs | Kind::CapHeader => (Extent::Fixed, 8),
         Kind::Times => (Extent::Fixed, 4 * shape.field_size),
         Kind::Utimbuf | Kind::Rlimit => (Extent::Fixed, 2 * shape.field_size),

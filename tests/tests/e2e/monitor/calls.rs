@@ -27,6 +27,7 @@ fn structures_and_outputs_are_decoded_and_contents_are_left_out() {
     let output = |syscall| &stream.only(syscall).output;
     assert_eq!(args(Syscall::OPENAT2)[2], numbers(&[0o102, 0o600, 8]));
     assert_eq!(args(Syscall::UTIMENSAT)[1..3], [Arg::Null, numbers(&[1, 2, 3, 4])]);
+    assert_eq!(args(Syscall::MOUNT_SETATTR)[3], numbers(&[1, 2, 1 << 18]));
     assert_eq!(args(Syscall::NEWFSTATAT)[1], text(""));
 
     let file = fs::metadata(scratch.join("f")).unwrap();

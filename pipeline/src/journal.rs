@@ -58,7 +58,7 @@ impl Journal {
         Noted { inner, notes: self.notes.clone() }
     }
 
-    /// Takes a record that the mediator is about to get.
+    /// Takes a record that the mediator has got.
     #[inline]
     pub fn hold(&mut self, record: Record) {
         self.held.push_back(record);

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use kverdict_tests::{Filesystem, Scratch};
+use kverdict_tests::{Filesystem, Report, Run, Scratch, binary};
 use monitor_user::environment::{View, opening_scan, read_initial, read_running};
 use trace::{Bytes, Dialect, Listing, Pid, TaskState};
 
@@ -80,6 +80,20 @@ fn exactly_one_mount_has_no_parent() {
     let mounts = read_initial(&view(), &[], &[]).unwrap().mounts;
     let orphans = mounts.iter().filter(|mount| mounts.iter().all(|other| other.id != mount.parent));
     assert_eq!(orphans.map(|mount| &mount.point).collect::<Vec<_>>(), ["/"]);
+}
+
+#[test]
+fn in_a_chroot_the_root_mount_is_made_up_and_calls_on_it_are_judged_on_host() {
+    let scratch = Scratch::on(Filesystem::Ext4);
+    let setup = "mkdir jail; cd jail; for name in usr proc sys; do mkdir $name; mount --no-mtab --rbind /$name $name; done
+                 ln -s usr/bin usr/lib usr/lib64 .";
+    scratch.prepare(&format!("{setup}; cp {} kverdict", binary().display()));
+    let mut check = Command::new("chroot");
+    check
+        .arg(scratch.join("jail"))
+        .args("/kverdict check --format json -o /report -- mkdir /made".split(' '));
+    let report = Report::read(&scratch.join("jail/report"), check.outcome());
+    assert_eq!(report.assert_conforms().json["by_op"]["mkdir"]["judged"], 1, "{report}");
 }
 
 #[test]

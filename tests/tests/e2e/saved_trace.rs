@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use kverdict_tests::{Filesystem, Report, Run, Scratch, USER, Verdict, binary, kverdict};
+use kverdict_tests::{Filesystem, Report, Run, Scratch, USER, Verdict, binary, kverdict, program};
 
 const WORK: &str =
     "cat ../far/file; ! cat ../far/none 2>&-; mkdir -p a/b; echo x >a/b/f; ln -s b a/l; mv a/l/f a/g
@@ -38,12 +38,15 @@ fn check_unprivileged(scratch: &Scratch, trace: &Path) -> Report {
 
 #[test]
 fn both_forms_give_the_live_report_without_root_after_the_files_are_gone() {
-    for filesystem in [Filesystem::Tmpfs, Filesystem::Ext4] {
+    for (filesystem, options) in
+        [(Filesystem::Tmpfs, &["--scope", "."][..]), (Filesystem::Ext4, &["--invariants"])]
+    {
         let scratch = prepared(filesystem);
         let (binary, lines, report) =
             (scratch.aside("binary"), scratch.aside("lines"), scratch.aside("live"));
         let mut check = scratch
             .shell(WORK)
+            .options(options)
             .options([Path::new("--save"), &binary, Path::new("-o"), &report])
             .kverdict(["check", "--format", "json"]);
         let live = Report::read(&report, check.current_dir(scratch.join("near")).outcome());
@@ -137,4 +140,26 @@ fn rotated_files_are_each_checkable_alone_and_hold_every_call_once() {
         opened += kverdict().arg("show").arg(file).succeeds().stdout.matches("\"file-").count();
     }
     assert_eq!(opened, 6000);
+}
+
+#[test]
+fn rotating_amid_races_and_mounts_raises_no_false_alarm_on_host() {
+    let race = format!("{} 4 60000 3", program("race").display());
+    let mounts = "mkdir d; for round in 1 2 3; do mount --no-mtab -t tmpfs none d; cp -r /usr/include/linux d
+                  umount d; ! ls d/linux 2>&-; sleep 0.3; done";
+    for script in [&race, mounts] {
+        let scratch = Scratch::new();
+        let (first, joined) = (scratch.aside("trace"), scratch.aside("joined"));
+        scratch
+            .shell(script)
+            .scope(".")
+            .options(["--rotate", "32K", "-o"])
+            .options([&first])
+            .kverdict(["record"])
+            .succeeds();
+        assert!(first.with_added_extension("1").exists());
+        scratch.prepare(&format!("cat {}* >{}", first.display(), joined.display()));
+        let report = Report::of_trace(&joined);
+        assert!(report.verdict == Verdict::Conforms && report.judged * 2 > report.calls, "{report}");
+    }
 }

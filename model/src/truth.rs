@@ -59,7 +59,7 @@ reasons! {
     UserNamespace "user namespace",
     /// The answer depends on the id maps of a mount.
     IdmappedMount "idmapped mount",
-    /// Mounts changed by propagation, `setns` or the descriptor-based mount calls.
+    /// The mount came by propagation or `setns`, or is of a filesystem that the run itself mounted.
     MountChange "mount change",
     /// A device's driver, or the other end of a FIFO or socket, decides.
     Driver "driver",

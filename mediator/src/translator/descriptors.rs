@@ -4,7 +4,8 @@ use linux_raw_sys::general::{F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_SETFL
 use linux_raw_sys::ioctl::{FIOCLEX, FIONCLEX, FS_IOC_SETFLAGS};
 use model::events::{Close, CloseRange, Dup, DupOnto, FlagSet, GetFlags, SetFlags, Setup};
 use model::{
-    Cell, CloseRangeFlags, Descriptor, Errno, Fd, InodeFlags, OpenFile, OpenFlags, Outcome, Reason, Verdict,
+    Cell, CloseRangeFlags, Descriptor, Errno, Fd, InodeFlags, OpenFile, OpenFlags, Outcome, Place, Reason,
+    Verdict,
 };
 use trace::{CloseOnExec, Effect, Environment, Output, Stale, Syscall};
 
@@ -128,8 +129,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             return Err(Contradiction);
         }
         let open = match call.syscall {
-            Syscall::OPEN_TREE | Syscall::OPEN_TREE_ATTR | Syscall::FSMOUNT => {
-                OpenFile::unknown(Reason::MountChange)
+            Syscall::OPEN_TREE => OpenFile::new(self.open_tree(on), OpenFlags::PATH),
+            Syscall::OPEN_TREE_ATTR | Syscall::FSMOUNT => {
+                OpenFile::new(Place::unknown(Reason::MountChange), OpenFlags::PATH)
             }
             _ => OpenFile::nameless(),
         };
@@ -163,7 +165,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let forget_free = Setup::Forget(Cell::FreeDescriptors(task.table), Reason::UnknownState);
         match stale {
             Stale::FreeDescriptors => self.set_up(forget_free),
-            Stale::Mounts => self.lose_mounts(on),
+            Stale::Mounts => self.follow_mount_handles(on),
             Stale::Attributes => self.set_up(Setup::ForgetAttributes(Reason::UnknownState)),
             Stale::Confinement => self.set_up(Setup::Confine(on.proc)),
             Stale::IoUring => {

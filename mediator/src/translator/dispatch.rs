@@ -42,7 +42,7 @@ impl<'a> Args<'a> {
         Mode::new(self.int(index) as u32)
     }
 
-    fn flags(self, index: usize) -> AtFlags {
+    pub(super) fn flags(self, index: usize) -> AtFlags {
         AtFlags::from_bits_retain(self.int(index) as u32)
     }
 
@@ -61,7 +61,7 @@ impl<'a> Args<'a> {
     }
 
     /// A directory's descriptor, and the path after it.
-    fn at(self, index: usize) -> PathAt<'a> {
+    pub(super) fn at(self, index: usize) -> PathAt<'a> {
         let start = if self.fd(index).0 == AT_FDCWD { Start::Cwd } else { Start::Descriptor(self.fd(index)) };
         PathAt { start, path: self.get(index + 1) }
     }

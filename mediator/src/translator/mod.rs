@@ -8,6 +8,7 @@ mod exec;
 mod files;
 mod initial;
 mod looks;
+mod mount_handles;
 mod mounts;
 mod names;
 mod open;

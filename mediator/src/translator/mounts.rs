@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use linux_raw_sys::general as linux;
 use model::events::{MountChange, Propagation, Setup};
 use model::{AtFlags, Attributes, Group, InodeFlags, Kind, Mode, MountFlags, Place, Reason, Standing, User};
-use trace::{Arg, Environment, MountOptions, Syscall};
+use trace::{Arg, Environment, MountOptions};
 
 use super::dispatch::Args;
 use super::files::{PathAt, Target};
@@ -37,7 +37,12 @@ impl Options<'_> {
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Where a path leads that the kernel has accepted. If that is not known, nor are the mounts from now on.
-    fn mount_place(&mut self, on: &Occasion<'_>, path: PathAt<'_>, flags: AtFlags) -> Option<Place> {
+    pub(super) fn mount_place(
+        &mut self,
+        on: &Occasion<'_>,
+        path: PathAt<'_>,
+        flags: AtFlags,
+    ) -> Option<Place> {
         let place = self.find(on, Target::Path(path, flags)).place;
         match place.file.known().and(place.mount.known()) {
             Ok(_) => return Some(place),
@@ -56,12 +61,6 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let (has, flags) = (|flag: u32| bits & flag != 0, MountFlags::from_bits_truncate(bits));
         let options = Options(if *a.get(4) == Arg::Null { Some(b"") } else { a.bytes(4) });
         let Some(point) = self.mount_place(on, a.path(1), AtFlags::empty()) else { return };
-        let propagation = [
-            (linux::MS_SHARED, Propagation::Shared),
-            (linux::MS_SLAVE, Propagation::Slave),
-            (linux::MS_PRIVATE, Propagation::Private),
-            (linux::MS_UNBINDABLE, Propagation::Unbindable),
-        ];
         let (mount, recursive) = (point.mount, has(linux::MS_REC));
 
         // The order of these tests is that of `path_mount`.
@@ -74,7 +73,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 point,
                 recursive,
             }
-        } else if let Some(&(_, propagation)) = propagation.iter().find(|kind| has(kind.0)) {
+        } else if let Some(propagation) = propagation(bits) {
             MountChange::Propagate { mount, propagation, recursive }
         } else if has(linux::MS_MOVE) {
             match self.mount_place(on, a.path(0), AtFlags::empty()) {
@@ -173,20 +172,18 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// After a call that changed mounts in a way that the trace does not show.
     pub(super) fn lose_mounts(&mut self, on: &Occasion<'_>) {
-        let (call, a) = (&on.operation.call, Args(&on.operation.call.args));
         let namespace = self.machine().task(on.proc).namespace;
-        match call.syscall {
-            Syscall::SETNS => {
-                self.learn_credentials(on);
-                if a.int(1) == 0 || a.int(1) as u32 & linux::CLONE_NEWNS != 0 {
-                    self.set_up(Setup::LeaveNamespace(on.proc));
-                }
-            }
-            Syscall::FSCONFIG if a.int(1) == linux::fsconfig_command::FSCONFIG_CMD_RECONFIGURE as i64 => {
-                self.set_up(Setup::Mounts(MountChange::Unseen(None)));
-            }
-            Syscall::FSCONFIG => {}
-            _ => self.set_up(Setup::Mounts(MountChange::Unseen(namespace.ok()))),
-        }
+        self.set_up(Setup::Mounts(MountChange::Unseen(namespace.ok())));
     }
+}
+
+/// The propagation that the `MS_*` flags of a call ask for.
+pub(super) fn propagation(bits: u32) -> Option<Propagation> {
+    let kinds = [
+        (linux::MS_SHARED, Propagation::Shared),
+        (linux::MS_SLAVE, Propagation::Slave),
+        (linux::MS_PRIVATE, Propagation::Private),
+        (linux::MS_UNBINDABLE, Propagation::Unbindable),
+    ];
+    kinds.into_iter().find_map(|(flag, kind)| (bits & flag != 0).then_some(kind))
 }

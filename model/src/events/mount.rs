@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Cell, File, Machine, Mount, MountFlags, MountState, Namespace, Place, Proc, Reason, Truth};
+use crate::{
+    Cell, File, Known, Machine, Mount, MountFlags, MountState, Namespace, Place, Proc, Reason, Truth,
+};
 
 /// How a mount passes on, and takes on, the mounts made on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,23 @@ pub enum MountChange {
         /// With the mounts below it.
         recursive: bool,
     },
-    /// Moves a mount.
+    /// Makes a mount of a place that is attached nowhere yet.
+    Copy {
+        /// What it shows.
+        source: Place,
+        /// With the mounts below it.
+        recursive: bool,
+    },
+    /// Sets and clears options of a mount.
+    SetFlags {
+        /// Which.
+        mount: Mount,
+        /// The options to clear and then those to set, or why the mount can no longer be judged.
+        flags: Known<(MountFlags, MountFlags)>,
+        /// With the mounts on it.
+        recursive: bool,
+    },
+    /// Moves a mount, or attaches one.
     Move {
         /// Which.
         mount: Mount,
@@ -94,16 +112,17 @@ impl Machine {
                 self.graft(mount, point);
             }
             MountChange::Bind { source, point, recursive } => {
-                let mount = match source.mount.known().and(source.file.known()) {
-                    Ok(_) => self.copy_mounts(
-                        source,
-                        if recursive { Depth::Bindable } else { Depth::Alone },
-                        &mut FxHashMap::default(),
-                    ),
-                    Err(reason) => self.add_mount(MountState::unknown(reason)),
-                };
-                self.make_landmark(source.file);
+                let mount = self.copy_for_bind(source, recursive);
                 self.graft(mount, point);
+            }
+            MountChange::Copy { source, recursive } => _ = self.copy_for_bind(source, recursive),
+            MountChange::SetFlags { mount, flags, recursive } => {
+                for member in if recursive { self.mount_tree(mount) } else { vec![mount] } {
+                    self.change_mount(member, |state| match flags {
+                        Ok((clear, set)) => state.flags = (state.flags - clear) | set,
+                        Err(reason) => state.doubt = Some(reason),
+                    });
+                }
             }
             MountChange::Move { mount, point } => {
                 self.detach(mount);
@@ -145,6 +164,18 @@ impl Machine {
                 }
             }
         }
+    }
+
+    fn copy_for_bind(&mut self, source: Place, recursive: bool) -> Mount {
+        if let Err(reason) = source.mount.known().and(source.file.known()) {
+            return self.add_mount(MountState::unknown(reason));
+        }
+        self.make_landmark(source.file);
+        self.copy_mounts(
+            source,
+            if recursive { Depth::Bindable } else { Depth::Alone },
+            &mut FxHashMap::default(),
+        )
     }
 
     /// Puts a tree of mounts on top of what is at a place.
@@ -210,6 +241,7 @@ impl Machine {
             root: source.file,
             point: None,
             children: Vec::new(),
+            namespace: None,
             ..original.clone()
         });
         copies.insert(source.mount, copy);

@@ -21,3 +21,4 @@ mod races;
 mod reports;
 mod rules;
 mod saved_trace;
+mod mount_handles;

@@ -176,7 +176,7 @@ fn state(
     check: Option<&Check>,
 ) -> (Vec<StateLine>, Option<File>) {
     let machine = step.machine;
-    let footprint = machine.footprint();
+    let footprint = machine.with_footprint(model::Footprint::clone).unwrap_or_default();
     let mut lines: Vec<_> =
         judgement.call.map(|(_, proc)| caller(machine, proc, judgement.event)).into_iter().collect();
     let mut files = Vec::new();

@@ -89,7 +89,7 @@ impl Doubts {
     }
 
     /// Why a call that read these cells would conform whether or not some name exists.
-    pub(super) fn on_existence(&self, footprint: &Footprint) -> Option<Reason> {
+    pub(crate) fn on_existence(&self, footprint: &Footprint) -> Option<Reason> {
         let entries = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)));
         entries
             .filter_map(|cell| self.cells.get(cell))
@@ -102,7 +102,7 @@ impl Doubts {
         for cell in &footprint.reads {
             match (*cell, self.cells.get(cell).copied()) {
                 (Cell::Entry(directory, name), Some(_))
-                    if machine.entry(directory, name) == Entry::Absent =>
+                    if footprint.writes.is_empty() && machine.entry(directory, name) == Entry::Absent =>
                 {
                     self.remove(*cell)
                 }

@@ -170,20 +170,20 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         true
     }
 
-    fn apply_among_doubts(&mut self, operation: &Operation, mut terms: Terms) -> Judged {
+    fn apply_among_doubts(&mut self, operation: &Operation, terms: Terms) -> Judged {
+        let Self { translator, doubts, spare } = self;
+        translator.emitter.machine.watch(std::mem::take(spare));
+        let on = translator.occasion(operation, terms.rivals.overlap());
+        let (proc, table) = (on.proc, translator.machine().task(on.proc).table);
         // With no rival, it has no choice of order: if it conforms only thanks to a guess, that is no verdict.
-        if terms.rivals.is_empty() && self.doubts.has_any_on_existence() {
-            let (judged, footprint) =
-                self.on_trial(|this| this.watched(|this| this.translate(operation, terms)));
-            terms.doubt = self.doubts.on_existence(&footprint);
-            if judged == Ok(Verdict::Conforms) && terms.doubt.is_some() {
-                self.doubts.confirm_existence(&footprint, self.translator.machine());
-            }
-            self.spare = footprint;
+        let guesses =
+            Some(&*doubts).filter(|doubts| terms.rivals.is_empty() && doubts.has_any_on_existence());
+        let (tests_guesses, on) = (guesses.is_some(), Occasion { stance: terms.stance, guesses, ..on });
+        let judged = translator.translate(&on);
+        let footprint = translator.emitter.machine.take_footprint();
+        if tests_guesses && judged.is_ok() {
+            doubts.confirm_existence(&footprint, translator.machine());
         }
-        let proc = self.translator.entities.proc(operation.call.tid).unwrap_or_default();
-        let table = self.translator.machine().task(proc).table;
-        let (judged, footprint) = self.watched(|this| this.translate(operation, terms));
         self.follow(footprint, terms.rivals);
         // It has copied the table that it shared, at an unknown instant.
         let copy = self.translator.machine().task(proc).table;

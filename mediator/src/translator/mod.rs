@@ -24,6 +24,7 @@ use trace::{Environment, Initial, Operation, Return};
 
 use crate::emitter::{Claim, Emitter, Stance};
 use crate::entities::values::Dialects;
+use crate::order::Doubts;
 use crate::{Entities, Judged, ModelTraceConsumer};
 
 /// What other tasks did while a call ran, as far as that limits what its result shows.
@@ -46,6 +47,8 @@ pub struct Occasion<'a> {
     pub(crate) overlap: Overlap,
     pub(crate) stance: Stance,
     pub(crate) doubt: Option<Reason>,
+    /// It is undetermined if it rests on one of these guesses about whether a name exists.
+    pub(crate) guesses: Option<&'a Doubts>,
 }
 
 impl Occasion<'_> {
@@ -160,6 +163,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             overlap,
             stance: Stance::Final,
             doubt: None,
+            guesses: None,
         }
     }
 
@@ -169,7 +173,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     #[inline]
     fn judge(&mut self, occasion: &Occasion<'_>, event: impl Into<Event>) -> Judged {
-        let Occasion { operation, proc, outcome, stance, doubt, .. } = *occasion;
+        let Occasion { operation, proc, outcome, stance, doubt, guesses, .. } = *occasion;
+        let doubt =
+            doubt.or_else(|| self.machine().with_footprint(|footprint| guesses?.on_existence(footprint))?);
         let claim = Claim { call: Some((operation, proc)), outcome, stance, doubt };
         self.emitter.judge(&self.entities, claim, &event.into())
     }

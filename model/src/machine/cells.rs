@@ -64,9 +64,10 @@ impl Machine {
         self.footprint = Some(RefCell::new(footprint));
     }
 
-    /// The notes so far.
-    pub fn footprint(&self) -> Footprint {
-        self.footprint.as_ref().map(|footprint| footprint.borrow().clone()).unwrap_or_default()
+    /// Reads the notes so far, if any are being taken.
+    #[inline]
+    pub fn with_footprint<T>(&self, read: impl FnOnce(&Footprint) -> T) -> Option<T> {
+        self.footprint.as_ref().map(|footprint| read(&footprint.borrow()))
     }
 
     /// Stops noting, and gives the notes.

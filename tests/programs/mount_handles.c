@@ -1,7 +1,7 @@
 /* Makes mounts through descriptors, as mount(8) does from util-linux 2.39 on, and uses them. */
 #include "rules.h"
 
-int main(void) {
+static void topics(void) {
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     MUST(unshare(CLONE_NEWNS));
     MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
@@ -23,5 +23,4 @@ int main(void) {
     MUST(move_mount(MUST(fsmount(context, 0, 0)), "", AT_FDCWD, "fresh", MOVE_MOUNT_F_EMPTY_PATH));
     MUST(mkdir("fresh/unjudged", 0755));
     MUST(mkdir("source/still-judged", 0755));
-    return 0;
 }

@@ -1,5 +1,6 @@
 //! Putting overlapping calls in an order that their entries and exits allow.
 
+mod contradiction;
 mod doubts;
 mod queue;
 mod reach;

@@ -1,0 +1,216 @@
+//! A call that contradicts the model is a violation only if nothing else explains it.
+
+use model::events::Setup;
+use model::{Cell, Errno, Fd, Outcome, Reason, Standing, Verdict};
+use trace::{Answer, Environment, Operation, Subject};
+
+use super::Sequencer;
+use super::reach::{Changes, Reach, descriptor_bit};
+use super::settle::Terms;
+use crate::emitter::Stance;
+use crate::translator::outcome_of;
+use crate::{ModelTraceConsumer, Occasion};
+
+impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
+    /// Finds what explains a contradiction, and applies the operation with or without an explanation.
+    #[cold]
+    pub(super) fn resolve(
+        &mut self,
+        operation: &Operation,
+        mut terms: Terms,
+        exits_soon: impl FnOnce() -> Option<bool>,
+    ) -> Option<Verdict> {
+        let (_, footprint) = self.on_trial(|this| this.watched(|this| this.translate(operation, terms)));
+        let mut cells: Vec<Cell> = Vec::new();
+        for &cell in footprint.reads.iter().rev() {
+            if !cells.contains(&cell) && self.translator.machine().holds(cell) {
+                cells.push(cell);
+            }
+        }
+        if cells.iter().any(|cell| matches!(cell, Cell::Users(_))) && exits_soon()? {
+            terms.rivals.add(Reach::of_kind(Changes::USERS));
+        }
+
+        let explanation = self.explain(operation, terms, &cells);
+        let doubt = explanation.first().map(|cause| cause.1).or_else(|| self.excuse(operation, terms.rivals));
+        // Other cells stand for much that the contradiction says nothing about, or cannot be learnt again.
+        let mut adopted_blindly = explanation.is_empty();
+        for (cell, reason) in explanation {
+            match cell {
+                Cell::Listing(_) if reason == Reason::Race => adopted_blindly = true,
+                Cell::Users(_) | Cell::Mount(_) | Cell::Credentials(_) | Cell::Root(_) | Cell::Cwd(_) => {
+                    adopted_blindly = true
+                }
+                _ => {
+                    self.translator.forget(cell, reason);
+                    self.doubts.forgotten(cell, reason);
+                }
+            }
+        }
+        let (judged, footprint) =
+            self.watched(|this| this.translate(operation, Terms { stance: Stance::Final, doubt, ..terms }));
+        let writes = footprint.writes.clone();
+        self.follow(footprint, terms.rivals);
+        if adopted_blindly {
+            self.doubt_all(operation, writes, doubt.unwrap_or(Reason::EarlierViolation));
+        }
+        judged.ok()
+    }
+
+    /// Gives cells without which the operation is no contradiction, and why each cannot be relied on.
+    fn explain(&mut self, operation: &Operation, terms: Terms, cells: &[Cell]) -> Vec<(Cell, Reason)> {
+        let suspect = |&cell: &Cell| {
+            let raced = terms.rivals.touches(cell, &self.translator.entities).then_some(Reason::Race);
+            let by_ring = !matches!(
+                cell,
+                Cell::Cwd(_)
+                    | Cell::Umask(_)
+                    | Cell::Root(_)
+                    | Cell::Credentials(_)
+                    | Cell::Limit(_)
+                    | Cell::Mount(_)
+            );
+            let by_ring = (self.translator.io_uring && by_ring).then_some(Reason::IoUring);
+            Some((cell, raced.or(self.doubts.reason(cell)).or(by_ring)?))
+        };
+        let mut suspects: Vec<_> = cells.iter().filter_map(suspect).collect();
+        if let Some(explanation) = self.least_to_forget(operation, terms, &suspects) {
+            return explanation;
+        }
+        if self.is_confined(operation) {
+            return Vec::new();
+        }
+
+        let machine = self.translator.machine();
+        let standing = |cell: Cell| match cell {
+            Cell::Entry(directory, name) => match machine.entry(directory, name) {
+                model::Entry::File(file) if machine.inode(directory).standing != Standing::Inside => {
+                    machine.inode(file).standing.min(Standing::Above)
+                }
+                _ if machine.inode(directory).standing == Standing::Inside => Standing::Inside,
+                _ => Standing::Outside,
+            },
+            Cell::Listing(file) | Cell::Parent(file) | Cell::Attributes(file) | Cell::Links(file) => {
+                machine.inode(file).standing
+            }
+            Cell::Mount(_) => Standing::Above,
+            _ => Standing::Outside,
+        };
+        // A scope's promise covers the way to it.
+        let promised = if cells.iter().any(|&cell| standing(cell) == Standing::Inside) {
+            Standing::Above
+        } else {
+            Standing::Inside
+        };
+        let exposed = cells.iter().map(|&cell| (cell, standing(cell) < promised));
+        let exposed: Vec<_> = exposed.filter(|cell| cell.1 || self.translator.blind).collect();
+        let known = suspects.len();
+        let on = self.translator.occasion(operation, terms.rivals.overlap());
+        suspects.extend(exposed.into_iter().filter_map(|(cell, outside)| {
+            // In a scope, the change was that of a traced call whose object was not known.
+            self.translator
+                .look_again(&on, cell)
+                .map(|reason| (cell, if outside { reason } else { Reason::UnknownState }))
+        }));
+        suspects.rotate_left(known);
+        // A change that was seen explains more than a look that failed.
+        suspects.sort_by_key(|suspect| suspect.1 != Reason::OutsideChange);
+        (suspects.len() > known)
+            .then(|| self.least_to_forget(operation, terms, &suspects))
+            .flatten()
+            .unwrap_or_default()
+    }
+
+    fn least_to_forget(
+        &mut self,
+        operation: &Operation,
+        terms: Terms,
+        suspects: &[(Cell, Reason)],
+    ) -> Option<Vec<(Cell, Reason)>> {
+        let mut explains = |cells: &[(Cell, Reason)]| {
+            self.on_trial(|this| {
+                cells.iter().for_each(|&(cell, reason)| this.translator.set_up(Setup::Forget(cell, reason)));
+                this.translator.looks = false;
+                let judged = this.translate(operation, terms);
+                this.translator.looks = true;
+                judged.is_ok()
+            })
+        };
+        if suspects.is_empty() || !explains(suspects) {
+            return None;
+        }
+        // Those that were read first are the costliest to lose, so they are spared first.
+        let mut needed = suspects.to_vec();
+        for at in (0..needed.len()).rev() {
+            let spared = needed.remove(at);
+            if needed.is_empty() || !explains(&needed) {
+                needed.insert(at, spared);
+            }
+        }
+        Some(needed)
+    }
+
+    /// Whether the call was denied, and a security module confines its task. None can excuse a grant.
+    fn is_confined(&mut self, operation: &Operation) -> bool {
+        let on = self.translator.occasion(operation, Reach::default().overlap());
+        let own_rules = self.translator.machine().task(on.proc).confined;
+        match on.outcome {
+            // Landlock refuses to move a file to where it would have more rights.
+            Outcome::Failed(Errno::EXDEV) => own_rules,
+            Outcome::Failed(Errno::EACCES | Errno::EPERM) => {
+                own_rules || self.translator.ask_plainly(&on, Subject::Confinement) == Some(Answer::Confined)
+            }
+            _ => false,
+        }
+    }
+
+    /// What explains a contradiction, if no state does.
+    fn excuse(&mut self, operation: &Operation, rivals: Reach) -> Option<Reason> {
+        // A probe reads a witness through the descriptor, which another thread may have replaced by then.
+        let through = match operation.ret {
+            trace::Return::Value(fd) if Reach::of_operation(operation).descriptors != 0 => Fd(fd as i32),
+            _ => crate::translator::Args(&operation.call.args).fd(0),
+        };
+        if operation.witness.is_some() && rivals.descriptors & descriptor_bit(through) != 0 {
+            return Some(Reason::Race);
+        }
+        self.is_confined(operation).then_some(Reason::SecurityModule)
+    }
+
+    /// A call that failed against the rules, ran out of something or never returned may have done its work.
+    #[cold]
+    pub(super) fn doubt_failure(&mut self, operation: &Operation, verdict: Verdict) {
+        let reason = match verdict {
+            Verdict::Violation => Reason::EarlierViolation,
+            Verdict::Undetermined(
+                reason @ (Reason::ResourceError
+                | Reason::FilesystemFeature
+                | Reason::Seccomp
+                | Reason::Unfinished
+                | Reason::SecurityModule),
+            ) => reason,
+            _ => return,
+        };
+        if outcome_of(operation) == Outcome::Succeeded {
+            return;
+        }
+        let (_, footprint) = self.on_trial(|this| {
+            this.watched(|this| {
+                let on = this.translator.occasion(operation, Reach::default().overlap());
+                this.translator.translate(&Occasion { outcome: Outcome::Succeeded, ..on })
+            })
+        });
+        self.doubt_all(operation, footprint.writes, reason);
+    }
+
+    fn doubt_all(&mut self, operation: &Operation, mut cells: Vec<Cell>, reason: Reason) {
+        let machine = self.translator.machine();
+        if Reach::of(&operation.call, None).descriptors != 0
+            && matches!(reason, Reason::EarlierViolation | Reason::Seccomp)
+            && let Some(proc) = self.translator.entities.proc(operation.call.tid)
+        {
+            cells.push(Cell::FreeDescriptors(machine.task(proc).table));
+        }
+        cells.into_iter().filter(|&cell| machine.holds(cell)).for_each(|cell| self.doubts.add(cell, reason));
+    }
+}

@@ -67,7 +67,13 @@ impl Sum for Share {
 
 impl fmt::Display for Share {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} calls judged ({:.2}%)", self.judged, self.calls, self.percent())
+        write!(
+            f,
+            "{} of {} calls judged ({:.2}%)",
+            self.judged,
+            self.calls,
+            (self.percent() * 100.0).floor() / 100.0
+        )
     }
 }
 

@@ -7,11 +7,34 @@ use std::{env, fs};
 
 use kverdict_tests::{BUILT_PROGRAMS, Filesystem, Scratch, Target, require_guest};
 
+/// Faults of kernels, not of the model: docs/testing.md shows each without kverdict.
+const BTRFS_LISTS_TRUSTED_NAMES: &str = r#"
+    [[waiver]]
+    event = "list_xattr"
+    guard = "attribute_names"
+    filesystem = "btrfs"
+    reason = "btrfs lists trusted.* names without CAP_SYS_ADMIN"
+"#;
+const ANYONE_CHANGES_SECURITY_ATTRIBUTES: &str = r#"
+    [[waiver]]
+    event = "set_xattr"
+    guard = "namespace_is_open"
+    reason = "with the BPF security module, Linux 6.1 skips the capability check"
+
+    [[waiver]]
+    event = "remove_xattr"
+    guard = "namespace_is_open"
+    reason = "with the BPF security module, Linux 6.1 skips the capability check"
+"#;
+
 fn assert_kept(scratch: &Scratch, target: Target<'_>, name: &str) {
     let directory = env::var_os("KVERDICT_COVERAGE").map_or_else(|| scratch.aside(""), PathBuf::from);
-    let coverage = directory.join(format!("{name}.json"));
-    let report = target.scope(scratch.path()).options([Path::new("--coverage"), &coverage]).check();
-    report.assert_conforms().assert_judged(98.0);
+    let (coverage, waivers) = (directory.join(format!("{name}.json")), scratch.aside("waivers.toml"));
+    let on_6_1 = env::var_os("KVERDICT_GUEST").is_some_and(|kernel| kernel == "6.1");
+    let of_kernel = if on_6_1 { ANYONE_CHANGES_SECURITY_ATTRIBUTES } else { "" };
+    fs::write(&waivers, [BTRFS_LISTS_TRUSTED_NAMES, of_kernel].concat()).unwrap();
+    let options = [Path::new("--coverage"), &coverage, Path::new("--waivers"), &waivers];
+    target.scope(scratch.path()).options(options).check().assert_conforms().assert_judged(98.0);
 }
 
 fn every_rule_is_kept(filesystem: Filesystem) {
@@ -40,17 +63,8 @@ fn overlayfs_keeps_every_rule() {
 }
 
 #[test]
-fn btrfs_keeps_every_rule_but_the_hiding_of_trusted_attributes() {
-    let scratch = Scratch::on(Filesystem::Btrfs);
-    let waivers = scratch.aside("waivers.toml");
-    let waiver = r#"
-        [[waiver]]
-        event = "list_xattr"
-        guard = "attribute_names"
-        reason = "btrfs_listxattr shows trusted.* names without CAP_SYS_ADMIN, against xattr(7)"
-    "#;
-    fs::write(&waivers, waiver).unwrap();
-    assert_kept(&scratch, scratch.rule_programs("*").options([Path::new("--waivers"), &waivers]), "Btrfs");
+fn btrfs_keeps_every_rule() {
+    every_rule_is_kept(Filesystem::Btrfs);
 }
 
 /// The check takes time in proportion to the state, so each program has a run of its own.

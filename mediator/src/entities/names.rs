@@ -16,11 +16,18 @@ pub(crate) struct Names {
     by_text: FxHashMap<Arc<[u8]>, Name>,
     texts: Vec<Option<Arc<[u8]>>>,
     free: Vec<usize>,
+    /// Some file has, or has been given, an attribute of a security module.
+    pub(crate) has_seen_label: bool,
 }
 
 impl Default for Names {
     fn default() -> Self {
-        let mut names = Self { by_text: FxHashMap::default(), texts: Vec::new(), free: Vec::new() };
+        let mut names = Self {
+            by_text: FxHashMap::default(),
+            texts: Vec::new(),
+            free: Vec::new(),
+            has_seen_label: false,
+        };
         RESERVED.iter().for_each(|text| _ = names.name(text));
         names
     }
@@ -101,6 +108,7 @@ impl Names {
             _ if under(b"btrfs.") || under(b"gnu.") => XattrSpace::Special,
             _ => XattrSpace::Unsupported,
         };
+        self.has_seen_label |= space == XattrSpace::Label;
         Xattr { name: self.name(text), space }
     }
 

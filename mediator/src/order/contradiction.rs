@@ -42,7 +42,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
                     adopted_blindly = true
                 }
                 _ => {
-                    self.translator.forget(cell, reason);
+                    self.forget(cell, reason, terms.rivals);
                     self.doubts.forgotten(cell, reason);
                 }
             }
@@ -50,11 +50,20 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         let (judged, footprint) =
             self.watched(|this| this.translate(operation, Terms { stance: Stance::Final, doubt, ..terms }));
         let writes = footprint.writes.clone();
-        self.follow(footprint, terms.rivals);
+        self.follow(operation, footprint, terms.rivals);
         if adopted_blindly {
             self.doubt_all(operation, writes, doubt.unwrap_or(Reason::EarlierViolation));
         }
         judged.ok()
+    }
+
+    fn forget(&mut self, cell: Cell, reason: Reason, rivals: Reach) {
+        if let Cell::Entry(directory, _) | Cell::Listing(directory) = cell
+            && (reason != Reason::Race || rivals.changes.contains(Changes::LINKS))
+        {
+            self.translator.set_up(Setup::SuspectLinks(directory));
+        }
+        self.translator.forget(cell, reason);
     }
 
     /// Gives cells without which the operation is no contradiction, and why each cannot be relied on.
@@ -71,7 +80,12 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
                     | Cell::Mount(_)
             );
             let by_ring = (self.translator.io_uring && by_ring).then_some(Reason::IoUring);
-            Some((cell, raced.or(self.doubts.reason(cell)).or(by_ring)?))
+            let by_read = self.translator.reads_make_descriptors
+                && matches!(cell, Cell::Descriptor(..) | Cell::FreeDescriptors(_));
+            Some((
+                cell,
+                raced.or(self.doubts.reason(cell)).or(by_ring).or(by_read.then_some(Reason::UnknownState))?,
+            ))
         };
         let mut suspects: Vec<_> = cells.iter().filter_map(suspect).collect();
         if let Some(explanation) = self.least_to_forget(operation, terms, &suspects) {
@@ -103,7 +117,11 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             Standing::Inside
         };
         let exposed = cells.iter().map(|&cell| (cell, standing(cell) < promised));
-        let exposed: Vec<_> = exposed.filter(|cell| cell.1 || self.translator.blind).collect();
+        let exposed: Vec<_> = exposed
+            .filter(|cell| {
+                cell.1 || self.translator.blindness.covers(cell.0, machine, &self.translator.entities)
+            })
+            .collect();
         let known = suspects.len();
         let on = self.translator.occasion(operation, terms.rivals.overlap());
         suspects.extend(exposed.into_iter().filter_map(|(cell, outside)| {
@@ -129,7 +147,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     ) -> Option<Vec<(Cell, Reason)>> {
         let mut explains = |cells: &[(Cell, Reason)]| {
             self.on_trial(|this| {
-                cells.iter().for_each(|&(cell, reason)| this.translator.set_up(Setup::Forget(cell, reason)));
+                cells.iter().for_each(|&(cell, reason)| this.forget(cell, reason, terms.rivals));
                 this.translator.looks = false;
                 let judged = this.translate(operation, terms);
                 this.translator.looks = true;

@@ -140,11 +140,7 @@ impl Doubts {
         let derived =
             first(&|cell| matches!(cell, Cell::Attributes(_) | Cell::Credentials(_) | Cell::Umask(_)));
 
-        let is_new = |file| {
-            machine.inode(file).attributes.ids_origin.seq == machine.now.seq
-                && machine.inode(file).created
-                && footprint.relinked.contains(&file)
-        };
+        let is_new = |file| machine.inode(file).born == machine.now.seq;
         let among_links = |cell: &Cell| matches!(*cell, Cell::Entry(directory, _) if machine.inode(directory).may_hold_hard_link);
         let renames_a_link = footprint.writes.iter().any(|cell| matches!(cell, Cell::Parent(_)))
             && footprint.writes.iter().any(among_links);

@@ -23,6 +23,8 @@ bitflags::bitflags! {
         const DIRECTORIES = 32;
         /// The umask and the limits.
         const SETTINGS = 64;
+        /// A directory may get a link of either kind that it has not had before.
+        const LINKS = 128;
     }
 }
 
@@ -51,12 +53,15 @@ pub(super) fn descriptor_bit(fd: Fd) -> u64 {
 }
 
 impl Reach {
-    pub(super) const ALL: Self =
+    pub(crate) const ALL: Self =
         Self { changes: Changes::all(), names: [u64::MAX; 2], descriptors: u64::MAX };
 
     pub(super) fn is_empty(self) -> bool {
         self.changes.is_empty()
     }
+
+    /// Any name in any directory.
+    pub(crate) const ENTRIES: Self = Self { changes: Changes::ENTRIES, names: [u64::MAX; 2], descriptors: 0 };
 
     pub(super) fn of_kind(changes: Changes) -> Self {
         Self { changes, ..Self::default() }
@@ -100,7 +105,7 @@ impl Reach {
     }
 
     /// What a call that has ended may have changed.
-    pub(super) fn of_operation(operation: &Operation) -> Self {
+    pub(crate) fn of_operation(operation: &Operation) -> Self {
         let reach = Self::of(&operation.call, Some(operation));
         match outcome_of(operation) {
             // A failed open had reserved a number, and a failed close frees its own.
@@ -213,7 +218,19 @@ impl Reach {
 
     /// The last component of each of a call's paths.
     fn of_names(call: &Call) -> Self {
+        use Syscall as S;
         let mut reach = Self::of_kind(Changes::ENTRIES);
+        let a = Args(&call.args);
+        let directory = |index| {
+            a.bytes(index)
+                .map(|path| &path[..path.iter().rposition(|&byte| byte == b'/').map_or(0, |at| at + 1)])
+        };
+        let brings_link = match call.syscall {
+            S::RENAME => directory(0) != directory(1),
+            S::RENAMEAT | S::RENAMEAT2 => (a.int(0), directory(1)) != (a.int(2), directory(3)),
+            other => matches!(other, S::SYMLINK | S::SYMLINKAT | S::LINK | S::LINKAT),
+        };
+        reach.changes.set(Changes::LINKS, brings_link);
         for argument in &call.args {
             let names = match argument {
                 Arg::Bytes(path) => name_bits(

@@ -183,7 +183,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         if tests_guesses && judged.is_ok() {
             doubts.confirm_existence(&footprint, translator.machine());
         }
-        self.follow(footprint, terms.rivals);
+        self.follow(operation, footprint, terms.rivals);
         // It has copied the table that it shared, at an unknown instant.
         let copy = self.translator.machine().task(proc).table;
         if copy != table && terms.rivals.descriptors != 0 {
@@ -192,7 +192,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         judged
     }
 
-    pub(super) fn follow(&mut self, footprint: Footprint, rivals: Reach) {
+    pub(super) fn follow(&mut self, operation: &Operation, footprint: Footprint, rivals: Reach) {
         let identified = self.translator.identified.take();
         if !(footprint.writes.is_empty() && footprint.learnt.is_empty() && identified.is_none()) {
             let aim =
@@ -200,7 +200,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             if aim.astray
                 && footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)))
             {
-                self.translator.go_blind();
+                self.translator.go_blind(Reach::of_operation(operation));
             }
             if let Some(file) = identified.filter(|_| aim.mistaken) {
                 self.translator.entities.forget_identity(file);
@@ -211,16 +211,17 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
 
     /// Compares a directory of a scope, as it is after the last call, with the model.
     pub(crate) fn close(&mut self, listing: &Listing) {
-        // A task that still runs, or a call whose object was not known, may have changed anything.
-        if self.translator.blind
-            || self.translator.io_uring
-            || self.translator.machine().tasks().next().is_some()
-        {
+        // A task that still runs, or its io_uring, may have changed anything.
+        if self.translator.io_uring || self.translator.machine().tasks().next().is_some() {
             return;
         }
         for entry in self.translator.closing_entries(listing) {
             let (judged, footprint) = self.watched(|this| this.translator.rescan(entry, Stance::Tentative));
-            if judged.is_err() && footprint.reads.iter().all(|&cell| self.doubts.reason(cell).is_none()) {
+            let TraceTranslator { blindness, entities, emitter, .. } = &self.translator;
+            let is_sure = |&cell: &Cell| {
+                self.doubts.reason(cell).is_none() && !blindness.covers(cell, &emitter.machine, entities)
+            };
+            if judged.is_err() && footprint.reads.iter().all(is_sure) {
                 _ = self.watched(|this| this.translator.rescan(entry, Stance::Final));
             }
             self.spare = footprint;
@@ -232,7 +233,8 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         let reason = Reason::LostEvents;
         self.translator.emitter.consumer.lost(count);
         self.translator.set_up(Setup::ForgetFiles(reason));
-        (self.translator.blind, self.translator.stranger_reason) = (true, reason);
+        self.translator.stranger_reason = reason;
+        self.translator.go_blind(Reach::ALL);
         let machine = self.translator.machine();
         for (proc, task) in machine.tasks() {
             for cell in [

@@ -58,6 +58,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let found = self.find(on, target);
         let seen = self.seen(found.place.file, on.witness().as_ref(), on.overlap);
         let arguments = Arguments { call_exists, flags: target.flags() };
+        self.wrote_privileged_file |= mode.intersects(Mode::SETUID | Mode::SETGID)
+            && self.machine().inode(found.place.file).opened_for_writing;
         self.changed_socket_mode |= found.place.file.known() == Err(Reason::PseudoFilesystem);
         self.judge_change(on, &found, Chmod { proc: on.proc, object: found.object, mode, arguments, seen })
     }

@@ -4,14 +4,15 @@ use linux_raw_sys::general::{F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_SETFL
 use linux_raw_sys::ioctl::{FIOCLEX, FIONCLEX, FS_IOC_SETFLAGS};
 use model::events::{Close, CloseRange, Dup, DupOnto, FlagSet, GetFlags, SetFlags, Setup};
 use model::{
-    Cell, CloseRangeFlags, Descriptor, Errno, Fd, InodeFlags, OpenFile, OpenFlags, Outcome, Place, Reason,
-    Verdict,
+    Cell, CloseRangeFlags, Descriptor, Errno, Fd, InodeFlags, Kind, OpenFile, OpenFlags, Outcome, Place,
+    Reason, Verdict,
 };
 use trace::{CloseOnExec, Effect, Environment, Output, Stale, Syscall};
 
 use super::dispatch::Args;
 use super::{Occasion, TraceTranslator};
 use crate::emitter::Stance;
+use crate::order::Reach;
 use crate::{Contradiction, Judged, ModelTraceConsumer};
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
@@ -110,6 +111,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             CloseOnExec::Always => true,
             CloseOnExec::Flag(index, bit) => Args(&call.args).int(index.into()) as u32 & bit != 0,
         };
+        self.reads_make_descriptors |= matches!(call.syscall, Syscall::FANOTIFY_INIT | Syscall::USERFAULTFD);
         let pair = matches!(call.syscall, Syscall::PIPE | Syscall::PIPE2 | Syscall::SOCKETPAIR);
         let fds = match (&on.operation.output, on.descriptor()) {
             (Output::Descriptors(fds), Some(_)) => fds.iter().copied().map(Fd).collect(),
@@ -160,11 +162,33 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.set_up(Setup::SetInodeFlags(file, flags.ok_or(Reason::CallerMemory)));
     }
 
+    /// What else a call that may make descriptors can do.
+    fn suspect_hidden_changes(&mut self, on: &Occasion<'_>) {
+        let call = &on.operation.call;
+        match call.syscall {
+            // A descriptor that was believed closed may have been on its way through a socket.
+            Syscall::RECVMSG | Syscall::RECVMMSG | Syscall::PIDFD_GETFD if self.wrote_privileged_file => {
+                self.set_up(Setup::SuspectWriters);
+            }
+            // Filesystems have requests of their own, such as the one that makes a subvolume.
+            Syscall::IOCTL => {
+                let file = self.machine().open_file(on.proc, Args(&call.args).fd(0)).place.file;
+                if matches!(self.machine().inode(file).kind, Ok(Kind::Directory | Kind::Regular)) {
+                    self.go_blind(Reach::ALL);
+                }
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn invalidate(&mut self, on: &Occasion<'_>, stale: Stale) {
         let task = self.machine().task(on.proc).clone();
         let forget_free = Setup::Forget(Cell::FreeDescriptors(task.table), Reason::UnknownState);
         match stale {
-            Stale::FreeDescriptors => self.set_up(forget_free),
+            Stale::FreeDescriptors => {
+                self.set_up(forget_free);
+                self.suspect_hidden_changes(on);
+            }
             Stale::Mounts => self.follow_mount_handles(on),
             Stale::Attributes => self.set_up(Setup::ForgetAttributes(Reason::UnknownState)),
             Stale::Confinement => self.set_up(Setup::Confine(on.proc)),
@@ -173,7 +197,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 self.set_up(Setup::Forget(Cell::FreeDescriptors(task.table), Reason::IoUring));
             }
             Stale::Task => {
-                self.go_blind();
+                self.go_blind(Reach::ALL);
                 self.set_up(forget_free);
                 for cell in [
                     Cell::Cwd(task.context),

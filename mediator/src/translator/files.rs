@@ -6,6 +6,7 @@ use trace::{Arg, Environment};
 
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
+use crate::order::Reach;
 
 /// A path, and where it starts if it is relative.
 #[derive(Clone, Copy, Debug)]
@@ -158,7 +159,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
         };
         if on.succeeded() && aliased {
-            self.go_blind();
+            self.go_blind(Reach::of_operation(on.operation));
         }
     }
 
@@ -166,7 +167,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(super) fn note_entry_change(&mut self, on: &Occasion<'_>, at: &Reached) {
         let parent = at.parent.file;
         if on.succeeded() && (parent.known().is_err() || self.machine().inode(parent).anonymous) {
-            self.go_blind();
+            self.go_blind(Reach::of_operation(on.operation));
         }
     }
 }

@@ -24,7 +24,7 @@ use trace::{Environment, Initial, Operation, Return};
 
 use crate::emitter::{Claim, Emitter, Stance};
 use crate::entities::values::Dialects;
-use crate::order::Doubts;
+use crate::order::{Blindness, Doubts, Reach};
 use crate::{Entities, Judged, ModelTraceConsumer};
 
 /// What other tasks did while a call ran, as far as that limits what its result shows.
@@ -96,8 +96,11 @@ pub struct TraceTranslator<C, E> {
     scopes: Vec<trace::Bytes>,
     /// Where paths start for kverdict itself.
     root: model::Mount,
-    /// A traced call has changed a file that the model could not name, which may be one in a scope.
-    pub(crate) blind: bool,
+    pub(crate) blindness: Blindness,
+    /// A traced task has a descriptor that makes others when it is read, and reads are not traced.
+    pub(crate) reads_make_descriptors: bool,
+    /// A file with set-id bits or capabilities may have been open for writing.
+    wrote_privileged_file: bool,
     /// A traced task has an io_uring.
     pub(crate) io_uring: bool,
     /// A traced task has changed the mode of something that may be a socket.
@@ -125,7 +128,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             dialects: Dialects(initial.dialects.clone()),
             scopes: initial.scopes.clone(),
             root: model::Mount::default(),
-            blind: false,
+            blindness: Blindness::default(),
+            reads_make_descriptors: false,
+            wrote_privileged_file: false,
             io_uring: false,
             changed_socket_mode: false,
             stranger_reason: Reason::UnknownState,
@@ -193,8 +198,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     }
 
     /// Notes that a call changed something that the model cannot name.
-    pub(crate) fn go_blind(&mut self) {
-        self.blind |= !self.emitter.on_trial;
+    pub(crate) fn go_blind(&mut self, reach: Reach) {
+        if !self.emitter.on_trial {
+            self.blindness.add(reach, self.emitter.machine.now.seq);
+        }
+    }
+
+    /// A task has dumped core, into a file that `kernel.core_pattern` names. A core that was there is removed.
+    pub fn dumped_core(&mut self, before: trace::Seq) {
+        self.blindness.add(Reach::ALL, before.0);
     }
 
     /// Marks the present state. From the first mark until `abandon_trial`, nothing reaches the consumer.

@@ -10,6 +10,7 @@ use super::dispatch::Args;
 use super::files::{PathAt, Target};
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
+use crate::order::Reach;
 
 /// `UMOUNT_NOFOLLOW` in include/linux/fs.h.
 const UMOUNT_NOFOLLOW: u32 = 8;
@@ -110,7 +111,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         {
             // Its options are not recorded, and it may be, or write to, a filesystem that is mounted already.
             superblock.contents = model::Contents::Opaque(Reason::MountChange);
-            self.go_blind();
+            if kind == "overlay" {
+                // Even opening a file through it makes one in its upper layer.
+                self.blindness.add(Reach::ALL, u64::MAX);
+            }
         }
         self.set_up(Setup::AddFilesystem(superblock));
         self.entities.types.insert(root, kind.to_string());

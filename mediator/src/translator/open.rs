@@ -1,11 +1,12 @@
 //! `open` and its forms.
 
 use model::events::{OpenCreate, OpenExists, OpenHow, OpenTemporary, Seen, Setup};
-use model::{Contents, Entry, Errno, File, Goal, OpenFile, OpenFlags, Place, Reached, Reason, Resolve};
+use model::{Contents, Entry, Errno, File, Goal, Mode, OpenFile, OpenFlags, Place, Reached, Reason, Resolve};
 use trace::Environment;
 
 use super::files::PathAt;
 use super::{Occasion, TraceTranslator};
+use crate::order::Reach;
 use crate::{Judged, ModelTraceConsumer};
 
 /// `OPEN_HOW_SIZE_VER0`.
@@ -59,6 +60,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.learn_existence(on, &at, how.flags.contains(OpenFlags::CREAT).then_some(Errno::EEXIST));
             return Ok(verdict);
         };
+        let mode = on.operation.witness.map(|witness| Mode::new(witness.attributes.mode));
+        self.wrote_privileged_file |=
+            how.flags.writes() && mode.is_some_and(|mode| mode.intersects(Mode::SETUID | Mode::SETGID));
         let place = self.machine().open_file(proc, fd).place;
         if created == Some(true) && !temporary {
             self.note_entry_change(on, &at);
@@ -98,7 +102,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 Entry::Listed(Some(model::Kind::Regular)),
             ));
         } else {
-            self.go_blind();
+            self.go_blind(Reach::ENTRIES);
         }
     }
 

@@ -1,8 +1,8 @@
 //! The calls on extended attributes.
 
 use linux_raw_sys::general::XATTR_NAME_MAX;
-use model::XattrFlags;
 use model::events::{AclValue, Arguments, Buffer, GetXattr, ListXattr, RemoveXattr, SetXattr, XattrArgument};
+use model::{Xattr, XattrFlags, XattrSpace};
 use trace::{AclEntry, Arg, Environment, Output};
 
 use super::files::Target;
@@ -50,6 +50,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let (name, flags) = (self.xattr_argument(name), XattrFlags::from_bits_retain(flags));
         let seen = self.seen(found.place.file, on.witness().as_ref(), on.overlap);
         let seen = self.without_cached(found.place.file, seen);
+        self.wrote_privileged_file |=
+            matches!(name, XattrArgument::Name(Xattr { space: XattrSpace::Capability, .. }));
         let event = SetXattr {
             proc: on.proc,
             object: found.object,
@@ -83,7 +85,16 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         name: &Arg,
         size: u64,
     ) -> Judged {
-        let (found, name) = (self.find(on, target), self.xattr_argument(name));
+        // A module that labels files labels them all, so that none does if no label has been seen.
+        let (found, unlabelled) = (self.find(on, target), !self.entities.names.has_seen_label);
+        let is_selinux = *name == Arg::Bytes(trace::Bytes::from_static(b"security.selinux"));
+        let name = match self.xattr_argument(name) {
+            XattrArgument::Name(xattr) if unlabelled && is_selinux => {
+                self.entities.names.has_seen_label = false;
+                XattrArgument::Name(Xattr { space: XattrSpace::Security, ..xattr })
+            }
+            other => other,
+        };
         let value = on.whole_output(size).map_or(AclValue::Unseen, acl_value);
         self.judge_on(
             on,

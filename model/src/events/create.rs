@@ -118,6 +118,7 @@ pub(super) fn make_file(machine: &mut Machine, parent: File, kind: Kind, attribu
         entries_origin: machine.now,
         standing: if directory.standing == Standing::Inside { Standing::Inside } else { Standing::Outside },
         created: true,
+        born: machine.now.seq,
         links_counted: true,
         ..Inode::unknown(directory.filesystem, Reason::UnknownState)
     });

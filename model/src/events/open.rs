@@ -321,9 +321,15 @@ pub(super) fn is_directory(machine: &Machine, file: File) -> Check {
 }
 
 /// Checks what a probe saw of a new file against what the caller and the directory should have made it.
-fn expect_new(expected: &Attributes, seen: &Seen, guards: &mut Guards) {
+fn expect_new(expected: &Attributes, links: u32, seen: &Seen, guards: &mut Guards) {
     let regular = agrees(Ok(Kind::Regular), seen.kind);
     guards.require(guard!(created_kind, result, "The new file is a regular file.", regular));
+    guards.require(guard!(
+        created_links,
+        result,
+        "The new file has one name, or none under O_TMPFILE.",
+        agrees(Ok(links), seen.links)
+    ));
     guards.require(guard!(
         created_mode,
         result,
@@ -399,7 +405,7 @@ impl Rule for OpenCreate {
             agrees(Ok(true), self.created)
         ));
         guards.when(self.created != Some(false), |guards| {
-            expect_new(&self.attributes(machine), &self.seen, guards)
+            expect_new(&self.attributes(machine), 1, &self.seen, guards)
         });
     }
 
@@ -466,7 +472,7 @@ impl Rule for OpenTemporary {
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {
         expect_lowest(machine, self.proc, 0, self.fd.unwrap_or_default(), self.alone, guards);
-        expect_new(&self.attributes(machine), &self.seen, guards);
+        expect_new(&self.attributes(machine), 0, &self.seen, guards);
     }
 
     fn action(&self, machine: &mut Machine) {

@@ -111,6 +111,10 @@ pub enum Setup {
     Mounts(MountChange),
     /// Something is no longer known.
     Forget(Cell, Reason),
+    /// A directory may hold symbolic links, and files with other names, that the model does not know of.
+    SuspectLinks(File),
+    /// Any file that has been open for writing may still be.
+    SuspectWriters,
     /// No file's attributes are known any longer.
     ForgetAttributes(Reason),
     /// No file and no descriptor is known any longer.
@@ -172,6 +176,8 @@ impl Setup {
             }
             Self::Mounts(change) => with!("change_mounts", change),
             Self::Forget(cell, reason) => with!("forget", cell, reason),
+            Self::SuspectLinks(directory) => with!("suspect_links", directory),
+            Self::SuspectWriters => with!("suspect_writers"),
             Self::ForgetAttributes(reason) => with!("forget_attributes", reason),
             Self::ForgetFiles(reason) => with!("forget_files", reason),
         }
@@ -288,6 +294,10 @@ impl Setup {
                 machine.set_descriptor(machine.task(proc).table, fd, Descriptor::Free)
             }
             Self::Forget(cell, reason) => machine.forget(cell, reason),
+            Self::SuspectLinks(directory) => machine.change_file(directory, |inode| {
+                (inode.may_hold_symlink, inode.may_hold_hard_link) = (true, true);
+            }),
+            Self::SuspectWriters => machine.suspect_writers(),
             Self::ForgetAttributes(reason) => machine.forget_attributes(reason),
             Self::ForgetFiles(reason) => machine.forget_files(reason),
             followed => followed.apply(machine),

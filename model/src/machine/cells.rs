@@ -175,6 +175,16 @@ impl Machine {
         }
     }
 
+    pub(crate) fn suspect_writers(&mut self) {
+        let written =
+            |&file: &File| self.files[file].opened_for_writing && self.files[file].users_doubt.is_none();
+        for file in self.files().filter(written).collect::<Vec<_>>() {
+            self.change_file(file, |inode| {
+                (inode.attributes.maybe_written, inode.users_doubt) = (true, Some(Reason::UnknownState))
+            });
+        }
+    }
+
     /// Forgets every file's attributes.
     pub(crate) fn forget_attributes(&mut self, reason: Reason) {
         for file in self.files().collect::<Vec<_>>() {

@@ -206,6 +206,8 @@ pub struct Inode {
     pub mountpoint: bool,
     /// A traced task made it.
     pub created: bool,
+    /// The call that made it; 0 if none did.
+    pub born: u64,
     /// It stands for whatever a name was found to lead to, which may be a file known by another name.
     pub anonymous: bool,
     /// A traced task has run it.
@@ -238,6 +240,7 @@ impl Inode {
             landmark: false,
             mountpoint: false,
             created: false,
+            born: 0,
             anonymous: false,
             executed: false,
             opened_for_writing: false,

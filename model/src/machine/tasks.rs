@@ -204,6 +204,6 @@ impl Machine {
         }
         self.read(Cell::Users(file));
         let found = Truth::from(self.tasks().any(|(_, task)| uses(task)));
-        found & self.files[file].users_doubt.map_or(Truth::TRUE, Truth::unknown)
+        self.files[file].users_doubt.map_or(found, Truth::unknown)
     }
 }

@@ -1,0 +1,39 @@
+//! What traced calls have changed in files that the model could not name. Those may be in a scope.
+
+use model::{Cell, Machine};
+
+use super::reach::{Changes, Reach};
+use crate::Entities;
+
+/// The kinds of such changes, and the last call that made each.
+#[derive(Debug, Default)]
+pub(crate) struct Blindness {
+    reach: Reach,
+    entries_until: u64,
+    attributes_until: u64,
+}
+
+impl Blindness {
+    pub(crate) fn add(&mut self, reach: Reach, seq: u64) {
+        self.reach.add(reach);
+        for (changes, until) in
+            [(Changes::ENTRIES, &mut self.entries_until), (Changes::ATTRIBUTES, &mut self.attributes_until)]
+        {
+            if reach.changes.contains(changes) {
+                *until = seq.max(*until);
+            }
+        }
+    }
+
+    /// Whether one of them may have gone to a cell. None went to a file that was made later.
+    pub(super) fn covers(&self, cell: Cell, machine: &Machine, entities: &Entities) -> bool {
+        let (file, until) = match cell {
+            Cell::Attributes(file) => (file, self.attributes_until),
+            Cell::Entry(file, _) | Cell::Listing(file) | Cell::Parent(file) | Cell::Links(file) => {
+                (file, self.entries_until)
+            }
+            _ => return false,
+        };
+        self.reach.touches(cell, entities) && machine.inode(file).born <= until
+    }
+}

@@ -254,6 +254,12 @@ pub struct Link {
 pub struct Device(pub u64);
 
 impl Device {
+    /// Whether xfs can store it: 9 bits of major and 18 of minor (`xfs_generic_create`).
+    pub(crate) fn fits_xfs(self) -> bool {
+        let (major, minor) = (self.0 >> 8 & 0xfff, self.0 & 0xff | self.0 >> 12 & 0xfff00);
+        major < 1 << 9 && minor < 1 << 18
+    }
+
     /// As a character device, whether it is null, zero, full, random or urandom. Nothing stops these from
     /// opening (`memory_open` in drivers/char/mem.c).
     pub(crate) fn always_opens(self) -> bool {

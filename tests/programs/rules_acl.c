@@ -95,6 +95,11 @@ static void setting(void) {
     CALL(setxattr, "file", ACCESS, PLAIN, 7L, 0);
     MUST(set("file", ACCESS, EXTENDED));
     CALL(setxattr, "file", ACCESS, PLAIN, 4L, 0), show("file");
+
+    /* The name under which xfs stores it. */
+    MUST(set("file", ACCESS, EXTENDED));
+    CALL(removexattr, "file", "trusted.SGI_ACL_FILE");
+    AS(OTHER) try_open("file", O_RDONLY);
 }
 
 static void inheritance(void) {

@@ -1,5 +1,7 @@
 /* Making names: who may, and the owner, group and mode of what is made. */
 #include "rules.h"
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 
 static void make_each_type(mode_t mode) {
     look_and_close(CALL(open, "new", O_CREAT | O_WRONLY, mode));
@@ -47,6 +49,17 @@ static void node_types(void) {
                 if (CALL(mknodat, AT_FDCWD, "new", *type | 0600, *device) == 0) look("new"), CALL(unlink, "new");
 }
 
+static void large_device_numbers(void) {
+    EACH(dev_t, device, makedev(511, 0), makedev(512, 0), makedev(1, 1 << 18))
+        if (CALL(mknod, "new", S_IFCHR, *device) == 0) CALL(unlink, "new");
+}
+
+/* Only xfs has the flag. */
+static void forbidden_links(void) {
+    ioctl(opened(".", O_RDONLY), FS_IOC_FSSETXATTR, &(struct fsxattr){FS_XFLAG_NOSYMLINKS});
+    CALL(symlink, "target", "new");
+}
+
 static void sockets(void) {
     struct sockaddr_un first = {AF_UNIX, "first"}, second = {AF_UNIX, "second"};
     int fd = MUST(socket(AF_UNIX, SOCK_DGRAM, 0));
@@ -67,5 +80,7 @@ static void topics(void) {
     TOPIC(modes_and_groups);
     TOPIC(refusals);
     TOPIC(node_types);
+    TOPIC(large_device_numbers);
+    TOPIC(forbidden_links);
     TOPIC(sockets);
 }

@@ -64,6 +64,7 @@ static void listings(void) {
     CALL(getdents64, opened(".", O_RDONLY), buffer, 8L);
     CALL(getdents64, opened(".", O_RDONLY), UNMAPPED, 512L);
     CALL(getdents64, opened("entry\xff" "0", O_RDONLY), buffer, 512L);
+    CALL(getdents64, opened(".", O_RDONLY), buffer, 1L << 31);
     CALL(getdents64, CLOSED, buffer, 512L);
 }
 

@@ -58,7 +58,9 @@ pub fn boot(
 
 fn command(image: &Path) -> Command {
     let mut qemu = QEMU.command();
-    qemu.args(["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "3072"]);
+    // With a thread for each core, a guest that patches its own code, as attaching a tracepoint does, can
+    // panic on a breakpoint that is no longer there (seen with QEMU 7.2 and Linux 6.12).
+    qemu.args(["-accel", "tcg,thread=single", "-cpu", "max", "-smp", "2", "-m", "3072"]);
     qemu.args(["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"]);
     qemu.arg("-kernel").arg(image).args(["-initrd", INITRAMFS, "-append", KERNEL_OPTIONS]);
     qemu.args(["-serial", &format!("file:{CONSOLE}"), "-device", "virtio-serial-pci"]);

@@ -134,6 +134,7 @@ impl Dialects {
             },
             xattrs: maybe | on_disk,
             full_featured: on_disk || matches!(filesystem, "tmpfs" | "overlay"),
+            xfs: filesystem == "xfs",
             // xfs stores no more, and nor does ext4 with its smallest blocks.
             longest_link: if filesystem == "tmpfs" { 4095 } else { 1023 },
             ..Superblock::unknown(Reason::UnknownState)

@@ -192,7 +192,11 @@ impl Rule for Mknod {
             cap_mknod = machine.caller(self.proc).has_globally(Capabilities::MKNOD),
         } => !device | whiteout | cap_mknod),
         );
-        if whiteout && machine.superblock_of(self.at.parent.file).contents != Contents::Local {
+        let superblock = machine.superblock_of(self.at.parent.file);
+        if device && !self.device.fits_xfs() && (superblock.xfs || superblock.contents != Contents::Local) {
+            guards.excuse(Errno::EINVAL, Reason::FilesystemFeature);
+        }
+        if whiteout && superblock.contents != Contents::Local {
             // overlayfs keeps whiteouts for itself.
             guards.excuse(Errno::EPERM, Reason::FilesystemFeature);
         } else if device {
@@ -238,7 +242,12 @@ impl Rule for Symlink {
 
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
         may_add_name(machine, self.proc, &self.at, guards);
-        if self.length > machine.superblock_of(self.at.parent.file).longest_link.into() {
+        let superblock = machine.superblock_of(self.at.parent.file);
+        if superblock.xfs {
+            // The directory may have FS_XFLAG_NOSYMLINKS, which no fact shows (`xfs_symlink`).
+            guards.excuse(Errno::EPERM, Reason::FilesystemFeature);
+        }
+        if self.length > superblock.longest_link.into() {
             guards.excuse(Errno::ENAMETOOLONG, Reason::FilesystemFeature);
         }
     }

@@ -83,8 +83,8 @@ impl Rule for ReadDirectory {
                 ));
             });
         });
-        // Whether these matter depends on which entry comes next, if any.
-        if self.size < LARGEST_ENTRY {
+        // Whether these matter depends on which entry comes next, if any. The kernel takes the size as signed.
+        if self.size.cast_signed() < LARGEST_ENTRY.cast_signed() {
             guards.excuse(Errno::EINVAL, Reason::CallerMemory);
         }
         guards.excuse(Errno::EFAULT, Reason::CallerMemory);

@@ -103,6 +103,11 @@ impl Rule for SetXattr {
                 } => directory | empty));
             });
             let exists = self.name.exists(machine, place.file);
+            let removes_nothing = self.name.is_acl() && self.value == AclValue::Empty && !exists.is_true();
+            if removes_nothing && machine.superblock_of(place.file).contents != Contents::Local {
+                // overlayfs spares a lower file the copy-up (`ovl_set_or_remove_acl`).
+                guards.excuse(Errno::ENODATA, Reason::FilesystemFeature);
+            }
             guards.when(!self.name.is_acl() && self.flags.contains(XattrFlags::CREATE), |guards| {
                 guards.require(guard!(attribute_is_new, EEXIST, "Under XATTR_CREATE, the attribute does not exist.", !exists));
             });

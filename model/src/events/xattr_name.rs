@@ -174,6 +174,11 @@ impl XattrArgument {
                 };
                 after.acl = acl.map(|acl| acl.filter(|acl| acl.is_extended()));
             }
+            // xfs stores its ACLs as `trusted.SGI_ACL_*`, and lets root change them by those names.
+            XattrSpace::Special if machine.superblock_of(file).xfs => {
+                (after.acl, after.default_acl) =
+                    (Err(Reason::FilesystemFeature), Err(Reason::FilesystemFeature));
+            }
             XattrSpace::System | XattrSpace::Special => {}
             _ => {
                 if let Ok(all) = &mut after.xattrs {

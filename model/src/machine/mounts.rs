@@ -40,6 +40,8 @@ pub struct Superblock {
     pub xattrs: Truth,
     /// It has `O_TMPFILE` and the flags of `renameat2`.
     pub full_featured: bool,
+    /// It is xfs, which has a few limits and switches of its own.
+    pub xfs: bool,
     /// A link's target can be this long for sure.
     pub longest_link: u16,
 }
@@ -58,6 +60,7 @@ impl Superblock {
             user_xattrs: unknown,
             xattrs: unknown,
             full_featured: false,
+            xfs: false,
             longest_link: 255,
         }
     }

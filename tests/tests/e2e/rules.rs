@@ -67,6 +67,14 @@ fn btrfs_keeps_every_rule() {
     every_rule_is_kept(Filesystem::Btrfs);
 }
 
+#[test]
+fn overlayfs_may_refuse_to_remove_an_acl_that_a_lower_file_lacks() {
+    let scratch = Scratch::holding(Filesystem::Overlay, |lower| fs::write(lower.join("file"), "").unwrap());
+    let removal =
+        "setfattr -n system.posix_acl_access -v 0x02000000 file || setfattr -x system.posix_acl_access file";
+    scratch.shell(&format!("{removal} || :")).scope(scratch.path()).check().assert_conforms();
+}
+
 /// The check takes time in proportion to the state, so each program has a run of its own.
 #[test]
 fn the_invariants_hold_after_every_event_on_host() {

@@ -22,3 +22,4 @@ mod races;
 mod reports;
 mod rules;
 mod saved_trace;
+mod hidden_effects;

@@ -67,3 +67,10 @@ fn a_mount_made_read_only_raises_no_alarm() {
     check_around(&scratch, "mkdir directory; rmdir directory", "mount -o remount,bind,ro .")
         .assert_conforms();
 }
+
+#[test]
+fn a_file_that_becomes_a_link_is_an_outside_change() {
+    let scratch = Scratch::new();
+    scratch.prepare("echo >file; echo >other");
+    assert_noticed_once(&check_around(&scratch, "cat file", "rm file; ln -s other/ file"));
+}

@@ -1,0 +1,27 @@
+//! An effect that no traced call shows raises no alarm, and hides no fault that it could not have caused.
+
+use kverdict_tests::{Filesystem, Scratch, Verdict, program};
+
+#[test]
+fn passed_descriptors_fanotify_and_paths_through_proc_raise_no_alarm() {
+    let scratch = Scratch::on(Filesystem::Ext4);
+    scratch.command(program("hidden_effects")).scope(scratch.path()).check().assert_conforms();
+}
+
+#[test]
+fn a_new_subvolume_raises_no_alarm_on_host() {
+    let scratch = Scratch::on(Filesystem::Btrfs);
+    scratch.shell("btrfs -q subvolume create volume; ls -l . volume").scope(scratch.path()).check().assert_conforms();
+}
+
+#[test]
+fn a_scope_stays_strict_after_a_change_that_the_model_cannot_place_on_host() {
+    let scratch = Scratch::new();
+    scratch.prepare("mkdir under over; bindfs --chmod-ignore under over");
+    let script = "mkdir /proc/$$/cwd/unplaced; touch over/file; chmod 600 over/file; stat over/file";
+
+    let report = scratch.shell(script).scope(scratch.join("over")).check();
+
+    scratch.prepare("umount over");
+    assert!(report.verdict == Verdict::Violation && report.violations[0].guard == "file_mode", "{report}");
+}

@@ -81,6 +81,10 @@ pub enum Subject {
     NamesAgain,
     /// A second look is due at something that has no path any more. Live, the answer is `Unsure`.
     Unreachable,
+    /// Whether the file at the path is in a read-only btrfs subvolume: `Restricted`, `Unsure` or no answer.
+    ReadOnlySubvolume,
+    /// The same for whether the directory at the path takes only files of its own quota project.
+    Project,
 }
 
 /// What a look found.
@@ -116,6 +120,8 @@ pub enum Answer {
     /// like a first one where that has an answer, and with this where it has none: so a trace with no
     /// fact for it says that nothing was in doubt.
     Unsure,
+    /// The filesystem has a rule of its own for this part of itself.
+    Restricted,
 }
 
 /// A question with its answer, as a trace stores it.

@@ -9,7 +9,7 @@ use super::reach::{Changes, Reach, descriptor_bit};
 use super::settle::Terms;
 use crate::emitter::Stance;
 use crate::translator::outcome_of;
-use crate::{ModelTraceConsumer, Occasion};
+use crate::{ModelTraceConsumer, Occasion, TraceTranslator};
 
 impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     /// Finds what explains a contradiction, and applies the operation with or without an explanation.
@@ -31,8 +31,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             terms.rivals.add(Reach::of_kind(Changes::USERS));
         }
 
-        let explanation = self.explain(operation, terms, &cells);
-        let doubt = explanation.first().map(|cause| cause.1).or_else(|| self.excuse(operation, terms.rivals));
+        let (explanation, doubt) = self.explain(operation, terms, &cells);
         // Other cells stand for much that the contradiction says nothing about, or cannot be learnt again.
         let mut adopted_blindly = explanation.is_empty();
         for (cell, reason) in explanation {
@@ -49,7 +48,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         }
         let (judged, footprint) =
             self.watched(|this| this.translate(operation, Terms { stance: Stance::Final, doubt, ..terms }));
-        let writes = footprint.writes.clone();
+        let writes = [&footprint.writes[..], &footprint.learnt].concat();
         self.follow(operation, footprint, terms.rivals);
         if adopted_blindly {
             self.doubt_all(operation, writes, doubt.unwrap_or(Reason::EarlierViolation));
@@ -63,11 +62,30 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         {
             self.translator.set_up(Setup::SuspectLinks(directory));
         }
+        let still_exists = reason == Reason::Race
+            && self.doubts.only_on_identity(cell)
+            && !rivals.touches(cell, &self.translator.entities);
+        let entry = if let Cell::Entry(directory, name) = cell { Some((directory, name)) } else { None };
+        let entry = entry.filter(|&(directory, name)| {
+            still_exists && self.translator.machine().entry(directory, name).exists().is_true()
+        });
         self.translator.forget(cell, reason);
+        if let Some((directory, name)) = entry {
+            self.translator.set_up(Setup::LearnEntry(directory, name, model::Entry::Listed(None)));
+        }
     }
 
-    /// Gives cells without which the operation is no contradiction, and why each cannot be relied on.
-    fn explain(&mut self, operation: &Operation, terms: Terms, cells: &[Cell]) -> Vec<(Cell, Reason)> {
+    /// Gives why the operation is no violation, if it is not, and the cells to forget for that.
+    fn explain(
+        &mut self,
+        operation: &Operation,
+        terms: Terms,
+        cells: &[Cell],
+    ) -> (Vec<(Cell, Reason)>, Option<Reason>) {
+        let with_reason = |cells: Vec<(Cell, Reason)>| {
+            let reason = cells.first().map(|cause| cause.1);
+            (cells, reason)
+        };
         let suspect = |&cell: &Cell| {
             let raced = terms.rivals.touches(cell, &self.translator.entities).then_some(Reason::Race);
             let by_ring = !matches!(
@@ -82,17 +100,24 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             let by_ring = (self.translator.io_uring && by_ring).then_some(Reason::IoUring);
             let by_read = self.translator.reads_make_descriptors
                 && matches!(cell, Cell::Descriptor(..) | Cell::FreeDescriptors(_));
+            let TraceTranslator { blindness, entities, emitter, .. } = &self.translator;
+            let in_wake = (self.has_violated && blindness.covers(cell, &emitter.machine, entities))
+                .then_some(Reason::EarlierViolation);
             Some((
                 cell,
-                raced.or(self.doubts.reason(cell)).or(by_ring).or(by_read.then_some(Reason::UnknownState))?,
+                raced
+                    .or(self.doubts.reason(cell))
+                    .or(in_wake)
+                    .or(by_ring)
+                    .or(by_read.then_some(Reason::UnknownState))?,
             ))
         };
         let mut suspects: Vec<_> = cells.iter().filter_map(suspect).collect();
         if let Some(explanation) = self.least_to_forget(operation, terms, &suspects) {
-            return explanation;
+            return with_reason(explanation);
         }
-        if self.is_confined(operation) {
-            return Vec::new();
+        if let Some(reason) = self.excuse(operation, terms.rivals, cells) {
+            return (Vec::new(), Some(reason));
         }
 
         let machine = self.translator.machine();
@@ -133,10 +158,8 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         suspects.rotate_left(known);
         // A change that was seen explains more than a look that failed.
         suspects.sort_by_key(|suspect| suspect.1 != Reason::OutsideChange);
-        (suspects.len() > known)
-            .then(|| self.least_to_forget(operation, terms, &suspects))
-            .flatten()
-            .unwrap_or_default()
+        let explanation = (suspects.len() > known).then(|| self.least_to_forget(operation, terms, &suspects));
+        with_reason(explanation.flatten().unwrap_or_default())
     }
 
     fn least_to_forget(
@@ -183,7 +206,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     }
 
     /// What explains a contradiction, if no state does.
-    fn excuse(&mut self, operation: &Operation, rivals: Reach) -> Option<Reason> {
+    fn excuse(&mut self, operation: &Operation, rivals: Reach, cells: &[Cell]) -> Option<Reason> {
         // A probe reads a witness through the descriptor, which another thread may have replaced by then.
         let through = match operation.ret {
             trace::Return::Value(fd) if Reach::of_operation(operation).descriptors != 0 => Fd(fd as i32),
@@ -191,6 +214,15 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         };
         if operation.witness.is_some() && rivals.descriptors & descriptor_bit(through) != 0 {
             return Some(Reason::Race);
+        }
+        // The files that were read last are those that the call is about.
+        let files = cells
+            .iter()
+            .filter_map(|&cell| if let Cell::Attributes(file) = cell { file.known().ok() } else { None });
+        let (files, on): (Vec<_>, _) =
+            (files.take(4).collect(), self.translator.occasion(operation, rivals.overlap()));
+        if self.translator.is_restricted(&on, &files) {
+            return Some(Reason::FilesystemFeature);
         }
         self.is_confined(operation).then_some(Reason::SecurityModule)
     }

@@ -3,7 +3,7 @@
 //! The model goes on with the order that it found, but another may have been the real one. A call that
 //! contradicts such a cell is undetermined, and the cell is then forgotten.
 
-use model::{Cell, Entry, Footprint, Machine, Name, Reason};
+use model::{Cell, Entry, Errno, Footprint, Machine, Name, Outcome, Reason};
 use rustc_hash::FxHashMap;
 
 use super::reach::{Changes, Reach};
@@ -97,16 +97,30 @@ impl Doubts {
             .map(|doubt| doubt.reason)
     }
 
-    /// A call without rivals has shown that these entries exist, or not, as was believed.
-    pub(super) fn confirm_existence(&mut self, footprint: &Footprint, machine: &Machine) {
-        for cell in &footprint.reads {
-            match (*cell, self.cells.get(cell).copied()) {
-                (Cell::Entry(directory, name), Some(_))
-                    if footprint.writes.is_empty() && machine.entry(directory, name) == Entry::Absent =>
-                {
-                    self.remove(*cell)
+    /// Whether all that is in doubt about an entry is which file it leads to.
+    pub(super) fn only_on_identity(&self, cell: Cell) -> bool {
+        self.cells.get(&cell).is_some_and(|doubt| !doubt.existence)
+    }
+
+    /// Takes the word of a call without rivals for whether the names that it looked up exist. A failure
+    /// shows that only if there is one name that it can be about.
+    pub(super) fn confirm_existence(&mut self, footprint: &Footprint, outcome: Outcome, machine: &Machine) {
+        let entries = || footprint.reads.iter().copied().filter(|cell| matches!(cell, Cell::Entry(..)));
+        for cell in entries().filter(|cell| !footprint.writes.contains(cell)) {
+            let (Cell::Entry(directory, name), Some(&doubt)) = (cell, self.cells.get(&cell)) else {
+                continue;
+            };
+            let only = || {
+                entries().all(|other| {
+                    other == cell || (footprint.passages.contains(&other) && !self.cells.contains_key(&other))
+                })
+            };
+            match (machine.entry(directory, name).exists().known(), outcome) {
+                (Ok(true), Outcome::Succeeded) => self.set(cell, Some(Doubt { existence: false, ..doubt })),
+                (Ok(true), Outcome::Failed(Errno::EEXIST)) if only() => {
+                    self.set(cell, Some(Doubt { existence: false, ..doubt }));
                 }
-                (Cell::Entry(..), Some(doubt)) => self.set(*cell, Some(Doubt { existence: false, ..doubt })),
+                (Ok(false), Outcome::Failed(Errno::ENOENT)) if only() => self.remove(cell),
                 _ => {}
             }
         }
@@ -145,8 +159,10 @@ impl Doubts {
         let renames_a_link = footprint.writes.iter().any(|cell| matches!(cell, Cell::Parent(_)))
             && footprint.writes.iter().any(among_links);
         for &cell in &footprint.learnt {
-            if let Some(reason) = mistaken.or(rivals.touches(cell, entities).then_some(Reason::Race)) {
-                self.set(cell, Some(Doubt { reason, existence: false }));
+            let raced = rivals.touches(cell, entities).then_some(Reason::Race);
+            if let Some(reason) = mistaken.or(raced) {
+                let absent = matches!(cell, Cell::Entry(directory, name) if machine.entry(directory, name) == Entry::Absent);
+                self.set(cell, Some(Doubt { reason, existence: raced.or(astray).is_some() || absent }));
             }
         }
         for &cell in &footprint.writes {
@@ -154,8 +170,8 @@ impl Doubts {
             let (reason, existence) = match cell {
                 Cell::Entry(..) if raced.or(astray).is_some() => (raced.or(astray), true),
                 Cell::Entry(directory, name) => match machine.entry(directory, name) {
-                    Entry::File(file) if !is_new(file) => (mistaken, false),
-                    // A rename leaves the old name if both were of one file.
+                    // A rename leaves the old name if both were of one file, and only then.
+                    Entry::File(file) if !is_new(file) => (mistaken, renames_a_link),
                     Entry::Absent if renames_a_link => (mistaken, true),
                     _ => (None, false),
                 },

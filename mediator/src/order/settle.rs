@@ -18,6 +18,8 @@ const EXIT_DELAY: u64 = 1_000_000_000;
 pub(crate) struct Sequencer<C, E> {
     pub(crate) translator: TraceTranslator<C, E>,
     pub(crate) doubts: Doubts,
+    /// A violation has been found, so that the model and the trace may have parted.
+    pub(super) has_violated: bool,
     /// Kept for its allocations.
     spare: Footprint,
 }
@@ -32,7 +34,7 @@ pub(super) struct Terms {
 
 impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     pub(crate) fn new(translator: TraceTranslator<C, E>) -> Self {
-        Self { translator, doubts: Doubts::default(), spare: Footprint::default() }
+        Self { translator, doubts: Doubts::default(), has_violated: false, spare: Footprint::default() }
     }
 
     #[inline]
@@ -163,6 +165,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             },
         };
         if verdict != Verdict::Conforms {
+            self.has_violated |= verdict == Verdict::Violation;
             self.doubt_failure(operation, verdict);
         }
         self.translator.emitter.check_invariants();
@@ -170,18 +173,18 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     }
 
     fn apply_among_doubts(&mut self, operation: &Operation, terms: Terms) -> Judged {
-        let Self { translator, doubts, spare } = self;
+        let Self { translator, doubts, spare, .. } = self;
         translator.emitter.machine.watch(std::mem::take(spare));
         let on = translator.occasion(operation, terms.rivals.overlap());
         let (proc, table) = (on.proc, translator.machine().task(on.proc).table);
         // With no rival, it has no choice of order: if it conforms only thanks to a guess, that is no verdict.
         let guesses =
             Some(&*doubts).filter(|doubts| terms.rivals.is_empty() && doubts.has_any_on_existence());
-        let (tests_guesses, on) = (guesses.is_some(), Occasion { stance: terms.stance, guesses, ..on });
-        let judged = translator.translate(&on);
+        let outcome = on.outcome;
+        let judged = translator.translate(&Occasion { stance: terms.stance, guesses, ..on });
         let footprint = translator.emitter.machine.take_footprint();
-        if tests_guesses && judged.is_ok() {
-            doubts.confirm_existence(&footprint, translator.machine());
+        if terms.rivals.is_empty() && judged.is_ok() {
+            doubts.confirm_existence(&footprint, outcome, translator.machine());
         }
         self.follow(operation, footprint, terms.rivals);
         // It has copied the table that it shared, at an unknown instant.

@@ -8,6 +8,7 @@ use super::initial::components;
 use super::reports::Report;
 use super::{Overlap, TraceTranslator};
 use crate::emitter::{Claim, Stance};
+use crate::entities::values;
 use crate::{Judged, ModelTraceConsumer};
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
@@ -61,7 +62,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             File::default()
         };
         let seen = facts.map(|facts| self.seen(file, Some(&Report::of_scan(facts)), Overlap::default()));
+        let attributes =
+            facts.map(|facts| values::attributes(facts, &mut self.entities.names, Origin::default()));
         let claim = Claim { call: None, outcome: Outcome::Succeeded, stance, doubt: None };
-        self.emitter.judge(&self.entities, claim, &Event::from(Rescan { directory, name, seen }))
+        self.emitter.judge(&self.entities, claim, &Event::from(Rescan { directory, name, seen, attributes }))
     }
 }

@@ -1,7 +1,9 @@
 //! Asking the environment about files, and taking in what it says.
 
 use model::events::{Seen, Setup};
-use model::{Cell, Contents, Entry, File, Inode, Kind, Known, Lack, Name, Namespace, Reason, Standing};
+use model::{
+    Cell, Contents, Entry, Errno, File, Inode, Kind, Known, Lack, Name, Namespace, Reason, Standing,
+};
 use trace::{Answer, Environment, Expected, FileFacts, Question, Subject};
 
 use super::{Occasion, TraceTranslator};
@@ -58,7 +60,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Tries to get a fact, and gives whether anything was learnt.
     pub(super) fn supply(&mut self, on: &Occasion<'_>, lack: Lack) -> bool {
         let (Lack::File(file) | Lack::Entry(file, _)) = lack;
-        if self.machine().opacity(file).is_some() || !self.looks {
+        let is_listed = matches!(lack, Lack::Entry(directory, name) if matches!(self.machine().entry(directory, name), Entry::Listed(_)));
+        if self.machine().opacity(file).is_some() || !(self.looks || is_listed) {
             return false;
         }
         match lack {
@@ -72,7 +75,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 _ => return false,
             },
             Lack::Entry(directory, name) => {
-                let answer = self.ask(on, Subject::Entry, directory, Some(name)).ok().flatten();
+                let answer = self
+                    .looks
+                    .then(|| self.ask(on, Subject::Entry, directory, Some(name)).ok())
+                    .flatten()
+                    .flatten();
                 let entry = match (answer, self.machine().entry(directory, name)) {
                     (Some(Answer::Absent), _) => Entry::Absent,
                     (Some(Answer::File(facts)), _) => Entry::File(self.file_with(directory, &facts)),
@@ -223,6 +230,27 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.set_up(Setup::LearnLink(file, link));
         }
         self.entities.identify(file, facts.inode.into());
+    }
+
+    /// Whether a filesystem's own rule for one of these files gives the errno that a call failed with.
+    pub(crate) fn is_restricted(&mut self, on: &Occasion<'_>, files: &[File]) -> bool {
+        files.iter().any(|&file| {
+            let (machine, directory) = (self.machine(), Ok(Kind::Directory));
+            let subject = match (self.entities.filesystem_type(machine, file), machine.inode(file).kind) {
+                (Some("btrfs"), Ok(Kind::Directory | Kind::Regular)) if on.failed_with(Errno::EROFS) => {
+                    Subject::ReadOnlySubvolume
+                }
+                (Some("xfs" | "ext4" | "f2fs"), kind)
+                    if kind == directory && on.failed_with(Errno::EXDEV) =>
+                {
+                    Subject::Project
+                }
+                _ => return false,
+            };
+            self.ask(on, subject, file, None)
+                .unwrap_or_else(|()| self.ask_plainly(on, Subject::Unreachable))
+                .is_some()
+        })
     }
 
     /// Takes a second look at a cell that a contradiction rests on, and gives why it cannot be relied on.

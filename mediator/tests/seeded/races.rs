@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use fastrand::Rng;
 use linux_raw_sys::errno::{EACCES, EEXIST, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_EXCL, O_WRONLY, S_IFREG, STATX_BASIC_STATS};
-use trace::{Arg, Attributes, Call, InodeId, Output, Record, Stat, Syscall, Witness};
+use trace::{Arg, Attributes, Call, InodeId, Output, Record, Return, Stat, Syscall, Witness};
 
 use crate::world::{DEVICE, USER, call, check, operation, start, text};
 
@@ -195,4 +195,38 @@ fn a_right_kernel_raises_no_alarm_in_any_interleaving() {
         judged += checker.summary().all.judged;
     }
     assert!(calls >= SEEDS * 200 && judged * 10 >= calls * 9, "{judged} of {calls} judged");
+}
+
+#[test]
+fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists() {
+    let mut planted = 0;
+    for seed in 0..SEEDS / 4 {
+        let records = simulate(seed, 100);
+        let mut in_flight = BTreeSet::new();
+        for (at, record) in records.iter().enumerate() {
+            let operation = match record {
+                Record::InFlight(call) if in_flight.insert(call.tid) => continue,
+                Record::Operation(operation)
+                    if !in_flight.remove(&operation.call.tid) && in_flight.is_empty() =>
+                {
+                    operation
+                }
+                _ => continue,
+            };
+            let ret = match (operation.call.syscall, operation.ret) {
+                (Syscall::UNLINK | Syscall::CHMOD | Syscall::STAT, Return::Value(0)) => -i64::from(ENOENT),
+                (Syscall::UNLINK | Syscall::CHMOD | Syscall::STAT, _) => 0,
+                _ => continue,
+            };
+            let judged = |end: usize| check(records[..end].to_vec(), seed).summary().all.judged;
+            if judged(at + 1) > judged(at) {
+                let lie =
+                    Record::Operation(trace::Operation { ret: Return::Value(ret), ..operation.clone() });
+                let checker = check([&records[..at], &[lie]].concat(), seed);
+                assert_eq!(checker.violations().len(), 1, "seed {seed}, {operation:?}");
+                planted += 1;
+            }
+        }
+    }
+    assert!(planted > 100, "only {planted} calls overlap nothing");
 }

@@ -72,6 +72,7 @@ impl Rule for Chmod {
         let file = self.object.place(machine, self.proc).file;
         let after = self.after(machine, file);
         machine.predict_attributes(file, |attributes| *attributes = after);
+        machine.learn_not_frozen(file);
         self.seen.adopt(machine, file);
     }
 }

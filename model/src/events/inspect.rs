@@ -5,8 +5,8 @@ use super::{Buffer, Object, Rule, Seen, event};
 use crate::guard::guard;
 use crate::permission::{not_immutable, permission, writable_mount};
 use crate::{
-    Access, AtFlags, Caller, Entry, File, Guards, Identity, Kind, Machine, MountFlags, Name, Place, Proc,
-    Truth,
+    Access, AtFlags, Attributes, Caller, Entry, File, Guards, Identity, Kind, Machine, MountFlags, Name,
+    Place, Proc, Truth,
 };
 
 event! {
@@ -194,6 +194,8 @@ event! {
         name: Name,
         /// What is there, if anything.
         seen: Option<Seen>,
+        /// All its attributes.
+        attributes: Option<Attributes>,
     }
 }
 
@@ -209,7 +211,28 @@ impl Rule for Rescan {
             listed
         ));
         let file = if let Entry::File(file) = entry { file } else { File::default() };
-        self.seen.unwrap_or_default().expect(machine, file, machine.attributes(file), guards);
+        let known = machine.attributes(file);
+        self.seen.unwrap_or_default().expect(machine, file, known, guards);
+        // The mode and the ids have guards of their own, and a write may have taken the capabilities.
+        let rest = |found: &Attributes| {
+            let mut known = known.clone();
+            if known.maybe_written && found.has_capabilities().is_false() {
+                known.drop_capabilities();
+            }
+            known.allow(&Attributes {
+                mode: known.mode,
+                owner: known.owner,
+                group: known.group,
+                ..found.clone()
+            })
+        };
+        let same = agrees(Ok(true), self.attributes.as_ref().map(rest));
+        guards.require(guard!(
+            final_attributes,
+            result,
+            "A file ends with the ACLs, extended attributes and flags that the calls left it.",
+            same
+        ));
     }
 
     fn action(&self, machine: &mut Machine) {

@@ -47,6 +47,7 @@ pub(super) fn directory_is_empty(machine: &Machine, directory: File) -> Check {
 
 fn remove(machine: &mut Machine, at: &Reached) {
     if at.name.is_normal() {
+        machine.learn_not_frozen(at.parent.file);
         machine.write_entry(at.parent.file, at.name, None);
         machine.count_unlink(at.file());
     }

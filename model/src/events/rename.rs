@@ -191,6 +191,7 @@ impl Rule for Rename {
         let stays = match same.known() {
             Ok(true) => {
                 // Had they been two files, both names would have changed.
+                machine.wrote(Cell::Parent(old.file()));
                 machine.wrote(Cell::Entry(from, old.name));
                 return machine.wrote(Cell::Entry(to, new.name));
             }

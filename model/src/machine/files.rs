@@ -308,6 +308,14 @@ impl Machine {
         });
     }
 
+    /// A call has done what neither inode flag allows. A busy file is never still enough for a look to say so.
+    pub(crate) fn learn_not_frozen(&mut self, file: File) {
+        if self.files[file].attributes.flags.is_err() && self.opacity(file).is_none() {
+            self.learnt(Cell::Attributes(file));
+            self.change_file(file, |inode| inode.attributes.flags = Ok(InodeFlags::empty()));
+        }
+    }
+
     pub(crate) fn links(&self, file: File) -> Known<u32> {
         self.read(Cell::Links(file));
         self.files[file].links

@@ -4,7 +4,7 @@
 //! link of the file. What a look finds was therefore true at the call if the ctime is older than that.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use rustix::fs::FileType;
@@ -22,6 +22,7 @@ use super::filesystem::Filesystem;
 use super::mounts::MountWatch;
 use super::paths::split;
 use super::program::read_interpreter;
+use super::restriction::{has_project, is_in_read_only_subvolume};
 use super::view::{Root, View};
 
 /// How many tasks are remembered whose roots may stand in for that of a task that is gone.
@@ -94,6 +95,21 @@ impl LiveEnvironment {
             Subject::FileAgain => again(self.second_look(question).and_then(Found::file)),
             Subject::NamesAgain => again(self.second_look(question).and_then(Found::names)),
             Subject::Unreachable => Some(Answer::Unsure),
+            Subject::ReadOnlySubvolume => self.restriction(question, is_in_read_only_subvolume),
+            Subject::Project => self.restriction(question, has_project),
+        }
+    }
+
+    fn restriction(
+        &mut self,
+        question: &Question<'_>,
+        applies: fn(BorrowedFd<'_>) -> Option<bool>,
+    ) -> Option<Answer> {
+        let can_be_opened =
+            |found: &Found| matches!(found.status.kind(), FileType::Directory | FileType::RegularFile);
+        match self.first_look(question).filter(can_be_opened).and_then(|found| applies(found.fd.as_fd())) {
+            Some(applies) => applies.then_some(Answer::Restricted),
+            None => Some(Answer::Unsure),
         }
     }
 

@@ -15,6 +15,7 @@ mod look;
 mod mounts;
 mod paths;
 mod program;
+mod restriction;
 mod scan;
 mod task;
 mod view;

@@ -11,7 +11,11 @@ fn passed_descriptors_fanotify_and_paths_through_proc_raise_no_alarm() {
 #[test]
 fn a_new_subvolume_raises_no_alarm_on_host() {
     let scratch = Scratch::on(Filesystem::Btrfs);
-    scratch.shell("btrfs -q subvolume create volume; ls -l . volume").scope(scratch.path()).check().assert_conforms();
+    scratch
+        .shell("btrfs -q subvolume create volume; ls -l . volume")
+        .scope(scratch.path())
+        .check()
+        .assert_conforms();
 }
 
 #[test]
@@ -24,4 +28,26 @@ fn a_scope_stays_strict_after_a_change_that_the_model_cannot_place_on_host() {
 
     scratch.prepare("umount over");
     assert!(report.verdict == Verdict::Violation && report.violations[0].guard == "file_mode", "{report}");
+}
+
+#[test]
+fn a_read_only_subvolume_raises_no_alarm_on_host() {
+    let scratch = Scratch::on(Filesystem::Btrfs);
+    scratch.prepare(
+        "btrfs -q subvolume create open; touch open/file; btrfs -q subvolume snapshot -r open frozen",
+    );
+
+    let report = scratch.shell("! mkdir frozen/new; ! chmod 600 frozen/file").scope(scratch.path()).check();
+
+    assert_eq!(report.assert_conforms().undetermined.get("filesystem feature"), Some(&2), "{report}");
+}
+
+#[test]
+fn a_directory_of_another_project_raises_no_alarm_on_host() {
+    let scratch = Scratch::on(Filesystem::Xfs);
+    scratch.prepare("mkdir project; xfs_io -c 'chproj 7' -c 'chattr +P' project; touch file");
+
+    let report = scratch.shell("! ln file project/link").scope(scratch.path()).check();
+
+    assert_eq!(report.assert_conforms().undetermined.get("filesystem feature"), Some(&1), "{report}");
 }

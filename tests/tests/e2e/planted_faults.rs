@@ -63,6 +63,19 @@ fn a_new_file_with_the_wrong_mode_or_group_is_one_violation() {
 }
 
 #[test]
+fn one_wrong_report_of_a_file_is_one_violation() {
+    let scratch = Scratch::new();
+    let specimen =
+        Specimen::read(&scratch.shell("echo >file; cat file; cat ./file; cat ././file").record().path);
+
+    let violation = planted(&specimen, OPEN, "./file", |operation| {
+        operation.witness.as_mut().expect("a witness").attributes.uid = 7
+    });
+
+    assert_eq!(violation.guard, "file_owner");
+}
+
+#[test]
 fn every_flip_of_a_judged_call_is_one_violation_at_that_call() {
     let scratch = Scratch::new();
     let specimen = Specimen::read(&scratch.command(program("every_result")).record().path);
@@ -158,7 +171,16 @@ fn every_check_on_a_result_catches_some_falsified_result_on_host() {
             caught.extend(specimen.plant(&site, change).first().map(|violation| violation.guard));
         }
     }
-    let of_records: [fn(&mut Record); 2] = [
+    let of_records: [fn(&mut Record); 3] = [
+        |record| {
+            if let Record::Closing(listing) = record {
+                listing
+                    .entries
+                    .iter_mut()
+                    .filter_map(|entry| entry.1.as_mut())
+                    .for_each(|facts| facts.acl.clear());
+            }
+        },
         |record| match record {
             Record::Operation(operation) if operation.ret == Return::Never => {
                 operation.ret = Return::Value(0)

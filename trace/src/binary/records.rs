@@ -42,10 +42,10 @@ enums! {
     AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
     Subject {
         0 Entry, 1 File, 2 Names, 3 Interpreter, 4 Confinement, 5 EntryAgain, 6 FileAgain, 7 NamesAgain,
-        8 Unreachable
+        8 Unreachable, 9 ReadOnlySubvolume, 10 Project
     }
     Answer {
         0 Absent, 1 File(facts), 2 Changed { inode, kind }, 3 Names(names), 4 Interpreter { script, path },
-        5 Confined, 6 Unsure
+        5 Confined, 6 Unsure, 7 Restricted
     }
 }

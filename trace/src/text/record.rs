@@ -107,6 +107,7 @@ impl Display for Fact {
             Answer::Names(names) => write!(f, "has {} entries", names.len()),
             Answer::Interpreter { path: Some(path), .. } => write!(f, "is run by {}", Quoted(path)),
             Answer::Interpreter { path: None, .. } => f.write_str("has no interpreter"),
+            Answer::Restricted => f.write_str("(the filesystem restricts it)"),
             Answer::Confined => f.write_str("(a security module confines the task)"),
             Answer::Unsure => f.write_str("may have changed"),
         }

@@ -230,13 +230,15 @@ fn fact() -> impl Strategy<Value = Fact> {
         Names,
         Interpreter,
         Confinement,
+        ReadOnlySubvolume,
+        Project,
         EntryAgain,
         FileAgain,
         NamesAgain,
         Unreachable,
     ]);
     let answer = prop_oneof![
-        select(vec![Answer::Absent, Answer::Confined, Answer::Unsure]),
+        select(vec![Answer::Absent, Answer::Confined, Answer::Restricted, Answer::Unsure]),
         file().prop_map(|file| Answer::File(Box::new(file))),
         (inode(), any::<u32>()).prop_map(|((inode, _), kind)| Answer::Changed { inode, kind }),
         names().prop_map(Answer::Names),

@@ -8,7 +8,7 @@ use linux_raw_sys::errno::{EACCES, EEXIST, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_EXCL, O_WRONLY, S_IFREG, STATX_BASIC_STATS};
 use trace::{Arg, Attributes, Call, InodeId, Output, Record, Return, Stat, Syscall, Witness};
 
-use crate::world::{DEVICE, USER, call, check, operation, start, text};
+use crate::world::{DEVICE, USER, call, check, check_edited, operation, start, text};
 
 const SEEDS: u64 = 400;
 /// In these, a wrong guess about which file a name leads to shows only many calls later.
@@ -222,7 +222,7 @@ fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists(
             if judged(at + 1) > judged(at) {
                 let lie =
                     Record::Operation(trace::Operation { ret: Return::Value(ret), ..operation.clone() });
-                let checker = check([&records[..at], &[lie]].concat(), seed);
+                let checker = check_edited([&records[..at], &[lie]].concat(), seed, operation.seq);
                 assert_eq!(checker.violations().len(), 1, "seed {seed}, {operation:?}");
                 planted += 1;
             }

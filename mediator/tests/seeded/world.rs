@@ -57,14 +57,16 @@ pub fn operation(seq: u64, call: Call, exited: u64, ret: i64) -> Operation {
     Operation { seq: Seq(seq), call, exited, ret, output: Output::None, witness: None, credentials: None }
 }
 
-/// A system that changes too fast for any look.
-struct Busy;
+/// A system that changes too fast for any look. Calls from `edited` on have no facts, as in an edited trace.
+struct Busy {
+    edited: Seq,
+}
 
 impl Environment for Busy {
     fn ask(&mut self, question: &Question<'_>) -> Option<Answer> {
         use Subject::{EntryAgain, FileAgain, NamesAgain, Unreachable};
-        matches!(question.subject, EntryAgain | FileAgain | NamesAgain | Unreachable)
-            .then_some(Answer::Unsure)
+        let again = matches!(question.subject, EntryAgain | FileAgain | NamesAgain | Unreachable);
+        (again && question.seq < self.edited).then_some(Answer::Unsure)
     }
 
     fn retire(&mut self, _: Seq) {}
@@ -73,10 +75,15 @@ impl Environment for Busy {
 /// Checks records, and fails if an invariant of the machine breaks.
 #[track_caller]
 pub fn check(records: Vec<Record>, seed: u64) -> Checker {
+    check_edited(records, seed, Seq(u64::MAX))
+}
+
+#[track_caller]
+pub fn check_edited(records: Vec<Record>, seed: u64, edited: Seq) -> Checker {
     let (root, point, filesystem) = ("/".into(), "/".into(), "tmpfs".to_owned());
     let mount = MountInfo { id: MountId(1), dev: DEVICE, root, point, filesystem, ..MountInfo::default() };
     let initial = Initial { mounts: vec![mount], scopes: vec!["/".into()], ..Initial::default() };
-    let mut mediator = Mediator::new(Checker::default(), Busy, &initial);
+    let mut mediator = Mediator::new(Checker::default(), Busy { edited }, &initial);
     mediator.check_invariants();
     records.iter().for_each(|record| mediator.push(record));
     mediator.flush();

@@ -32,6 +32,12 @@ struct Running {
     output: Output,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Links {
+    Made,
+    None,
+}
+
 fn identity(inode: usize) -> InodeId {
     InodeId { dev: DEVICE, ino: inode as u64 + 2 }
 }
@@ -108,7 +114,7 @@ impl Kernel {
     }
 }
 
-fn any_call(random: &mut Rng, names: u8, tid: u32, now: u64) -> Call {
+fn any_call(random: &mut Rng, links: Links, names: u8, tid: u32, now: u64) -> Call {
     let mut name = || text(&format!("name{}", random.u8(..names)));
     let (one, other) = (name(), name());
     let (flags, mode) = (
@@ -120,13 +126,13 @@ fn any_call(random: &mut Rng, names: u8, tid: u32, now: u64) -> Call {
         2 => call(tid, Syscall::RENAME, now, [one, other]),
         3 => call(tid, Syscall::CHMOD, now, [one, mode]),
         4 => call(tid, Syscall::UNLINK, now, [one]),
-        5 => call(tid, Syscall::LINK, now, [one, other]),
+        5 if links == Links::Made => call(tid, Syscall::LINK, now, [one, other]),
         _ => call(tid, Syscall::STAT, now, [one, Arg::Omitted]),
     }
 }
 
 /// A trace of this many calls. A thread that is picked runs for some steps, and the others stand still.
-fn simulate(seed: u64, calls: u64) -> Vec<Record> {
+fn simulate(seed: u64, calls: u64, links: Links) -> Vec<Record> {
     let mut random = Rng::with_seed(seed);
     let (threads, names, longest_turn) = (random.usize(2..5), random.u8(1..5), random.u32(1..24));
     let (mut kernel, mut records) = (Kernel::default(), start(threads as u32));
@@ -143,7 +149,7 @@ fn simulate(seed: u64, calls: u64) -> Vec<Record> {
                 None => {
                     let close =
                         opened[thread].take().map(|fd| call(tid, Syscall::CLOSE, now, [Arg::Int(fd)]));
-                    let call = close.unwrap_or_else(|| any_call(&mut random, names, tid, now));
+                    let call = close.unwrap_or_else(|| any_call(&mut random, links, names, tid, now));
                     let output = Output::None;
                     running[thread] = Some(Running {
                         call,
@@ -189,7 +195,7 @@ fn simulate(seed: u64, calls: u64) -> Vec<Record> {
 fn a_right_kernel_raises_no_alarm_in_any_interleaving() {
     let (mut calls, mut judged) = (0, 0);
     for seed in (0..SEEDS).chain(HARD_SEEDS) {
-        let checker = check(simulate(seed, 200), seed);
+        let checker = check(simulate(seed, 200, Links::Made), seed);
         assert_eq!(checker.violations().first(), None, "seed {seed}");
         calls += checker.summary().all.calls;
         judged += checker.summary().all.judged;
@@ -201,7 +207,8 @@ fn a_right_kernel_raises_no_alarm_in_any_interleaving() {
 fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists() {
     let mut planted = 0;
     for seed in 0..SEEDS / 4 {
-        let records = simulate(seed, 100);
+        // A racing `link` may bring a symbolic link, and then a name can exist and yet lead nowhere.
+        let records = simulate(seed, 100, Links::None);
         let mut in_flight = BTreeSet::new();
         for (at, record) in records.iter().enumerate() {
             let operation = match record {

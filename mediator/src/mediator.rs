@@ -71,7 +71,10 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
                 self.queue.push_spawn(*spawn);
                 self.sequencer.advance(&mut self.queue, false);
             }
-            Record::Exit { tid, time } => {
+            Record::Exit { tid, time, dumped_core } => {
+                if *dumped_core {
+                    self.sequencer.translator.dumped_core(self.next);
+                }
                 self.queue.push_exit(*tid, *time);
                 self.sequencer.advance(&mut self.queue, false);
             }

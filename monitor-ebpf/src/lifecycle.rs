@@ -3,7 +3,7 @@
 use aya_ebpf::macros::btf_tracepoint;
 use aya_ebpf::programs::BtfTracePointContext;
 use aya_log_ebpf::debug;
-use monitor_common::wire::{Fork, Head, MAX_ARRAY, MAX_STRING, Mark, Phase, kind, tag};
+use monitor_common::wire::{Fork, Gone, Head, MAX_ARRAY, MAX_STRING, Mark, Phase, kind, tag};
 
 use crate::kernel::{Pointer, Typed, current, now};
 use crate::marks;
@@ -16,6 +16,10 @@ const CLONE_FILES: u64 = 0x400;
 const CLONE_THREAD: u64 = 0x1_0000;
 const CLONE_NEWNS: u64 = 0x2_0000;
 const CLONE_NEWUSER: u64 = 0x1000_0000;
+
+const PF_DUMPCORE: u32 = 0x200;
+/// The offset of the soft `RLIMIT_CORE` among a process's limits.
+const CORE_LIMIT: u32 = 4 * 16;
 
 /// Room for `/dev/fd/N/` before a path.
 const PROGRAM_LIMIT: usize = MAX_STRING + 32;
@@ -89,8 +93,12 @@ fn task_exec(context: BtfTracePointContext) -> i32 {
 fn task_gone(context: BtfTracePointContext) -> i32 {
     let Some(mark) = traced() else { return 0 };
     let Some(draft) = Draft::of(Author::Gone) else { return 0 };
-    let kind = if mark.phase == Phase::Sent { kind::GONE_IN_CALL } else { kind::GONE };
-    draft.begin(Head { kind, plan: 0, tid: mark.tid, time: now() });
+    let head = Head { kind: kind::GONE, plan: 0, tid: mark.tid, time: now() };
+    draft.begin(Gone {
+        head,
+        in_call: (mark.phase == Phase::Sent).into(),
+        dumped_core: dumped_core().into(),
+    });
     if ring::tasks() == 1 {
         draft.hurry();
     }
@@ -100,4 +108,12 @@ fn task_gone(context: BtfTracePointContext) -> i32 {
     ring::count_tasks(-1);
     debug!(&context, "task {} ended", mark.tid);
     0
+}
+
+/// The flag marks every attempt, even one that the limit then forbids (`do_coredump`).
+#[inline(always)]
+fn dumped_core() -> bool {
+    let (task, at) = (current(), layout());
+    task.read::<u32>(at.task_flags) & PF_DUMPCORE != 0
+        && task.follow(at.task_signal).untyped().read::<u64>(at.signal_limits + CORE_LIMIT) != 0
 }

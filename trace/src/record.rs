@@ -29,6 +29,8 @@ pub enum Record {
         tid: Tid,
         /// When.
         time: Time,
+        /// A signal had it dump core, so it may have made or replaced a file with no call.
+        dumped_core: bool,
     },
     /// What a look at the system found, ahead of the operation that needed it.
     Fact(Box<Fact>),

@@ -62,7 +62,7 @@ fn any_record(random: &mut Rng, syscalls: &[Syscall], seq: u64) -> Record {
     let entry = DirEntry { name: pick(random, PATHS).into(), kind: random.u8(..), ino: 0 };
     match random.u8(..100) {
         0 => Record::Lost { count: 1 },
-        1 => Record::Exit { tid: other, time: Time(seq) },
+        1 => Record::Exit { tid: other, time: Time(seq), dumped_core: false },
         2..5 => Record::Spawn(Spawn {
             entered: Time(seq),
             time: Time(seq),

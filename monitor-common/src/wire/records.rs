@@ -34,12 +34,10 @@ pub mod kind {
     pub const EXEC: u16 = 5;
     /// A [`Fork`](super::Fork).
     pub const FORK: u16 = 6;
-    /// A `Head`: the task ended outside any recorded call.
+    /// A [`Gone`](super::Gone).
     pub const GONE: u16 = 7;
-    /// A `Head`: the task ended inside the call that it last entered.
-    pub const GONE_IN_CALL: u16 = 8;
     /// A [`Loss`](super::Loss).
-    pub const LOSS: u16 = 9;
+    pub const LOSS: u16 = 8;
 }
 
 /// A call entered. The plan's number of registers follows, then pieces.
@@ -76,6 +74,18 @@ pub struct Fork {
     pub tid: u32,
     /// The `CLONE_*` flags that a comparison of the two tasks shows.
     pub flags: u64,
+}
+
+/// The task ended.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Gone {
+    /// Who and when.
+    pub head: Head,
+    /// 1 if it was inside the call that it last entered.
+    pub in_call: u32,
+    /// 1 if it may have written a core file.
+    pub dumped_core: u32,
 }
 
 /// Something is missing before this record.

@@ -156,6 +156,8 @@ layout! {
         task_nsproxy = "task_struct.nsproxy",
         task_leader = "task_struct.group_leader",
         task_pid = "task_struct.thread_pid",
+        task_signal = "task_struct.signal",
+        signal_limits = "signal_struct.rlim",
         pid_level = "pid.level",
         pid_numbers = "pid.numbers",
         pid_namespace_inum = "pid_namespace.ns.inum",

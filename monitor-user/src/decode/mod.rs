@@ -9,7 +9,7 @@ use std::mem;
 
 use bytes::Bytes;
 use monitor_common::calls::{Row, Then, When};
-use monitor_common::wire::{Exit, Fork, Head, Loss, Tally, kind};
+use monitor_common::wire::{Exit, Fork, Gone, Head, Loss, Tally, kind};
 use raw::{Entered, Pieces, Returned, split};
 use rustc_hash::FxHashMap;
 use trace::{
@@ -124,12 +124,13 @@ impl Decoder {
                 }
             }
             kind::FORK => self.spawn(split(record).0),
-            kind::GONE | kind::GONE_IN_CALL => {
-                if let Some(pending) = self.take(tid).filter(|_| head.kind == kind::GONE_IN_CALL) {
+            kind::GONE => {
+                let (gone, _) = split::<Gone>(record);
+                if let Some(pending) = self.take(tid).filter(|_| gone.in_call != 0) {
                     self.complete(&pending, time, None);
                 }
                 self.announce();
-                self.records.push(Record::Exit { tid: Tid(tid), time });
+                self.records.push(Record::Exit { tid: Tid(tid), time, dumped_core: gone.dumped_core != 0 });
             }
             kind::LOSS => {
                 let (loss, _) = split::<Loss>(record);

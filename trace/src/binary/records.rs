@@ -30,7 +30,8 @@ structures! {
 
 enums! {
     Record {
-        0 Operation(operation), 1 InFlight(call), 2 Spawn(spawn), 3 Exit { tid, time }, 4 Fact(fact),
+        0 Operation(operation), 1 InFlight(call), 2 Spawn(spawn), 3 Exit { tid, time, dumped_core },
+        4 Fact(fact),
         5 Lost { count }, 6 Initial(initial), 7 Scanned(listing), 8 Task(task), 9 Closing(listing),
         10 End { status }
     }

@@ -28,7 +28,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
         Record::Task(task) => Tagged::Task(Cow::Borrowed(task)),
         Record::InFlight(call) => Tagged::InFlight(CallObject::of(call)),
         Record::Spawn(spawn) => Tagged::Spawn(*spawn),
-        &Record::Exit { tid, time } => Tagged::Exit { tid, time },
+        &Record::Exit { tid, time, dumped_core } => Tagged::Exit { tid, time, dumped_core },
         Record::Fact(fact) => Tagged::Fact(Cow::Borrowed(fact)),
         &Record::Lost { count } => Tagged::Lost { count },
         Record::Closing(listing) => Tagged::Closing(Cow::Borrowed(listing)),
@@ -51,11 +51,20 @@ enum Tagged<'a> {
     Task(Cow<'a, TaskState>),
     InFlight(CallObject<'a>),
     Spawn(Spawn),
-    Exit { tid: Tid, time: Time },
+    Exit {
+        tid: Tid,
+        time: Time,
+        #[serde(default, skip_serializing_if = "is_default")]
+        dumped_core: bool,
+    },
     Fact(Cow<'a, Fact>),
-    Lost { count: u64 },
+    Lost {
+        count: u64,
+    },
     Closing(Cow<'a, Listing>),
-    End { status: Option<CommandStatus> },
+    End {
+        status: Option<CommandStatus>,
+    },
 }
 
 impl Tagged<'_> {
@@ -66,7 +75,7 @@ impl Tagged<'_> {
             Self::Task(task) => Record::Task(Box::new(task.into_owned())),
             Self::InFlight(call) => Record::InFlight(call.into_call()?),
             Self::Spawn(spawn) => Record::Spawn(spawn),
-            Self::Exit { tid, time } => Record::Exit { tid, time },
+            Self::Exit { tid, time, dumped_core } => Record::Exit { tid, time, dumped_core },
             Self::Fact(fact) => Record::Fact(Box::new(fact.into_owned())),
             Self::Lost { count } => Record::Lost { count },
             Self::Closing(listing) => Record::Closing(Box::new(listing.into_owned())),

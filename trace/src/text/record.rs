@@ -44,6 +44,7 @@ impl Display for RecordText<'_> {
                 let flags = fmt::from_fn(|f| write_number(f, Kind::CloneFlags, spawn.flags as i64));
                 write!(f, "[{}] +++ made by {}, flags {flags} +++", spawn.tid.0, spawn.parent.0)
             }
+            Record::Exit { tid, dumped_core: true, .. } => write!(f, "[{}] +++ dumped core +++", tid.0),
             Record::Exit { tid, .. } => write!(f, "[{}] +++ exited +++", tid.0),
             Record::Lost { count } => write!(f, "--- {count} events lost"),
             Record::End { status: None } => f.write_str("--- end"),

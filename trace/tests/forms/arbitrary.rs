@@ -273,7 +273,8 @@ pub fn records() -> impl Strategy<Value = Vec<Record>> {
         1 => task().prop_map(|task| Record::Task(Box::new(task))),
         2 => fact().prop_map(|fact| Record::Fact(Box::new(fact))),
         1 => spawn.prop_map(Record::Spawn),
-        1 => any::<(u32, u64)>().prop_map(|(tid, time)| Record::Exit { tid: Tid(tid), time: Time(time) }),
+        1 => any::<(u32, u64, bool)>()
+            .prop_map(|(tid, time, dumped_core)| Record::Exit { tid: Tid(tid), time: Time(time), dumped_core }),
         1 => any::<u64>().prop_map(|count| Record::Lost { count }),
         1 => of(status).prop_map(|status| Record::End { status }),
     ];

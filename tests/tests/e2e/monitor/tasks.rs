@@ -129,3 +129,17 @@ fn ids_are_those_of_the_namespace_that_kverdict_is_in() {
     assert!((shell + 1..shell + 20).contains(&deeper.call.pid.0));
     assert!(stream.operations().any(|fork| fork.ret == Return::Value(deeper.call.pid.0.into())));
 }
+
+#[test]
+fn a_core_dump_is_recorded_and_its_file_raises_no_alarm() {
+    let scratch = Scratch::new();
+    let script =
+        "for limit in 0 1000; do sh -c \"ulimit -c $limit; kill -ABRT \\$\\$\" || :; done; ls; rm -f core*";
+    let recording = scratch.shell(script).scope(scratch.path()).record();
+    let dumps = Stream::read(&recording.path).0.into_iter().filter_map(|record| match record {
+        Record::Exit { dumped_core, .. } => Some(dumped_core),
+        _ => None,
+    });
+    assert_eq!(dumps.collect::<Vec<_>>(), [false, true, false, false, false]);
+    recording.check().assert_conforms();
+}

@@ -52,12 +52,22 @@ impl<'a> Collector<'a> {
 
     pub fn into_findings(mut self, run: Run) -> Findings {
         self.renew_checker();
-        let Run { kernel, command, status, has_gaps, is_cut, .. } = run;
+        let Run { kernel, command, status, has_gaps, is_cut, outlived_scopes, .. } = run;
         let broken_invariant = run
             .broken_invariant
             .map(|(seq, how)| format!("the model broke an invariant at #{}: {how}", seq.0));
         let in_scope = run.has_scopes.then_some(self.in_scope);
-        Findings { kernel, command, status, has_gaps, is_cut, broken_invariant, in_scope, ..self.findings }
+        Findings {
+            kernel,
+            command,
+            status,
+            has_gaps,
+            is_cut,
+            outlived_scopes,
+            broken_invariant,
+            in_scope,
+            ..self.findings
+        }
     }
 
     fn take_violation(&mut self) {

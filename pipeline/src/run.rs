@@ -48,6 +48,8 @@ pub struct Run {
     pub status: Option<CommandStatus>,
     /// There was a scope.
     pub has_scopes: bool,
+    /// The trace went on in a part that lacks the scopes.
+    pub outlived_scopes: bool,
     /// Events were lost.
     pub has_gaps: bool,
     /// The trace stops short of its end.
@@ -67,6 +69,7 @@ impl Run {
         invariants: Invariants,
     ) -> Mediator<C, E> {
         (self.kernel, self.command) = (initial.kernel.clone(), initial.command.clone());
+        self.outlived_scopes |= self.has_scopes && initial.scopes.is_empty();
         self.has_scopes |= !initial.scopes.is_empty();
         let mut mediator = Mediator::new(consumer, environment, initial);
         if invariants == Invariants::Checked {

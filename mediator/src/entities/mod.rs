@@ -7,7 +7,7 @@ pub(crate) mod values;
 use model::{Cell, File, Machine, Mount, Name, Proc};
 pub(crate) use names::Names;
 use rustc_hash::FxHashMap;
-use trace::{InodeId, MountId, Tid};
+use trace::{InodeId, MountId, Pid, Tid};
 
 /// A file's identity on the real system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl From<InodeId> for Identity {
 
 #[derive(Debug)]
 enum Undo {
-    Task(Tid, Option<Proc>),
+    Task(Tid, Option<(Pid, Proc)>),
     Identity(File, Option<Identity>),
     File(InodeId, Option<File>),
 }
@@ -41,7 +41,7 @@ enum Undo {
 #[derive(Debug, Default)]
 pub struct Entities {
     pub(crate) names: Names,
-    tasks: FxHashMap<Tid, Proc>,
+    tasks: FxHashMap<Tid, (Pid, Proc)>,
     files: FxHashMap<InodeId, File>,
     /// By the file's number.
     identities: Vec<Option<Identity>>,
@@ -71,10 +71,15 @@ impl Entities {
     /// The thread with this id.
     #[inline]
     pub fn proc(&self, tid: Tid) -> Option<Proc> {
-        self.tasks.get(&tid).copied()
+        self.tasks.get(&tid).map(|task| task.1)
     }
 
-    pub(crate) fn set_proc(&mut self, tid: Tid, proc: Option<Proc>) {
+    /// Some thread of a process.
+    pub(crate) fn thread_of(&self, pid: Pid) -> Option<Proc> {
+        self.tasks.values().filter(|task| task.0 == pid).map(|task| task.1).min()
+    }
+
+    pub(crate) fn set_proc(&mut self, tid: Tid, proc: Option<(Pid, Proc)>) {
         let before = put(&mut self.tasks, tid, proc);
         self.remember(Undo::Task(tid, before));
     }

@@ -1,7 +1,7 @@
 //! Applying one item for good, and keeping track of what that leaves in doubt.
 
 use model::events::Setup;
-use model::{Cell, Fd, Footprint, Proc, Reason, Verdict};
+use model::{Cell, Fd, Footprint, Namespace, Proc, Reason, Verdict};
 use trace::{Environment, Listing, Operation};
 
 use super::reach::{Reach, descriptor_bit};
@@ -250,6 +250,8 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
                 self.doubts.add(cell, reason);
             }
         }
-        machine.mounts().for_each(|(mount, _)| self.doubts.add(Cell::Mount(mount), reason));
+        // Second looks show a change to kverdict's own mounts.
+        let unwatched = machine.mounts().filter(|(_, state)| state.namespace != Some(Namespace::INITIAL));
+        unwatched.for_each(|(mount, _)| self.doubts.add(Cell::Mount(mount), reason));
     }
 }

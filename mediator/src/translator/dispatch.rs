@@ -3,7 +3,7 @@
 use linux_raw_sys::general::{AT_FDCWD, O_CREAT, O_TRUNC, O_WRONLY};
 use model::events::{Arguments, Buffer, IdChange, OpenHow, Times};
 use model::{AtFlags, Fd, Group, Mode, OpenFlags, Start, Truth, User, Verdict};
-use trace::{Arg, Dialect, Effect, Environment, Syscall};
+use trace::{Abi, Arg, Dialect, Effect, Environment, Syscall};
 
 use super::attributes::times;
 use super::files::{PathAt, Target};
@@ -101,6 +101,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             Effect::Modelled => {}
             Effect::Harmless => return Ok(Verdict::Conforms),
             effect => return self.follow(on, effect),
+        }
+        if call.abi == Abi::I386 {
+            // A size or an inode number may not fit in the old structures.
+            self.emitter.guards.excuse(model::Errno::EOVERFLOW, model::Reason::Contents);
         }
         match call.syscall {
             S::OPEN => self.open(on, a.path(0), OpenHow::legacy(a.int(1) as u64, a.int(2) as u32)),

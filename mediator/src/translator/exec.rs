@@ -43,7 +43,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         } else if call.tid != leader && !flags.contains(AtFlags::EXECVE_CHECK) {
             self.end_task(leader);
             self.entities.set_proc(call.tid, None);
-            self.entities.set_proc(leader, Some(on.proc));
+            self.entities.set_proc(leader, Some((call.pid, on.proc)));
         }
         Ok(verdict)
     }

@@ -8,7 +8,7 @@ use model::{
     OpenFlags, Place, ProcessState, Reason, Standing, User,
 };
 use rustc_hash::FxHashMap;
-use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState, Tid};
+use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState};
 
 use super::TraceTranslator;
 use crate::ModelTraceConsumer;
@@ -161,7 +161,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Takes in a task that ran before it was traced, in place of whatever was known of it.
     pub fn task(&mut self, state: &TaskState) {
         self.end_task(state.tid);
-        let sibling = self.entities.proc(Tid(state.pid.0));
+        // The threads of a process are read together, and its first may have ended.
+        let sibling = self
+            .just_read
+            .iter()
+            .rfind(|read| read.0 == state.pid)
+            .and_then(|read| self.entities.proc(read.1));
         let credentials =
             Credentials { securebits_known: !state.was_running, ..values::credentials(&state.credentials) };
         let context = ContextState {
@@ -187,7 +192,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if state.was_running && state.credentials.no_new_privs {
             self.set_up(Setup::Confine(proc));
         }
-        self.entities.set_proc(state.tid, Some(proc));
+        self.just_read.push((state.pid, state.tid));
+        self.entities.set_proc(state.tid, Some((state.pid, proc)));
         for descriptor in state.descriptors.iter().filter(|_| sibling.is_none()) {
             let flags = OpenFlags::from_bits_truncate(descriptor.flags.into());
             let open = OpenFile::new(self.place_of_descriptor(descriptor), flags);

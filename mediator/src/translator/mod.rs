@@ -20,7 +20,7 @@ pub(crate) use dispatch::Args;
 pub use files::{PathAt, Target};
 use model::events::Setup;
 use model::{Cell, Checkpoint, Entry, Errno, Event, Lack, Machine, Origin, Outcome, Proc, Reason};
-use trace::{Environment, Initial, Operation, Return};
+use trace::{Environment, Initial, Operation, Return, Tid};
 
 use crate::emitter::{Claim, Emitter, Stance};
 use crate::entities::values::Dialects;
@@ -111,6 +111,8 @@ pub struct TraceTranslator<C, E> {
     pub(crate) looks: bool,
     /// The file that was there before the present call, and whose identity that call was the first to show.
     pub(crate) identified: Option<model::File>,
+    /// The processes that have been read from /proc since the last call, each with one of its threads.
+    just_read: Vec<(trace::Pid, Tid)>,
     lacks: Vec<Lack>,
 }
 
@@ -136,6 +138,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             stranger_reason: Reason::UnknownState,
             looks: true,
             identified: None,
+            just_read: Vec::new(),
             lacks: Vec::new(),
         };
         translator.begin(initial);
@@ -160,7 +163,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             Origin { seq: operation.seq.0, call: operation.call.syscall.0, predicted_by: None };
         self.emitter.guards.clear();
         (self.emitter.in_scope, self.identified) = (false, None);
-        let proc = self.proc(operation.call.tid);
+        self.just_read.clear();
+        let proc = self.proc(operation.call.pid, operation.call.tid);
         Occasion {
             operation,
             proc,

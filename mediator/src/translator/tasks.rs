@@ -12,7 +12,7 @@ use model::{
     AtFlags, Capabilities, Cell, CloneFlags, ContextState, Credentials, Event, Fd, Group, Mode, OpenFile,
     Outcome, Proc, ProcessState, Reason, Truth, User,
 };
-use trace::{Environment, Output, Return, Spawn, Tid};
+use trace::{Environment, Output, Pid, Return, Spawn, Tid};
 
 use super::files::{PathAt, Target};
 use super::{Occasion, TraceTranslator};
@@ -49,9 +49,10 @@ fn prctl_request(option: u32, arguments: [u64; 4]) -> PrctlRequest {
 }
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// The thread with this id. Of one that the trace has not introduced, nothing is known.
+    /// The thread with this id. Of one that the trace has not introduced, nothing is known but what it
+    /// shares with the other threads of its process.
     #[inline]
-    pub(super) fn proc(&mut self, tid: Tid) -> Proc {
+    pub(super) fn proc(&mut self, pid: Pid, tid: Tid) -> Proc {
         self.entities.proc(tid).unwrap_or_else(|| {
             let (proc, reason) = (self.machine().next_proc(), self.stranger_reason);
             let (context, process) = (ContextState::unknown(reason), ProcessState::unknown(reason));
@@ -62,9 +63,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 process,
                 namespace,
                 doubt: Some(reason),
-                sibling: None,
+                sibling: self.entities.thread_of(pid),
             });
-            self.entities.set_proc(tid, Some(proc));
+            self.entities.set_proc(tid, Some((pid, proc)));
             proc
         })
     }
@@ -72,10 +73,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Adds a task that a traced one made.
     pub fn spawn(&mut self, spawn: &Spawn) -> Proc {
         self.end_task(spawn.tid);
-        let (parent, flags) = (self.proc(spawn.parent), CloneFlags::from_bits_truncate(spawn.flags));
+        let flags = CloneFlags::from_bits_truncate(spawn.flags);
+        // A spawn does not say which process the parent is of, unless the child is of the same.
+        let parent = self.proc(
+            if flags.contains(CloneFlags::THREAD) { spawn.pid } else { Pid(spawn.parent.0) },
+            spawn.parent,
+        );
         let child = self.machine().next_proc();
         self.set_up(Setup::Spawn { parent, flags });
-        self.entities.set_proc(spawn.tid, Some(child));
+        self.entities.set_proc(spawn.tid, Some((spawn.pid, child)));
         child
     }
 

@@ -46,7 +46,7 @@ pub struct Plan {
     pub inspect: Inspect,
     /// What else the probes must know about it.
     pub role: Role,
-    /// It may do no more than move data, and is not recorded for a muted task.
+    /// A reader of kverdict's output may make it for each line, so it is not recorded for a muted task.
     pub routine: bool,
     /// How many of `inputs` are used.
     pub input_count: u8,

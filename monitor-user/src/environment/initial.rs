@@ -17,16 +17,21 @@ use super::file::Status;
 use super::mounts::read_mounts;
 use super::view::View;
 
+/// Fails unless /proc numbers tasks as kverdict does.
+pub(super) fn require_own_proc() -> Result<(), EnvironmentError> {
+    let own_entry = fs::read_link("/proc/self").map_err(in_proc("/proc/self"))?;
+    (own_entry == Path::new(&std::process::id().to_string()))
+        .then_some(())
+        .ok_or(EnvironmentError::ForeignProc)
+}
+
 /// The system as it is now, for a trace of `command` with these scopes.
 pub fn read_initial(
     view: &View,
     command: &[OsString],
     scopes: &[PathBuf],
 ) -> Result<Initial, EnvironmentError> {
-    let own_entry = fs::read_link("/proc/self").map_err(in_proc("/proc/self"))?;
-    if own_entry != Path::new(&std::process::id().to_string()) {
-        return Err(EnvironmentError::ForeignProc);
-    }
+    require_own_proc()?;
     let mounts = read_mounts(view)?;
     Ok(Initial {
         kernel: rustix::system::uname().release().to_string_lossy().into_owned(),

@@ -16,6 +16,7 @@ const INITIAL_USER_NAMESPACE: u64 = 0xefff_fffd;
 
 /// The state of a child of kverdict's that is held before its exec.
 pub fn read_child(view: &View, pid: Pid) -> Result<TaskState, EnvironmentError> {
+    super::initial::require_own_proc()?;
     let tid = Tid(pid.0);
     let mut state = TaskState { descriptors: read_descriptors(view, tid)?, ..read_thread(view, tid)? };
     // /proc shows no task's, but a child inherits them.

@@ -1,6 +1,6 @@
 //! Tells the probes which calls to record and what to copy for each.
 
-use monitor_common::calls::{IOCTL_HARMLESS, Kind, RLIMIT_NOFILE, Row, Then, When};
+use monitor_common::calls::{Classes, IOCTL_HARMLESS, Kind, RLIMIT_NOFILE, Row, Then, When};
 use monitor_common::wire::{
     Choice, Convention, Extent, I386_PLANS, Inspect, Plan, Role, SOCKETCALL_PLANS, Step, listed_key,
 };
@@ -56,7 +56,9 @@ fn choice(selection: &Selection, shape: &Shape) -> (Choice, u8, &'static [u32]) 
 fn copies(shape: &Shape) -> Plan {
     let mut plan = Plan { registers: shape.registers(), ..Plan::SKIP };
     let Some(row) = shape.row else { return plan };
-    plan.routine = row.effect == Effect::Harmless || row.when != When::Always;
+    plan.routine = row.effect == Effect::Harmless
+        || row.when != When::Always
+        || row.classes.intersects(Classes::FILE | Classes::DESC);
     plan.inspect = match row.then {
         Then::Nothing => Inspect::Nothing,
         Then::OpenedFile => Inspect::ReturnedFile,

@@ -34,6 +34,8 @@ pub struct Findings {
     pub has_gaps: bool,
     /// The trace stops short of its end.
     pub is_cut: bool,
+    /// It went on in a part that lacks the scopes.
+    pub outlived_scopes: bool,
     /// How the model broke one of its own invariants, if it did.
     pub broken_invariant: Option<String>,
     /// The violations.

@@ -125,6 +125,32 @@ fn a_cgroup_is_judged_and_nothing_outside_it() {
     assert_all_judged(&checking.interrupt(), "mkdir", 1);
 }
 
+#[test]
+fn threads_share_their_descriptors_even_if_the_first_has_ended() {
+    let scratch = Scratch::new();
+    let mut threads = std::process::Command::new(kverdict_tests::program("leaderless")).spawn().unwrap();
+    let report = scratch.aside("report");
+    let mut check = scratch.kverdict();
+    check
+        .args(["check", "--format", "json", "--duration", "1", "-p", &threads.id().to_string(), "-o"])
+        .arg(&report);
+
+    let report = kverdict_tests::Report::read(&report, kverdict_tests::Run::outcome(&mut check));
+
+    threads.kill().and_then(|()| threads.wait()).unwrap();
+    assert!(report.violations.is_empty() && report.judged > 0, "{report}");
+}
+
+#[test]
+fn a_scope_that_the_parts_outlast_makes_the_check_inconclusive() {
+    let scratch = Scratch::new();
+    let shell = scratch.shell("for round in 1 2 3 4 5 6; do sleep 0.2; done").scope(scratch.path());
+
+    let report = shell.options(["--last", "0.2", "--save"]).options([scratch.aside("saved")]).check();
+
+    assert_eq!(report.verdict, kverdict_tests::Verdict::Inconclusive, "{report}");
+}
+
 /// The violation is real as far as kverdict can know: the scope's promise is broken behind its back.
 #[test]
 fn the_last_seconds_are_saved_on_a_violation_and_only_then() {

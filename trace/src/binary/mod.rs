@@ -17,7 +17,7 @@ pub use writer::BinaryWriter;
 pub(crate) const MAGIC: &[u8; 8] = b"\x89KVT\r\n\x1a\n";
 
 /// The version that this build reads and writes.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 1;
 
 /// The most bytes in a frame, compressed or not. Only the listing of a huge directory comes near.
 const MAX_FRAME: usize = 256 << 20;

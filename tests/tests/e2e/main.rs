@@ -20,6 +20,7 @@ mod outside_changes;
 mod planted_faults;
 mod programs;
 mod races;
+mod recovery;
 mod reports;
 mod rules;
 mod saved_trace;

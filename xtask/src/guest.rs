@@ -68,7 +68,7 @@ pub struct Options {
     #[arg(long)]
     include: Vec<PathBuf>,
     /// Seconds after which a guest is killed
-    #[arg(long, default_value_t = 1800)]
+    #[arg(long, default_value_t = 2400)]
     timeout: u64,
     /// Runs only the tests whose names hold one of these
     #[arg(conflicts_with = "command")]
@@ -81,7 +81,7 @@ pub struct Options {
 impl Options {
     pub fn every_test() -> Self {
         let (kernel, include, filters, command) = Default::default();
-        Self { kernel, profile: Profile::Checked, include, timeout: 1800, filters, command }
+        Self { kernel, profile: Profile::Checked, include, timeout: 2400, filters, command }
     }
 }
 

@@ -129,6 +129,7 @@ impl<C: Consumer> Judge<'_, C> {
         self.end_part(Record::End { status: None })?;
         self.storing(|store, _| store.open_part())?;
         self.journal = Journal::default();
+        self.run.outlived_scopes = self.run.has_scopes;
         self.begin_part(initial)?;
         opening.into_iter().try_for_each(|record| self.push(record))
     }

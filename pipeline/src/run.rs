@@ -48,7 +48,7 @@ pub struct Run {
     pub status: Option<CommandStatus>,
     /// There was a scope.
     pub has_scopes: bool,
-    /// The trace went on in a part that lacks the scopes.
+    /// A live run began a new part, which does not know what the scopes held.
     pub outlived_scopes: bool,
     /// Events were lost.
     pub has_gaps: bool,
@@ -69,7 +69,6 @@ impl Run {
         invariants: Invariants,
     ) -> Mediator<C, E> {
         (self.kernel, self.command) = (initial.kernel.clone(), initial.command.clone());
-        self.outlived_scopes |= self.has_scopes && initial.scopes.is_empty();
         self.has_scopes |= !initial.scopes.is_empty();
         let mut mediator = Mediator::new(consumer, environment, initial);
         if invariants == Invariants::Checked {

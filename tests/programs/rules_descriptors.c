@@ -86,7 +86,9 @@ static void magic_links(void) {
     directory("shut/dir", 0777);
     MUST(dup2(opened("file", O_PATH), 20));
     MUST(dup2(opened("shut/dir", O_PATH), 21));
-    MUST(dup2(opened(".", O_TMPFILE | O_WRONLY), 22));
+    /* overlayfs on Linux 6.1 has no O_TMPFILE. */
+    int nameless = CALL(open, ".", O_TMPFILE | O_WRONLY, 0666);
+    CALL(dup2, nameless, 22);
     CALL(linkat, AT_FDCWD, "/proc/self/fd/22", AT_FDCWD, "named", AT_SYMLINK_FOLLOW), look("named");
     CALL(chmod, "/proc/self/fd/20", 0604), look("file");
     try_open("/proc/thread-self/fd/20", O_RDWR);

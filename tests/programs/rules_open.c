@@ -105,7 +105,9 @@ static void temporary_files(void) {
         try_open("to_dir", O_TMPFILE | O_RDWR | O_NOFOLLOW);
     }
     EACH(int, exclusive, 0, O_EXCL) {
-        int fd = opened("dir", O_TMPFILE | O_WRONLY | *exclusive);
+        int fd = CALL(open, "dir", O_TMPFILE | O_WRONLY | *exclusive, 0666);
+        if (fd < 0 && errno == EOPNOTSUPP) continue; /* overlayfs on Linux 6.1 */
+        MUST(fd);
         for (int round = 0; round < 2; round++) {
             CALL(linkat, fd, "", AT_FDCWD, "named", AT_EMPTY_PATH);
             look("named");

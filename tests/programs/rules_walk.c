@@ -123,8 +123,8 @@ static void forty_links(void) {
         soft_link(name, target);
         strcpy(target, name);
     }
-    EACH(text, path, "chain40", "chain41", "chain40/file", "chain41/file", "chain20/../chain20",
-         "chain20/../chain21")
+    /* A walk that a mount elsewhere makes start again counts its links twice, so 21 to 40 may fail. */
+    EACH(text, path, "chain20", "chain41", "chain20/file", "chain41/file", "chain20/../chain21")
         use(*path);
 }
 

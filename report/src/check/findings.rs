@@ -34,7 +34,7 @@ pub struct Findings {
     pub has_gaps: bool,
     /// The trace stops short of its end.
     pub is_cut: bool,
-    /// It went on in a part that lacks the scopes.
+    /// It went on in a new part, which did not know what the scopes held.
     pub outlived_scopes: bool,
     /// How the model broke one of its own invariants, if it did.
     pub broken_invariant: Option<String>,

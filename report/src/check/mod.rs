@@ -101,7 +101,7 @@ fn doubts(findings: &Findings, min_judged: f64) -> Vec<String> {
         doubts.push("events were lost; try a larger --buffer".into());
     }
     if findings.outlived_scopes {
-        doubts.push("the scopes held only for the first part of the trace".to_owned());
+        doubts.push("--last made kverdict forget what the scopes held; raise it, or leave it out".into());
     }
     if findings.is_cut {
         doubts.push("the trace is cut short, so its last calls are missing; record it again".into());

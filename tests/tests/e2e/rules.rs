@@ -67,6 +67,16 @@ fn btrfs_keeps_every_rule() {
     every_rule_is_kept(Filesystem::Btrfs);
 }
 
+/// It runs alone, since a mount anywhere can make the kernel count a walk's links twice.
+#[test]
+#[ignore = "runs in the guests"]
+fn forty_links_are_followed() {
+    require_guest();
+    let scratch = Scratch::new();
+    scratch.prepare("touch 0; for n in $(seq 41); do ln -s $((n - 1)) $n; done");
+    scratch.shell("cat 40; ! cat 41").scope(scratch.path()).check().assert_conforms();
+}
+
 #[test]
 fn overlayfs_may_refuse_to_remove_an_acl_that_a_lower_file_lacks() {
     let scratch = Scratch::holding(Filesystem::Overlay, |lower| fs::write(lower.join("file"), "").unwrap());

@@ -34,7 +34,9 @@ fn assert_kept(scratch: &Scratch, target: Target<'_>, name: &str) {
     let of_kernel = if on_6_1 { ANYONE_CHANGES_SECURITY_ATTRIBUTES } else { "" };
     fs::write(&waivers, [BTRFS_LISTS_TRUSTED_NAMES, of_kernel].concat()).unwrap();
     let options = [Path::new("--coverage"), &coverage, Path::new("--waivers"), &waivers];
-    target.scope(scratch.path()).options(options).check().assert_conforms().assert_judged(98.0);
+    // That kernel's overlayfs lacks O_TMPFILE, which many of the cases use.
+    let share = if on_6_1 && name == "Overlay" { 97.0 } else { 98.0 };
+    target.scope(scratch.path()).options(options).check().assert_conforms().assert_judged(share);
 }
 
 fn every_rule_is_kept(filesystem: Filesystem) {

@@ -1,0 +1,1 @@
+//! Makes programs and has them judged.

@@ -1,0 +1,1 @@
+//! Call descriptions, programs in text form, and the sandbox that runs them.

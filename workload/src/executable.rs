@@ -1,0 +1,124 @@
+//! A program as the executor runs it: registers and bytes, with no types left.
+
+use serde::{Deserialize, Serialize};
+
+/// Where the data area is mapped. A program's `&(0x7f0000000000)` is this address.
+pub const DATA_START: u64 = 0x2000_0000;
+
+/// Its size. It starts as zeros, and the page on either side of it cannot be touched.
+pub const DATA_LENGTH: u64 = 16 << 20;
+
+/// A page of zeros that can be read and not written.
+pub const READ_ONLY_PAGE: u64 = DATA_START + DATA_LENGTH + 0x1000;
+
+/// The calls of a program, in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Executable {
+    /// One for each call of the program.
+    pub calls: Vec<Instruction>,
+}
+
+/// One call, with what is stored before it and fetched after it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instruction {
+    /// What is called.
+    pub callee: Callee,
+    /// The six argument registers.
+    pub arguments: [Operand; 6],
+    /// Stored in this order before the call.
+    pub copy_in: Vec<CopyIn>,
+    /// Gets the return value, if the call succeeds.
+    pub result: Option<Slot>,
+    /// Fetched if the call succeeds.
+    pub copy_out: Vec<CopyOut>,
+    /// The next call starts without waiting for this one: `(async)`.
+    pub is_async: bool,
+}
+
+/// What an instruction calls.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Callee {
+    /// The system call with this x86-64 number.
+    Syscall(u32),
+    /// A service of the executor.
+    Pseudo(Pseudo),
+    /// The C function of this name, in a library that the sandbox has loaded.
+    Function(String),
+}
+
+/// A service of the executor. Each returns 0 or an errno, as a system call does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pseudo {
+    /// `syz_program(path, mode)` creates a static executable that exits with status 0.
+    Program,
+    /// `syz_sleeper(path)` keeps a child running that executable until the case ends.
+    Sleeper,
+    /// `syz_proc(path)` creates a directory, and mounts there a /proc that shows only the sandbox's processes.
+    Proc,
+}
+
+impl Pseudo {
+    /// The one with this name in programs, without any `$variant`.
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "syz_program" => Some(Self::Program),
+            "syz_sleeper" => Some(Self::Sleeper),
+            "syz_proc" => Some(Self::Proc),
+            _ => None,
+        }
+    }
+}
+
+/// Holds a value from one call for later ones. Slots are numbered from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot(pub u32);
+
+/// A number, known before the run or only during it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Operand {
+    /// This number. A pointer is [`DATA_START`] plus an offset.
+    Constant(u64),
+    /// The value of a slot, divided and then added to, as in `r0/0x2+0x1`.
+    Result {
+        /// Which slot.
+        slot: Slot,
+        /// The divisor, if it is not 0.
+        divide: u64,
+        /// The addend.
+        add: u64,
+        /// The whole operand while the slot is empty, because its call failed or has not returned.
+        default: u64,
+    },
+}
+
+/// Something to store in the data area. What does not fit inside the area is left out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CopyIn {
+    /// Bytes.
+    Bytes {
+        /// From [`DATA_START`].
+        offset: u64,
+        /// What is stored.
+        bytes: Vec<u8>,
+    },
+    /// The low bytes of an operand, least significant first.
+    Operand {
+        /// From [`DATA_START`].
+        offset: u64,
+        /// How many bytes, up to 8.
+        size: u8,
+        /// What is stored.
+        operand: Operand,
+    },
+}
+
+/// A number that the call left in the data area.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CopyOut {
+    /// From [`DATA_START`].
+    pub offset: u64,
+    /// How many bytes, up to 8.
+    pub size: u8,
+    /// Where it goes.
+    pub slot: Slot,
+}

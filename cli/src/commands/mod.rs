@@ -2,6 +2,7 @@
 
 mod check;
 mod coverage;
+mod extract;
 mod mediate;
 mod model;
 mod record;
@@ -30,6 +31,8 @@ pub enum Command {
     Model(model::Options),
     /// Merge coverage files, and show what no call has exercised
     Coverage(coverage::Options),
+    /// Get the constants that call descriptions name from the C headers
+    Extract(extract::Options),
 }
 
 impl Command {
@@ -39,6 +42,7 @@ impl Command {
             Self::Mediate(options) => mediate::run(&options),
             Self::Model(options) => model::run(&options),
             Self::Coverage(options) => coverage::run(&options),
+            Self::Extract(options) => extract::run(&options),
             Self::Trace(options) => trace::run(&options),
             Self::Record(options) => record::run(&options),
             Self::Show(options) => show::run(&options),

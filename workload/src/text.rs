@@ -1,0 +1,185 @@
+//! The tokens that descriptions, constants and programs share, and errors with a position.
+
+use std::fmt;
+
+use winnow::Parser;
+use winnow::combinator::{opt, separated};
+use winnow::error::ParserError;
+use winnow::stream::Offset;
+use winnow::token::take_while;
+
+/// How deep brackets may nest.
+pub(crate) const MAX_DEPTH: usize = 32;
+
+/// What is wrong with a text, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TextError {
+    /// The file, if the text has a name.
+    pub file: Option<String>,
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl TextError {
+    /// The same error, in a file of this name.
+    pub fn in_file(self, name: impl fmt::Display) -> Self {
+        Self { file: Some(name.to_string()), ..self }
+    }
+}
+
+impl fmt::Display for TextError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { line, column, message, .. } = self;
+        match &self.file {
+            Some(file) => write!(out, "{file}:{line}:{column}: {message}"),
+            None => write!(out, "line {line}, column {column}: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for TextError {}
+
+/// An error at the start of a slice of the text. Without a message, it lets another alternative be tried.
+#[derive(Debug)]
+pub(crate) struct Fault<'a> {
+    pub at: &'a str,
+    message: Option<String>,
+}
+
+pub(crate) type Parsed<'a, T> = Result<T, Fault<'a>>;
+
+impl<'a> Fault<'a> {
+    pub fn new(at: &'a str, message: impl Into<String>) -> Self {
+        Self { at, message: Some(message.into()) }
+    }
+
+    pub fn expected(at: &'a str, what: impl fmt::Display) -> Self {
+        match at.chars().next() {
+            None | Some('\n') => Self::new(at, format!("expected {what} before the end of the line")),
+            Some(found) => Self::new(at, format!("expected {what}, not {found:?}")),
+        }
+    }
+
+    /// Gives it a line and column in the text that it is a slice of.
+    pub fn locate(self, text: &str) -> TextError {
+        let before = without_mark(&text[..self.at.offset_from(&text)]);
+        let last_line = before.rsplit('\n').next().unwrap_or_default();
+        TextError {
+            file: None,
+            line: before.matches('\n').count() + 1,
+            column: last_line.chars().count() + 1,
+            message: self.message.unwrap_or_else(|| "this cannot be read".into()),
+        }
+    }
+}
+
+impl<'a> ParserError<&'a str> for Fault<'a> {
+    type Inner = Self;
+
+    fn from_input(input: &&'a str) -> Self {
+        Self { at: input, message: None }
+    }
+
+    fn is_backtrack(&self) -> bool {
+        self.message.is_none()
+    }
+
+    fn into_inner(self) -> Result<Self, Self> {
+        Ok(self)
+    }
+}
+
+/// The text after any byte order mark.
+pub(crate) fn without_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+pub(crate) fn skip_blanks(input: &mut &str) {
+    *input = input.trim_start_matches([' ', '\t', '\r']);
+}
+
+/// Takes this token and the blanks after it, if it is next.
+pub(crate) fn accept(input: &mut &str, token: &str) -> bool {
+    let Some(rest) = input.strip_prefix(token) else { return false };
+    *input = rest;
+    skip_blanks(input);
+    true
+}
+
+pub(crate) fn require<'a>(input: &mut &'a str, token: &str) -> Parsed<'a, ()> {
+    if accept(input, token) { Ok(()) } else { Err(Fault::expected(input, format_args!("`{token}`"))) }
+}
+
+/// A run of letters, digits, `_` and `$`. `what` names it in the error.
+pub(crate) fn word<'a>(input: &mut &'a str, what: &str) -> Parsed<'a, &'a str> {
+    let letters =
+        take_while(1.., |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '$'));
+    let word =
+        opt::<_, _, Fault, _>(letters).parse_next(input)?.ok_or_else(|| Fault::expected(input, what))?;
+    skip_blanks(input);
+    Ok(word)
+}
+
+/// A number as C writes it: decimal, `0x` hexadecimal or `0` octal. A negative one wraps around.
+pub(crate) fn number<'a>(input: &mut &'a str) -> Parsed<'a, u64> {
+    let negative = accept(input, "-");
+    let text = word(input, "a number")?;
+    let (digits, radix) = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&text[2..], 16),
+        [b'0', _, ..] => (&text[1..], 8),
+        _ => (text, 10),
+    };
+    let value = u64::from_str_radix(digits, radix)
+        .map_err(|_| Fault::new(text, format!("`{}` is no number of 64 bits", shortened(text))))?;
+    Ok(if negative { value.wrapping_neg() } else { value })
+}
+
+/// Items between commas, up to and with the closing bracket.
+pub(crate) fn list<'a, T>(
+    input: &mut &'a str,
+    close: &str,
+    item: impl FnMut(&mut &'a str) -> Parsed<'a, T>,
+) -> Parsed<'a, Vec<T>> {
+    if accept(input, close) {
+        return Ok(Vec::new());
+    }
+    let items = between_commas(input, item)?;
+    if accept(input, close) {
+        Ok(items)
+    } else {
+        Err(Fault::expected(input, format_args!("`,` or `{close}`")))
+    }
+}
+
+pub(crate) fn between_commas<'a, T>(
+    input: &mut &'a str,
+    item: impl FnMut(&mut &'a str) -> Parsed<'a, T>,
+) -> Parsed<'a, Vec<T>> {
+    separated(1.., item, (',', take_while(0.., [' ', '\t']))).parse_next(input)
+}
+
+/// The bytes that pairs of hexadecimal digits stand for.
+pub(crate) fn hexadecimal(digits: &str) -> Parsed<'_, Vec<u8>> {
+    hex::decode(digits).map_err(|_| {
+        let at = digits.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
+        Fault::new(at, "expected pairs of hexadecimal digits; text goes in single quotes")
+    })
+}
+
+/// What stands between a pair of this quote on one line.
+pub(crate) fn quoted<'a>(input: &mut &'a str, quote: char) -> Parsed<'a, &'a str> {
+    let content = input[1..].split_once(quote).filter(|(content, _)| !content.contains('\n'));
+    let (content, rest) = content.ok_or_else(|| Fault::new(input, "this quote is never closed"))?;
+    *input = rest;
+    skip_blanks(input);
+    Ok(content)
+}
+
+/// As much of a word as a message should repeat.
+pub(crate) fn shortened(word: &str) -> &str {
+    &word[..word.floor_char_boundary(80)]
+}

@@ -1,0 +1,5 @@
+//! Descriptions and programs, through the crate's public interface.
+
+mod descriptions;
+mod errors;
+mod lowering;

@@ -161,7 +161,6 @@ impl CoverageCounter {
         if checks.iter().any(|check| check.in_walk) {
             *self.calls.entry(None).or_default() += 1;
         }
-        let open = || checks.iter().filter(|check| !check.truth.is_true() && check.guard.errno.is_some());
         for check in checks {
             let Ok(value) = check.truth.known() else { continue };
             let (guard, owner) = (check.guard, Some(event).filter(|_| !check.in_walk));
@@ -171,12 +170,11 @@ impl CoverageCounter {
                 atoms: vec![AtomCoverage::default(); guard.atoms.len()],
             });
             tally.counts.values.count(value);
-            let mut others = open().filter(|other| value || other.guard.name != guard.name);
-            if others.clone().next().is_none() {
+            if guards.rest_on(check) {
                 tally.counts.deciding.count(value);
             }
             let returned = guard.errno.is_some_and(|errno| outcome == Outcome::Failed(errno));
-            if !value && returned && !others.any(|other| other.guard.errno == guard.errno) {
+            if !value && returned && !guards.obstacles(check).any(|other| other.errno == guard.errno) {
                 tally.counts.explained += 1;
             }
             count_atoms(check, &mut tally.atoms);
@@ -202,16 +200,35 @@ impl CoverageCounter {
 }
 
 fn count_atoms(check: &Check, coverage: &mut [AtomCoverage]) {
-    let atoms = check.atoms();
-    let all_known = atoms.iter().all(|atom| atom.known().is_ok());
-    let bits = atoms.iter().rev().fold(0, |bits, atom| bits << 1 | u16::from(atom.is_true()));
-    let evaluate = check.guard.evaluate;
-    for (at, (atom, coverage)) in atoms.iter().zip(coverage).enumerate() {
+    for (at, (atom, coverage)) in check.atoms().iter().zip(coverage).enumerate() {
         let Ok(value) = atom.known() else { continue };
         coverage.values.count(value);
-        if all_known && evaluate(bits) != evaluate(bits ^ 1 << at) {
+        if check.rests_on(at) {
             coverage.deciding.count(value);
         }
+    }
+}
+
+impl Guards {
+    /// Whether one of the checks decides the call: every other guard is true.
+    pub fn rest_on(&self, check: &Check) -> bool {
+        self.obstacles(check).next().is_none()
+    }
+
+    /// The guards beside this one that could fail the call. A guard may be checked twice, as for both names
+    /// of a rename.
+    fn obstacles(&self, check: &Check) -> impl Iterator<Item = &'static Guard> {
+        let open = self.checks().iter().filter(|other| !other.truth.is_true() && other.guard.errno.is_some());
+        open.map(|other| other.guard).filter(|other| check.truth.is_true() || other.name != check.guard.name)
+    }
+}
+
+impl Check {
+    /// Whether changing this atom alone would change the guard.
+    pub fn rests_on(&self, atom: usize) -> bool {
+        let (atoms, evaluate) = (self.atoms(), self.guard.evaluate);
+        let bits = atoms.iter().rev().fold(0, |bits, atom| bits << 1 | u16::from(atom.is_true()));
+        atoms.iter().all(|atom| atom.known().is_ok()) && evaluate(bits) != evaluate(bits ^ 1 << atom)
     }
 }
 

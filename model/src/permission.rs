@@ -52,8 +52,10 @@ impl Permission {
 }
 
 /// Defines a guard that holds if the mode, the ACL or a capability grants the caller all that it wants.
+/// `writes` leaves out CAP_DAC_READ_SEARCH, which grants no request that includes writing.
 macro_rules! permission {
-    ($name:ident, $meaning:literal, $machine:expr, $caller:expr, $file:expr, $want:expr) => {{
+    (writes $($rest:tt)*) => { permission!([dac_override] $($rest)*) };
+    ([$($capability:ident)*] $name:ident, $meaning:literal, $machine:expr, $caller:expr, $file:expr, $want:expr) => {{
         use $crate::truth::if_else;
         let atoms = $crate::permission::Permission::new($machine, $caller, $file, $want);
         guard!($name, EACCES, $meaning, {
@@ -64,11 +66,11 @@ macro_rules! permission {
             in_group = atoms.in_group,
             group_bits = atoms.group_bits,
             other_bits = atoms.other_bits,
-            dac_override = atoms.dac_override,
-            dac_read_search = atoms.dac_read_search,
+            $($capability = atoms.$capability,)*
         } => if_else(is_owner, owner_bits, if_else(acl_applies, acl_grants, if_else(in_group, group_bits, other_bits)))
-            | dac_override | dac_read_search)
+            $(| $capability)*)
     }};
+    ($($rest:tt)*) => { permission!([dac_override dac_read_search] $($rest)*) };
 }
 pub(crate) use permission;
 
@@ -79,7 +81,7 @@ pub(crate) fn permits(machine: &Machine, caller: &Caller<'_>, file: File, want: 
 
 pub(crate) fn may_write_parent(machine: &Machine, caller: &Caller<'_>, parent: File) -> Check {
     permission!(
-        may_write_parent,
+        writes may_write_parent,
         "The caller may write and search the directory.",
         machine,
         caller,
@@ -89,7 +91,7 @@ pub(crate) fn may_write_parent(machine: &Machine, caller: &Caller<'_>, parent: F
 }
 
 pub(crate) fn may_write(machine: &Machine, caller: &Caller<'_>, file: File) -> Check {
-    permission!(may_write, "The caller may write the file.", machine, caller, file, Access::WRITE)
+    permission!(writes may_write, "The caller may write the file.", machine, caller, file, Access::WRITE)
 }
 
 pub(crate) fn writable_mount(machine: &Machine, place: Place) -> Check {

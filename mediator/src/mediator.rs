@@ -94,7 +94,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
                 self.flush();
                 self.sequencer.close(listing);
             }
-            Record::End { .. } => self.flush(),
+            Record::Case(_) | Record::End { .. } => self.flush(),
         }
         self.tidy();
     }

@@ -15,6 +15,7 @@
 //! ```
 
 mod binary;
+mod case;
 mod environment;
 mod facts;
 mod file;
@@ -28,6 +29,7 @@ pub mod text;
 
 pub use binary::{BinaryWriter, FORMAT_VERSION};
 pub use bytes::Bytes;
+pub use case::{CallResult, Case, CaseCall, Ending};
 pub use environment::{Answer, Environment, Expected, Fact, Listing, Place, Question, Subject};
 pub use facts::Facts;
 pub use file::{AclEntry, AclTag, Attributes, FileFacts, InodeId, Witness};

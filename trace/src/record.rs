@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time};
+use crate::{Call, Case, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time};
 
 /// One element of a trace.
 ///
@@ -16,6 +16,8 @@ pub enum Record {
     Scanned(Box<Listing>),
     /// A task that existed before it was traced.
     Task(Box<TaskState>),
+    /// A program in the sandbox, ahead of its calls.
+    Case(Box<Case>),
     /// A call that had entered the kernel, and not returned, when the next `Operation`, `Spawn` or
     /// `Exit` happened. It is announced once, and the task's next `Operation` completes it.
     InFlight(Call),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use trace::text::{CallText, Palette, SignalName};
+use trace::text::{CallText, Palette, Quoted, SignalName};
 use trace::{CommandStatus, Operation, Record, Return, Tid, Time};
 
 use super::TaskPaths;
@@ -51,6 +51,7 @@ impl Printer {
                 self.offset = i128::from(initial.wall_clock) - i128::from(initial.time.0);
                 self.several_tasks = initial.command.is_empty();
             }
+            Record::Case(case) => writeln!(out, "--- case {} ---", Quoted(case.name.as_bytes()))?,
             Record::Spawn(_) => self.several_tasks = true,
             Record::Lost { count: count @ 1.. } => writeln!(out, "--- {count} events lost ---")?,
             Record::End { status: Some(CommandStatus::Exited(code)) } => {

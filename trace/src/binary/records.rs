@@ -3,8 +3,9 @@
 use super::columns::{Malformed, Sink, Source};
 use super::wire::{Wire, enums, structures};
 use crate::{
-    AclEntry, AclTag, Answer, CommandStatus, Credentials, Dialect, Fact, FileFacts, Initial, Listing,
-    MountId, MountInfo, MountOptions, OpenDescriptor, Protections, Record, Spawn, Subject, TaskState,
+    AclEntry, AclTag, Answer, CallResult, Case, CaseCall, CommandStatus, Credentials, Dialect, Ending, Fact,
+    FileFacts, Initial, Listing, MountId, MountInfo, MountOptions, OpenDescriptor, Protections, Record,
+    Spawn, Subject, TaskState,
 };
 
 structures! {
@@ -26,6 +27,8 @@ structures! {
     AclEntry { tag, permissions }
     Fact { seq, subject, path, answer }
     Spawn { entered, time, parent, pid, tid, flags }
+    Case { name, directory, calls, ending }
+    CaseCall { name, operation, result }
 }
 
 enums! {
@@ -33,8 +36,10 @@ enums! {
         0 Operation(operation), 1 InFlight(call), 2 Spawn(spawn), 3 Exit { tid, time, dumped_core },
         4 Fact(fact),
         5 Lost { count }, 6 Initial(initial), 7 Scanned(listing), 8 Task(task), 9 Closing(listing),
-        10 End { status }
+        10 End { status }, 11 Case(case)
     }
+    CallResult { 0 Returned(value), 1 Failed(errno), 2 Refused, 3 Unfinished, 4 NotReached }
+    Ending { 0 Completed, 1 Exited(status), 2 Killed(signal), 3 Hung }
     CommandStatus { 0 Exited(status), 1 Killed(signal) }
     Dialect {
         0 Fchmodat2, 1 XattrAt, 2 StatNullPath, 3 StatNullPathCwd, 4 TmpfsUserXattrs,

@@ -17,7 +17,7 @@ pub use names::Name;
 pub(crate) use reader::LineReader;
 
 use self::call::{CallObject, OperationObject};
-use crate::{CommandStatus, Fact, Initial, Listing, Record, Spawn, TaskState, Tid, Time};
+use crate::{Case, CommandStatus, Fact, Initial, Listing, Record, Spawn, TaskState, Tid, Time};
 
 /// Writes a record as one line of JSON.
 pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
@@ -26,6 +26,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
         Record::Initial(initial) => Tagged::Initial(Cow::Borrowed(initial)),
         Record::Scanned(listing) => Tagged::Scanned(Cow::Borrowed(listing)),
         Record::Task(task) => Tagged::Task(Cow::Borrowed(task)),
+        Record::Case(case) => Tagged::Case(Cow::Borrowed(case)),
         Record::InFlight(call) => Tagged::InFlight(CallObject::of(call)),
         Record::Spawn(spawn) => Tagged::Spawn(*spawn),
         &Record::Exit { tid, time, dumped_core } => Tagged::Exit { tid, time, dumped_core },
@@ -49,6 +50,7 @@ enum Tagged<'a> {
     Initial(Cow<'a, Initial>),
     Scanned(Cow<'a, Listing>),
     Task(Cow<'a, TaskState>),
+    Case(Cow<'a, Case>),
     InFlight(CallObject<'a>),
     Spawn(Spawn),
     Exit {
@@ -73,6 +75,7 @@ impl Tagged<'_> {
             Self::Initial(initial) => Record::Initial(Box::new(initial.into_owned())),
             Self::Scanned(listing) => Record::Scanned(Box::new(listing.into_owned())),
             Self::Task(task) => Record::Task(Box::new(task.into_owned())),
+            Self::Case(case) => Record::Case(Box::new(case.into_owned())),
             Self::InFlight(call) => Record::InFlight(call.into_call()?),
             Self::Spawn(spawn) => Record::Spawn(spawn),
             Self::Exit { tid, time, dumped_core } => Record::Exit { tid, time, dumped_core },

@@ -6,8 +6,10 @@ use monitor_common::calls::Kind;
 
 use super::number::write_number;
 use super::structures::write_list;
-use super::{CallText, Escaped, ModeString, Palette, Quoted, SignalName};
-use crate::{Answer, Attributes, CommandStatus, Fact, Listing, Record, Subject, TaskState};
+use super::{CallText, Errno, Escaped, ModeString, Palette, Quoted, SignalName};
+use crate::{
+    Answer, Attributes, CallResult, CommandStatus, Ending, Fact, Listing, Record, Subject, TaskState,
+};
 
 /// A record in one line, without a newline. It leaves out details that JSON has.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +41,10 @@ impl Display for RecordText<'_> {
             Record::Scanned(listing) => write!(f, "--- before: {listing}"),
             Record::Closing(listing) => write!(f, "--- after: {listing}"),
             Record::Task(task) => write!(f, "--- {task}"),
+            Record::Case(case) => {
+                let [name, directory] = [&case.name, &case.directory].map(|text| Quoted(text.as_bytes()));
+                write!(f, "--- case {name} in {directory}, which {}", case.ending)
+            }
             Record::Fact(fact) => write!(f, "--- {fact}"),
             Record::Spawn(spawn) => {
                 let flags = fmt::from_fn(|f| write_number(f, Kind::CloneFlags, spawn.flags as i64));
@@ -58,6 +64,29 @@ impl Display for CommandStatus {
         match *self {
             Self::Exited(status) => write!(f, "exited with {status}"),
             Self::Killed(signal) => write!(f, "was killed by {}", SignalName(signal.into())),
+        }
+    }
+}
+
+impl Display for Ending {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Completed => f.write_str("completed"),
+            Self::Exited(status) => CommandStatus::Exited(status).fmt(f),
+            Self::Killed(signal) => CommandStatus::Killed(signal).fmt(f),
+            Self::Hung => f.write_str("hung"),
+        }
+    }
+}
+
+impl Display for CallResult {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Returned(value) => value.fmt(f),
+            Self::Failed(errno) => Errno(errno as _).fmt(f),
+            Self::Refused => f.write_str("refused by the sandbox"),
+            Self::Unfinished => f.write_str("unfinished"),
+            Self::NotReached => f.write_str("not reached"),
         }
     }
 }

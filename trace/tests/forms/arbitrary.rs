@@ -252,6 +252,26 @@ fn fact() -> impl Strategy<Value = Fact> {
     })
 }
 
+fn case() -> impl Strategy<Value = Case> {
+    let result = prop_oneof![
+        any::<i64>().prop_map(CallResult::Returned),
+        any::<u32>().prop_map(CallResult::Failed),
+        select(vec![CallResult::Refused, CallResult::Unfinished, CallResult::NotReached]),
+    ];
+    let call = (any::<(String, Option<u64>)>(), result).prop_map(|((name, operation), result)| CaseCall {
+        name,
+        operation: operation.map(Seq),
+        result,
+    });
+    let ending = select(vec![Ending::Completed, Ending::Exited(3), Ending::Killed(11), Ending::Hung]);
+    (any::<(String, String)>(), vec(call, 0..3), ending).prop_map(|((name, directory), calls, ending)| Case {
+        name,
+        directory,
+        calls,
+        ending,
+    })
+}
+
 pub fn records() -> impl Strategy<Value = Vec<Record>> {
     let spawn =
         any::<([u64; 3], [u32; 3])>().prop_map(|([entered, time, flags], [parent, pid, tid])| Spawn {
@@ -271,6 +291,7 @@ pub fn records() -> impl Strategy<Value = Vec<Record>> {
         1 => listing().prop_map(Record::Scanned),
         1 => listing().prop_map(Record::Closing),
         1 => task().prop_map(|task| Record::Task(Box::new(task))),
+        1 => case().prop_map(|case| Record::Case(Box::new(case))),
         2 => fact().prop_map(|fact| Record::Fact(Box::new(fact))),
         1 => spawn.prop_map(Record::Spawn),
         1 => any::<(u32, u64, bool)>()

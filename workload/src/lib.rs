@@ -13,13 +13,16 @@
 mod constants;
 pub mod description;
 pub mod executable;
+mod executor;
 pub mod extract;
 mod lower;
 pub mod program;
+pub mod sandbox;
 mod text;
 
 pub use constants::Constants;
 pub use description::Descriptions;
 pub use executable::Executable;
+pub use executor::program_file;
 pub use program::Program;
 pub use text::TextError;

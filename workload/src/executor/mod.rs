@@ -1,0 +1,138 @@
+//! Runs one program, in a process of its own inside the sandbox.
+
+mod calls;
+mod functions;
+mod memory;
+mod mounts;
+mod program_file;
+pub(crate) mod raw;
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{io, thread};
+
+use monitor_common::calls::Syscall;
+use rustix::io::Errno;
+
+pub(crate) use self::functions::Functions;
+use self::memory::{DataArea, Ledger};
+use self::mounts::MountRules;
+pub use self::program_file::program_file;
+use crate::executable::{CopyIn, Executable, Instruction, Operand};
+use crate::sandbox::Progress;
+use crate::sandbox::policy::Policy;
+
+const THREAD_STACK: usize = 256 << 10;
+
+/// What all cases inherit from the server.
+pub(crate) struct Executor {
+    pub(crate) ledger: Ledger,
+    data: DataArea,
+    policy: Policy,
+    functions: Functions,
+    program_file: Vec<u8>,
+    /// The `f_fsid` of the filesystem under test.
+    scratch: u64,
+}
+
+/// The state of one run of a program.
+struct Case<'a> {
+    executor: &'a Executor,
+    mounts: MountRules,
+    slots: Mutex<BTreeMap<u32, u64>>,
+}
+
+impl Executor {
+    /// For a process whose root is the scratch directory.
+    pub(crate) fn new(policy: Policy, functions: Functions) -> io::Result<Self> {
+        let (ledger, data, scratch) = (Ledger::map()?, DataArea::map()?, rustix::fs::statvfs("/")?.f_fsid);
+        Ok(Self { ledger, data, policy, functions, program_file: program_file(), scratch })
+    }
+
+    /// Forks the process of a case, and gives its id. It makes `directory` itself.
+    pub(crate) fn start(&self, program: &Executable, directory: &str) -> Result<i32, Errno> {
+        let directory = CString::new(directory).map_err(|_| Errno::INVAL)?;
+        let case = Case { executor: self, mounts: MountRules::of(program), slots: Mutex::default() };
+        self.ledger.reset(program.calls.len());
+        let child = self.own(Syscall::FORK, [])?;
+        if child == 0 {
+            // Nothing may unwind into this copy of the server.
+            let ran = panic::catch_unwind(AssertUnwindSafe(|| match case.enter(&directory) {
+                Ok(_) => case.run(program),
+                Err(cause) => self.ledger.fail_start(cause),
+            }));
+            raw::exit(ran.is_err().into());
+        }
+        Ok(child as i32)
+    }
+}
+
+impl Case<'_> {
+    fn run(&self, program: &Executable) {
+        // How many of the calls have been started.
+        let started = &AtomicUsize::new(0);
+        thread::scope(|scope| {
+            for (index, call) in program.calls.iter().enumerate() {
+                let registers = self.prepare(call);
+                let make = move || {
+                    started.store(index + 1, SeqCst);
+                    self.make(index, call, registers);
+                };
+                let builder = || thread::Builder::new().stack_size(THREAD_STACK);
+                if !call.is_async || builder().spawn_scoped(scope, make).is_err() {
+                    make();
+                }
+                // A thread takes far longer to start than a call takes, so without this nothing would race.
+                while started.load(SeqCst) <= index {
+                    thread::yield_now();
+                }
+            }
+        });
+        self.executor.ledger.complete();
+    }
+
+    /// Fills the data area, and gives the registers.
+    fn prepare(&self, call: &Instruction) -> [u64; 6] {
+        for copy in &call.copy_in {
+            match *copy {
+                CopyIn::Bytes { offset, ref bytes } => self.executor.data.store(offset, bytes),
+                CopyIn::Operand { offset, size, operand } => {
+                    self.executor
+                        .data
+                        .store(offset, &self.value(operand).to_le_bytes()[..size.min(8).into()]);
+                }
+            }
+        }
+        call.arguments.map(|operand| self.value(operand))
+    }
+
+    fn make(&self, index: usize, call: &Instruction, registers: [u64; 6]) {
+        let entry = self.executor.ledger.begin(index);
+        let progress = self.call(&call.callee, registers, entry);
+        self.executor.ledger.end(entry, progress);
+        let Progress::Returned(value) = progress else { return };
+        let mut slots = self.slots();
+        slots.extend(call.result.map(|slot| (slot.0, value as u64)));
+        for copy in &call.copy_out {
+            let mut bytes = [0; 8];
+            self.executor.data.load(copy.offset, &mut bytes[..copy.size.min(8).into()]);
+            slots.insert(copy.slot.0, u64::from_le_bytes(bytes));
+        }
+    }
+
+    fn value(&self, operand: Operand) -> u64 {
+        match operand {
+            Operand::Constant(value) => value,
+            Operand::Result { slot, divide, add, default } => {
+                self.slots().get(&slot.0).map_or(default, |value| (value / divide.max(1)).wrapping_add(add))
+            }
+        }
+    }
+
+    fn slots(&self) -> MutexGuard<'_, BTreeMap<u32, u64>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

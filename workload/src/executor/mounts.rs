@@ -1,0 +1,93 @@
+//! Which changes to mounts are safe.
+//!
+//! A case that changes mounts has a namespace of its own. What remains to refuse is any filesystem that is
+//! not new and empty, and any change to the superblock of the filesystem under test.
+
+use std::ffi::{CStr, CString};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use linux_raw_sys::general as g;
+use monitor_common::calls::Syscall;
+use rustix::fs::{statfs, statvfs};
+
+use super::memory::DataArea;
+use crate::executable::{Callee, Executable, Pseudo};
+
+/// Each recursive bind can square the number of mounts, and each bind of a shared mount double it.
+const MOST_RECURSIVE_BINDS: u32 = 4;
+const MOST_BINDS_WITH_SHARING: u32 = 8;
+
+/// What a program needs, and what it has done so far.
+#[derive(Default)]
+pub(super) struct MountRules {
+    /// It needs a mount namespace.
+    pub changes_mounts: bool,
+    /// It could leave a directory that is only its `chroot`, so that directory must be the top of a namespace.
+    pub changes_root: bool,
+    /// By some means, it might get to the top of the mount that holds its root.
+    may_reach_top: bool,
+    /// What a path leads to may change between a look and the call.
+    is_concurrent: bool,
+    recursive_binds: AtomicU32,
+    /// From 1, once a mount is shared.
+    binds_with_sharing: AtomicU32,
+}
+
+impl MountRules {
+    pub fn of(program: &Executable) -> Self {
+        let has = |calls: &[Syscall]| {
+            program.calls.iter().any(|call| calls.iter().any(|one| call.callee == Callee::Syscall(one.0)))
+        };
+        let mounts_proc = program.calls.iter().any(|call| call.callee == Callee::Pseudo(Pseudo::Proc));
+        let calls_function = program.calls.iter().any(|call| matches!(call.callee, Callee::Function(_)));
+        let changes_root = has(&[Syscall::CHROOT, Syscall::PIVOT_ROOT]);
+        Self {
+            may_reach_top: changes_root
+                || mounts_proc
+                || calls_function
+                || has(&[Syscall::EXECVE, Syscall::EXECVEAT]),
+            changes_mounts: mounts_proc || has(&[Syscall::MOUNT, Syscall::UMOUNT2]),
+            changes_root,
+            is_concurrent: program.calls.iter().any(|call| call.is_async),
+            ..Self::default()
+        }
+    }
+
+    /// Unmounting the mount of the caller's root makes its superblock read-only instead, and `MNT_FORCE` aborts a
+    /// connection (`do_umount`).
+    pub fn allows_unmount(&self, flags: u64) -> bool {
+        let has = |flag: i32| flags as i32 & flag != 0;
+        !has(libc::MNT_FORCE) && (has(libc::MNT_DETACH) || !self.may_reach_top)
+    }
+
+    /// Whether a call of `mount` is safe. For a new filesystem, the type becomes a pointer to a constant that
+    /// no other thread can change. The order of the tests is that of `path_mount`.
+    pub fn vet_mount(&self, data: &DataArea, scratch: u64, registers: &mut [u64; 6]) -> bool {
+        let flags = registers[3] as u32;
+        let flags = if flags & g::MS_MGC_MSK == g::MS_MGC_VAL { flags & !g::MS_MGC_MSK } else { flags };
+        let has = |some: u32| flags & some != 0;
+        let count = |counter: &AtomicU32| counter.fetch_add(1, Ordering::Relaxed);
+        if has(g::MS_REMOUNT) {
+            has(g::MS_BIND)
+                || (!self.is_concurrent
+                    && data.string(registers[1]).is_some_and(|path| is_own(&path, scratch)))
+        } else if has(g::MS_BIND) {
+            let is_sharing = self.binds_with_sharing.load(Ordering::Relaxed) > 0;
+            (!has(g::MS_REC) || count(&self.recursive_binds) < MOST_RECURSIVE_BINDS)
+                && (!is_sharing || count(&self.binds_with_sharing) <= MOST_BINDS_WITH_SHARING)
+        } else if has(g::MS_SHARED | g::MS_PRIVATE | g::MS_SLAVE | g::MS_UNBINDABLE | g::MS_MOVE) {
+            self.binds_with_sharing.fetch_max(has(g::MS_SHARED).into(), Ordering::Relaxed);
+            true
+        } else {
+            let asked: Option<CString> = data.string(registers[2]);
+            let kind = [c"tmpfs", c"ramfs"].into_iter().find(|&kind| Some(kind) == asked.as_deref());
+            kind.inspect(|kind| registers[2] = kind.as_ptr() as u64).is_some()
+        }
+    }
+}
+
+/// Whether a path is on a filesystem that the case mounted. `scratch` is the id of the one under test.
+fn is_own(path: &CStr, scratch: u64) -> bool {
+    statfs(path).is_ok_and(|status| matches!(status.f_type as u32, g::TMPFS_MAGIC | g::RAMFS_MAGIC))
+        && statvfs(path).is_ok_and(|status| status.f_fsid != scratch)
+}

@@ -1,0 +1,147 @@
+//! The namespaces, root, limits and filter that shut the server in.
+#![expect(unsafe_code, reason = "these calls have no safe wrappers")]
+
+use std::ffi::{CStr, OsStr};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::{env, io, panic, thread};
+
+use linux_raw_sys::general::{AT_EMPTY_PATH, AT_RECURSIVE, MOUNT_ATTR_RDONLY, mount_attr};
+use monitor_common::calls::Syscall;
+use rustix::fs::{CWD, FileType, Mode, OFlags, makedev, mknodat, openat};
+use rustix::mount::{
+    FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
+    UnmountFlags, fsconfig_create, fsconfig_set_string, fsmount, fsopen, mount_change, move_mount, open_tree,
+    unmount,
+};
+use rustix::process::{self, DumpableBehavior, Resource, Rlimit};
+use rustix::thread::{UnshareFlags, set_thread_groups, unshare_unsafe};
+
+use super::LARGEST_FILE;
+use super::policy::Policy;
+use crate::executor::raw::syscall;
+
+/// The server's `argv[0]`.
+pub(super) const SERVER_NAME: &str = "kverdict-sandbox";
+
+/// The server's descriptor for its channel. It is the only one beside the standard three.
+pub(crate) const CHANNEL: i32 = 3;
+
+const LIMITS: [(Resource, u64, u64); 4] = [
+    (Resource::Nofile, 1024, 4096),
+    (Resource::Fsize, LARGEST_FILE, LARGEST_FILE),
+    (Resource::As, 2 << 30, 2 << 30),
+    // A program in `core_pattern` is run even at 0, but not at 1 (`do_coredump`), and no core file fits.
+    (Resource::Core, 1, 1),
+];
+
+/// Starts the server as the first process of a pid namespace, with `channel` as its standard input.
+///
+/// It is run from read-only mounts, since /proc/self/exe and map_files lead to it and its libraries.
+pub(super) fn spawn(channel: OwnedFd, preload: Option<&Path>) -> io::Result<Child> {
+    let mut command = Command::new(env::current_exe()?);
+    command.arg0(SERVER_NAME).stdin(channel).stdout(Stdio::null());
+    command.envs(preload.map(|library| ("LD_PRELOAD", library)));
+    // The namespaces are those of a thread that ends here.
+    let spawner = thread::spawn(move || {
+        unshare(UnshareFlags::NEWPID)?;
+        set_read_only(CWD, c"/", AT_RECURSIVE, true)?;
+        command.spawn()
+    });
+    spawner.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Enters a new mount namespace from which nothing propagates, and these others.
+fn unshare(others: UnshareFlags) -> io::Result<()> {
+    // SAFETY: the danger is in unsharing descriptors, which is not asked for.
+    unsafe { unshare_unsafe(UnshareFlags::NEWNS | others) }?;
+    Ok(mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
+}
+
+fn set_read_only(start: BorrowedFd<'_>, path: &CStr, flags: u32, read_only: bool) -> io::Result<()> {
+    let (attr_set, attr_clr) = if read_only { (MOUNT_ATTR_RDONLY, 0) } else { (0, MOUNT_ATTR_RDONLY) };
+    let change =
+        mount_attr { attr_set: attr_set.into(), attr_clr: attr_clr.into(), propagation: 0, userns_fd: 0 };
+    let (start, size) = (start.as_raw_fd() as u64, size_of::<mount_attr>() as u64);
+    let registers = [start, path.as_ptr() as u64, flags.into(), &raw const change as u64, size, 0];
+    // SAFETY: the call only reads the path and the structure.
+    Ok(unsafe { syscall(Syscall::MOUNT_SETATTR, registers) }.map(drop)?)
+}
+
+/// Leaves kverdict's session and namespaces, and gives the channel under its own number.
+pub(super) fn detach() -> io::Result<UnixStream> {
+    process::setsid()?;
+    unshare(UnshareFlags::NEWNET | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS)?;
+    // SAFETY: nothing in this new process owns the descriptor, which is open once `dup2` has succeeded.
+    unsafe {
+        syscall(Syscall::DUP2, [0, CHANNEL as u64, 0, 0, 0, 0])?;
+        Ok(UnixStream::from_raw_fd(CHANNEL))
+    }
+}
+
+/// Makes a directory, or else a new tmpfs, the only thing that can be reached.
+pub(super) fn enter(root: Option<&OsStr>) -> io::Result<()> {
+    let tree = match root {
+        Some(path) => open_tree(CWD, path, OpenTreeFlags::OPEN_TREE_CLONE)?,
+        None => new_tmpfs()?,
+    };
+    set_read_only(tree.as_fd(), c"", AT_EMPTY_PATH, false)?;
+    move_mount(&tree, "", CWD, "/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+    process::fchdir(tree)?;
+    // This stacks the old root on the new one (pivot_root(2), NOTES).
+    process::pivot_root(".", ".")?;
+    unmount(".", UnmountFlags::DETACH)?;
+    process::chdir("/")?;
+    replace_descriptors()
+}
+
+fn new_tmpfs() -> io::Result<OwnedFd> {
+    let context = fsopen("tmpfs", FsOpenFlags::empty())?;
+    fsconfig_set_string(&context, "mode", "755")?;
+    fsconfig_set_string(&context, "size", "25%")?;
+    fsconfig_create(&context)?;
+    Ok(fsmount(&context, FsMountFlags::empty(), MountAttrFlags::empty())?)
+}
+
+/// Puts the standard descriptors on a null device of the sandbox's own, since a case could `fchmod` the
+/// machine's, and closes any others that were inherited or that a library opened.
+fn replace_descriptors() -> io::Result<()> {
+    let filesystem = new_tmpfs()?;
+    mknodat(&filesystem, "null", FileType::CharacterDevice, Mode::from_raw_mode(0o644), makedev(1, 3))?;
+    for fd in 0..3 {
+        let null = openat(&filesystem, "null", OFlags::RDWR, Mode::empty())?;
+        // SAFETY: the standard streams stay open, and nothing else refers to them.
+        unsafe { syscall(Syscall::DUP2, [null.as_raw_fd() as u64, fd, 0, 0, 0, 0]) }?;
+    }
+    drop(filesystem);
+    // SAFETY: the server owns none of these.
+    unsafe { syscall(Syscall::CLOSE_RANGE, [CHANNEL as u64 + 1, u32::MAX.into(), 0, 0, 0, 0]) }?;
+    Ok(())
+}
+
+/// Sets what every case inherits. Nothing can undo the filter.
+pub(super) fn restrict(policy: &Policy) -> io::Result<()> {
+    process::umask(Mode::from_raw_mode(0o022));
+    set_thread_groups(&[])?;
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    for (resource, soft, hard) in LIMITS {
+        let most = process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        process::setrlimit(
+            resource,
+            Rlimit { current: Some(soft.min(most)), maximum: Some(hard.min(most)) },
+        )?;
+    }
+    // SAFETY: no handler is involved.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+
+    // seccompiler's own way to install it sets `no_new_privs`, under which no set-id program could be tested.
+    let filter = policy.filter().map_err(io::Error::other)?;
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut().cast() };
+    let flags = libc::SECCOMP_FILTER_FLAG_TSYNC | libc::SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
+    let registers = [libc::SECCOMP_SET_MODE_FILTER.into(), flags, &raw const program as u64, 0, 0, 0];
+    // SAFETY: the call only reads the program, whose instructions have the kernel's layout.
+    Ok(unsafe { syscall(Syscall::SECCOMP, registers) }.map(drop)?)
+}

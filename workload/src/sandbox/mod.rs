@@ -1,0 +1,163 @@
+//! Runs programs where they can change nothing but a scratch directory.
+//!
+//! The sandbox is a second process of this executable, the *server*: the first of a pid namespace, with the
+//! scratch directory as the root of its mount namespace, under a seccomp filter. It forks a process for each
+//! case, and kills what is left of one before it starts the next.
+
+pub(crate) mod isolation;
+pub(crate) mod policy;
+mod protocol;
+mod scratch;
+mod server;
+
+use std::borrow::Cow;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+
+pub use self::protocol::{Attempt, Execution, Exit, Progress};
+use self::protocol::{Batch, Setup};
+use self::scratch::Scratch;
+pub use self::server::serve_if_asked;
+use crate::Executable;
+
+/// The most calls that a program may have.
+pub const MOST_CALLS: usize = 10_000;
+
+/// The largest file that a case can make.
+const LARGEST_FILE: u64 = 64 << 20;
+
+/// How long a killed process gets to end. One that takes longer is stuck in the kernel.
+const LAST_WAIT: Duration = Duration::from_secs(30);
+
+/// Why the sandbox cannot start or go on.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It could not be made.
+    #[error("cannot make the sandbox: {0}; run kverdict as root, and outside any chroot or container")]
+    Launch(io::Error),
+    /// The scratch directory could not be made.
+    #[error("cannot make a scratch directory in {path:?}: {cause}; give a directory that root may write")]
+    Directory {
+        /// Where.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// What the cases left could not be removed.
+    #[error("cannot empty the sandbox's directory: {0}; check the filesystem under test")]
+    Clean(io::Error),
+    /// The server gave up, and said why.
+    #[error("{0}")]
+    Server(String),
+    /// The server has gone.
+    #[error("the sandbox ended unexpectedly ({0}); see whether the kernel's log shows why")]
+    Gone(io::Error),
+    /// A program is too long.
+    #[error("a program has {0} calls, and the sandbox runs at most {MOST_CALLS}; split it")]
+    TooLong(usize),
+}
+
+/// A shared library whose functions programs call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Library {
+    /// Its file, or a name for the dynamic linker to look up.
+    pub path: PathBuf,
+    /// The functions.
+    pub functions: Vec<String>,
+    /// What an error about it starts with: where the user named it.
+    pub origin: String,
+}
+
+/// A running sandbox. Dropping it kills its processes and removes its directory.
+pub struct Sandbox {
+    server: Child,
+    channel: UnixStream,
+    scratch: Option<Scratch>,
+}
+
+impl Sandbox {
+    /// Starts the server, which waits for [`set_up`](Self::set_up). The dynamic linker loads `preload` first.
+    ///
+    /// The executable's `main` must begin with [`serve_if_asked`].
+    pub fn launch(preload: Option<&Path>) -> Result<Self, Error> {
+        let (channel, theirs) = UnixStream::pair().map_err(Error::Launch)?;
+        let server = isolation::spawn(theirs.into(), preload).map_err(Error::Launch)?;
+        Ok(Self { server, channel, scratch: None })
+    }
+
+    /// The server's process id, outside the sandbox.
+    pub fn pid(&self) -> u32 {
+        self.server.id()
+    }
+
+    /// Shuts the server in: in a new directory inside `directory`, or else on a tmpfs of its own.
+    pub fn set_up(&mut self, directory: Option<&Path>, libraries: &[Library]) -> Result<(), Error> {
+        let make = |path: &Path| {
+            Scratch::inside(path).map_err(|cause| Error::Directory { path: path.into(), cause })
+        };
+        self.scratch = directory.map(make).transpose()?;
+        let setup = Setup {
+            root: self.scratch.as_ref().map(|scratch| scratch.root().into()),
+            libraries: libraries
+                .iter()
+                .map(|one| (one.path.clone().into(), one.functions.clone(), one.origin.clone()))
+                .collect(),
+        };
+        protocol::send(&self.channel, &setup).map_err(Error::Gone)?;
+        protocol::receive::<Result<(), String>>(&self.channel).map_err(Error::Gone)?.map_err(Error::Server)
+    }
+
+    /// Starts on some programs. A case hangs if none of its calls returns for as long as `patience`.
+    pub fn submit<'a>(
+        &mut self,
+        programs: impl IntoIterator<Item = &'a Executable>,
+        patience: Duration,
+    ) -> Result<(), Error> {
+        let programs: Vec<_> = programs.into_iter().map(Cow::Borrowed).collect();
+        if let Some(long) = programs.iter().find(|program| program.calls.len() > MOST_CALLS) {
+            return Err(Error::TooLong(long.calls.len()));
+        }
+        protocol::send(&self.channel, &Batch { patience, programs }).map_err(Error::Gone)
+    }
+
+    /// Waits a tenth of a second at most for the programs to end. Their processes are gone by then, and
+    /// their directories stay until [`clean`](Self::clean).
+    ///
+    /// Fewer may have run than were submitted, but at least one has. The rest can after cleaning.
+    pub fn collect(&mut self) -> Result<Option<Vec<Execution>>, Error> {
+        let timeout = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+        match poll(&mut [PollFd::new(&self.channel, PollFlags::IN)], Some(&timeout)) {
+            Ok(0) | Err(Errno::INTR) => Ok(None),
+            _ => {
+                let answer: Result<_, String> = protocol::receive(&self.channel).map_err(Error::Gone)?;
+                answer.map(Some).map_err(Error::Server)
+            }
+        }
+    }
+
+    /// Empties the root. This process does it, so a monitor of the server sees nothing.
+    pub fn clean(&mut self) -> Result<(), Error> {
+        scratch::empty(format!("/proc/{}/root/.", self.pid()).as_ref()).map_err(Error::Clean)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // The first process of a pid namespace takes the others with it, and ends last.
+        let (_, killed) = (self.server.kill(), Instant::now());
+        while matches!(self.server.try_wait(), Ok(None)) {
+            if killed.elapsed() > LAST_WAIT {
+                log::error!("a process of the sandbox is stuck in the kernel");
+                // Removing its files would be stuck as well.
+                return self.scratch.take().into_iter().for_each(Scratch::abandon);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

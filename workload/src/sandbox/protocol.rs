@@ -1,0 +1,92 @@
+//! What kverdict and the sandbox's server say to each other: a length, then a message.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Executable;
+
+/// The first request. The answer is a `Result<(), String>`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Setup {
+    /// What becomes the root, unless a new tmpfs does.
+    pub root: Option<OsString>,
+    /// Each library, with the functions that must be found in it and the start of any error about it.
+    pub libraries: Vec<(OsString, Vec<String>, String)>,
+}
+
+/// Every later request. The answer is a `Result<Vec<Execution>, String>`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Batch<'a> {
+    pub patience: Duration,
+    pub programs: Vec<Cow<'a, Executable>>,
+}
+
+/// What came of one program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Execution {
+    /// The directory that was its root.
+    pub directory: String,
+    /// When its process was about to be made, in nanoseconds of `CLOCK_MONOTONIC`.
+    pub started: u64,
+    /// One for each of its calls.
+    pub calls: Vec<Attempt>,
+    /// How its process ended.
+    pub exit: Exit,
+}
+
+/// What came of one call.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    /// How far it got.
+    pub progress: Progress,
+    /// A time before it entered the kernel.
+    pub before: u64,
+    /// A time after it returned, or else after the case ended.
+    pub after: u64,
+}
+
+/// How far a call got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Progress {
+    /// The case ended before it.
+    NotReached,
+    /// The case ended during it.
+    Unfinished,
+    /// The sandbox does not allow it.
+    Refused,
+    /// It succeeded.
+    Returned(i64),
+    /// It failed with this errno.
+    Failed(u32),
+}
+
+/// How the process of a case ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    /// After its last call.
+    Completed,
+    /// Earlier, with this status.
+    Status(u8),
+    /// By this signal.
+    Signal(u8),
+    /// By the watchdog.
+    Hung,
+}
+
+pub(super) fn send(mut channel: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let bytes = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    channel.write_all(&(bytes.len() as u64).to_le_bytes())?;
+    channel.write_all(&bytes)
+}
+
+pub(super) fn receive<T: DeserializeOwned>(mut channel: impl Read) -> io::Result<T> {
+    let (mut length, mut bytes) = ([0; 8], Vec::new());
+    channel.read_exact(&mut length)?;
+    channel.take(u64::from_le_bytes(length)).read_to_end(&mut bytes)?;
+    postcard::from_bytes(&bytes).map_err(io::Error::other)
+}

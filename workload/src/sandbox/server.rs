@@ -1,0 +1,133 @@
+//! The process that forks each case and watches over it.
+
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+use std::{env, io, process};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{WaitOptions, WaitStatus, wait};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use super::policy::Policy;
+use super::protocol::{Batch, Execution, Exit, Setup, receive, send};
+use super::{LAST_WAIT, isolation};
+use crate::Executable;
+use crate::executor::raw::{self, now};
+use crate::executor::{Executor, Functions};
+
+/// If this process was started as a sandbox's server, serves and exits. Call it first in `main`.
+pub fn serve_if_asked() {
+    // The server kills every process that it can see, so it must be the first of a pid namespace.
+    if process::id() == 1 && env::args_os().next().is_some_and(|name| name == isolation::SERVER_NAME) {
+        // It ends when its channel closes, and has nowhere else to say why.
+        process::exit(serve().is_err().into());
+    }
+}
+
+fn serve() -> io::Result<()> {
+    // The first reading of the clock finds the vDSO, through /proc.
+    now();
+    let channel = isolation::detach()?;
+    let executor = set_up(&receive(&channel)?);
+    send(&channel, &executor.as_ref().map(drop))?;
+    let Ok(executor) = executor else { return Ok(()) };
+    loop {
+        send(&channel, &run_batch(&executor, &receive(&channel)?, &channel))?;
+    }
+}
+
+fn set_up(setup: &Setup) -> Result<Executor, String> {
+    let functions = Functions::load(&setup.libraries)?;
+    let shut_in = || {
+        let mut key = [0; 8];
+        getrandom(&mut key, GetRandomFlags::INSECURE)?;
+        let policy = Policy::new(u64::from_le_bytes(key));
+        isolation::enter(setup.root.as_deref())?;
+        isolation::restrict(&policy)?;
+        raw::block_child_signal();
+        Executor::new(policy, functions)
+    };
+    shut_in().map_err(|cause| super::Error::Launch(cause).to_string())
+}
+
+fn run_batch(executor: &Executor, batch: &Batch<'_>, channel: &UnixStream) -> Result<Vec<Execution>, String> {
+    let mut executions = Vec::new();
+    for (index, program) in batch.programs.iter().enumerate() {
+        match run_case(executor, program, format!("/{index}"), batch.patience) {
+            Ok(execution) => executions.push(execution),
+            Err(Failure::Stuck) => {
+                return Err(
+                    "a case is stuck in the kernel, and cannot be killed; see the kernel's log".into()
+                );
+            }
+            // An earlier case may have filled the filesystem, or left its directory and damaged the root.
+            Err(Failure::Start(_)) if index > 0 => break,
+            Err(Failure::Start(cause)) => {
+                return Err(format!("cannot start a case: {cause}; check the filesystem under test"));
+            }
+        }
+        // Hangs take long, and kverdict may have been killed meanwhile.
+        let is_closed =
+            || poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
+        if executions[index].exit == Exit::Hung && is_closed() {
+            break;
+        }
+    }
+    Ok(executions)
+}
+
+enum Failure {
+    Start(Errno),
+    Stuck,
+}
+
+fn run_case(
+    executor: &Executor,
+    program: &Executable,
+    directory: String,
+    patience: Duration,
+) -> Result<Execution, Failure> {
+    let (ledger, started) = (&executor.ledger, now());
+    let case = executor.start(program, &directory).map_err(Failure::Start)?;
+    let status = watch(case, || Duration::from_nanos(now().saturating_sub(ledger.last_progress())), patience);
+    kill_the_rest()?;
+    if let Some(cause) = ledger.failed_start() {
+        return Err(Failure::Start(cause));
+    }
+    let exit = match status.map(|status| (status.terminating_signal(), status.exit_status())) {
+        None => Exit::Hung,
+        Some((Some(signal), _)) => Exit::Signal(signal as u8),
+        Some(_) if ledger.is_complete() => Exit::Completed,
+        Some((None, status)) => Exit::Status(status.unwrap_or_default() as u8),
+    };
+    Ok(Execution { directory, started, calls: ledger.attempts(program.calls.len()), exit })
+}
+
+/// Reaps a child if one has ended. The error is for having none left.
+fn reap() -> Result<Option<(i32, WaitStatus)>, Errno> {
+    let options = WaitOptions::NOHANG | WaitOptions::from_bits_retain(libc::__WALL as u32);
+    Ok(wait(options)?.map(|(pid, status)| (pid.as_raw_pid(), status)))
+}
+
+/// How the case's process ended, unless it is idle for too long.
+fn watch(case: i32, idle: impl Fn() -> Duration, patience: Duration) -> Option<WaitStatus> {
+    loop {
+        match reap().ok()? {
+            Some((pid, status)) if pid == case => return Some(status),
+            Some(_) => {}
+            None => raw::await_child_signal(patience.checked_sub(idle())?),
+        }
+    }
+}
+
+fn kill_the_rest() -> Result<(), Failure> {
+    let began = Instant::now();
+    while let Ok(ended) = reap() {
+        if ended.is_none() {
+            raw::kill_all();
+            raw::await_child_signal(LAST_WAIT.checked_sub(began.elapsed()).ok_or(Failure::Stuck)?);
+        }
+    }
+    Ok(())
+}

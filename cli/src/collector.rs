@@ -5,21 +5,38 @@ use std::mem;
 use mediator::{Checker, MOST_VIOLATIONS, ModelTraceConsumer, StateLine, Step};
 use model::{CoverageCounter, Outcome, Verdict};
 use pipeline::{Consumer, Run};
-use report::check::{Cause, Findings, Part, Violation, Waivers};
+use report::check::{Cases, Cause, Findings, Part, Problem, Violation, Waivers};
 use trace::text::{CallText, SyscallName};
+use trace::{Case, Seq};
 
 pub struct Collector<'a> {
     checker: Checker,
-    pub coverage: Option<CoverageCounter>,
+    coverage: Option<CoverageCounter>,
     findings: Findings,
     in_scope: Part,
     waivers: &'a Waivers,
     is_alarmed: bool,
+    /// The case of the sandbox that the steps belong to: its name, and the operation of each of its calls.
+    case: Option<(String, Vec<Option<Seq>>)>,
+}
+
+/// All that a report is made from.
+pub struct Judged {
+    pub findings: Findings,
+    pub coverage: Option<CoverageCounter>,
+    pub store_failed: bool,
 }
 
 impl ModelTraceConsumer for Collector<'_> {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
+        // The executor's own calls would pad the counts and the coverage.
+        if let (Some((_, calls)), Some(judgement)) = (&self.case, step.judgement())
+            && judgement.verdict != Verdict::Violation
+            && judgement.call.is_some_and(|(operation, _)| !calls.contains(&Some(operation.seq)))
+        {
+            return;
+        }
         self.checker.consume(step);
         self.coverage.consume(step);
         match step.judgement().map(|judgement| (judgement.verdict, judgement.call)) {
@@ -39,6 +56,11 @@ impl ModelTraceConsumer for Collector<'_> {
 }
 
 impl Consumer for Collector<'_> {
+    fn enter_case(&mut self, case: Option<&Case>) {
+        self.case =
+            case.map(|case| (case.name.clone(), case.calls.iter().map(|call| call.operation).collect()));
+    }
+
     fn take_alarm(&mut self) -> bool {
         mem::take(&mut self.is_alarmed)
     }
@@ -47,17 +69,33 @@ impl Consumer for Collector<'_> {
 impl<'a> Collector<'a> {
     pub fn new(waivers: &'a Waivers, coverage: Option<CoverageCounter>) -> Self {
         let (checker, findings, in_scope) = Default::default();
-        Self { checker, coverage, findings, in_scope, waivers, is_alarmed: false }
+        Self { checker, coverage, findings, in_scope, waivers, is_alarmed: false, case: None }
     }
 
-    pub fn into_findings(mut self, run: Run) -> Findings {
+    pub fn finish(mut self, run: Run) -> Judged {
         self.renew_checker();
-        let Run { kernel, command, status, has_gaps, is_cut, outlived_scopes, .. } = run;
+        let Run {
+            kernel,
+            command,
+            status,
+            has_gaps,
+            is_cut,
+            outlived_scopes,
+            was_interrupted,
+            store_failed,
+            ..
+        } = run;
+        let problems =
+            run.mishaps.into_iter().map(|one| Problem { case: one.case, message: one.message }).collect();
+        let cases =
+            (run.cases > 0).then_some(Cases { count: run.cases, problem_count: run.mishap_count, problems });
         let broken_invariant = run
             .broken_invariant
             .map(|(seq, how)| format!("the model broke an invariant at #{}: {how}", seq.0));
         let in_scope = run.has_scopes.then_some(self.in_scope);
-        Findings {
+        let findings = Findings {
+            cases,
+            was_interrupted,
             kernel,
             command,
             status,
@@ -67,12 +105,18 @@ impl<'a> Collector<'a> {
             broken_invariant,
             in_scope,
             ..self.findings
-        }
+        };
+        Judged { findings, coverage: self.coverage, store_failed }
     }
 
     fn take_violation(&mut self) {
         let Some(found) = self.checker.violations().last() else { return };
-        let (cause, violation) = (cause_of(found), describe(found));
+        let (cause, mut violation) = (cause_of(found), describe(found));
+        if let Some((name, calls)) = &self.case {
+            violation.case = Some(name.clone());
+            violation.case_call =
+                calls.iter().position(|&call| call == Some(found.seq)).map(|index| index + 1);
+        }
         self.is_alarmed |= !self.waivers.cover(&cause);
         self.findings.add(cause, violation);
         // A full checker explains no more, and a flood of waived violations must not hide a new one.
@@ -118,7 +162,7 @@ fn cause_of(found: &mediator::Violation) -> Cause {
     }
 }
 
-fn describe(found: &mediator::Violation) -> Violation {
+pub fn describe(found: &mediator::Violation) -> Violation {
     let line = |StateLine { role, what, state, since }: &StateLine| {
         let since = since.as_ref().map(|since| format!("since {since}")).unwrap_or_default();
         let parts: Vec<_> =
@@ -135,5 +179,13 @@ fn describe(found: &mediator::Violation) -> Violation {
     let call = found.operation.as_ref().map(|operation| {
         format!("#{} pid {}  {}", operation.seq.0, operation.call.pid.0, CallText::of(operation))
     });
-    Violation { seq: found.seq.0, message: found.headline.clone(), call, rule: found.meaning.into(), state }
+    Violation {
+        seq: found.seq.0,
+        case: None,
+        case_call: None,
+        message: found.headline.clone(),
+        call,
+        rule: found.meaning.into(),
+        state,
+    }
 }

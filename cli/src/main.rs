@@ -4,6 +4,7 @@ mod collector;
 mod commands;
 mod input;
 mod output;
+mod reporting;
 mod status;
 mod target;
 
@@ -32,6 +33,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    workload::sandbox::serve_if_asked();
     let cli = Cli::parse();
     env_logger::Builder::new()
         .filter_level(if cli.verbose { LevelFilter::Debug } else { LevelFilter::Warn })

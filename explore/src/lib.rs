@@ -1,1 +1,18 @@
 //! Makes programs and has them judged.
+//!
+//! ```no_run
+//! use kverdict_explore::{Case, Runner, RunnerOptions};
+//! use workload::{Descriptions, Program};
+//!
+//! workload::sandbox::serve_if_asked();
+//! let program = Program::parse(Descriptions::builtin(), r"mkdir(&AUTO='./d\x00', 0755)")?;
+//! let mut checker = mediator::Checker::default();
+//! let mut runner = Runner::start(RunnerOptions::default())?;
+//! let ran = runner.run(&[Case { name: "mkdir".into(), executable: program.lower() }], &mut checker)?;
+//! println!("{}, {} violations", ran[0].calls[0].result, checker.summary().violations);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod runner;
+
+pub use runner::{At, Case, RunError, Runner, RunnerOptions};

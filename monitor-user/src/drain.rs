@@ -44,6 +44,16 @@ pub(crate) struct Shared {
     /// The bytes that were sent and not yet decoded.
     pub backlog: AtomicUsize,
     pub stop: Notify,
+    /// Asks for all that is in the ring, and then for a [`Message::CaughtUp`].
+    pub catch_up: Notify,
+}
+
+/// What the thread sends to the session.
+pub(crate) enum Message {
+    /// Records, each after its length.
+    Batches(Vec<Bytes>),
+    /// The ring was empty, and the probes had counted this.
+    CaughtUp(Tally),
 }
 
 /// How tracing ended.
@@ -92,7 +102,7 @@ impl Drain {
     pub(crate) fn start(
         self,
         shared: Arc<Shared>,
-        batches: Sender<Vec<Bytes>>,
+        batches: Sender<Message>,
     ) -> Result<JoinHandle<Result<Ending, Error>>, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start tokio")?;
         let signals = {
@@ -133,6 +143,10 @@ impl Drain {
                 ready = ring.readable() => ready.to("watch the ring")?.clear_ready(),
                 () = sleep(POLL) => {}
                 () = outlet.shared.stop.notified() => break false,
+                () = outlet.shared.catch_up.notified() => {
+                    outlet.copy(ring.get_mut(), usize::MAX);
+                    let _ = outlet.batches.send(Message::CaughtUp(probes.tally()?));
+                }
                 signal = signals.next() => match &subject {
                     Subject::Command(child) if stop_at.is_none() => {
                         to_pass_on = Some((Instant::now() + GRACE, signal, child));
@@ -163,7 +177,7 @@ impl Drain {
 /// Passes records on in batches.
 struct Outlet {
     shared: Arc<Shared>,
-    batches: Sender<Vec<Bytes>>,
+    batches: Sender<Message>,
     buffer: BytesMut,
 }
 
@@ -189,7 +203,7 @@ impl Outlet {
             batches.push(self.buffer.split().freeze());
             self.shared.backlog.fetch_add(copied, Ordering::Relaxed);
             // All at once, since each message may cost a switch of threads. The receiver outlives this one.
-            let _ = self.batches.send(batches);
+            let _ = self.batches.send(Message::Batches(batches));
         }
     }
 }

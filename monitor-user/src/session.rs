@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
-use std::{panic, vec};
+use std::{mem, panic, vec};
 
 use bytes::Bytes;
 use trace::Record;
 
 use crate::decode::Decoder;
-use crate::drain::{Drain, Ending, Shared};
+use crate::drain::{Drain, Ending, Message, Shared};
 use crate::error::Error;
 
 /// The longest wait for a batch.
@@ -29,7 +29,7 @@ const IDLE: Duration = Duration::from_millis(200);
 /// - A `Lost` stands where records are missing. A call is counted at the gap where it entered.
 pub struct Session {
     decoder: Decoder,
-    batches: Receiver<Vec<Bytes>>,
+    batches: Receiver<Message>,
     received: vec::IntoIter<Bytes>,
     shared: Arc<Shared>,
     drain: Option<JoinHandle<Result<Ending, Error>>>,
@@ -62,8 +62,8 @@ impl Session {
     pub fn next_batch(&mut self) -> Result<Option<vec::Drain<'_, Record>>, Error> {
         if self.received.len() == 0 {
             match self.batches.recv_timeout(IDLE) {
-                Ok(batches) => self.received = batches.into_iter(),
-                Err(RecvTimeoutError::Timeout) => {}
+                Ok(Message::Batches(batches)) => self.received = batches.into_iter(),
+                Ok(Message::CaughtUp(_)) | Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
                     let Some(drain) = self.drain.take() else { return Ok(None) };
                     let ending = drain.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
@@ -77,6 +77,31 @@ impl Session {
             self.decoder.decode(&batch);
         }
         Ok(Some(self.decoder.records.drain(..)))
+    }
+
+    /// All the records that have not been given yet, for a caller who knows that no traced task is making
+    /// any now. `None` if the session has ended.
+    pub fn catch_up(&mut self) -> Result<Option<Vec<Record>>, Error> {
+        self.shared.catch_up.notify_one();
+        loop {
+            for batch in self.received.by_ref() {
+                self.shared.backlog.fetch_sub(batch.len(), Ordering::Relaxed);
+                self.decoder.decode(&batch);
+            }
+            match self.batches.recv() {
+                Ok(Message::Batches(batches)) => self.received = batches.into_iter(),
+                Ok(Message::CaughtUp(tally)) => {
+                    self.decoder.loss(tally.gaps, tally.lost);
+                    return Ok(Some(mem::take(&mut self.decoder.records)));
+                }
+                Err(_) => return self.next_batch().map(|_| None),
+            }
+        }
+    }
+
+    /// Whether tracing has stopped, though records may be left to give.
+    pub fn has_stopped(&self) -> bool {
+        self.drain.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
     /// After the end: whether tracing was stopped, and so some tasks may still run.

@@ -2,6 +2,7 @@
 
 use trace::{Fact, Facts, Record};
 
+use crate::cases::Cases;
 use crate::{Consumer, Error, Invariants, Run, SavedTrace};
 
 /// Passes the model trace of a saved trace to a consumer. A file may hold several, one after the other.
@@ -15,6 +16,7 @@ pub fn judge_saved(
         let Record::Initial(initial) = first else { return Err(Error::NoInitial(trace.path().into())) };
         consumer.started()?;
         let mut mediator = run.begin(&initial, &mut *consumer, Facts::default(), invariants);
+        let mut cases = Cases::default();
         while let Some(record) = trace.read()? {
             match record {
                 Record::Fact(fact) => mediator.environment().learn(Fact::clone(fact)),
@@ -25,7 +27,7 @@ pub fn judge_saved(
                 _ if mediator.consumer().has_given_up() => return Ok(run),
                 _ => {
                     run.note(record);
-                    mediator.push(record);
+                    cases.push(&mut mediator, record);
                 }
             }
         }

@@ -12,6 +12,8 @@
 //! ```
 
 mod adoption;
+mod batches;
+mod cases;
 mod error;
 mod handover;
 mod journal;
@@ -23,11 +25,12 @@ mod run;
 mod saved;
 mod store;
 
+pub use batches::{Batches, Opening};
 pub use error::Error;
 pub use judge_live::{LiveRun, judge_live};
 pub use judge_saved::judge_saved;
 pub use live::{Observer, Target, follow};
 pub use output::{Audience, OutputFile};
-pub use run::{Consumer, Invariants, Run};
+pub use run::{Consumer, Invariants, Mishap, Run};
 pub use saved::SavedTrace;
 pub use store::{Files, Store, Window};

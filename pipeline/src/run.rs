@@ -2,7 +2,7 @@
 
 use mediator::{Checker, Mediator, ModelTraceConsumer};
 use model::BrokenInvariant;
-use trace::{Bytes, CommandStatus, Environment, Initial, Record, Seq};
+use trace::{Bytes, CallResult, Case, CommandStatus, Ending, Environment, Initial, Record, Seq};
 
 use crate::Error;
 
@@ -12,6 +12,10 @@ pub trait Consumer: ModelTraceConsumer {
     fn started(&mut self) -> Result<(), Error> {
         Ok(())
     }
+
+    /// The next steps belong to this case of the sandbox, or to none. A case comes before its calls, and again
+    /// before the closing scan of its directory.
+    fn enter_case(&mut self, _case: Option<&Case>) {}
 
     /// Whether it has met something since it was last asked that makes the latest calls worth saving.
     fn take_alarm(&mut self) -> bool {
@@ -54,13 +58,58 @@ pub struct Run {
     pub has_gaps: bool,
     /// The trace stops short of its end.
     pub is_cut: bool,
+    /// A signal stopped it before all its cases had run.
+    pub was_interrupted: bool,
+    /// How many cases of the sandbox it has.
+    pub cases: u64,
+    /// How often one of them hung, was killed or had a call refused.
+    pub mishap_count: u64,
+    /// The first of those.
+    pub mishaps: Vec<Mishap>,
     /// The live trace could not be stored to its end. The error has been logged.
     pub store_failed: bool,
     /// The first invariant that did not hold, and after which call.
     pub broken_invariant: Option<(Seq, BrokenInvariant)>,
 }
 
+/// Why a case did not run as it was written.
+#[derive(Clone, Debug)]
+pub struct Mishap {
+    /// Its name.
+    pub case: String,
+    /// What happened.
+    pub message: String,
+}
+
+/// So many mishaps are kept.
+const MISHAPS: usize = 1000;
+
 impl Run {
+    /// For one report on this trace and a later one.
+    pub fn joined(mut self, later: Self) -> Self {
+        if !self.kernel.split(" and ").any(|known| known == later.kernel) {
+            self.kernel = [self.kernel, later.kernel].join(" and ").trim_start_matches(" and ").into();
+        }
+        self.mishaps.extend(later.mishaps);
+        self.mishaps.truncate(MISHAPS);
+        let failure = self.status.filter(|&status| status != CommandStatus::Exited(0));
+        Self {
+            kernel: self.kernel,
+            command: if failure.is_some() { self.command } else { later.command },
+            status: failure.or(later.status),
+            has_scopes: self.has_scopes || later.has_scopes,
+            outlived_scopes: self.outlived_scopes || later.outlived_scopes,
+            has_gaps: self.has_gaps || later.has_gaps,
+            is_cut: self.is_cut || later.is_cut,
+            was_interrupted: self.was_interrupted || later.was_interrupted,
+            cases: self.cases + later.cases,
+            mishap_count: self.mishap_count + later.mishap_count,
+            mishaps: self.mishaps,
+            store_failed: self.store_failed || later.store_failed,
+            broken_invariant: self.broken_invariant.or(later.broken_invariant),
+        }
+    }
+
     pub(crate) fn begin<C: ModelTraceConsumer, E: Environment>(
         &mut self,
         initial: &Initial,
@@ -82,7 +131,27 @@ impl Run {
         match *record {
             Record::Lost { .. } => self.has_gaps = true,
             Record::End { status } => self.status = status,
+            Record::Case(ref case) => self.note_case(case),
             _ => {}
+        }
+    }
+
+    fn note_case(&mut self, case: &Case) {
+        let calls = |result| {
+            let numbered = (1..).zip(&case.calls).filter(move |(_, call)| call.result == result);
+            numbered.map(|(number, call)| format!("call {number} ({})", call.name))
+        };
+        let refusals = calls(CallResult::Refused).map(|call| format!("the sandbox refused {call}"));
+        let ending = matches!(case.ending, Ending::Hung | Ending::Killed(_)).then(|| {
+            let during = calls(CallResult::Unfinished).next().map(|call| format!(" in {call}"));
+            format!("it {}{}", case.ending, during.unwrap_or_default())
+        });
+        self.cases += 1;
+        for message in refusals.chain(ending) {
+            self.mishap_count += 1;
+            if self.mishaps.len() < MISHAPS {
+                self.mishaps.push(Mishap { case: case.name.clone(), message });
+            }
         }
     }
 

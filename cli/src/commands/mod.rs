@@ -6,6 +6,7 @@ mod extract;
 mod mediate;
 mod model;
 mod record;
+mod run;
 mod show;
 mod trace;
 
@@ -19,6 +20,8 @@ use crate::status::Status;
 pub enum Command {
     /// Judge the kernel by the calls of a command, of running tasks, or of a saved trace
     Check(check::Options),
+    /// Run programs in a sandbox, and judge the kernel by their calls
+    Run(run::Options),
     /// Show system calls as they happen, as strace does
     Trace(trace::Options),
     /// Save a trace, to be checked later or elsewhere
@@ -39,6 +42,7 @@ impl Command {
     pub fn run(self) -> Result<Status> {
         match self {
             Self::Check(options) => check::run(&options),
+            Self::Run(options) => run::run(&options),
             Self::Mediate(options) => mediate::run(&options),
             Self::Model(options) => model::run(&options),
             Self::Coverage(options) => coverage::run(&options),

@@ -233,7 +233,7 @@ impl Decoder {
     }
 
     /// Every processor reports each gap, so most reports are stale.
-    fn loss(&mut self, gaps: u64, lost: u64) {
+    pub(crate) fn loss(&mut self, gaps: u64, lost: u64) {
         if gaps > self.reported.gaps || lost > self.reported.lost {
             self.records.push(Record::Lost { count: lost.saturating_sub(self.reported.lost) });
             self.reported.gaps = gaps.max(self.reported.gaps);

@@ -41,6 +41,17 @@ pub(super) fn cases(report: &Report<'_>) -> Vec<Case> {
         note: format!("the command {status}"),
         result: if status == CommandStatus::Exited(0) { Outcome::Passed } else { Outcome::Broken },
     }));
+    cases.extend(findings.cases.iter().map(|programs| {
+        Case {
+            name: "cases".into(),
+            note: [programs.summary()]
+                .into_iter()
+                .chain(programs.details().to_string().lines().map(String::from))
+                .collect::<Vec<_>>()
+                .join("; "),
+            result: if programs.problem_count == 0 { Outcome::Passed } else { Outcome::Broken },
+        }
+    }));
     cases
 }
 

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use trace::{Bytes, CommandStatus};
 
+use super::Cases;
+
 /// At most this many violations of one cause are kept. The rest are only counted.
 const KEPT: usize = 1000;
 
@@ -34,6 +36,10 @@ pub struct Findings {
     pub has_gaps: bool,
     /// The trace stops short of its end.
     pub is_cut: bool,
+    /// A signal stopped it before all its cases had run.
+    pub was_interrupted: bool,
+    /// The programs that ran in the sandbox, if any did.
+    pub cases: Option<Cases>,
     /// It went on in a new part, which did not know what the scopes held.
     pub outlived_scopes: bool,
     /// How the model broke one of its own invariants, if it did.
@@ -82,6 +88,12 @@ pub struct Cause {
 pub struct Violation {
     /// The operation.
     pub seq: u64,
+    /// The program that made it, if that ran in the sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
+    /// Which of the program's calls it is, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub case_call: Option<usize>,
     /// What happened and what should have, in one line.
     pub message: String,
     /// The call that showed the fault, with its number, process and result. A closing scan has none.
@@ -107,6 +119,12 @@ impl Repeats {
 }
 
 impl Findings {
+    /// Whether the command failed, or a program did not go as it was written.
+    pub fn workload_failed(&self) -> bool {
+        self.status.is_some_and(|status| status != CommandStatus::Exited(0))
+            || self.cases.as_ref().is_some_and(|cases| cases.problem_count > 0)
+    }
+
     /// Adds a violation.
     pub fn add(&mut self, cause: Cause, violation: Violation) {
         let repeats = self.causes.entry(cause).or_insert(Repeats { count: 0, kept: Vec::new() });

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use trace::{CommandStatus, Name};
 
-use super::{Cause, Part, Report, Tally, Verdict, Violation, Waiver};
+use super::{Cases, Cause, Part, Report, Tally, Verdict, Violation, Waiver};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -20,6 +20,8 @@ struct Document<'a> {
     kernel: &'a str,
     command: Vec<Name>,
     status: Option<CommandStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cases: Option<&'a Cases>,
     path_calls: Part,
     changing_calls: Part,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,6 +63,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()>
         kernel: &findings.kernel,
         command: findings.command.iter().cloned().map(Name).collect(),
         status: findings.status,
+        cases: findings.cases.as_ref(),
         path_calls: findings.path_calls,
         changing_calls: findings.changing_calls,
         in_scope: findings.in_scope,

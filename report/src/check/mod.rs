@@ -5,6 +5,7 @@ mod findings;
 mod json;
 mod junit;
 mod ktap;
+mod programs;
 mod text;
 mod waivers;
 
@@ -13,7 +14,10 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 pub use findings::{Cause, Findings, Part, Repeats, Tally, Violation};
+pub use programs::{Cases, Problem};
 pub use waivers::{Waiver, WaiverError, Waivers};
+
+use crate::numbers::plural;
 
 /// The verdict on a whole trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -67,6 +71,15 @@ impl<'a> Report<'a> {
         Self { findings, standing, waivers, doubts: doubts(findings, min_judged) }
     }
 
+    /// Makes each waiver that covers nothing a doubt: either its fault is gone, or its test is.
+    pub fn doubt_unused_waivers(&mut self) {
+        let unused = self.waivers.iter().filter(|(_, covered)| *covered == 0).count() as u64;
+        if unused > 0 {
+            self.doubts
+                .push(format!("{} covered no violation; remove what is unused", plural(unused, "waiver")));
+        }
+    }
+
     /// The verdict. A violation stands whatever else is missing.
     pub fn verdict(&self) -> Verdict {
         match (self.standing.is_empty(), self.doubts.is_empty()) {
@@ -102,6 +115,9 @@ fn doubts(findings: &Findings, min_judged: f64) -> Vec<String> {
     }
     if findings.outlived_scopes {
         doubts.push("--last made kverdict forget what the scopes held; raise it, or leave it out".into());
+    }
+    if findings.was_interrupted {
+        doubts.push("a signal stopped the run before its last case".into());
     }
     if findings.is_cut {
         doubts.push("the trace is cut short, so its last calls are missing; record it again".into());

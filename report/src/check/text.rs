@@ -35,6 +35,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()>
     if let Some(status) = findings.status.filter(|&status| status != CommandStatus::Exited(0)) {
         writeln!(out, "the command {status}")?;
     }
+    findings.cases.iter().try_for_each(|cases| writeln!(out, "{}{}", cases.details(), cases.summary()))?;
     let label = if report.verdict() == Verdict::Inconclusive { "inconclusive" } else { "note" };
     report.doubts.iter().try_for_each(|doubt| writeln!(out, "{label}: {doubt}"))?;
     if report.verdict() == Verdict::Conforms {
@@ -54,6 +55,10 @@ pub(super) fn explanation(cause: &Cause, repeats: &Repeats) -> impl Display {
     fmt::from_fn(move |f| {
         let first = repeats.first();
         first.call.iter().chain(&first.state).try_for_each(|line| writeln!(f, "  {line}"))?;
+        if let Some(case) = &first.case {
+            let call = first.case_call.map(|number| format!(", call {number}")).unwrap_or_default();
+            writeln!(f, "  case    {}{call}", Escaped(case.as_bytes()))?;
+        }
         writeln!(f, "  rule    {}", first.rule)?;
         write!(f, "  event   {}", cause.event)?;
         cause.filesystem.iter().try_for_each(|name| write!(f, ", on {}", Escaped(name.as_bytes())))?;

@@ -1,0 +1,90 @@
+//! `kverdict run`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use explore::{Case, Runner};
+use report::check::Problem;
+use trace::CallResult;
+use trace::text::Escaped;
+use workload::sandbox::MOST_CALLS;
+use workload::{Descriptions, Program};
+
+use crate::input::read_text;
+use crate::output::Stream;
+use crate::reporting::{ReportOptions, SandboxOptions};
+use crate::status::Status;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Programs in syzkaller's text form. Each runs in an empty directory of its own
+    #[arg(required = true, value_name = "PROGRAM.syz")]
+    programs: Vec<PathBuf>,
+
+    /// Print what each call returned, to standard error
+    #[arg(long)]
+    results: bool,
+
+    #[command(flatten)]
+    sandbox: SandboxOptions,
+
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    let paths: Vec<_> = options.programs.iter().map(PathBuf::as_path).collect();
+    let programs =
+        paths.iter().map(|path| read_program(Descriptions::builtin(), path)).collect::<Result<Vec<_>>>()?;
+    let cases: Vec<_> = (paths.iter().zip(&programs))
+        .map(|(path, program)| Case { name: path.display().to_string(), executable: program.lower() })
+        .collect();
+    let reporting = options.report.open(&paths, &[options.sandbox.save.as_deref()], Stream::Stdout)?;
+    let (mut collector, mut runner) =
+        (reporting.collector(), Runner::start(options.sandbox.runner_options()?)?);
+    let ran = runner.run(&cases, &mut collector)?;
+    let mut judged = collector.finish(runner.finish()?);
+    for (program, case) in programs.iter().zip(&ran) {
+        if options.results {
+            print_results(case);
+        }
+        surprises(program, case)
+            .for_each(|problem| judged.findings.cases.get_or_insert_default().add(problem));
+    }
+    reporting.deliver(judged)
+}
+
+fn read_program(descriptions: &Descriptions, path: &Path) -> Result<Program> {
+    let program = Program::parse(descriptions, &read_text(path, "program")?);
+    let program = program.map_err(|error| error.in_file(path.display()))?;
+    let count = program.calls().len();
+    ensure!(count > 0, "{path:?} has no calls; check its path");
+    ensure!(count <= MOST_CALLS, "{path:?} has {count} calls, and a program may have {MOST_CALLS}; split it");
+    Ok(program)
+}
+
+fn print_results(case: &trace::Case) {
+    for (number, call) in (1..).zip(&case.calls) {
+        anstream::eprintln!(
+            "{}: call {number} ({}) = {}",
+            Escaped(case.name.as_bytes()),
+            call.name,
+            call.result
+        );
+    }
+}
+
+/// The calls that did not fail as their comments say.
+fn surprises(program: &Program, case: &trace::Case) -> impl Iterator<Item = Problem> {
+    (1..).zip(program.calls().iter().zip(&case.calls)).filter_map(|(number, (written, made))| {
+        let expected = written.expected_error()?;
+        let what = match made.result {
+            CallResult::Failed(_) if made.result.to_string() == expected => return None,
+            CallResult::Failed(_) => format!("failed with {}", made.result),
+            CallResult::Returned(_) => "succeeded".into(),
+            other => format!("was {other}"),
+        };
+        let message = format!("call {number} ({}) {what}, and its comment says {expected}", made.name);
+        Some(Problem { case: case.name.clone(), message })
+    })
+}

@@ -1,0 +1,105 @@
+//! Finds the records of each case, and among them the operation of each of its calls.
+//!
+//! The executor notes the time before and after each call, on the clock of the probes. So it needs no
+//! marks in the trace, and no knowledge of which calls are traced.
+
+use trace::text::SyscallName;
+use trace::{CallResult, CaseCall, Ending, Operation, Record, Return, Syscall};
+use workload::executable::{Callee, Pseudo};
+use workload::sandbox::{Attempt, Execution, Exit, Progress};
+
+use super::Case;
+
+/// The records of a batch with a record for each case ahead of its own, and those cases.
+pub(super) fn mark(
+    cases: &[Case],
+    executions: &[Execution],
+    records: Vec<Record>,
+) -> (Vec<Record>, Vec<trace::Case>) {
+    let (mut marked, mut ran) = (Vec::with_capacity(records.len() + cases.len()), Vec::new());
+    let mut records = records.into_iter();
+    for (index, (case, execution)) in cases.iter().zip(executions).enumerate() {
+        let next = executions.get(index + 1).map_or(u64::MAX, |next| next.started);
+        let count = records.as_slice().iter().take_while(|record| began(record) < next).count();
+        let described = describe(case, execution, &records.as_slice()[..count]);
+        marked.push(Record::Case(Box::new(described.clone())));
+        marked.extend(records.by_ref().take(count));
+        ran.push(described);
+    }
+    (marked, ran)
+}
+
+fn began(record: &Record) -> u64 {
+    match record {
+        Record::Operation(Operation { call, .. }) | Record::InFlight(call) => call.entered.0,
+        Record::Spawn(spawn) => spawn.entered.0,
+        _ => 0,
+    }
+}
+
+fn describe(case: &Case, execution: &Execution, records: &[Record]) -> trace::Case {
+    let mut operations: Vec<_> = records
+        .iter()
+        .filter_map(|record| if let Record::Operation(operation) = record { Some(operation) } else { None })
+        .collect();
+    operations.sort_by_key(|operation| operation.call.entered);
+    let describe_call = |(callee, attempt): (&Callee, &Attempt)| {
+        let operation = match *callee {
+            Callee::Syscall(number) => take(&mut operations, Syscall(number), attempt).map(|found| found.seq),
+            _ => None,
+        };
+        CaseCall { name: name_of(callee), operation, result: result_of(attempt.progress) }
+    };
+    let callees = case.executable.calls.iter().map(|call| &call.callee);
+    trace::Case {
+        name: case.name.clone(),
+        directory: execution.directory.clone(),
+        calls: callees.zip(&execution.calls).map(describe_call).collect(),
+        ending: match execution.exit {
+            Exit::Completed => Ending::Completed,
+            Exit::Status(status) => Ending::Exited(status),
+            Exit::Signal(signal) => Ending::Killed(signal),
+            Exit::Hung => Ending::Hung,
+        },
+    }
+}
+
+/// Takes out the operation of a call. Among concurrent calls of one kind, the result decides.
+fn take<'a>(
+    operations: &mut Vec<&'a Operation>,
+    syscall: Syscall,
+    attempt: &Attempt,
+) -> Option<&'a Operation> {
+    let returned = match attempt.progress {
+        Progress::NotReached | Progress::Refused => return None,
+        Progress::Unfinished => None,
+        Progress::Returned(value) => Some(Return::Value(value)),
+        Progress::Failed(errno) => Some(Return::Value(-i64::from(errno))),
+    };
+    let first = operations.partition_point(|operation| operation.call.entered.0 < attempt.before);
+    let candidates = (first..operations.len())
+        .take_while(|&index| operations[index].call.entered.0 <= attempt.after)
+        .filter(|&index| operations[index].call.syscall == syscall);
+    let best = candidates.min_by_key(|&index| Some(operations[index].ret) != returned)?;
+    Some(operations.remove(best))
+}
+
+fn name_of(callee: &Callee) -> String {
+    match callee {
+        Callee::Syscall(number) => SyscallName(Syscall(*number)).text().into(),
+        Callee::Pseudo(Pseudo::Program) => "syz_program".into(),
+        Callee::Pseudo(Pseudo::Sleeper) => "syz_sleeper".into(),
+        Callee::Pseudo(Pseudo::Proc) => "syz_proc".into(),
+        Callee::Function(name) => name.clone(),
+    }
+}
+
+fn result_of(progress: Progress) -> CallResult {
+    match progress {
+        Progress::NotReached => CallResult::NotReached,
+        Progress::Unfinished => CallResult::Unfinished,
+        Progress::Refused => CallResult::Refused,
+        Progress::Returned(value) => CallResult::Returned(value),
+        Progress::Failed(errno) => CallResult::Failed(errno),
+    }
+}

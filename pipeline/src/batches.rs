@@ -1,0 +1,137 @@
+//! Judges a server that runs batches of cases, each batch as a part of its own.
+
+use monitor_user::environment::{
+    LiveEnvironment, View, closing_scan, now, opening_scan, read_child, read_initial,
+};
+use monitor_user::{Monitor, Options, Session, Target};
+use trace::{Answer, Environment, Initial, Pid, Question, Record, Seq, Subject, Tid};
+
+use crate::cases::Cases;
+use crate::journal::Journal;
+use crate::{Consumer, Error, Invariants, Run, Store};
+
+/// Probes on a child of this process, whose whole root is a scope. It and its descendants make calls only
+/// during batches, and nothing else changes that root during one.
+pub struct Batches {
+    server: Pid,
+    session: Session,
+    /// Read before the first batch, since only its clocks change.
+    system: Option<(View, Initial)>,
+    store: Option<Box<dyn Store>>,
+    invariants: Invariants,
+    run: Run,
+}
+
+/// How things stood before a batch.
+pub struct Opening {
+    view: View,
+    initial: Initial,
+    records: Vec<Record>,
+}
+
+impl Batches {
+    /// Loads the probes. From now on SIGINT, SIGTERM and SIGHUP only [stop](Self::has_stopped) the tracing.
+    pub fn attach(
+        server: Pid,
+        monitor: &Options,
+        store: Option<Box<dyn Store>>,
+        invariants: Invariants,
+    ) -> Result<Self, Error> {
+        let session = Monitor::attach(monitor, Target::Process(server), None)?;
+        Ok(Self { server, session, system: None, store, invariants, run: Run::default() })
+    }
+
+    /// Whether a signal or the server's end has stopped the tracing.
+    pub fn has_stopped(&self) -> bool {
+        self.session.has_stopped()
+    }
+
+    /// Reads the system and the idle server.
+    pub fn open(&mut self) -> Result<Opening, Error> {
+        let (view, mut initial) = match &self.system {
+            Some(system) => system.clone(),
+            None => {
+                // How the server set itself up is no part of any batch.
+                self.session.catch_up()?;
+                let view = View::shared_by(&[self.server])?;
+                let initial = read_initial(&view, &[], &["/".into()])?;
+                self.store.iter_mut().try_for_each(|store| store.started())?;
+                self.system.insert((view, initial)).clone()
+            }
+        };
+        let elapsed = now().0 - initial.time.0;
+        (initial.time.0, initial.wall_clock) = (initial.time.0 + elapsed, initial.wall_clock + elapsed);
+        let listings =
+            opening_scan(&view, &initial, None)?.into_iter().map(|one| Record::Scanned(one.into()));
+        let records = listings.chain([Record::Task(read_child(&view, self.server)?.into())]).collect();
+        Ok(Opening { view, initial, records })
+    }
+
+    /// What was recorded of a batch that has ended, or `None` if the tracing has stopped.
+    pub fn records(&mut self) -> Result<Option<Vec<Record>>, Error> {
+        Ok(self.session.catch_up()?)
+    }
+
+    /// Judges and stores a batch, with a closing scan. `known` answers questions ahead of any look.
+    pub fn judge(
+        &mut self,
+        opening: Opening,
+        records: Vec<Record>,
+        known: impl Fn(&Question<'_>) -> Option<Answer>,
+        consumer: &mut impl Consumer,
+    ) -> Result<(), Error> {
+        let Opening { view, initial, records: before } = opening;
+        let (server, mut journal, mut cases) = (Tid(self.server.0), Journal::default(), Cases::default());
+        let environment =
+            journal.noting(Afterwards { looks: LiveEnvironment::new(&view, &initial), server, known });
+        let mut mediator = self.run.begin(&initial, consumer, environment, self.invariants);
+        // The server lives on, but makes no more calls in this part.
+        let exit = Record::Exit { tid: server, time: now(), dumped_core: false };
+        let closing =
+            closing_scan(&view, &initial).into_iter().map(|listing| Record::Closing(listing.into()));
+        let after = [exit].into_iter().chain(closing).chain([Record::End { status: None }]);
+        self.store.iter_mut().try_for_each(|store| store.write(&Record::Initial(initial.clone().into())))?;
+        for record in before.into_iter().chain(records).chain(after) {
+            self.run.note(&record);
+            cases.push(&mut mediator, &record);
+            if let Some(store) = &mut self.store {
+                journal.hold(record);
+                journal.release(store.as_mut())?;
+            }
+        }
+        self.run.end(mediator);
+        let Some(store) = &mut self.store else { return Ok(()) };
+        journal.release_all(store.as_mut())?;
+        store.close_part()
+    }
+
+    /// Detaches the probes. If cases were left out, a stored trace ends in a part that is cut, to show that.
+    pub fn finish(self, was_interrupted: bool) -> Result<Run, Error> {
+        if let (true, Some(mut store), Some((_, initial))) = (was_interrupted, self.store, self.system) {
+            store.write(&Record::Initial(initial.into()))?;
+            store.close_part()?;
+        }
+        Ok(Run { was_interrupted, ..self.run })
+    }
+}
+
+/// The system after a batch, when all of its tasks but the server have gone.
+struct Afterwards<F> {
+    looks: LiveEnvironment,
+    server: Tid,
+    known: F,
+}
+
+impl<F: Fn(&Question<'_>) -> Option<Answer>> Environment for Afterwards<F> {
+    fn ask(&mut self, question: &Question<'_>) -> Option<Answer> {
+        match question.subject {
+            // Cases inherit the server's security label, and a task that is gone has none to read.
+            Subject::Confinement => self.looks.ask(&Question { tid: self.server, ..*question }),
+            _ => (self.known)(question).or_else(|| self.looks.ask(question)),
+        }
+    }
+
+    fn retire(&mut self, seq: Seq) {
+        self.looks.retire(seq);
+    }
+}

@@ -14,5 +14,6 @@
 //! ```
 
 mod runner;
+pub mod suite;
 
 pub use runner::{At, Case, RunError, Runner, RunnerOptions};

@@ -19,6 +19,10 @@ static char buffer[512];
 static uint32_t words[4];
 
 int main(int argc, char **argv) {
+    if (argc > 1 && strcmp(argv[1], "large") == 0) {
+        MUST(ftruncate(MUST(creat("large", 0600)), 1L << 32));
+        call32(106 /* stat */, (long)"large", (long)buffer, 0, 0, 0);
+    }
     if (argc > 1) return 0;
     CALL32(39 /* mkdir */, "d", 0750);
     long fd = CALL32(295 /* openat */, AT_FDCWD, "d/f", O_CREAT | O_RDWR | 0100000 /* O_LARGEFILE */, 0640);

@@ -8,6 +8,7 @@ mod model;
 mod record;
 mod run;
 mod show;
+mod suite;
 mod trace;
 
 use std::path::Path;
@@ -22,6 +23,8 @@ pub enum Command {
     Check(check::Options),
     /// Run programs in a sandbox, and judge the kernel by their calls
     Run(run::Options),
+    /// Judge the kernel by the built-in suite of generated cases
+    Suite(suite::Options),
     /// Show system calls as they happen, as strace does
     Trace(trace::Options),
     /// Save a trace, to be checked later or elsewhere
@@ -43,6 +46,7 @@ impl Command {
         match self {
             Self::Check(options) => check::run(&options),
             Self::Run(options) => run::run(&options),
+            Self::Suite(options) => suite::run(&options),
             Self::Mediate(options) => mediate::run(&options),
             Self::Model(options) => model::run(&options),
             Self::Coverage(options) => coverage::run(&options),

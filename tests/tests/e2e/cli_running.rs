@@ -196,3 +196,35 @@ fn the_whole_system_is_judged_across_windows_without_a_false_alarm() {
     assert!(report["violations"] == Value::Array(Vec::new()) && !saved.exists(), "{report:#}");
     assert!(report["by_op"]["execve"]["judged"].as_u64() > Some(0), "{report:#}");
 }
+
+#[test]
+#[ignore = "runs in the guests"]
+fn a_recording_of_the_whole_system_is_judged_with_a_container_that_starts_in_it() {
+    require_guest();
+    let scratch = Scratch::new();
+    let inside = "mount --no-mtab -t tmpfs none inside; mkdir inside/made; ! mkdir inside/made 2>&-";
+    let shell = waiting_shell(&scratch, "mkdir inside", &format!("unshare -mpf sh -ec '{inside}'"));
+    let saved = scratch.aside("saved");
+    let mut record = scratch.kverdict();
+    record.args(["record", "--scope", ".", "--all", "-o"]).arg(&saved);
+    let mut record = record.stderr(Stdio::piped()).spawn().unwrap();
+    BufReader::new(record.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    resume(shell);
+    kill_process(Pid::from_child(&record), Signal::INT).unwrap();
+    record.wait().unwrap();
+    assert_all_judged(&Report::of_trace(&saved).json, "mkdir", 2);
+}
+
+#[test]
+#[ignore = "runs in the guests"]
+fn a_check_of_the_whole_system_counts_what_it_loses_and_blames_nothing_on_it() {
+    require_guest();
+    let scratch = Scratch::new();
+    let shell = waiting_shell(&scratch, ":", "for round in $(seq 2000); do : >file; done");
+    let checking = Checking::start(&scratch, &["--all", "--buffer", "128K"]);
+    kill_process(Pid::from_child(&checking.child), Signal::STOP).unwrap();
+    resume(shell);
+    kill_process(Pid::from_child(&checking.child), Signal::CONT).unwrap();
+    let report = checking.interrupt();
+    assert!(report["verdict"] == "inconclusive" && report["lost"].as_u64() > Some(0), "{report:#}");
+}

@@ -119,3 +119,17 @@ fn each_level_of_the_protection_settings_is_kept() {
     }
     settings.iter().zip(before).for_each(|(setting, level)| fs::write(setting, level).unwrap());
 }
+
+/// The kernel reads an ACL when it first needs it, and overlayfs never keeps one.
+#[test]
+fn an_acl_that_the_kernel_has_not_cached_decides_all_the_same() {
+    let scratch = Scratch::on(Filesystem::Ext4);
+    scratch.prepare(
+        "mkdir lower upper work merged; : >lower/file; chmod 600 lower/file; setfacl -m u:1000:r lower/file
+         mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged",
+    );
+    let reading = scratch.shell(": <merged/file; ! true 2>&- >merged/file").user(1000);
+    let report = reading.scope(scratch.join("merged")).check();
+    report.assert_conforms();
+    assert_eq!(report.json["in_scope"]["judged"], 2, "{report}");
+}

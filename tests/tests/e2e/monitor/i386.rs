@@ -47,3 +47,11 @@ fn numbers_registers_and_structures_are_translated() {
     let last = &listing.entries[2];
     assert_eq!((&last.name[..], last.ino, last.kind), (&b"f"[..], file.ino(), 8));
 }
+
+#[test]
+fn a_size_that_a_32_bit_call_cannot_return_raises_no_alarm() {
+    let scratch = Scratch::new();
+    let recording = scratch.command(program("monitor_i386")).arg("large").scope(scratch.path()).record();
+    assert_eq!(recording.only("stat")["ret"], -rustix::io::Errno::OVERFLOW.raw_os_error());
+    recording.check().assert_conforms();
+}

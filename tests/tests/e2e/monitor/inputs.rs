@@ -65,3 +65,14 @@ fn numbers_have_the_width_and_sign_that_the_kernel_gives_them() {
         assert_eq!(stream.only(Syscall(unknown)).ret, failure(Errno::NOSYS));
     }
 }
+
+#[test]
+fn threads_that_preempt_each_other_keep_their_own_paths() {
+    let stream = Stream::of("monitor_crowd");
+    let calls = stream.calls(Syscall::ACCESS);
+    assert_eq!(calls.len(), 8 * 300);
+    for (spawn, letter) in stream.spawns().zip(b'a'..) {
+        let mut own = calls.iter().filter(|call| call.call.tid == spawn.tid);
+        assert!(own.all(|call| call.call.args[0] == text([letter; 3000])));
+    }
+}

@@ -143,3 +143,9 @@ fn a_core_dump_is_recorded_and_its_file_raises_no_alarm() {
     assert_eq!(dumps.collect::<Vec<_>>(), [false, true, false, false, false]);
     recording.check().assert_conforms();
 }
+
+#[test]
+fn tasks_that_have_ended_take_no_room_from_new_ones() {
+    let stream = Stream::of("monitor_many_tasks");
+    assert_eq!((stream.calls(Syscall::ACCESS).len(), stream.lost()), (11_000, 0));
+}

@@ -1,0 +1,97 @@
+//! `kverdict suite`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use explore::Runner;
+use explore::suite::{Reducer, Selection, Shard, Written};
+use indicatif::{ProgressBar, ProgressStyle};
+use pipeline::Audience;
+
+use crate::output::{Output, Stream};
+use crate::reporting::{ReportOptions, SandboxOptions};
+use crate::status::Status;
+
+/// The progress bar moves by this many cases.
+const STRIDE: usize = 256;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only a small subset that has the same coverage
+    #[arg(long)]
+    quick: bool,
+
+    /// Run only the cases whose names match, such as 'rename/*'. `*` matches slashes too. May be repeated
+    #[arg(long, value_name = "GLOB")]
+    filter: Vec<glob::Pattern>,
+
+    /// Run only the Ith of N equal shares. `kverdict check` merges their traces, and `kverdict coverage`
+    /// their coverage
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+
+    /// Print the names of the cases, and run nothing
+    #[arg(long, group = "listing", conflicts_with_all = RUNNING)]
+    list: bool,
+
+    /// Print their programs, which `kverdict run` takes, and run nothing
+    #[arg(long, group = "listing", conflicts_with_all = RUNNING)]
+    print: bool,
+
+    /// Write the names of the cases that added to the coverage or showed a new result
+    #[arg(long, value_name = "FILE")]
+    reduce: Option<PathBuf>,
+
+    #[command(flatten)]
+    sandbox: SandboxOptions,
+
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+/// The options that only a run heeds.
+const RUNNING: [&str; 3] = ["reduce", "SandboxOptions", "ReportOptions"];
+
+pub fn run(options: &Options) -> Result<Status> {
+    let selection = Selection { quick: options.quick, filters: options.filter.clone(), shard: options.shard };
+    let cases = selection.cases();
+    ensure!(!cases.is_empty(), "no case is selected; `kverdict suite --list` prints their names");
+    if options.list || options.print {
+        Output::open(None, Stream::Stdout, Audience::Usual)?.deliver(|out| {
+            cases.iter().try_for_each(|Written { name, text }| match options.print {
+                true => write!(out, "# {name}\n{text}\n"),
+                false => writeln!(out, "{name}"),
+            })
+        })?;
+        return Ok(Status::Success);
+    }
+
+    let outputs = [options.sandbox.save.as_deref(), options.reduce.as_deref()];
+    let reporting = options.report.open(&[], &outputs, Stream::Stdout)?;
+    let open = |path| Output::open(Some(path), Stream::Stdout, Audience::Usual);
+    let mut reduction =
+        options.reduce.as_deref().map(open).transpose()?.map(|file| (file, Reducer::default()));
+    let mut collector = reporting.collector();
+    let mut runner = Runner::start(options.sandbox.runner_options()?)?;
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} cases, {eta} left")?;
+    let progress = ProgressBar::new(cases.len() as u64).with_style(style);
+    for stride in cases.chunks(STRIDE) {
+        let batch: Vec<_> = stride.iter().map(Written::case).collect();
+        let ran = runner.run_watching(&batch, &mut collector, |at, step| {
+            if let (Some((_, reducer)), Some(_)) = (&mut reduction, at.call) {
+                reducer.watch(&batch[at.case].name, step);
+            }
+        })?;
+        progress.inc(ran.len() as u64);
+        if ran.len() < batch.len() {
+            break;
+        }
+    }
+    progress.finish_and_clear();
+    let judged = collector.finish(runner.finish()?);
+    if let Some((file, reducer)) = reduction.filter(|_| !judged.findings.was_interrupted) {
+        file.deliver(|out| reducer.kept().try_for_each(|name| writeln!(out, "{name}")))?;
+    }
+    reporting.deliver(judged)
+}

@@ -1,0 +1,96 @@
+//! Who makes the call under test. The files are ALICE's and STAFF's.
+
+use std::fmt;
+
+use model::Capabilities;
+
+use super::script::{Script, call, words};
+
+pub const ALICE: u32 = 1000;
+pub const BOB: u32 = 1001;
+pub const CAROL: u32 = 1002;
+pub const STAFF: u32 = 2000;
+pub const GUESTS: u32 = 2001;
+
+/// What a case keeps in its permitted set, to be root again afterwards.
+pub const KEPT: Capabilities = Capabilities::CHOWN
+    .union(Capabilities::DAC_OVERRIDE)
+    .union(Capabilities::DAC_READ_SEARCH)
+    .union(Capabilities::FOWNER)
+    .union(Capabilities::FSETID)
+    .union(Capabilities::SETGID)
+    .union(Capabilities::SETUID)
+    .union(Capabilities::SETPCAP)
+    .union(Capabilities::SYS_CHROOT)
+    .union(Capabilities::SYS_ADMIN)
+    .union(Capabilities::MKNOD)
+    .union(Capabilities::SETFCAP);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    name: &'static str,
+    user: u32,
+    group: u32,
+    groups: &'static [u32],
+    /// The effective set, unless the case stays as it started.
+    capabilities: Option<Capabilities>,
+}
+
+pub const ROOT: Identity = Identity { capabilities: None, ..Identity::new("root", 0, 0, &[]) };
+pub const POWERLESS_ROOT: Identity = Identity::new("powerless-root", 0, 0, &[]);
+pub const OWNER: Identity = Identity::new("owner", ALICE, STAFF, &[]);
+/// Owns the files, and is not in their group.
+pub const OUTSIDE_OWNER: Identity = Identity::new("outside-owner", ALICE, ALICE, &[GUESTS]);
+pub const MEMBER: Identity = Identity::new("member", BOB, BOB, &[STAFF]);
+pub const GUEST: Identity = Identity::new("guest", BOB, GUESTS, &[]);
+pub const GUEST_MEMBER: Identity = Identity::new("guest-member", BOB, GUESTS, &[STAFF]);
+pub const OTHER: Identity = Identity::new("other", CAROL, CAROL, &[]);
+
+impl Identity {
+    const fn new(name: &'static str, user: u32, group: u32, groups: &'static [u32]) -> Self {
+        Self { name, user, group, groups, capabilities: Some(Capabilities::empty()) }
+    }
+
+    pub const fn with(self, capabilities: Capabilities) -> Self {
+        Self { capabilities: Some(capabilities), ..self }
+    }
+
+    /// The saved user stays 0, so that the case can come back.
+    pub fn take(self, script: &mut Script) {
+        let Self { user, group, groups, capabilities: Some(capabilities), .. } = self else { return };
+        if !groups.is_empty() {
+            call!(script, "setgroups({}, {})", groups.len(), words(groups));
+        }
+        call!(script, "setresgid({group}, {group}, {group})");
+        call!(script, "setresuid({user}, {user}, 0)");
+        if user == 0 || !capabilities.is_empty() {
+            set_capabilities(script, [capabilities, KEPT, Capabilities::empty()]);
+        }
+    }
+
+    /// Gets root's rights back.
+    pub fn leave(self, script: &mut Script) {
+        match self {
+            ROOT => {}
+            Self { user: 0, .. } => set_capabilities(script, [KEPT, KEPT, Capabilities::empty()]),
+            _ => script.call("setresuid(0, 0, 0)"),
+        }
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name)?;
+        let mut names = self.capabilities.into_iter().flat_map(|set| set.iter_names());
+        names.try_for_each(|(name, _)| write!(out, "+{}", name.to_lowercase()))
+    }
+}
+
+/// `_LINUX_CAPABILITY_VERSION_3`.
+pub const CAPABILITY_VERSION: u32 = 0x2008_0522;
+
+/// Sets the effective, permitted and inheritable sets.
+pub fn set_capabilities(script: &mut Script, sets: [Capabilities; 3]) {
+    let halves = [0, 32].map(|shift| sets.map(|set| (set.bits() >> shift) as u32));
+    call!(script, "capset({}, {})", words(&[CAPABILITY_VERSION, 0]), words(halves.as_flattened()));
+}

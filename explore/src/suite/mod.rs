@@ -1,0 +1,136 @@
+//! The built-in suite. Its cases hold no expected results: the model judges each call.
+
+mod acl;
+mod acts;
+mod families;
+mod identity;
+mod reduce;
+mod script;
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use glob::Pattern;
+use workload::{Descriptions, Program};
+
+use self::families::Cases;
+pub use self::reduce::Reducer;
+use crate::Case;
+
+/// The names that a [`Reducer`] has kept, one to a line.
+const QUICK: &str = include_str!("quick.txt");
+
+/// Which cases are wanted: those that pass all three tests.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Only the small subset that has the whole suite's coverage.
+    pub quick: bool,
+    /// Only names that match one of these, if there are any. `*` matches slashes too.
+    pub filters: Vec<Pattern>,
+    /// Only one share of the rest.
+    pub shard: Option<Shard>,
+}
+
+/// One of several equal shares: `2/5` is every fifth case, from the second on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers =
+            text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let (index, count) = numbers
+            .filter(|&(index, count)| (1..=count).contains(&index))
+            .ok_or("give I/N with I from 1 to N, such as 2/5")?;
+        Ok(Self { index: index - 1, count })
+    }
+}
+
+/// A case as it is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    /// Its family and its place there, such as `kind/unlink/fifo/owner`.
+    pub name: String,
+    /// Its program.
+    pub text: String,
+}
+
+impl Written {
+    /// Makes it ready to run.
+    pub fn case(&self) -> Case {
+        match Program::parse(Descriptions::builtin(), &self.text) {
+            Ok(program) => Case { name: self.name.clone(), executable: program.lower() },
+            Err(error) => unreachable!("a test parses every case: {}", error.in_file(&self.name)),
+        }
+    }
+}
+
+impl Selection {
+    /// The cases, in an order that never varies.
+    pub fn cases(&self) -> Vec<Written> {
+        let quick: HashSet<_> = QUICK.lines().collect();
+        let mut position = 0..;
+        let wants = &mut |name: &str| {
+            (!self.quick || quick.contains(name))
+                && (self.filters.is_empty() || self.filters.iter().any(|filter| filter.matches(name)))
+                && self
+                    .shard
+                    .is_none_or(|shard| position.next().is_some_and(|at| at % shard.count == shard.index))
+        };
+        let mut cases = Cases { wants, written: Vec::new() };
+        cases.add_all();
+        cases.written
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(selection: &Selection) -> Vec<String> {
+        selection.cases().into_iter().map(|case| case.name).collect()
+    }
+
+    #[test]
+    fn every_case_parses_and_has_a_name_of_its_own() {
+        let cases = Selection::default().cases();
+        let mut names = HashSet::new();
+        for written in &cases {
+            assert!(names.insert(&written.name), "{} is there twice", written.name);
+            assert!(!written.case().executable.calls.is_empty());
+        }
+        let programs: HashSet<_> = cases.iter().map(|case| &case.text).collect();
+        assert!(programs.len() >= 25_000, "only {} programs differ", programs.len());
+    }
+
+    #[test]
+    fn each_quick_name_is_a_case() {
+        let mut found = names(&Selection { quick: true, ..Selection::default() });
+        found.sort();
+        assert_eq!(found, QUICK.lines().collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn shards_share_out_what_the_filter_leaves() {
+        let whole = Selection { filters: vec!["*/unlink/*".parse().unwrap()], ..Selection::default() };
+        let shard = |text: &str| names(&Selection { shard: text.parse().ok(), ..whole.clone() });
+        let shards = ["1/3", "2/3", "3/3"].map(shard);
+        assert!(shards[2].len() > 100 && shards[0].len() - shards[2].len() <= 1);
+        let (mut joined, mut all) = (shards.concat(), names(&whole));
+        joined.sort();
+        all.sort();
+        assert_eq!(joined, all);
+    }
+
+    #[test]
+    fn a_shard_outside_its_count_is_refused() {
+        for text in ["0/3", "4/3", "1/0", "1", "a/b", "-1/2"] {
+            assert!(text.parse::<Shard>().is_err(), "{text}");
+        }
+    }
+}

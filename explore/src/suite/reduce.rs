@@ -1,0 +1,61 @@
+//! Chooses the quick suite.
+
+use std::collections::{BTreeSet, HashSet};
+
+use mediator::Step;
+use model::{Errno, EventKind};
+use trace::Syscall;
+
+/// Something that a call can be the first to show.
+#[derive(PartialEq, Eq, Hash)]
+enum Sight {
+    /// One of coverage's obligations: the value of a guard or of one of its atoms, and whether it decided.
+    Value { event: Option<EventKind>, guard: &'static str, atom: Option<usize>, value: bool, decides: bool },
+    /// A result of a system call.
+    Result(Syscall, Option<Errno>),
+    /// The errno that the kernel chose with these guards false, which two kernels may differ in.
+    Choice(EventKind, Vec<&'static str>, Option<Errno>),
+}
+
+/// Keeps each case that shows something which no earlier case did.
+#[derive(Default)]
+pub struct Reducer {
+    seen: HashSet<Sight>,
+    kept: BTreeSet<String>,
+}
+
+impl Reducer {
+    /// Takes note of a step of this case.
+    pub fn watch(&mut self, case: &str, step: &Step<'_>) {
+        let Some(judgement) = step.judgement() else { return };
+        let Some((operation, _)) = judgement.call else { return };
+        let (event, checks, before) = (judgement.event.kind(), judgement.guards.checks(), self.seen.len());
+        let failed = checks.iter().filter(|check| check.truth.is_false()).map(|check| check.guard.name);
+        self.seen.insert(Sight::Result(operation.call.syscall, step.errno()));
+        self.seen.insert(Sight::Choice(event, failed.collect(), step.errno()));
+        for check in checks.iter().filter(|_| step.counts_for_coverage()) {
+            let Ok(value) = check.truth.known() else { continue };
+            let (event, guard) = (Some(event).filter(|_| !check.in_walk), check.guard.name);
+            let decides = judgement.guards.rest_on(check);
+            self.seen.insert(Sight::Value { event, guard, atom: None, value, decides });
+            for (at, atom) in check.atoms().iter().enumerate() {
+                let Ok(value) = atom.known() else { continue };
+                self.seen.insert(Sight::Value {
+                    event,
+                    guard,
+                    atom: Some(at),
+                    value,
+                    decides: check.rests_on(at),
+                });
+            }
+        }
+        if self.seen.len() > before {
+            self.kept.insert(case.into());
+        }
+    }
+
+    /// The names of the cases that it kept, sorted.
+    pub fn kept(&self) -> impl Iterator<Item = &str> {
+        self.kept.iter().map(String::as_str)
+    }
+}

@@ -149,7 +149,7 @@ impl<'a> Collector<'a> {
     }
 }
 
-fn cause_of(found: &mediator::Violation) -> Cause {
+pub fn cause_of(found: &mediator::Violation) -> Cause {
     Cause {
         op: found.op.into(),
         event: found.event.into(),
@@ -162,7 +162,7 @@ fn cause_of(found: &mediator::Violation) -> Cause {
     }
 }
 
-pub fn describe(found: &mediator::Violation) -> Violation {
+fn describe(found: &mediator::Violation) -> Violation {
     let line = |StateLine { role, what, state, since }: &StateLine| {
         let since = since.as_ref().map(|since| format!("since {since}")).unwrap_or_default();
         let parts: Vec<_> =

@@ -113,6 +113,10 @@ impl ReportOptions {
 }
 
 impl Reporting<'_> {
+    pub fn waivers(&self) -> &Waivers {
+        &self.waivers
+    }
+
     pub fn collector(&self) -> Collector<'_> {
         Collector::new(&self.waivers, self.coverage_file.is_some().then(CoverageCounter::default))
     }

@@ -90,7 +90,13 @@ pub struct Runner {
 impl Runner {
     /// Starts the sandbox and loads the probes.
     pub fn start(options: RunnerOptions) -> Result<Self, RunError> {
-        let RunnerOptions { directory, patience, store, invariants, libraries, preload } = options;
+        let RunnerOptions { directory, patience, store, invariants, mut libraries, preload } = options;
+        // The dynamic linker only warns of a library that it cannot preload.
+        libraries.extend(preload.clone().map(|path| Library {
+            path,
+            functions: Vec::new(),
+            origin: String::new(),
+        }));
         let sandbox = Sandbox::launch(preload.as_deref())?;
         let batches = Batches::attach(Pid(sandbox.pid()), &Default::default(), store, invariants)?;
         let mut runner = Self { sandbox, batches, patience, is_interrupted: false };

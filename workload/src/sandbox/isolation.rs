@@ -134,8 +134,13 @@ pub(super) fn restrict(policy: &Policy) -> io::Result<()> {
             Rlimit { current: Some(soft.min(most)), maximum: Some(hard.min(most)) },
         )?;
     }
-    // SAFETY: no handler is involved.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    // Rust's handler would swallow a SIGSEGV, and kverdict may have been started with SIGCHLD ignored. The two
+    // signals that are ignored come with an errno, which says more.
+    for signal in 1..32 {
+        let is_ignored = [libc::SIGPIPE, libc::SIGXFSZ].contains(&signal);
+        // SAFETY: no handler is installed.
+        unsafe { libc::signal(signal, if is_ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
+    }
 
     // seccompiler's own way to install it sets `no_new_privs`, under which no set-id program could be tested.
     let filter = policy.filter().map_err(io::Error::other)?;

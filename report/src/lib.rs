@@ -15,3 +15,4 @@ pub mod check;
 pub mod coverage;
 pub mod manual;
 mod numbers;
+pub mod robust;

@@ -6,6 +6,7 @@ mod extract;
 mod mediate;
 mod model;
 mod record;
+mod robust;
 mod run;
 mod show;
 mod suite;
@@ -25,6 +26,8 @@ pub enum Command {
     Run(run::Options),
     /// Judge the kernel by the built-in suite of generated cases
     Suite(suite::Options),
+    /// Give calls exceptional values, and find the causes of their failures
+    Robust(robust::Options),
     /// Show system calls as they happen, as strace does
     Trace(trace::Options),
     /// Save a trace, to be checked later or elsewhere
@@ -47,6 +50,7 @@ impl Command {
             Self::Check(options) => check::run(&options),
             Self::Run(options) => run::run(&options),
             Self::Suite(options) => suite::run(&options),
+            Self::Robust(options) => robust::run(&options),
             Self::Mediate(options) => mediate::run(&options),
             Self::Model(options) => model::run(&options),
             Self::Coverage(options) => coverage::run(&options),

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use explore::{Case, Runner};
+use explore::{Case, Runner, RunnerOptions};
 use report::check::Problem;
 use trace::CallResult;
 use trace::text::Escaped;
 use workload::sandbox::MOST_CALLS;
 use workload::{Descriptions, Program};
 
+use super::robust::read_catalogue;
 use crate::input::read_text;
 use crate::output::Stream;
 use crate::reporting::{ReportOptions, SandboxOptions};
@@ -20,6 +21,10 @@ pub struct Options {
     /// Programs in syzkaller's text form. Each runs in an empty directory of its own
     #[arg(required = true, value_name = "PROGRAM.syz")]
     programs: Vec<PathBuf>,
+
+    /// A values file of `kverdict robust`, for programs that call its functions
+    #[arg(long, value_name = "FILE")]
+    values: Vec<PathBuf>,
 
     /// Print what each call returned, to standard error
     #[arg(long)]
@@ -34,14 +39,17 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Status> {
     let paths: Vec<_> = options.programs.iter().map(PathBuf::as_path).collect();
-    let programs =
-        paths.iter().map(|path| read_program(Descriptions::builtin(), path)).collect::<Result<Vec<_>>>()?;
+    let added = (!options.values.is_empty()).then(|| read_catalogue(&options.values)).transpose()?;
+    let descriptions = added.as_ref().map_or_else(|| Descriptions::builtin(), |added| &added.descriptions);
+    let programs = paths.iter().map(|path| read_program(descriptions, path)).collect::<Result<Vec<_>>>()?;
     let cases: Vec<_> = (paths.iter().zip(&programs))
         .map(|(path, program)| Case { name: path.display().to_string(), executable: program.lower() })
         .collect();
-    let reporting = options.report.open(&paths, &[options.sandbox.save.as_deref()], Stream::Stdout)?;
-    let (mut collector, mut runner) =
-        (reporting.collector(), Runner::start(options.sandbox.runner_options()?)?);
+    let inputs: Vec<_> = paths.iter().copied().chain(options.values.iter().map(PathBuf::as_path)).collect();
+    let reporting = options.report.open(&inputs, &[options.sandbox.save.as_deref()], Stream::Stdout)?;
+    let libraries = added.map(|added| added.libraries).unwrap_or_default();
+    let mut runner = Runner::start(RunnerOptions { libraries, ..options.sandbox.runner_options()? })?;
+    let mut collector = reporting.collector();
     let ran = runner.run(&cases, &mut collector)?;
     let mut judged = collector.finish(runner.finish()?);
     for (program, case) in programs.iter().zip(&ran) {
@@ -54,7 +62,7 @@ pub fn run(options: &Options) -> Result<Status> {
     reporting.deliver(judged)
 }
 
-fn read_program(descriptions: &Descriptions, path: &Path) -> Result<Program> {
+pub(super) fn read_program(descriptions: &Descriptions, path: &Path) -> Result<Program> {
     let program = Program::parse(descriptions, &read_text(path, "program")?);
     let program = program.map_err(|error| error.in_file(path.display()))?;
     let count = program.calls().len();

@@ -22,5 +22,7 @@ mod programs;
 mod races;
 mod recovery;
 mod reports;
+mod robust;
 mod rules;
+mod sandbox;
 mod saved_trace;

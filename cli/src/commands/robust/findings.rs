@@ -1,0 +1,127 @@
+//! Puts names to the indices of a study, for the report.
+
+use std::collections::BTreeMap;
+
+use explore::robust::{Assignment, Association, Cause, Method, Outcome, Study, Subject, Transition, Trial};
+use pipeline::Run;
+use report::robust as out;
+
+pub fn gather(
+    studies: &[(&Subject, Study)],
+    method: Method,
+    run: Run,
+    was_interrupted: bool,
+) -> out::Findings {
+    let mut cases = studies.iter().flat_map(|(_, study)| &study.cases);
+    let doubts = [
+        (was_interrupted, "a signal stopped the run before its last call"),
+        (run.has_gaps, "events were lost, so a wrong result may have gone unseen"),
+        (run.broken_invariant.is_some(), "the model broke an invariant; report this as a bug in kverdict"),
+        (cases.all(|(_, trial)| trial.outcome == Outcome::Skipped), "no call was made"),
+    ];
+    out::Findings {
+        kernel: run.kernel,
+        method: match method {
+            Method::Association => "association",
+            Method::Audit => "audit",
+            Method::Exhaustive => "exhaustive",
+        },
+        doubts: doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt.into()).collect(),
+        calls: studies.iter().map(|(subject, study)| call(subject, study)).collect(),
+    }
+}
+
+fn call(subject: &Subject, study: &Study) -> out::Call {
+    let ending =
+        |outcome| study.cases.iter().map(|(_, trial)| trial).filter(move |trial| trial.outcome == outcome);
+    let by_detail = |outcome| {
+        let mut counts = BTreeMap::new();
+        ending(outcome).for_each(|trial| *counts.entry(trial.detail.clone()).or_default() += 1);
+        counts
+    };
+    let names = |group: &Vec<usize>| group.iter().map(|&index| subject.parameter(index).to_owned()).collect();
+    let varied = (0..subject.pools.len()).filter(|&index| subject.pools[index].len() > 1);
+    out::Call {
+        name: subject.signature.name.clone(),
+        group: subject.signature.group.clone(),
+        cases: study.cases.len() as u64,
+        product: subject.product(),
+        reruns: study.reruns as u64,
+        judged: study.cases.iter().filter(|(_, trial)| trial.is_judged).count() as u64,
+        outcomes: Outcome::MADE.map(|outcome| (outcome.name(), ending(outcome).count() as u64)).into(),
+        errors: by_detail(Outcome::ErrorCode),
+        skipped: by_detail(Outcome::Skipped),
+        valid: words(&study.valid),
+        parameters: varied.map(|index| parameter(subject, study, index)).collect(),
+        associations: study.groups.iter().filter(|group| group.len() > 1).map(names).collect(),
+        found_associations: study.found.iter().map(|found| association(subject, found)).collect(),
+        failures: study.causes.iter().map(|cause| failure(subject, cause)).collect(),
+    }
+}
+
+fn words(trial: &Trial) -> String {
+    match trial.outcome {
+        Outcome::Completed => trial.outcome.name().into(),
+        Outcome::ErrorCode => trial.detail.clone(),
+        other => format!("{} ({})", other.name().replace('_', " "), trial.detail),
+    }
+}
+
+fn parameter(subject: &Subject, study: &Study, index: usize) -> out::Parameter {
+    let value = |at: usize| {
+        let cases = || study.cases.iter().filter(move |(case, _)| case[index] == at);
+        let alone = cases().find(|(case, _)| case.iter().sum::<usize>() == at);
+        out::Value {
+            name: subject.pools[index][at].name.clone(),
+            alone: alone.map(|(_, trial)| words(trial)).unwrap_or_default(),
+            cases: cases().count() as u64,
+            failed: cases().filter(|(_, trial)| trial.outcome.is_failure()).count() as u64,
+        }
+    };
+    out::Parameter {
+        name: subject.parameter(index).into(),
+        values: (0..subject.pools[index].len()).map(value).collect(),
+    }
+}
+
+fn association(subject: &Subject, found: &Association) -> out::Association {
+    let [one, other] =
+        found.parameters.map(|index| subject.assignment_label(&[(index, found.combination[index])]));
+    let ([first, second], both) = (found.alone.each_ref().map(words), words(&found.together));
+    out::Association {
+        parameters: found.parameters.map(|index| subject.parameter(index).into()),
+        evidence: format!("{one} gives {first}, {other} gives {second}, and both give {both}"),
+    }
+}
+
+fn failure(subject: &Subject, cause: &Cause) -> out::Failure {
+    let named = |values: &Assignment| {
+        let pair = |&(index, at): &(usize, usize)| {
+            (subject.parameter(index).into(), subject.pools[index][at].name.clone())
+        };
+        values.iter().map(pair).collect()
+    };
+    let mut transitions = BTreeMap::new();
+    for (case, transition) in &cause.cases {
+        let first = || {
+            let (kind, next) = match transition {
+                Transition::True => ("true", None),
+                Transition::Same(next) => ("same", Some(named(next))),
+                Transition::Changed(next) => ("changed", Some(named(next))),
+                Transition::Unmasked => ("unmasked", None),
+            };
+            out::Transition { kind, count: 0, example: subject.label(case), next }
+        };
+        transitions.entry(transition).or_insert_with(first).count += 1;
+    }
+    out::Failure {
+        dimension: cause.values.len(),
+        cause: named(&cause.values),
+        label: subject.assignment_label(&cause.values),
+        outcome: cause.trial.outcome.name(),
+        detail: cause.trial.detail.clone(),
+        count: cause.cases.len() as u64,
+        transitions: transitions.into_values().collect(),
+        reproducer: subject.program(&cause.smallest).to_string(),
+    }
+}

@@ -1,0 +1,174 @@
+//! `kverdict robust`.
+
+mod findings;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use explore::robust::{Catalogue, Guards, MOST_CASES, Method, Stop, Subject, ValuesFile};
+use explore::{Runner, RunnerOptions};
+use indicatif::{ProgressBar, ProgressStyle};
+use pipeline::Audience;
+use report::robust::{Format, Verdict};
+
+use crate::input::read_text;
+use crate::output::{Output, Stream, refuse_overwriting};
+use crate::reporting::SandboxOptions;
+use crate::status::Status;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Calls, or groups of them: files, descriptors, xattrs, credentials, processes, mounts, or the name of a
+    /// values file without its extension. Otherwise all
+    #[arg(value_name = "CALL")]
+    calls: Vec<String>,
+
+    /// A TOML file of more values, calls and associations
+    #[arg(long, value_name = "FILE")]
+    values: Vec<PathBuf>,
+
+    /// Run every combination of values
+    #[arg(long, conflicts_with = "audit")]
+    exhaustive: bool,
+
+    /// Test with pairs of values whether parameters are as independent as assumed, and combine those that are not
+    #[arg(long)]
+    audit: bool,
+
+    /// Write C wrappers that refuse the failing values with an errno
+    #[arg(long, value_name = "FILE.c")]
+    emit_guards: Option<PathBuf>,
+
+    /// Load this library ahead of those under test, as LD_PRELOAD does
+    #[arg(long, value_name = "LIBRARY")]
+    preload: Option<PathBuf>,
+
+    /// Print the calls with their values, and run nothing
+    #[arg(long, conflicts_with_all = ["emit_guards", "format", "save"])]
+    list: bool,
+
+    /// How to write the report
+    #[arg(long, value_enum, default_value = "text")]
+    format: ReportFormat,
+
+    /// Write the report to FILE, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    sandbox: SandboxOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ReportFormat {
+    Text,
+    Json,
+    Junit,
+    Html,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    let (catalogue, method) = (read_catalogue(&options.values)?, options.method());
+    let subjects = catalogue.select(&options.calls).map_err(|name| {
+        anyhow!("{name:?} is neither a described call nor a group; see `kverdict robust --list`")
+    })?;
+    let libraries = catalogue.libraries.iter().map(|library| &library.path);
+    let inputs: Vec<_> =
+        options.values.iter().chain(&options.preload).chain(libraries).map(PathBuf::as_path).collect();
+    refuse_overwriting(
+        &inputs,
+        &[&options.output, &options.emit_guards, &options.sandbox.save].map(Option::as_deref),
+    )?;
+    let open = |path| Output::open(path, Stream::Stdout, Audience::Usual);
+    let output = open(options.output.as_deref())?;
+    if options.list {
+        output.deliver(|out| subjects.iter().try_for_each(|subject| list(out, subject, method)))?;
+        return Ok(Status::Success);
+    }
+    if let Some(large) = subjects.iter().find(|subject| subject.most_cases(method) > MOST_CASES) {
+        let (name, cases) = (&large.signature.name, large.most_cases(method));
+        bail!(
+            "{name} may take {cases} cases, and the limit is {MOST_CASES}; leave out some values with `only`"
+        );
+    }
+    let guards_file = options.emit_guards.as_deref().map(|path| open(Some(path))).transpose()?;
+    let preload = options.preload.as_deref().map(preloadable).transpose()?;
+    let libraries = catalogue.libraries.clone();
+    let mut runner =
+        Runner::start(RunnerOptions { libraries, preload, ..options.sandbox.runner_options()? })?;
+
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} calls  {msg}")?;
+    let (progress, mut studies) = (ProgressBar::new(subjects.len() as u64).with_style(style), Vec::new());
+    for &subject in &subjects {
+        progress.set_message(subject.signature.name.clone());
+        match subject.study(&mut runner, method) {
+            Ok(study) => studies.push((subject, study)),
+            Err(Stop::Interrupted) => break,
+            Err(Stop::Failed(error)) => return Err(error.into()),
+        }
+        progress.inc(1);
+    }
+    progress.finish_and_clear();
+
+    let findings = findings::gather(&studies, method, runner.finish()?, studies.len() < subjects.len());
+    let reported = output.deliver(|out| findings.write(out, options.format.into()));
+    if let Some(file) = guards_file {
+        let guards = Guards::against(studies.iter().map(|(subject, study)| (*subject, study)));
+        guards.left_out.iter().for_each(|cause| log::warn!("there is no guard for {cause}"));
+        file.deliver(|out| out.write_all(guards.source.as_bytes()))?;
+    }
+    // A reader that leaves changes no verdict.
+    reported.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
+    Ok(match findings.verdict() {
+        Verdict::Robust => Status::Success,
+        Verdict::Failures => Status::Violation,
+        Verdict::Inconclusive => Status::Inconclusive,
+    })
+}
+
+impl Options {
+    fn method(&self) -> Method {
+        match (self.exhaustive, self.audit) {
+            (true, _) => Method::Exhaustive,
+            (_, true) => Method::Audit,
+            _ => Method::Association,
+        }
+    }
+}
+
+pub fn read_catalogue(paths: &[PathBuf]) -> Result<Catalogue> {
+    let read = |path: &PathBuf| Ok(ValuesFile::parse(path, &read_text(path, "values file")?)?);
+    Ok(Catalogue::new(&paths.iter().map(read).collect::<Result<Vec<_>>>()?)?)
+}
+
+/// The dynamic linker parts the names in `LD_PRELOAD` at spaces and colons.
+fn preloadable(path: &Path) -> Result<PathBuf> {
+    let found = path
+        .canonicalize()
+        .map_err(|cause| anyhow!("cannot find the library {path:?}: {cause}; check its path"))?;
+    let is_one_name = !found.to_string_lossy().contains([' ', ':']);
+    ensure!(is_one_name, "{found:?} cannot be preloaded, since its path has a space or a colon; move it");
+    Ok(found)
+}
+
+fn list(out: &mut impl Write, subject: &Subject, method: Method) -> std::io::Result<()> {
+    let (signature, cases, product) = (&subject.signature, subject.most_cases(method), subject.product());
+    writeln!(out, "{} ({}): {cases} of {product}", signature.name, signature.group)?;
+    for index in subject.groups(method).into_iter().flatten() {
+        let names: Vec<_> = subject.pools[index].iter().map(|choice| &*choice.name).collect();
+        writeln!(out, "  {}: {}", subject.parameter(index), names.join(", "))?;
+    }
+    Ok(())
+}
+
+impl From<ReportFormat> for Format {
+    fn from(format: ReportFormat) -> Self {
+        match format {
+            ReportFormat::Text => Self::Text,
+            ReportFormat::Json => Self::Json,
+            ReportFormat::Junit => Self::Junit,
+            ReportFormat::Html => Self::Html,
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The test of one call: its two phases, and the audit of what they assume.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::causes::{self, Cause};
+use super::{Combination, Method, Outcome, Stop, Trial, plan};
+
+/// All that was learnt about one call.
+#[derive(Debug)]
+pub struct Study {
+    /// The parameters that were combined with each other, by index.
+    pub groups: Vec<Vec<usize>>,
+    /// The cases that the method called for, with what came of each.
+    pub cases: Vec<(Combination, Trial)>,
+    /// What came of the combination of valid values.
+    pub valid: Trial,
+    /// The associations that the audit found.
+    pub found: Vec<Association>,
+    /// Why cases failed, the lowest dimension first.
+    pub causes: Vec<Cause>,
+    /// How many more cases it took to find and to mask the causes.
+    pub reruns: usize,
+}
+
+/// Two parameters that were taken to be independent, and are not.
+#[derive(Debug)]
+pub struct Association {
+    /// The parameters, by index.
+    pub parameters: [usize; 2],
+    /// A case that shows it.
+    pub combination: Combination,
+    /// What its two values give alone.
+    pub alone: [Trial; 2],
+    /// What they give together.
+    pub together: Trial,
+}
+
+/// Runs combinations.
+pub(super) type Bench<'a> = &'a mut dyn FnMut(&[Combination]) -> Result<Vec<Trial>, Stop>;
+
+/// The results so far.
+pub(super) struct Results<'a> {
+    bench: Bench<'a>,
+    pub sizes: &'a [usize],
+    pub known: BTreeMap<Combination, Trial>,
+}
+
+impl Results<'_> {
+    fn run(&mut self, combinations: Vec<Combination>) -> Result<Vec<(Combination, Trial)>, Stop> {
+        let trials = (self.bench)(&combinations)?;
+        for (combination, trial) in combinations.iter().zip(&trials) {
+            // The valid combination is run with each group, and a failure must not be overwritten.
+            let known = self.known.entry(combination.clone()).or_insert_with(|| trial.clone());
+            if trial.outcome.is_failure() {
+                known.clone_from(trial);
+            }
+        }
+        Ok(combinations.into_iter().zip(trials).collect())
+    }
+
+    /// Runs those that have not been run.
+    pub fn learn(
+        &mut self,
+        combinations: impl IntoIterator<Item = Combination>,
+    ) -> Result<Vec<(Combination, Trial)>, Stop> {
+        let new = combinations.into_iter().filter(|one| !self.known.contains_key(one)).unique().collect();
+        self.run(new)
+    }
+}
+
+pub(super) fn study(
+    sizes: &[usize],
+    associations: &[Vec<usize>],
+    method: Method,
+    bench: Bench<'_>,
+) -> Result<Study, Stop> {
+    let mut results = Results { bench, sizes, known: BTreeMap::new() };
+    let mut groups = method.groups(sizes, associations);
+    let planned = plan::combinations(sizes, &groups);
+    // An audit may come to run every combination, and must not count one twice.
+    let mut cases = if method == Method::Audit { results.learn(planned) } else { results.run(planned) }?;
+    let mut found = Vec::new();
+    if method == Method::Audit {
+        let pairs = plan::pairs(sizes, &groups);
+        cases.extend(results.learn(pairs.iter().map(|(_, combination)| combination.clone()))?);
+        found
+            .extend(pairs.into_iter().filter_map(|pair| audit(&results, pair)).unique_by(|it| it.parameters));
+        groups.extend(found.iter().map(|association| association.parameters.to_vec()));
+        groups = plan::groups(sizes, &groups);
+        cases.extend(results.learn(plan::combinations(sizes, &groups))?);
+    }
+    let (valid, before) = (results.known[&vec![0; sizes.len()]].clone(), results.known.len());
+    let causes = causes::find(&mut results)?;
+    Ok(Study { groups, cases, valid, found, causes, reruns: results.known.len() - before })
+}
+
+/// If two values are independent, a case with both ends as one with either does, and a value that changes
+/// nothing alone does not hide the other.
+fn audit(results: &Results<'_>, (parameters, combination): ([usize; 2], Combination)) -> Option<Association> {
+    let trial = |kept: &[usize]| &results.known[&plan::keeping(&combination, |index| kept.contains(&index))];
+    let (valid, together, alone) = (trial(&[]), trial(&parameters), parameters.map(|index| trial(&[index])));
+    let mut effects = alone.into_iter().filter(|trial| !trial.is_like(valid)).peekable();
+    let is_expected = match effects.peek() {
+        None => together.is_like(valid),
+        Some(_) => effects.any(|effect| effect.is_like(together)),
+    };
+    let is_skipped = alone.iter().chain([&together]).any(|trial| trial.outcome == Outcome::Skipped);
+    let (alone, together) = (alone.map(Trial::clone), together.clone());
+    (!is_expected && !is_skipped).then_some(Association { parameters, combination, alone, together })
+}

@@ -1,0 +1,148 @@
+//! Running one combination, and what came of it.
+
+use mediator::{Blame, Checker, ModelTraceConsumer, Violation};
+use model::Verdict;
+use trace::text::SignalName;
+use trace::{CallResult, Ending, Syscall};
+use workload::Program;
+use workload::executable::Callee;
+
+use super::{Combination, Stop, Subject};
+use crate::{Case, Runner};
+
+/// So many programs are in memory at a time.
+const CHUNK: usize = 1024;
+
+/// How a case ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    /// The call returned an errno.
+    ErrorCode,
+    /// A processor fault killed the process.
+    Exception,
+    /// The call did not return.
+    Hang,
+    /// The process ended in any other way.
+    Aborted,
+    /// The model found a violation.
+    WrongResult,
+    /// The call succeeded.
+    Completed,
+    /// The call was never made: the sandbox refused it, or its set-up failed.
+    Skipped,
+}
+
+impl Outcome {
+    /// Those of a call that was made.
+    pub const MADE: [Self; 6] =
+        [Self::ErrorCode, Self::Exception, Self::Hang, Self::Aborted, Self::WrongResult, Self::Completed];
+
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ErrorCode => "error_code",
+            Self::Exception => "exception",
+            Self::Hang => "hang",
+            Self::Aborted => "aborted",
+            Self::WrongResult => "wrong_result",
+            Self::Completed => "completed",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    /// Whether it shows a lack of robustness. An error code is the right answer to a wrong value.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Exception | Self::Hang | Self::Aborted | Self::WrongResult)
+    }
+}
+
+/// What came of one case.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trial {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The errno, the signal, the violation, or why it was skipped.
+    pub detail: String,
+    /// The model judged the call.
+    pub is_judged: bool,
+}
+
+impl Trial {
+    /// Whether both ended the same way.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.outcome, &self.detail) == (other.outcome, &other.detail)
+    }
+}
+
+pub(super) fn run(
+    runner: &mut Runner,
+    subject: &Subject,
+    combinations: &[Combination],
+) -> Result<Vec<Trial>, Stop> {
+    let mut trials = Vec::with_capacity(combinations.len());
+    for chunk in combinations.chunks(CHUNK) {
+        let programs: Vec<_> = chunk.iter().map(|combination| subject.program(combination)).collect();
+        let case = |(combination, program): (&Combination, &Program)| Case {
+            name: format!("{}({})", subject.signature.name, subject.label(combination)),
+            executable: program.lower(),
+        };
+        let cases: Vec<_> = chunk.iter().zip(&programs).map(case).collect();
+        let (mut violations, mut judged) = (vec![None; chunk.len()], vec![false; chunk.len()]);
+        let ran = runner.run_watching(&cases, &mut (), |at, step| {
+            let is_last = at.call == Some(programs[at.case].calls().len() - 1);
+            judged[at.case] |= is_last && step.counts_for_coverage();
+            if step.judgement().is_some_and(|judgement| judgement.verdict == Verdict::Violation) {
+                let mut checker = Checker::default();
+                checker.consume(step);
+                violations[at.case] = violations[at.case].take().or(checker.violations().first().map(words));
+            }
+        })?;
+        if ran.len() < cases.len() {
+            return Err(Stop::Interrupted);
+        }
+        for (index, violation) in violations.into_iter().enumerate() {
+            let (outcome, detail) = violation
+                .map_or_else(|| classify(&programs[index], &ran[index]), |it| (Outcome::WrongResult, it));
+            trials.push(Trial { outcome, detail, is_judged: judged[index] });
+        }
+    }
+    Ok(trials)
+}
+
+/// The same words for the same fault, so without the number of any call.
+fn words(found: &Violation) -> String {
+    match found.blame {
+        Blame::Own | Blame::ClosingScan => found.headline.clone(),
+        Blame::LaterCall => {
+            format!("{} succeeded, but a later call shows that guard `{}` is false", found.op, found.guard)
+        }
+    }
+}
+
+fn classify(program: &Program, case: &trace::Case) -> (Outcome, String) {
+    let last = case.calls.len() - 1;
+    for (written, made) in program.calls().iter().zip(&case.calls).take(last) {
+        let as_written = match written.expected_error() {
+            Some(errno) => made.result.to_string() == errno,
+            None => matches!(made.result, CallResult::Returned(_)),
+        };
+        if !as_written {
+            return (Outcome::Skipped, format!("{} in the set-up: {}", made.name, made.result));
+        }
+    }
+    let callee = &program.calls()[last].signature.callee;
+    let is_exit = [Syscall::EXIT, Syscall::EXIT_GROUP].iter().any(|exit| *callee == Callee::Syscall(exit.0));
+    match (case.ending, case.calls[last].result) {
+        (Ending::Hung, _) => (Outcome::Hang, "no return".into()),
+        (Ending::Killed(signal), _) => {
+            let faults =
+                [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS];
+            let outcome = if faults.contains(&signal.into()) { Outcome::Exception } else { Outcome::Aborted };
+            (outcome, SignalName(signal.into()).to_string())
+        }
+        (Ending::Exited(status), _) if !is_exit => (Outcome::Aborted, format!("exit status {status}")),
+        (_, result @ CallResult::Failed(_)) => (Outcome::ErrorCode, result.to_string()),
+        (_, result @ CallResult::Refused) => (Outcome::Skipped, result.to_string()),
+        _ => (Outcome::Completed, String::new()),
+    }
+}

@@ -52,9 +52,9 @@ impl Permission {
 }
 
 /// Defines a guard that holds if the mode, the ACL or a capability grants the caller all that it wants.
-/// `writes` leaves out CAP_DAC_READ_SEARCH, which grants no request that includes writing.
+/// `beyond_reading` leaves out CAP_DAC_READ_SEARCH, which lets no one write, or run a program.
 macro_rules! permission {
-    (writes $($rest:tt)*) => { permission!([dac_override] $($rest)*) };
+    (beyond_reading $($rest:tt)*) => { permission!([dac_override] $($rest)*) };
     ([$($capability:ident)*] $name:ident, $meaning:literal, $machine:expr, $caller:expr, $file:expr, $want:expr) => {{
         use $crate::truth::if_else;
         let atoms = $crate::permission::Permission::new($machine, $caller, $file, $want);
@@ -81,7 +81,7 @@ pub(crate) fn permits(machine: &Machine, caller: &Caller<'_>, file: File, want: 
 
 pub(crate) fn may_write_parent(machine: &Machine, caller: &Caller<'_>, parent: File) -> Check {
     permission!(
-        writes may_write_parent,
+        beyond_reading may_write_parent,
         "The caller may write and search the directory.",
         machine,
         caller,
@@ -91,7 +91,7 @@ pub(crate) fn may_write_parent(machine: &Machine, caller: &Caller<'_>, parent: F
 }
 
 pub(crate) fn may_write(machine: &Machine, caller: &Caller<'_>, file: File) -> Check {
-    permission!(writes may_write, "The caller may write the file.", machine, caller, file, Access::WRITE)
+    permission!(beyond_reading may_write, "The caller may write the file.", machine, caller, file, Access::WRITE)
 }
 
 pub(crate) fn writable_mount(machine: &Machine, place: Place) -> Check {

@@ -43,7 +43,8 @@ pub const GUARDED: &[Act] = acts! {
     "open-temporary" "openat($at, $path, O_TMPFILE|O_RDWR, 0666)";
     "access-read" "access($path, R_OK)";
     "access-write" "faccessat($at, $path, W_OK)";
-    "access-effective" "faccessat2($at, $path, R_OK|X_OK, AT_EACCESS)";
+    "access-execute" "access($path, X_OK)";
+    "access-effective" "faccessat2($at, $path, R_OK, AT_EACCESS)";
     "truncate" "truncate($path, 10)";
     "touch" "utimensat($at, $path, 0x0, 0)";
     "setxattr" "setxattr($path, 'user.a', 'value', 5, 0)";
@@ -60,7 +61,6 @@ pub const USING: &[Act] = acts! {
     "open-append" "open($path, O_WRONLY|O_APPEND|O_NONBLOCK, 0)";
     "open-path" "openat($at, $path, O_PATH|O_NOFOLLOW, 0)";
     "open-noatime" "open($path, O_RDONLY|O_NOATIME|O_NONBLOCK, 0)";
-    "access-execute" "access($path, X_OK)";
     "stat" "stat($path, $out)";
     "readlink" "readlink($path, $out, 1024)";
     "chmod" "chmod($path, 0751)";
@@ -158,7 +158,7 @@ pub const ON_DESCRIPTOR: &[Act] = acts! {
     "getdents" "getdents($fd, $out, 1024)";
     "getdents64" "getdents64($fd, $out, 1024)";
     "fchdir" "fchdir($fd)";
-    "bind" "bind($fd, &AUTO=\"01006e657700\", 6)";
+    "bind" "bind($fd, '\\x01\\x00dir/new', 10)";
 };
 
 /// One call for each way to use, make or remove a name.

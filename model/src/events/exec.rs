@@ -82,7 +82,7 @@ impl Exec {
         ));
         guards.require(mount_allows_exec(machine, image.place));
         guards.require(permission!(
-            may_execute,
+            beyond_reading may_execute,
             "The caller may execute the program and its interpreters.",
             machine,
             &machine.caller(self.proc),

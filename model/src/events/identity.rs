@@ -175,6 +175,12 @@ pub(super) fn adopt_credentials(
         (Some(seen), _) => Ok(Arc::clone(seen)),
         (None, expected) => expected.map(Arc::new),
     };
+    // The kernel changes no id in place.
+    let changes_ids =
+        |old: &Credentials, new: &Credentials| (old.users, old.groups) != (new.users, new.groups);
+    if matches!((machine.credentials(proc), &credentials), (Ok(old), Ok(new)) if changes_ids(old, new)) {
+        machine.change_task(proc).credentials_renewed = machine.now.seq;
+    }
     machine.set_credentials(proc, credentials);
 }
 

@@ -39,7 +39,7 @@ impl HardLink {
         let task = machine.task(self.proc);
         match machine.open_file(self.proc, fd).opener {
             Some((opener, seq)) if opener == self.proc && seq > task.credentials_origin.seq => Truth::TRUE,
-            // These always make new credentials. Other calls do only if something changes, and threads
+            // A new process, an exec and a change of ids make new credentials. Other calls may, and threads
             // share theirs until then.
             Some((_, seq)) if seq <= task.credentials_renewed => Truth::FALSE,
             _ => Truth::default(),

@@ -70,7 +70,8 @@ impl Rule for Capset {
             permitted = test(|old, [.., inheritable]| (old.inheritable | old.permitted).contains(inheritable)),
             cap_setpcap = machine.caller(self.proc).has_locally(Capabilities::SETPCAP),
         } => bounded & (permitted | cap_setpcap)));
-        if self.sets.is_none() || self.known_version.known().is_err() {
+        // The kernel overwrites a version that it does not know, and the header may be read-only.
+        if self.sets.is_none() || !self.known_version.is_true() {
             guards.excuse(Errno::EFAULT, Reason::CallerMemory);
         }
     }

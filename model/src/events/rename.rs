@@ -123,7 +123,7 @@ impl Rename {
         for (moved, file) in [(source, old.file()), (target & self.exchanges(), new.file())] {
             guards.when(moves & moved, |guards| {
                 guards.require(permission!(
-                    writes may_write_moved_directory,
+                    beyond_reading may_write_moved_directory,
                     "The caller may write a directory that gets another parent, since its `..` changes.",
                     machine,
                     &caller,

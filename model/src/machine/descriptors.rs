@@ -162,7 +162,9 @@ impl Machine {
         match self.descriptor(proc, fd) {
             Descriptor::Open { description, .. } => self.descriptions[description],
             Descriptor::Unknown(reason) => OpenFile::unknown(reason),
-            Descriptor::Free => OpenFile::unknown(Reason::UnknownState),
+            Descriptor::Free => {
+                OpenFile { path_only: Truth::FALSE, ..OpenFile::unknown(Reason::UnknownState) }
+            }
         }
     }
 

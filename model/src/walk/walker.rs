@@ -235,6 +235,11 @@ impl<'a> Walker<'a> {
         let optional = last && (self.walk.goal == Goal::Entry || self.may_create());
         let fits = self.guards.require(name_fits(name.fits()));
         let entry = if fits.is_true() { machine.entry(here.file, name) } else { Entry::Absent };
+        if !optional && fits.is_false() {
+            // Only the filesystem checks the length, and it is not asked about a removed directory.
+            self.guards
+                .when(machine.is_removed(here.file), |guards| _ = guards.require(entry_exists(Truth::FALSE)));
+        }
         if !optional && (fits.is_false() || self.guards.require(entry_exists(entry.exists())).is_false()) {
             self.reached.target = None;
             return Err(End::Stopped);

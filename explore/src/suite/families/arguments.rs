@@ -2,6 +2,7 @@
 //! the order of the kernel's checks.
 
 use itertools::iproduct;
+use workload::executable::READ_ONLY_PAGE;
 
 use super::Cases;
 use crate::suite::identity::CAPABILITY_VERSION;
@@ -100,6 +101,9 @@ pub fn add(cases: &mut Cases<'_>) {
         });
     }
 
+    cases.add(format_args!("argument/capset/read-only-header"), |script| {
+        call!(script, "capset({READ_ONLY_PAGE:#x}, {})", words(&[0; 6]));
+    });
     const VERSION_1: u32 = 0x1998_0330;
     let headers =
         [("version", 1, 0), ("version-1", VERSION_1, 0), ("other-task", CAPABILITY_VERSION, u32::MAX)];

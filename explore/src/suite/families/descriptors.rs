@@ -1,6 +1,7 @@
 //! Calls on each kind of descriptor, the numbers that the table hands out, and directory listings.
 
 use itertools::iproduct;
+use model::Capabilities;
 
 use super::Cases;
 use crate::suite::acts;
@@ -52,7 +53,8 @@ const DESCRIPTORS: &[(&str, Kind, Opener)] = &[
 ];
 
 fn kinds(cases: &mut Cases<'_>) {
-    for (act, &(name, kind, open), who) in iproduct!(acts::ON_DESCRIPTOR, DESCRIPTORS, [OWNER, OTHER]) {
+    let callers = [OWNER, OTHER, OTHER.with(Capabilities::FOWNER)];
+    for (act, &(name, kind, open), who) in iproduct!(acts::ON_DESCRIPTOR, DESCRIPTORS, callers) {
         cases.add(format_args!("descriptor/{}/{name}/{who}", act.name), |script| {
             act.prepare(script, |script| {
                 script.directory("dir", 0o777);

@@ -11,7 +11,7 @@ use crate::suite::script::{Kind, Script, call};
 
 const CALLERS: [Identity; 8] = [
     OWNER,
-    MEMBER,
+    MEMBER.with(Capabilities::SYS_CHROOT),
     GUEST,
     GUEST_MEMBER,
     OTHER,

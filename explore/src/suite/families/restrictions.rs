@@ -69,7 +69,9 @@ pub fn add(cases: &mut Cases<'_>) {
         }
     }
 
-    for (act, (name, path)) in iproduct!(acts::core(), [("new", "'x'"), ("itself", "'.'")]) {
+    let long = format!("'{}'", "n".repeat(256));
+    let paths = [("new", "'x'"), ("itself", "'.'"), ("long-name", &long)];
+    for (act, (name, path)) in iproduct!(acts::core(), paths).filter(|(act, (_, path))| act.takes(path)) {
         cases.add(format_args!("restriction/removed-directory/{}/{name}", act.name), |script| {
             act.prepare(script, |script| script.directory("dir", 0o777));
             script.calls(&["mkdir('dir/gone', 0777)", "chdir('dir/gone')", "rmdir('../gone')"]);

@@ -63,6 +63,17 @@ impl Acl {
         })
     }
 
+    /// Its entries, in the order that [`Acl::new`] takes them.
+    pub fn entries(&self) -> impl Iterator<Item = (AclTag, Access)> {
+        [(AclTag::Owner, self.owner)]
+            .into_iter()
+            .chain(self.users.iter().map(|&(user, access)| (AclTag::User(user), access)))
+            .chain([(AclTag::OwningGroup, self.owning_group)])
+            .chain(self.groups.iter().map(|&(group, access)| (AclTag::Group(group), access)))
+            .chain(self.mask.map(|mask| (AclTag::Mask, mask)))
+            .chain([(AclTag::Other, self.other)])
+    }
+
     /// Whether it says more than a mode can. One that does not is never stored as an access ACL.
     pub(crate) fn is_extended(&self) -> bool {
         self.mask.is_some()

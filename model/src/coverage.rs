@@ -143,7 +143,8 @@ impl Coverage {
 pub struct CoverageCounter {
     /// The walk is the event `None`.
     calls: FxHashMap<Option<EventKind>, u64>,
-    guards: FxHashMap<(Option<EventKind>, *const Guard), Tally>,
+    /// By the event and the address of the guard.
+    guards: FxHashMap<(Option<EventKind>, usize), Tally>,
 }
 
 #[derive(Debug)]
@@ -164,7 +165,8 @@ impl CoverageCounter {
         for check in checks {
             let Ok(value) = check.truth.known() else { continue };
             let (guard, owner) = (check.guard, Some(event).filter(|_| !check.in_walk));
-            let tally = self.guards.entry((owner, guard)).or_insert_with(|| Tally {
+            let address = std::ptr::from_ref(guard).addr();
+            let tally = self.guards.entry((owner, address)).or_insert_with(|| Tally {
                 guard,
                 counts: GuardCoverage::default(),
                 atoms: vec![AtomCoverage::default(); guard.atoms.len()],

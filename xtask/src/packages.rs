@@ -22,7 +22,17 @@ pub const GUESTS: &[&str] = &[
 ];
 
 /// The programs that tests run on the host only.
-pub const TESTS: &[&str] = &["bindfs", "git", "make", "python3", "rsync"];
+pub const TESTS: &[&str] = &[
+    "bindfs",
+    "gcc-aarch64-linux-gnu",
+    "git",
+    "linux-libc-dev-amd64-cross",
+    "linux-libc-dev-arm64-cross",
+    "linux-libc-dev-i386-cross",
+    "make",
+    "python3",
+    "rsync",
+];
 
 /// The peers, and what builds the workload.
 pub const BENCHMARKS: &[&str] = &["bpftrace", "gcc", "libc6-dev", "linux-perf", "strace"];

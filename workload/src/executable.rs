@@ -35,6 +35,17 @@ pub struct Instruction {
     pub is_async: bool,
 }
 
+impl Instruction {
+    /// The interpreter of a `syz_script`, if the instruction stores it last, and the kernel would read it as one
+    /// word from the first 256 bytes of the file (`load_script`). Otherwise that call fails with `EINVAL`.
+    pub fn interpreter(&self) -> Option<&[u8]> {
+        let CopyIn::Bytes { offset, bytes } = self.copy_in.last()? else { return None };
+        let word = &bytes[..bytes.iter().position(|&byte| byte == 0)?];
+        let is_word = (1..=250).contains(&word.len()) && !word.iter().any(|byte| b" \t\n".contains(byte));
+        (is_word && self.arguments[2] == Operand::Constant(DATA_START.wrapping_add(*offset))).then_some(word)
+    }
+}
+
 /// What an instruction calls.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Callee {
@@ -51,6 +62,8 @@ pub enum Callee {
 pub enum Pseudo {
     /// `syz_program(path, mode)` creates a static executable that exits with status 0.
     Program,
+    /// `syz_script(path, mode, interpreter)` creates a script that is only its `#!` line.
+    Script,
     /// `syz_sleeper(path)` keeps a child running that executable until the case ends.
     Sleeper,
     /// `syz_proc(path)` creates a directory, and mounts there a /proc that shows only the sandbox's processes.
@@ -62,6 +75,7 @@ impl Pseudo {
     pub fn named(name: &str) -> Option<Self> {
         match name {
             "syz_program" => Some(Self::Program),
+            "syz_script" => Some(Self::Script),
             "syz_sleeper" => Some(Self::Sleeper),
             "syz_proc" => Some(Self::Proc),
             _ => None,

@@ -88,6 +88,7 @@ fn name_of(callee: &Callee) -> String {
     match callee {
         Callee::Syscall(number) => SyscallName(Syscall(*number)).text().into(),
         Callee::Pseudo(Pseudo::Program) => "syz_program".into(),
+        Callee::Pseudo(Pseudo::Script) => "syz_script".into(),
         Callee::Pseudo(Pseudo::Sleeper) => "syz_sleeper".into(),
         Callee::Pseudo(Pseudo::Proc) => "syz_proc".into(),
         Callee::Function(name) => name.clone(),

@@ -1,4 +1,4 @@
-//! Which files are still as `syz_program` wrote them.
+//! Which files are still as `syz_program` or `syz_script` wrote them.
 //!
 //! The model must know what is in a file to judge its execution. A look cannot tell, since the file is
 //! always too new, but the trace shows every way to change it.
@@ -6,14 +6,14 @@
 use std::ops::Range;
 
 use linux_raw_sys::general::{O_ACCMODE, O_CREAT, O_TRUNC};
-use trace::{Answer, Arg, Expected, InodeId, Operation, Question, Record, Return, Subject, Syscall};
+use trace::{Answer, Arg, Bytes, Expected, InodeId, Operation, Question, Record, Return, Subject, Syscall};
 use workload::executable::{Callee, Pseudo};
 use workload::sandbox::{Execution, Progress};
 
 use super::Case;
 
-/// Files, each with the times between which it held that program.
-pub(super) struct Pristine(Vec<(InodeId, Range<u64>)>);
+/// Files, each with the times between which it was unchanged, and its interpreter if it is a script.
+pub(super) struct Pristine(Vec<(InodeId, Range<u64>, Option<Bytes>)>);
 
 impl Pristine {
     /// `records` have one for each case.
@@ -23,7 +23,7 @@ impl Pristine {
         for (index, (records, (case, execution))) in by_case.zip(cases.iter().zip(executions)).enumerate() {
             let calls = || case.executable.calls.iter().zip(&execution.calls);
             let mut written = calls()
-                .filter(|(call, _)| call.callee == Callee::Pseudo(Pseudo::Program))
+                .filter(|(call, _)| matches!(call.callee, Callee::Pseudo(Pseudo::Program | Pseudo::Script)))
                 .filter(|(_, attempt)| attempt.progress == Progress::Returned(0))
                 .peekable();
             let is_unclear = || {
@@ -40,21 +40,25 @@ impl Pristine {
                 })
             };
             let end = executions.get(index + 1).map_or(u64::MAX, |next| next.started);
-            files.extend(written.filter_map(|(_, attempt)| {
+            files.extend(written.filter_map(|(call, attempt)| {
                 let inode = operations(attempt.before).find_map(|operation| operation.witness)?.inode;
                 let change = operations(attempt.after).find(|operation| may_change(operation, inode));
-                Some((inode, attempt.after..change.map_or(end, |operation| operation.call.entered.0)))
+                let interpreter =
+                    call.interpreter().filter(|_| call.callee == Callee::Pseudo(Pseudo::Script));
+                let times = attempt.after..change.map_or(end, |operation| operation.call.entered.0);
+                Some((inode, times, interpreter.map(Bytes::copy_from_slice)))
             }));
         }
         Self(files)
     }
 
     pub fn answer(&self, question: &Question<'_>) -> Option<Answer> {
-        let is_about = |(inode, times): &(InodeId, Range<u64>)| {
-            question.place.expected == Expected::Inode(*inode) && times.contains(&question.entered.0)
-        };
-        (question.subject == Subject::Interpreter && self.0.iter().any(is_about))
-            .then_some(Answer::Interpreter { script: false, path: None })
+        let (.., path) = self.0.iter().find(|(inode, times, _)| {
+            question.subject == Subject::Interpreter
+                && question.place.expected == Expected::Inode(*inode)
+                && times.contains(&question.entered.0)
+        })?;
+        Some(Answer::Interpreter { script: path.is_some(), path: path.clone() })
     }
 }
 

@@ -21,6 +21,8 @@ mkdir(&AUTO='./d\x00', 0755) # EEXIST
 syz_program(&AUTO='./x\x00', 04755)
 execve(&AUTO='./x\x00', 0, 0)
 execve(&AUTO='./f\x00', 0, 0) # EACCES
+syz_script(&AUTO='./s\x00', 0755, &AUTO='/x\x00')
+execve(&AUTO='./s\x00', 0, 0)
 syz_sleeper(&AUTO='./x\x00')
 open(&AUTO='./x\x00', O_WRONLY, 0) # ETXTBSY
 vfork()
@@ -97,7 +99,7 @@ fn every_call_of_a_program_is_judged_and_none_of_the_executors_is_counted() {
     let scratch = Scratch::new();
     let report = run(&scratch, &[TOUR, MOUNTS], &["--invariants"]);
     report.assert_conforms();
-    assert_eq!((report.calls, report.judged), (13, 13), "{report}");
+    assert_eq!((report.calls, report.judged), (14, 14), "{report}");
     assert_eq!(results(&scratch)[..5], [3, 5, 0, 3, 3].map(|value| json!({"returned": value})));
     assert_eq!(Report::of_trace(&scratch.aside("trace")).json, report.json);
 }
@@ -118,7 +120,7 @@ fn a_directory_is_left_as_it_was_found_on_each_filesystem() {
 }
 
 #[test]
-fn a_comment_that_does_not_come_true_is_reported() {
+fn a_comment_that_does_not_come_true_is_reported_on_host() {
     let text = "rmdir(&AUTO='./d\\x00') # EPERM\nmkdir(&AUTO='./d\\x00', 0) # EEXIST\nrmdir(&AUTO='e\\x00') # ENOENT";
     let report = run(&Scratch::new(), &[text], &[]);
     report.outcome.assert_code(4);
@@ -130,14 +132,14 @@ fn a_comment_that_does_not_come_true_is_reported() {
 }
 
 #[test]
-fn a_hang_ends_its_own_case_only() {
+fn a_hang_ends_its_own_case_only_on_host() {
     let report = run(&Scratch::new(), &[BLOCKS, "umask(0)"], &["--timeout", "2"]);
     report.outcome.assert_code(4);
     assert_eq!((problems(&report), report.judged), (vec!["it hung in call 2 (read)"], 1), "{report}");
 }
 
 #[test]
-fn an_async_call_does_not_hold_up_the_next() {
+fn an_async_call_does_not_hold_up_the_next_on_host() {
     let text =
         "pipe(&AUTO={<r0=>-1, <r1=>-1})\nread(r0, &AUTO=''/9, 9) (async)\numask(0)\nwrite(r1, &AUTO='ab', 2)";
     let scratch = Scratch::new();
@@ -146,7 +148,7 @@ fn an_async_call_does_not_hold_up_the_next() {
 }
 
 #[test]
-fn a_file_that_was_overwritten_is_not_taken_for_a_program() {
+fn a_file_that_was_overwritten_is_not_taken_for_a_program_on_host() {
     let text = r"
         syz_program(&AUTO='./x\x00', 0755)
         r0 = open(&AUTO='./x\x00', O_WRONLY, 0)
@@ -157,7 +159,7 @@ fn a_file_that_was_overwritten_is_not_taken_for_a_program() {
 }
 
 #[test]
-fn a_violation_names_its_case_and_call_in_any_batch_and_in_merged_traces() {
+fn a_violation_names_its_case_and_call_in_any_batch_and_in_merged_traces_on_host() {
     let scratch = Scratch::new();
     let mut programs = vec!["umask(0)"; 300];
     programs[280] = "umask(0)\nmkdir(&AUTO='./d\\x00', 0711)";
@@ -189,7 +191,7 @@ fn a_violation_names_its_case_and_call_in_any_batch_and_in_merged_traces() {
 }
 
 #[test]
-fn an_unused_waiver_fails_the_run_on_request() {
+fn an_unused_waiver_fails_the_run_on_request_on_host() {
     let scratch = Scratch::new();
     fs::write(
         scratch.aside("waivers"),
@@ -203,7 +205,7 @@ fn an_unused_waiver_fails_the_run_on_request() {
 }
 
 #[test]
-fn ctrl_c_removes_the_directory_and_leaves_no_verdict() {
+fn ctrl_c_removes_the_directory_and_leaves_no_verdict_on_host() {
     let scratch = Scratch::new();
     let mut command =
         command(&scratch, scratch.kverdict(), &[&format!("{LOCKS}mkdir(&AUTO='ready\\x00', 0)\n{BLOCKS}")]);
@@ -301,7 +303,7 @@ fn code_that_bypasses_the_executor_is_held_too_on_host() {
 }
 
 #[test]
-fn a_wrong_program_or_directory_is_an_error_that_says_where() {
+fn a_wrong_program_or_directory_is_an_error_that_says_where_on_host() {
     let scratch = Scratch::new();
     let complaint = |programs: &[&str]| {
         command(&scratch, scratch.kverdict(), programs).outcome().assert_code(2).stderr.clone()

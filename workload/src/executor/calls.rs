@@ -13,7 +13,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use super::memory::Entry;
 use super::program_file::SLEEPER;
 use super::{Case, Executor, raw};
-use crate::executable::{Callee, Pseudo};
+use crate::executable::{Callee, Instruction, Pseudo};
 use crate::sandbox::Progress;
 use crate::sandbox::isolation::CHANNEL;
 
@@ -56,13 +56,19 @@ impl Case<'_> {
         }
     }
 
-    pub(super) fn call(&self, callee: &Callee, registers: [u64; 6], entry: &Entry) -> Progress {
+    pub(super) fn call(&self, call: &Instruction, registers: [u64; 6], entry: &Entry) -> Progress {
         let [path, mode, ..] = registers;
-        match *callee {
+        match call.callee {
             Callee::Syscall(number) => {
                 self.syscall(S(number), registers, entry).map_or(Progress::Refused, progress)
             }
-            Callee::Pseudo(Pseudo::Program) => progress(self.write_program(path, mode)),
+            Callee::Pseudo(Pseudo::Program) => {
+                progress(self.write_file(path, mode, &self.executor.program_file))
+            }
+            Callee::Pseudo(Pseudo::Script) => {
+                let text = call.interpreter().map(|word| [b"#!", word, b"\n"].concat());
+                progress(text.ok_or(Errno::INVAL).and_then(|text| self.write_file(path, mode, &text)))
+            }
             Callee::Pseudo(Pseudo::Sleeper) => progress(self.start_sleeper(path, entry)),
             Callee::Pseudo(Pseudo::Proc) => progress(self.mount_proc(path)),
             Callee::Function(ref name) => self.executor.functions.call(name, registers),
@@ -103,10 +109,9 @@ impl Case<'_> {
         }
     }
 
-    fn write_program(&self, path: u64, mode: u64) -> Result<i64> {
+    fn write_file(&self, path: u64, mode: u64, bytes: &[u8]) -> Result<i64> {
         let (executor, flags) = (self.executor, g::O_WRONLY | g::O_CREAT | g::O_EXCL);
-        let (fd, bytes) =
-            (executor.own(S::OPEN, [path, flags.into(), 0o600])? as u64, &executor.program_file);
+        let fd = executor.own(S::OPEN, [path, flags.into(), 0o600])? as u64;
         let written = executor.own(S::WRITE, [fd, bytes.as_ptr() as u64, bytes.len() as u64]);
         executor.own(S::CLOSE, [fd])?;
         if written? != bytes.len() as i64 {

@@ -111,7 +111,7 @@ impl Case<'_> {
 
     fn make(&self, index: usize, call: &Instruction, registers: [u64; 6]) {
         let entry = self.executor.ledger.begin(index);
-        let progress = self.call(&call.callee, registers, entry);
+        let progress = self.call(call, registers, entry);
         self.executor.ledger.end(entry, progress);
         let Progress::Returned(value) = progress else { return };
         let mut slots = self.slots();

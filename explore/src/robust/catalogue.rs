@@ -306,8 +306,8 @@ fn fix_sizes(subject: &mut Subject) {
             if subject.pools[index][at].value == Value::Auto {
                 let mut combination = vec![0; subject.pools.len()];
                 combination[index] = at;
-                let register =
-                    subject.program(&combination).lower().calls.pop().map(|call| call.arguments[index]);
+                let call = subject.program(&combination).ok().and_then(|program| program.lower().calls.pop());
+                let register = call.map(|call| call.arguments[index]);
                 if let Some(Operand::Constant(size)) = register {
                     subject.pools[index][at].value = Value::Integer(size);
                 }

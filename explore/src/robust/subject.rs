@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use workload::Program;
 use workload::description::{Content, Meaning, Signature, Type};
-use workload::program::{Call, Value, Variable};
+use workload::program::{Call, Invalid, Value, Variable};
 
 /// For each parameter, the index of one of its values. 0 is the valid one.
 pub type Combination = Vec<usize>;
@@ -72,8 +72,8 @@ impl Subject {
         values.iter().map(pair).collect::<Vec<_>>().join(", ")
     }
 
-    /// The set-up of each value, and then the call.
-    pub fn program(&self, combination: &[usize]) -> Program {
+    /// The set-up of each value, and then the call. Values that fit alone may be too large together.
+    pub fn program(&self, combination: &[usize]) -> Result<Program, Invalid> {
         let (mut calls, mut arguments, mut next) = (Vec::new(), Vec::new(), 0);
         let choices = self.pools.iter().zip(combination).map(|(pool, &index)| &pool[index]);
         let parts = choices.map(|choice| (&choice.setup, Some(&choice.value)));
@@ -97,7 +97,7 @@ impl Subject {
             }
         }
         calls.push(Call::new(&self.signature, arguments));
-        Program::new(calls).unwrap_or_else(|invalid| unreachable!("each part is valid alone: {invalid:?}"))
+        Program::new(calls)
     }
 }
 

@@ -82,31 +82,47 @@ pub(super) fn run(
     let mut trials = Vec::with_capacity(combinations.len());
     for chunk in combinations.chunks(CHUNK) {
         let programs: Vec<_> = chunk.iter().map(|combination| subject.program(combination)).collect();
-        let case = |(combination, program): (&Combination, &Program)| Case {
-            name: format!("{}({})", subject.signature.name, subject.label(combination)),
-            executable: program.lower(),
-        };
-        let cases: Vec<_> = chunk.iter().zip(&programs).map(case).collect();
-        let (mut violations, mut judged) = (vec![None; chunk.len()], vec![false; chunk.len()]);
-        let ran = runner.run_watching(&cases, &mut (), |at, step| {
-            let is_last = at.call == Some(programs[at.case].calls().len() - 1);
-            judged[at.case] |= is_last && step.counts_for_coverage();
-            if step.judgement().is_some_and(|judgement| judgement.verdict == Verdict::Violation) {
-                let mut checker = Checker::default();
-                checker.consume(step);
-                violations[at.case] = violations[at.case].take().or(checker.violations().first().map(words));
+        let name =
+            |combination: &[usize]| format!("{}({})", subject.signature.name, subject.label(combination));
+        let valid = chunk
+            .iter()
+            .zip(&programs)
+            .filter_map(|(case, program)| Some((name(case), program.as_ref().ok()?)));
+        let mut made = run_programs(runner, &valid.collect::<Vec<_>>())?.into_iter();
+        trials.extend(programs.into_iter().filter_map(|program| match program {
+            Ok(_) => made.next(),
+            Err(invalid) => {
+                Some(Trial { outcome: Outcome::Skipped, detail: invalid.message, is_judged: false })
             }
-        })?;
-        if ran.len() < cases.len() {
-            return Err(Stop::Interrupted);
-        }
-        for (index, violation) in violations.into_iter().enumerate() {
-            let (outcome, detail) = violation
-                .map_or_else(|| classify(&programs[index], &ran[index]), |it| (Outcome::WrongResult, it));
-            trials.push(Trial { outcome, detail, is_judged: judged[index] });
-        }
+        }));
     }
     Ok(trials)
+}
+
+fn run_programs(runner: &mut Runner, programs: &[(String, &Program)]) -> Result<Vec<Trial>, Stop> {
+    let cases: Vec<_> = programs
+        .iter()
+        .map(|(name, program)| Case { name: name.clone(), executable: program.lower() })
+        .collect();
+    let (mut violations, mut judged) = (vec![None; cases.len()], vec![false; cases.len()]);
+    let ran = runner.run_watching(&cases, &mut (), |at, step| {
+        let is_last = at.call == Some(cases[at.case].executable.calls.len() - 1);
+        judged[at.case] |= is_last && step.counts_for_coverage();
+        if step.judgement().is_some_and(|judgement| judgement.verdict == Verdict::Violation) {
+            let mut checker = Checker::default();
+            checker.consume(step);
+            violations[at.case] = violations[at.case].take().or(checker.violations().first().map(words));
+        }
+    })?;
+    if ran.len() < cases.len() {
+        return Err(Stop::Interrupted);
+    }
+    let trial = |(index, violation): (usize, Option<String>)| {
+        let (outcome, detail) = violation
+            .map_or_else(|| classify(programs[index].1, &ran[index]), |it| (Outcome::WrongResult, it));
+        Trial { outcome, detail, is_judged: judged[index] }
+    };
+    Ok(violations.into_iter().enumerate().map(trial).collect())
 }
 
 /// The same words for the same fault, so without the number of any call.

@@ -42,7 +42,7 @@ fn planted() -> Scratch {
 }
 
 #[test]
-fn read_takes_30_cases_of_125_and_the_audit_finds_that_fd_matters() {
+fn read_takes_30_cases_of_125_and_the_audit_finds_that_fd_matters_on_host() {
     let scratch = Scratch::new();
     let read = &calls(&scratch, &["read"], 0)[0];
     assert_eq!(
@@ -187,6 +187,16 @@ fn a_users_values_join_the_builtin_ones_however_the_file_was_saved_on_host() {
             [json!(["file", "completed"]), json!(["closed", "EBADF"]), json!(["pipe_end", "EINVAL"])]
         );
     }
+}
+
+#[test]
+fn values_that_are_too_large_together_are_skipped_on_host() {
+    let scratch = Scratch::new();
+    let text = "[[value]]\nfor = 'filename'\nname = 'huge'\nvalue = \"&AUTO=''/5000000\"\n\
+                [call.link]\nassociate = [['oldpath', 'newpath']]";
+    fs::write(scratch.aside("mine.toml"), text).unwrap();
+    let link = &calls(&scratch, &["--values", "mine.toml", "link"], 0)[0];
+    assert_eq!(link["skipped"], json!({"a call has 8388608 bytes at `AUTO` addresses at most": 1}));
 }
 
 #[test]

@@ -122,6 +122,6 @@ fn failure(subject: &Subject, cause: &Cause) -> out::Failure {
         detail: cause.trial.detail.clone(),
         count: cause.cases.len() as u64,
         transitions: transitions.into_values().collect(),
-        reproducer: subject.program(&cause.smallest).to_string(),
+        reproducer: subject.program(&cause.smallest).map(|program| program.to_string()).unwrap_or_default(),
     }
 }

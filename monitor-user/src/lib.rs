@@ -17,6 +17,7 @@ mod decode;
 mod drain;
 pub mod environment;
 mod error;
+mod interrupts;
 mod kernel;
 mod monitor;
 mod options;
@@ -28,6 +29,7 @@ mod signals;
 mod target;
 
 pub use error::Error;
+pub use interrupts::InterruptMonitor;
 pub use monitor::{Held, Monitor};
 pub use options::{Filter, Options, Selection, User};
 pub use session::{Session, Stopper};

@@ -214,7 +214,7 @@ fn program<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut BtfTracePoint {
 }
 
 /// Keeps the verifier's log, which may run to megabytes, for `-v`.
-fn refusal(what: &'static str, error: &(dyn std::error::Error + 'static)) -> Error {
+pub(crate) fn refusal(what: &'static str, error: &(dyn std::error::Error + 'static)) -> Error {
     log::debug!("{what}: {error}");
     let cause = iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
     match cause.downcast_ref::<io::Error>().and_then(io::Error::raw_os_error) {

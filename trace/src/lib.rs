@@ -21,6 +21,7 @@ mod facts;
 mod file;
 mod ids;
 mod initial;
+mod interrupts;
 mod json;
 mod operation;
 mod reader;
@@ -37,6 +38,7 @@ pub use ids::{MountId, Pid, Seq, Tid, Time};
 pub use initial::{
     Credentials, Dialect, Initial, Locality, MountInfo, MountOptions, OpenDescriptor, Protections, TaskState,
 };
+pub use interrupts::{HandlerKind, InterruptRecord};
 pub use json::{Name, write_json};
 pub use monitor_common::calls::{Classes, CloseOnExec, Effect, Stale, Syscall};
 pub use operation::{Abi, Arg, Call, DirEntry, Entries, Operation, Output, Return, Stat};

@@ -11,9 +11,11 @@ use crate::host::{shell, workspace};
 
 /// The last release that links with rustc's own LLVM, and so needs no other.
 const LINKER_VERSION: &str = "0.10.4";
-const OBJECT: &str = "monitor-user/probes/probes.o";
+/// Each object that is built, and where monitor-user ships it.
+const OBJECTS: [(&str, &str); 2] =
+    [("probes", "monitor-user/probes/probes.o"), ("interrupts", "monitor-user/probes/interrupts.o")];
 const DIGESTS: &str = "monitor-user/probes/probes.sha256";
-const BUILT: &str = "target/ebpf/bpfel-unknown-none/release/probes";
+const BUILT: &str = "target/ebpf/bpfel-unknown-none/release";
 
 /// Everything in the checkout that decides what the object holds.
 const SOURCES: [&str; 4] =
@@ -45,7 +47,9 @@ pub fn ensure_toolchain() -> Result<PathBuf> {
 pub fn build() -> Result<()> {
     cargo("build", &[])?;
     let sh = shell()?;
-    sh.write_file(OBJECT, sh.read_binary_file(BUILT)?)?;
+    for (name, shipped) in OBJECTS {
+        sh.write_file(shipped, sh.read_binary_file(Path::new(BUILT).join(name))?)?;
+    }
     Ok(sh.write_file(DIGESTS, digests(&sh)?)?)
 }
 
@@ -64,7 +68,7 @@ pub fn verify_current() -> Result<()> {
     let sh = shell()?;
     ensure!(
         sh.read_file(DIGESTS)? == digests(&sh)?,
-        "{OBJECT} is older than its sources: run `cargo xtask build-ebpf` and commit the result"
+        "the shipped probes are older than their sources: run `cargo xtask build-ebpf` and commit the result"
     );
     Ok(())
 }
@@ -93,7 +97,7 @@ fn cargo(subcommand: &str, trailing: &[&str]) -> Result<()> {
 
 /// The digests of the sources and of the shipped object, as `sha256sum --check` reads them.
 fn digests(sh: &Shell) -> Result<String> {
-    let mut files = vec![PathBuf::from(OBJECT)];
+    let mut files = OBJECTS.map(|(_, shipped)| PathBuf::from(shipped)).to_vec();
     for source in SOURCES.map(Path::new) {
         if workspace().join(source).is_dir() {
             for entry in fs::read_dir(workspace().join(source))? {

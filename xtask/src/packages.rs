@@ -32,10 +32,11 @@ pub const TESTS: &[&str] = &[
     "make",
     "python3",
     "rsync",
+    "z3",
 ];
 
 /// The peers, and what builds the workload.
-pub const BENCHMARKS: &[&str] = &["bpftrace", "gcc", "libc6-dev", "linux-perf", "strace"];
+pub const BENCHMARKS: &[&str] = &["bpftrace", "gcc", "libc6-dev", "linux-perf", "strace", "z3"];
 
 /// What it takes to build pjdfstest and give it filesystems.
 pub const PJDFSTEST: &[&str] = &["btrfs-progs", "e2fsprogs", "gcc", "libacl1-dev", "libc6-dev", "xfsprogs"];

@@ -10,6 +10,7 @@ mod robust;
 mod run;
 mod show;
 mod suite;
+mod timing;
 mod trace;
 
 use std::path::Path;
@@ -42,6 +43,9 @@ pub enum Command {
     Coverage(coverage::Options),
     /// Get the constants that call descriptions name from the C headers
     Extract(extract::Options),
+    /// Decide whether an interrupt-driven system can miss a timing constraint
+    #[command(subcommand)]
+    Timing(timing::Command),
 }
 
 impl Command {
@@ -55,6 +59,7 @@ impl Command {
             Self::Model(options) => model::run(&options),
             Self::Coverage(options) => coverage::run(&options),
             Self::Extract(options) => extract::run(&options),
+            Self::Timing(command) => timing::run(&command),
             Self::Trace(options) => trace::run(&options),
             Self::Record(options) => record::run(&options),
             Self::Show(options) => show::run(&options),

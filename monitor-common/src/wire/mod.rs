@@ -4,10 +4,12 @@
 //! what to copy, and decodes the copies. So this module is all of the crate that the probes use, and
 //! a new row needs no new probe object.
 
+mod interrupts;
 mod plan;
 mod records;
 mod settings;
 
+pub use interrupts::*;
 pub use plan::*;
 pub use records::*;
 pub use settings::*;

@@ -1,0 +1,35 @@
+//! Draws a network for Graphviz. Names are identifiers, so nothing here needs escaping.
+
+use std::io::{self, Write};
+use std::iter;
+
+use super::Network;
+
+pub(crate) fn write_dot(out: &mut impl Write, network: &Network) -> io::Result<()> {
+    writeln!(out, "digraph automata {{\n  node [shape=box, style=rounded];")?;
+    for (index, automaton) in network.automata.iter().enumerate() {
+        writeln!(out, "  subgraph cluster_{index} {{\n    label=\"{}\";", automaton.name)?;
+        for (number, location) in automaton.locations.iter().enumerate() {
+            let lines: Vec<_> =
+                iter::once(location.name.clone()).chain(network.location_clauses(location)).collect();
+            let outlines = 1 + u8::from(location.initial);
+            writeln!(
+                out,
+                "    a{index}_{number} [label=\"{}\", peripheries={outlines}];",
+                lines.join("\\n")
+            )?;
+        }
+        for edge in &automaton.edges {
+            let lines: Vec<_> = network.edge_clauses(edge).collect();
+            writeln!(
+                out,
+                "    a{index}_{} -> a{index}_{} [label=\"{}\"];",
+                edge.from,
+                edge.to,
+                lines.join("\\n")
+            )?;
+        }
+        writeln!(out, "  }}")?;
+    }
+    writeln!(out, "}}")
+}

@@ -1,0 +1,104 @@
+//! What arithmetic alone says about a system: how far to search, and a ceiling on responses.
+
+use super::{Claim, Source, System};
+use crate::number::Number;
+
+/// The most rounds of the response-time recurrence.
+const MAX_ROUNDS: usize = 20_000;
+
+impl Source {
+    /// The longest that it takes to request each of its jobs once.
+    fn cycle(&self) -> Number {
+        &self.period.max * &self.jobs().count().into()
+    }
+
+    fn longest_job(&self) -> Number {
+        let lengths = self.jobs().map(|job| job.iter().fold(Number::ZERO, |sum, step| sum + &step.time.max));
+        lengths.max().unwrap_or_default()
+    }
+
+    /// The most requests in a closed interval of this length.
+    fn requests_in(&self, length: &Number) -> Number {
+        ((length / &self.period.min).floor() + &Number::ONE).max(Number::ZERO)
+    }
+}
+
+impl System {
+    /// The last offset, two hyperperiods, and the span of the claim. The schedule of a system that keeps up
+    /// repeats from one hyperperiod after its last offset. Periods that are ranges have no common multiple,
+    /// so the hyperperiod is only stretched to the longest cycle of those.
+    pub fn default_horizon(&self, source: usize, claim: Option<&Claim>) -> Number {
+        let sources: Vec<_> = self.affecting(source).into_iter().map(|index| &self.sources[index]).collect();
+        let exact = sources.iter().filter(|each| each.period.is_exact()).map(|each| each.cycle());
+        let common = exact.reduce(|a, b| a.common_multiple(&b));
+        let hyperperiod = sources.iter().map(|each| each.cycle()).chain(common).max().unwrap_or_default();
+        let offset = sources.iter().map(|each| each.offset.max.clone()).max().unwrap_or_default();
+        let own = &self.sources[source];
+        let span = match claim {
+            Some(Claim::NeverPreempted { step, in_a_row }) => {
+                let runs_in_a_cycle = own.steps.iter().filter(|each| each.name == *step).count();
+                own.cycle() * &in_a_row.div_ceil(runs_in_a_cycle).into()
+            }
+            Some(Claim::Response { within }) => within.clone(),
+            None => Number::ZERO,
+        };
+        // A job that outlasts the hyperperiod needs time to show what becomes of it.
+        let overrun = Some(own.longest_job()).filter(|length| *length > hyperperiod).unwrap_or_default();
+        offset + &hyperperiod + &hyperperiod + &span + &overrun
+    }
+
+    /// The most jumps that the compiled automata make by `horizon`: one for each request and each finished
+    /// step, and after each of those one choice of what runs.
+    pub fn most_jumps(&self, source: usize, horizon: &Number) -> Number {
+        self.affecting(source).into_iter().map(|index| &self.sources[index]).fold(
+            Number::ZERO,
+            |sum, each| {
+                let steps = each.jobs().map(<[_]>::len).max().unwrap_or_default();
+                each.requests_in(&(horizon - &each.offset.min)) * &(2 * (1 + steps)).into() + &sum
+            },
+        )
+    }
+
+    /// Whether the sources that affect `source` can ask for more than all of the processor, in the long run.
+    pub fn can_overload(&self, source: usize) -> bool {
+        let load = |each: &Source| {
+            let work = each.steps.iter().fold(Number::ZERO, |sum, step| sum + &step.time.max);
+            work / &each.period.min / &each.jobs().count().into()
+        };
+        self.affecting(source).into_iter().fold(Number::ZERO, |sum, index| sum + &load(&self.sources[index]))
+            > Number::ONE
+    }
+
+    /// A time that no response of `source` ever exceeds, by busy-period analysis: every source that can delay
+    /// it requests its longest job as often as it can, from the same instant. `None` if they might overload
+    /// the processor, or nearly.
+    pub fn response_ceiling(&self, source: usize) -> Option<Number> {
+        let others = self.affecting(source).into_iter().filter(|&index| index != source);
+        let others: Vec<_> =
+            others.map(|index| (&self.sources[index], self.sources[index].longest_job())).collect();
+        let (own, length) = (&self.sources[source], self.sources[source].longest_job());
+        let load = others
+            .iter()
+            .fold(&length / &own.period.min, |sum, (other, job)| sum + &(job / &other.period.min));
+        if load >= Number::ONE {
+            return None;
+        }
+        let (mut ceiling, mut finish, mut request, mut work) =
+            (Number::ZERO, Number::ZERO, Number::ZERO, length.clone());
+        for _ in 0..MAX_ROUNDS {
+            let later = others
+                .iter()
+                .fold(work.clone(), |sum, (other, job)| sum + &(other.requests_in(&finish) * job));
+            if later > finish {
+                finish = later;
+                continue;
+            }
+            ceiling = ceiling.max(&finish - &request);
+            (request, work) = (request + &own.period.min, work + &length);
+            if finish < request {
+                return Some(ceiling);
+            }
+        }
+        None
+    }
+}

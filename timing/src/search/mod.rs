@@ -1,0 +1,251 @@
+//! Finds paths up to a bound.
+//!
+//! A node is a feasible prefix, with the polyhedron of the states in which it can end: its linear program
+//! with the dwell times projected out. An infeasible prefix is pruned and leaves a lemma. A prefix that ends
+//! only in states which another reaches as soon is pruned too.
+
+mod lemmas;
+mod places;
+mod usage;
+mod witness;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::slice::SliceIndex;
+
+use self::lemmas::{Lemmas, Passage};
+use self::places::Places;
+use self::usage::Liveness;
+use crate::automata::{Bound, Condition, Network};
+use crate::budget::{Deadline, Stopped};
+use crate::linear::{Linear, Polyhedron};
+use crate::number::Number;
+
+/// How much a search did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Effort {
+    /// Feasible prefixes that were kept.
+    pub prefixes: u64,
+    /// Prefixes that reached nothing new.
+    pub covered: u64,
+    /// Prefixes that a linear program refuted. Each left a lemma.
+    pub conflicts: u64,
+    /// Prefixes that a lemma refuted.
+    pub refuted_by_lemmas: u64,
+}
+
+/// Asks how great `objective` can be where `condition` holds.
+#[derive(Clone, Debug)]
+pub(crate) struct Question {
+    pub condition: Condition,
+    pub objective: Linear,
+}
+
+/// The best answer to a question so far.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Answer {
+    pub value: Number,
+    /// Some state has the value, which is otherwise only approached.
+    pub attained: bool,
+    node: Reverse<usize>,
+    question: usize,
+}
+
+struct Node {
+    /// The node before, and which of its place's steps led here.
+    parent: Option<(usize, usize)>,
+    place: usize,
+    zone: Polyhedron,
+    jumps: usize,
+    /// A later node covers it, so it needs no successors.
+    superseded: bool,
+}
+
+pub(crate) struct Search<'a> {
+    places: Places<'a>,
+    bound: &'a Bound,
+    questions: Vec<Question>,
+    answers: Vec<Option<Answer>>,
+    starts: Vec<Vec<usize>>,
+    nodes: Vec<Node>,
+    /// For each place, its nodes that no other covers.
+    frontiers: Vec<Vec<usize>>,
+    /// Fewest jumps first if they are bounded, which covering relies on; else the earliest first.
+    queue: BinaryHeap<Reverse<(Number, usize)>>,
+    /// The key of the last node that left the queue.
+    reached: Option<Number>,
+    lemmas: Lemmas,
+    /// The bound has kept something out.
+    cut: bool,
+    zone_bytes: usize,
+    deadline: Deadline,
+    pub effort: Effort,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(network: &'a Network, bound: &'a Bound, questions: Vec<Question>, deadline: Deadline) -> Self {
+        let liveness =
+            Liveness::new(network, questions.iter().map(|each| (&each.condition, &each.objective)));
+        Self {
+            places: Places::new(network, liveness, bound.time.is_some()),
+            bound,
+            answers: vec![None; questions.len()],
+            questions,
+            starts: network.starts(),
+            nodes: Vec::new(),
+            frontiers: Vec::new(),
+            queue: BinaryHeap::new(),
+            reached: None,
+            lemmas: Lemmas::default(),
+            cut: false,
+            zone_bytes: 0,
+            deadline,
+            effort: Effort::default(),
+        }
+    }
+
+    /// The greatest answer so far to any of these questions.
+    pub fn best(
+        &self,
+        questions: impl SliceIndex<[Option<Answer>], Output = [Option<Answer>]>,
+    ) -> Option<Answer> {
+        self.answers[questions].iter().flatten().max().cloned()
+    }
+
+    /// Once it has ended: whether a wider bound would change nothing.
+    pub fn is_complete(&self) -> bool {
+        !self.cut
+    }
+
+    /// Every run with fewer jumps than this has been seen or, if jumps are not bounded, every shorter run.
+    pub fn progress(&self) -> Option<Number> {
+        self.reached.clone().filter(Number::is_positive)
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        self.zone_bytes + self.places.bytes
+    }
+
+    /// Extends one prefix. False if there was none left.
+    pub fn advance(&mut self) -> Result<bool, Stopped> {
+        self.deadline.check()?;
+        if let Some(locations) = self.starts.pop() {
+            if let (place, Some(zone)) = self.places.start(locations, self.deadline)? {
+                self.admit(Node { parent: None, place, zone, jumps: 0, superseded: false })?;
+            }
+            return Ok(true);
+        }
+        let Some(Reverse((order, index))) = self.queue.pop() else { return Ok(false) };
+        self.reached = Some(order);
+        let Node { place, jumps, superseded, .. } = self.nodes[index];
+        if superseded || self.cut && self.bound.jumps == Some(jumps) {
+            return Ok(true);
+        }
+        for (number, step) in self.places.steps(place)?.iter().enumerate() {
+            self.deadline.check()?;
+            let zone = &self.nodes[index].zone;
+            match self.lemmas.passage(zone, &step.guard, self.deadline)? {
+                Passage::Learnt => self.effort.conflicts += 1,
+                Passage::Recalled => self.effort.refuted_by_lemmas += 1,
+                Passage::Open => {
+                    if let Some(zone) = self.places.follow(zone, step, self.deadline)? {
+                        let parent = Some((index, number));
+                        self.admit(Node {
+                            parent,
+                            place: step.target,
+                            zone,
+                            jumps: jumps + 1,
+                            superseded: false,
+                        })?;
+                    }
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn admit(&mut self, node: Node) -> Result<(), Stopped> {
+        if self.frontiers.len() <= node.place {
+            self.frontiers.resize(node.place + 1, Vec::new());
+        }
+        let mut solver = None;
+        for &other in self.frontiers[node.place].iter().rev() {
+            if self.nodes[other].zone.includes(&node.zone, &mut solver, self.deadline)? {
+                self.effort.covered += 1;
+                return Ok(());
+            }
+        }
+        let mut order = Number::from(node.jumps);
+        if let Some(horizon) = &self.bound.time {
+            let mut solver = solver.map_or_else(|| node.zone.solver(self.deadline), Ok)?;
+            let earliest = solver.maximize(&Linear::variable(self.places.time()).negated())?;
+            let earliest = -&earliest.expect("the time starts at 0").real;
+            if earliest > *horizon {
+                self.cut = true;
+                return Ok(());
+            }
+            if self.bound.jumps.is_none() {
+                order = earliest;
+            }
+        }
+        if self.bound.jumps.is_some_and(|jumps| node.jumps > jumps) {
+            self.cut = true;
+            return Ok(());
+        }
+        self.supersede(&node)?;
+        self.effort.prefixes += 1;
+        self.zone_bytes += node.zone.bytes() + 2 * size_of::<Node>();
+        self.queue.push(Reverse((order, self.nodes.len())));
+        self.nodes.push(node);
+        (0..self.questions.len()).try_for_each(|question| self.answer(question, self.nodes.len() - 1))
+    }
+
+    /// Puts the next node in its frontier, in the place of those that it covers.
+    fn supersede(&mut self, node: &Node) -> Result<(), Stopped> {
+        let mut frontier = Vec::with_capacity(self.frontiers[node.place].len() + 1);
+        for &index in &self.frontiers[node.place] {
+            let other = &mut self.nodes[index];
+            if node.zone.includes(&other.zone, &mut None, self.deadline)? {
+                other.superseded = self.bound.jumps.is_none() || other.jumps >= node.jumps;
+            } else {
+                frontier.push(index);
+            }
+        }
+        frontier.push(self.nodes.len());
+        self.frontiers[node.place] = frontier;
+        Ok(())
+    }
+
+    fn answer(&mut self, question: usize, index: usize) -> Result<(), Stopped> {
+        let Question { condition, objective } = &self.questions[question];
+        let (zone, place) = (&self.nodes[index].zone, self.places.get(self.nodes[index].place));
+        let admitted = condition.admits(&place.locations).then_some(&condition.constraints);
+        let Some(constraints) = admitted.and_then(|all| self.places.fill_all(place, all)) else {
+            return Ok(());
+        };
+        let mut solver = zone.solver(self.deadline)?;
+        for constraint in constraints {
+            solver.add(&constraint.map(|expression| zone.reduce(expression)));
+        }
+        if !solver.is_feasible()? {
+            return Ok(());
+        }
+        let objective = zone.reduce(&self.places.fill(place, objective));
+        let mut top = solver.maximize(&objective)?;
+        if let Some(horizon) = &self.bound.time {
+            solver.add(&Linear::variable(self.places.time()).at_most(&horizon.into()));
+            if !solver.is_feasible()? {
+                self.cut = true;
+                return Ok(());
+            }
+            let in_time = solver.maximize(&objective)?;
+            self.cut |= in_time != top;
+            top = in_time;
+        }
+        let top = top.expect("objectives are clocks, which a horizon bounds");
+        let answer = Answer { attained: top.is_attained(), value: top.real, node: Reverse(index), question };
+        self.answers[question] = self.answers[question].take().max(Some(answer));
+        Ok(())
+    }
+}

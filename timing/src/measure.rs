@@ -100,13 +100,12 @@ impl Processor {
             .take(MAX_NAME)
             .map(|c| if c.is_ascii_graphic() && !"\"\\".contains(c) { c } else { '_' })
             .collect();
+        let is_in_softirq = self.stack.last().is_some_and(|caller| caller.key.1 == "softirq:HRTIMER");
         let key = match kind {
             HandlerKind::Irq => (HARD, format!("irq:{id}:{name}")),
             HandlerKind::Vector => (HARD, format!("vector:{name}")),
             HandlerKind::Softirq => (SOFT, format!("softirq:{name}")),
-            HandlerKind::Hrtimer => {
-                (self.stack.last().map_or(HARD, |caller| caller.key.0), format!("hrtimer:{name}"))
-            }
+            HandlerKind::Hrtimer => (if is_in_softirq { SOFT } else { HARD }, format!("hrtimer:{name}")),
             HandlerKind::Timer => (SOFT, format!("timer:{name}")),
         };
         if self.stack.len() == MAX_DEPTH {

@@ -26,3 +26,4 @@ mod robust;
 mod rules;
 mod sandbox;
 mod saved_trace;
+mod timing;

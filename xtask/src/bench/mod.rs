@@ -4,6 +4,7 @@ mod costs;
 mod lab;
 mod sample;
 mod slowdown;
+mod timing;
 mod tool;
 
 use std::env;
@@ -57,6 +58,8 @@ enum Measurement {
     Size,
     /// Peak memory as calls and processes grow in number
     Memory,
+    /// Time to verify timing constraints, beside z3
+    Timing,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -93,6 +96,7 @@ fn measure(options: &Options, kverdict: &Path) -> Result<()> {
             Measurement::StartUp => costs::start_up(&lab),
             Measurement::Size => costs::size(&lab),
             Measurement::Memory => costs::memory(&lab),
+            Measurement::Timing => timing::measure(kverdict),
         }?;
     }
     Ok(())

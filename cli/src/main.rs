@@ -2,6 +2,7 @@
 
 mod collector;
 mod commands;
+mod guest;
 mod input;
 mod output;
 mod reporting;

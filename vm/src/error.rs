@@ -2,9 +2,8 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-/// Why a guest gave no result.
+/// Why a guest could not be started, or its files not be brought back.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A file of the host could not be read or written.
@@ -42,20 +41,35 @@ pub enum Error {
     /// The command cannot be given to `execve`.
     #[error("the guest's command or environment holds a NUL byte")]
     NulInCommand,
-    /// The guest was still running at its time limit.
-    #[error("the guest did not finish within {limit:?}; its console ends:\n{console}")]
-    TimedOut {
-        /// The limit.
-        limit: Duration,
-        /// The last lines of the console.
-        console: String,
+    /// The path leads to no kernel that can be booted.
+    #[error("{path:?} {problem}")]
+    NotAKernel {
+        /// What was given.
+        path: PathBuf,
+        /// What is wrong with it, and what to do.
+        problem: &'static str,
     },
-    /// The guest stopped early, as after a panic.
-    #[error("the guest stopped before its command ended; its console ends:\n{console}")]
-    Died {
-        /// The last lines of the console.
-        console: String,
+    /// A module was asked for that the kernel does not have.
+    #[error("Linux {release} has no module {name:?}, nor is that built in")]
+    NoModule {
+        /// The kernel's release.
+        release: String,
+        /// The module.
+        name: String,
     },
+    /// The guest's files would not fit in its memory.
+    #[error(
+        "with {path:?} the guest's files pass {limit} MiB, a third of its memory; include less, or raise --memory"
+    )]
+    TooLarge {
+        /// The file that was one too many.
+        path: PathBuf,
+        /// The limit, in MiB.
+        limit: u64,
+    },
+    /// The running kernel was to be used without privileges.
+    #[error("using the running kernel needs root; run this with sudo")]
+    NeedsRoot,
 }
 
 impl Error {

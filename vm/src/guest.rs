@@ -1,122 +1,276 @@
-//! A guest and what it gives back.
+//! What a guest holds, and what it gives back.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-
-use tempfile::TempDir;
+use std::{env, fs, io};
 
 use crate::initramfs::Initramfs;
-use crate::{Error, Kernel, qemu};
+use crate::machine::{Media, isolate};
+use crate::returns::Return;
+use crate::session::{Limits, supervise};
+use crate::tool::{BUSYBOX, QEMU, UNSHARE};
+use crate::{Error, Filesystem, Finished, Hardware, Kernel, Streams, programs};
 
-/// The guest's shell and basic tools, from Debian's busybox-static.
-const BUSYBOX: &str = "/bin/busybox";
+/// Where a guest's command starts: the root of a new filesystem, with mode 0777.
+pub const SCRATCH: &str = "/scratch";
 
-/// What a guest will hold. The command runs as root in `/tmp`, with busybox last on its `PATH`.
+/// The directories that a guest mounts over.
+const RESERVED: [&str; 4] = ["/dev", "/proc", "/sys", SCRATCH];
+
+/// Whether a guest could not have a file of the host at this absolute path.
+pub fn is_reserved(path: &Path) -> bool {
+    RESERVED.iter().any(|directory| path.starts_with(directory))
+}
+
+/// What a guest will hold. Its command runs as root, with busybox last on its `PATH`.
 #[derive(Clone, Debug)]
-#[must_use = "nothing boots before `run`"]
 pub struct Guest<'a> {
     kernel: &'a Kernel,
+    hardware: Hardware,
+    filesystem: Filesystem,
     included: Vec<PathBuf>,
+    /// Each with its path on the host first.
+    copied: Vec<(PathBuf, PathBuf)>,
+    made: Vec<(PathBuf, Vec<u8>)>,
+    own_program: Option<PathBuf>,
+    returns: Vec<Return>,
+    sends_early: bool,
     modules: Vec<String>,
+    search_path: Vec<PathBuf>,
     environment: Vec<OsString>,
-    time_limit: Duration,
+    limits: Limits,
 }
 
 impl<'a> Guest<'a> {
-    /// A guest with busybox and a time limit of ten minutes.
+    /// A guest with busybox and a tmpfs. It is given up after two minutes without a sign of life.
     pub fn new(kernel: &'a Kernel) -> Self {
+        let silence = Duration::from_secs(120);
         Self {
             kernel,
-            included: vec![BUSYBOX.into()],
-            modules: vec!["virtio_pci".into(), "virtio_console".into()],
+            hardware: Hardware::default(),
+            filesystem: Filesystem::default(),
+            included: Vec::new(),
+            copied: Vec::new(),
+            made: Vec::new(),
+            own_program: None,
+            returns: Vec::new(),
+            sends_early: false,
+            modules: Vec::new(),
+            search_path: Vec::new(),
             environment: Vec::new(),
-            time_limit: Duration::from_secs(600),
+            limits: Limits { boot: silence, silence, total: None },
         }
     }
 
-    /// Copies in files and directories of the host, and the libraries of the programs among them.
-    pub fn include(mut self, paths: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+    /// Sets the virtual machine.
+    pub fn hardware(&mut self, hardware: Hardware) -> &mut Self {
+        self.hardware = hardware;
+        self
+    }
+
+    /// Sets what [`SCRATCH`] is on.
+    pub fn filesystem(&mut self, filesystem: Filesystem) -> &mut Self {
+        self.filesystem = filesystem;
+        self
+    }
+
+    /// Copies in files and directories at the paths that they have on the host, with the libraries and
+    /// interpreters of the programs among them.
+    pub fn include(&mut self, paths: impl IntoIterator<Item: Into<PathBuf>>) -> &mut Self {
         self.included.extend(paths.into_iter().map(Into::into));
         self
     }
 
-    /// Loads these modules before the command starts, unless they are built in.
-    pub fn modules(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+    /// Copies in a file or directory at another path. In [`SCRATCH`] on overlayfs, it is in the lower layer.
+    pub fn copy(&mut self, path: impl Into<PathBuf>, at: impl AsRef<Path>) -> &mut Self {
+        let seeded = at.as_ref().strip_prefix(SCRATCH).map(|below| Path::new("/.kverdict/seed").join(below));
+        self.copied.push((path.into(), seeded.unwrap_or_else(|_| at.as_ref().into())));
+        self
+    }
+
+    /// Gives the guest a file with this content.
+    pub fn file(&mut self, at: impl Into<PathBuf>, content: Vec<u8>) -> &mut Self {
+        self.made.push((at.into(), content));
+        self
+    }
+
+    /// Copies in the running program, stripped.
+    pub fn include_self(&mut self, at: impl Into<PathBuf>) -> &mut Self {
+        self.own_program = Some(at.into());
+        self
+    }
+
+    /// If the command writes this file, it comes back when the command ends. So do `FILE.1`, `FILE.2`...
+    pub fn bring_back_file(&mut self, guest: impl Into<PathBuf>, host: impl Into<PathBuf>) -> &mut Self {
+        self.returns.push(Return { guest: guest.into(), host: host.into(), is_directory: false });
+        self
+    }
+
+    /// What the command writes in this directory comes back when it ends. Nothing is removed from the host's.
+    pub fn bring_back_directory(&mut self, guest: impl Into<PathBuf>, host: impl Into<PathBuf>) -> &mut Self {
+        self.returns.push(Return { guest: guest.into(), host: host.into(), is_directory: true });
+        self
+    }
+
+    /// Directories also come back every few seconds, so that a crash loses little of them.
+    pub fn bring_back_early(&mut self) -> &mut Self {
+        self.sends_early = true;
+        self
+    }
+
+    /// Loads these modules before the command starts, unless they are built in. The running kernel is left
+    /// to load its own.
+    pub fn modules(&mut self, names: impl IntoIterator<Item: Into<String>>) -> &mut Self {
         self.modules.extend(names.into_iter().map(Into::into));
         self
     }
 
+    /// Puts a directory on the command's `PATH`, ahead of the usual ones.
+    pub fn search(&mut self, directory: impl Into<PathBuf>) -> &mut Self {
+        self.search_path.push(directory.into());
+        self
+    }
+
     /// Sets a variable for the command.
-    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+    pub fn env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
         self.environment.push([name.as_ref(), value.as_ref()].join(OsStr::new("=")));
         self
     }
 
-    /// Sets the time after which the guest is killed.
-    pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.time_limit = limit;
+    /// Sets the time after which the guest is killed, whatever it does.
+    pub fn time_limit(&mut self, limit: Option<Duration>) -> &mut Self {
+        self.limits.total = limit;
         self
     }
 
-    /// Boots the guest and runs `command`, whose output goes to this process's standard output.
-    pub fn run(&self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Finished, Error> {
-        self.run_with_output(command, &mut std::io::stdout())
+    /// Sets how long the guest may take to boot, and then give no sign of life. It gives one every two seconds.
+    pub fn silence_limit(&mut self, limit: Duration) -> &mut Self {
+        (self.limits.boot, self.limits.silence) = (limit, limit);
+        self
     }
 
-    /// Boots the guest and runs `command`, whose standard output and error go to `output` as they come.
-    pub fn run_with_output(
+    /// Boots the guest and runs `command`, with this process's standard output and error.
+    pub fn run(&self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Finished, Error> {
+        self.run_with(command, Streams { stdout: &mut io::stdout(), stderr: &mut io::stderr() })
+    }
+
+    /// Boots the guest and runs `command`.
+    pub fn run_with(
         &self,
         command: impl IntoIterator<Item: AsRef<OsStr>>,
-        output: &mut (dyn Write + Send),
+        mut streams: Streams<'_>,
     ) -> Result<Finished, Error> {
+        if self.kernel.image.is_none() && !rustix::process::geteuid().is_root() {
+            return Err(Error::NeedsRoot);
+        }
         let command: Vec<OsString> = command.into_iter().map(|word| word.as_ref().into()).collect();
-        let directory = tempfile::tempdir().map_err(Error::on(&std::env::temp_dir()))?;
-        self.initramfs(&command)?.write(&directory.path().join(qemu::INITRAMFS))?;
-        let code = qemu::boot(self.kernel, directory.path(), self.time_limit, output)?;
-        let console = directory.path().join(qemu::CONSOLE);
-        let console = String::from_utf8_lossy(&fs::read(&console).map_err(Error::on(&console))?).into_owned();
-        Ok(Finished { code, console, directory })
+        let archive = &self.initramfs(&command)?.write()?;
+        let media = || Ok(Media { archive, disk: self.filesystem.make_disk()? });
+        let Some(image) = &self.kernel.image else {
+            let (media, limits) = (media()?, self.limits);
+            return supervise(
+                UNSHARE,
+                |tool, wiring| isolate(tool, &media, wiring),
+                limits,
+                &self.returns,
+                &mut streams,
+            );
+        };
+        self.hardware.choose(self.limits, |accelerator, limits| {
+            let media = media()?;
+            supervise(
+                QEMU,
+                |qemu, wiring| self.hardware.configure(qemu, accelerator, &image.path, &media, wiring),
+                limits,
+                &self.returns,
+                &mut streams,
+            )
+        })
     }
 
     fn initramfs(&self, command: &[OsString]) -> Result<Initramfs, Error> {
-        let mut files = Initramfs::default();
+        // The archive and its unpacked files are in memory together, and tmpfs takes only half of the rest.
+        let mut files = Initramfs::new(self.hardware.mebibytes / 3);
+        fs::metadata(BUSYBOX.program).map_err(|cause| BUSYBOX.missing(cause))?;
+        files.include(BUSYBOX.program.as_ref())?;
         self.included.iter().try_for_each(|path| files.include(path))?;
-        files.include_libraries()?;
-        for (index, module) in self.kernel.modules(&self.modules)?.into_iter().enumerate() {
-            files.make(&format!(".module-{index:03}"), module);
+        self.copied.iter().try_for_each(|(path, at)| files.copy(path, at))?;
+        // This path still works after the program's file has been replaced.
+        let own = Path::new("/proc").join(std::process::id().to_string()).join("exe");
+        files.complete(self.own_program.as_ref().map(|_| &*own).as_slice())?;
+        if let Some(at) = &self.own_program {
+            let mut program = fs::read(&own).map_err(Error::on(&own))?;
+            programs::strip(&mut program);
+            files.make(at, 0o755, program);
         }
-        let words = self.environment.iter().chain(command).map(|word| word.as_bytes());
-        let quoted = shlex::bytes::try_join(words).map_err(|_| Error::NulInCommand)?;
-        // Called by its path, env looks for the command on PATH; the shell would prefer its own applet.
-        files.make(".command", [&b"cd /tmp && exec /.busybox/env "[..], &quoted].concat());
-        files.make("init", include_bytes!("init.sh").into());
+        self.made.iter().for_each(|(at, content)| files.make(at, 0o644, &**content));
+
+        if let Some(image) = &self.kernel.image {
+            let useful = [vec!["virtio_pci", "virtio_console"], self.filesystem.modules()].concat();
+            for (index, module) in image.modules(&useful, &self.modules)?.into_iter().enumerate() {
+                files.make(format!("/.kverdict/modules/{index:03}"), 0o644, module);
+            }
+        }
+        let own_directories = ["/.busybox", "/.kverdict/disk", "/.kverdict/seed", "/root", "/run", "/tmp"];
+        RESERVED.iter().chain(&own_directories).for_each(|directory| files.make_directory(directory));
+        for Return { guest, is_directory, .. } in &self.returns {
+            files.make_directory(guest.parent().filter(|_| !is_directory).unwrap_or(guest));
+        }
+        files.make(
+            "/etc/passwd",
+            0o644,
+            "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+        );
+        files.make("/etc/group", 0o644, "root:x:0:\nnogroup:x:65534:\n");
+        files.make("/init", 0o755, include_str!("scripts/boot.sh"));
+        files.make("/.kverdict/run", 0o644, include_str!("scripts/run.sh"));
+        files.make("/.kverdict/settings", 0o644, self.settings(command)?);
         Ok(files)
     }
-}
 
-/// The result of a guest's command.
-#[derive(Debug)]
-pub struct Finished {
-    /// The exit status, as a shell reports it.
-    pub code: u8,
-    /// The kernel's warnings and errors.
-    pub console: String,
-    directory: TempDir,
-}
+    /// What the scripts read.
+    fn settings(&self, command: &[OsString]) -> Result<Vec<u8>, Error> {
+        let quote = |word: &OsStr| {
+            shlex::bytes::try_quote(word.as_bytes()).map(Vec::from).map_err(|_| Error::NulInCommand)
+        };
+        let usual =
+            ["/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/.busybox"].map(PathBuf::from);
+        let mut path = OsString::from("PATH=");
+        path.push(env::join_paths(self.search_path.iter().chain(&usual)).map_err(|_| Error::NulInCommand)?);
+        let words = [path, "HOME=/root".into()];
+        let words = words.iter().chain(&self.environment).chain(command);
+        let words = words.map(|word| quote(word)).collect::<Result<Vec<_>, _>>()?.join(&b' ');
 
-impl Finished {
-    /// Copies what the command left in `/out` into `destination`, and nowhere outside it.
-    pub fn unpack_into(&self, destination: &Path) -> Result<(), Error> {
-        let archive = self.directory.path().join(qemu::RESULTS);
-        let archive = File::open(&archive).map_err(Error::on(&archive))?;
-        fs::create_dir_all(destination).map_err(Error::on(destination))?;
-        let unpack = |entry: std::io::Result<tar::Entry<File>>| entry?.unpack_in(destination).map(drop);
-        let unpacked =
-            tar::Archive::new(archive).entries().and_then(|mut entries| entries.try_for_each(unpack));
-        unpacked.map_err(Error::on(destination))
+        // With no path at all, find would start from the working directory.
+        let (mut files, mut directories) = (b"/dev/null".to_vec(), b"/dev/null".to_vec());
+        for Return { guest, is_directory, .. } in &self.returns {
+            let quoted = [b" ".as_slice(), &quote(guest.as_os_str())?].concat();
+            files.extend(&quoted);
+            if *is_directory {
+                directories.extend(quoted);
+            } else {
+                files.extend([&quoted, b".[0-9]*".as_slice()].concat());
+            }
+        }
+        let variables = format!(
+            "filesystem={} disk_type={} sends_early={}\n",
+            self.filesystem.name(),
+            self.filesystem.on_disk().map_or("", Filesystem::name),
+            if self.sends_early { "yes" } else { "" },
+        );
+        // Called by its path, env looks for the command on PATH; the shell would prefer its own applet.
+        let lines: [&[u8]; _] = [
+            variables.as_bytes(),
+            b"run_command() { exec /.busybox/env -i ",
+            &words,
+            b"; }\nfind_files() { find ",
+            &files,
+            b" \"$@\"; }\nfind_directories() { find ",
+            &directories,
+            b" \"$@\"; }\n",
+        ];
+        Ok(lines.concat())
     }
 }

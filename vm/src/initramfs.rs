@@ -10,108 +10,148 @@ use std::path::{Path, PathBuf};
 
 use cpio::newc::{Builder, ModeFileType, trailer};
 
-use crate::Error;
-use crate::tool::LDD;
+use crate::tool::temporary_file;
+use crate::{Error, programs};
 
 enum Entry {
-    Directory,
+    Directory { mode: u32 },
     Link(PathBuf),
-    Copy { mode: u32 },
-    Made(Vec<u8>),
+    Copy { source: PathBuf, mode: u32 },
+    Made { content: Vec<u8>, mode: u32 },
 }
 
 /// Files by absolute path. Paths sort by component, so a directory is unpacked before its entries.
-#[derive(Default)]
-pub struct Initramfs(BTreeMap<PathBuf, Entry>);
+pub struct Initramfs {
+    entries: BTreeMap<PathBuf, Entry>,
+    bytes: u64,
+    most_mebibytes: u64,
+}
 
 impl Initramfs {
-    /// Adds an executable file in the root directory.
-    pub fn make(&mut self, name: &str, content: Vec<u8>) {
-        self.0.insert(Path::new("/").join(name), Entry::Made(content));
+    pub fn new(most_mebibytes: u64) -> Self {
+        Self { entries: BTreeMap::new(), bytes: 0, most_mebibytes }
+    }
+
+    /// Adds a directory and those above it, unless they are there.
+    pub fn make_directory(&mut self, path: impl AsRef<Path>) {
+        for step in path.as_ref().ancestors().filter(|step| step.parent().is_some()) {
+            self.entries.entry(step.into()).or_insert(Entry::Directory { mode: 0o755 });
+        }
+    }
+
+    /// Adds a file, unless one is there.
+    pub fn make(&mut self, path: impl AsRef<Path>, mode: u32, content: impl Into<Vec<u8>>) {
+        path.as_ref().parent().into_iter().for_each(|parent| self.make_directory(parent));
+        self.entries.entry(path.as_ref().into()).or_insert(Entry::Made { content: content.into(), mode });
     }
 
     /// Adds a file or a whole directory of the host, with the directories and links that lead to it.
     pub fn include(&mut self, path: &Path) -> Result<(), Error> {
-        self.include_tree(path).map_err(Error::on(path))
-    }
-
-    /// Adds the shared libraries of every program that is included.
-    pub fn include_libraries(&mut self) -> Result<(), Error> {
-        let is_program = |entry: &Entry| matches!(entry, Entry::Copy { mode } if mode & 0o111 != 0);
-        let programs = self.0.iter().filter(|(_, entry)| is_program(entry)).map(|(path, _)| path);
-        // ldd fails on a script or a static program, and goes on to the next.
-        let listing = LDD.output(|ldd| ldd.args(programs).env_remove("LD_LIBRARY_PATH"))?.stdout;
-        let listing = String::from_utf8_lossy(&listing);
-        // "\tNAME => PATH (ADDRESS)", or "\tPATH (ADDRESS)" for the loader.
-        let found = listing.lines().filter_map(|line| line.strip_prefix('\t')?.rsplit_once(" (0x"));
-        let paths = found.filter_map(|(library, _)| library.rsplit(" => ").next()).map(Path::new);
-        paths.filter(|path| path.is_absolute()).try_for_each(|path| self.include(path))
-    }
-
-    pub fn write(&self, to: &Path) -> Result<(), Error> {
-        let mut archive = BufWriter::new(File::create(to).map_err(Error::on(to))?);
-        for (path, entry) in &self.0 {
-            append(&mut archive, path, entry).map_err(Error::on(path))?;
-        }
-        trailer(archive).and_then(|mut archive| archive.flush()).map_err(Error::on(to))
-    }
-
-    fn include_tree(&mut self, path: &Path) -> io::Result<()> {
         // This also refuses a loop of links, which `include_path` would follow for ever.
-        let real = fs::canonicalize(path)?;
-        self.include_path(&std::path::absolute(path)?)?;
-        self.include_below(&real)
+        let real = fs::canonicalize(path).map_err(Error::on(path))?;
+        self.include_path(&std::path::absolute(path).map_err(Error::on(path))?)?;
+        self.copy_below(&real, &real)
+    }
+
+    /// Adds a file or a whole directory of the host under another path.
+    pub fn copy(&mut self, path: &Path, at: &Path) -> Result<(), Error> {
+        let real = fs::canonicalize(path).map_err(Error::on(path))?;
+        at.parent().into_iter().for_each(|parent| self.make_directory(parent));
+        self.copy_one(&real, at)?;
+        self.copy_below(&real, at)
+    }
+
+    /// Adds what it takes to start the programs that were copied, and `others`: interpreters and libraries.
+    pub fn complete(&mut self, others: &[&Path]) -> Result<(), Error> {
+        let interpreters: Vec<_> = self.programs().filter_map(programs::interpreter).collect();
+        interpreters.iter().try_for_each(|path| self.include(path))?;
+        let libraries = programs::libraries(self.programs().chain(others.iter().copied()))?;
+        libraries.iter().try_for_each(|path| self.include(path))
+    }
+
+    pub fn write(&self) -> Result<File, Error> {
+        let file = temporary_file()?;
+        let mut archive = BufWriter::new(&file);
+        for (path, entry) in &self.entries {
+            let source = if let Entry::Copy { source, .. } = entry { source } else { path };
+            append(&mut archive, path, entry).map_err(Error::on(source))?;
+        }
+        trailer(archive).and_then(|mut archive| archive.flush()).map_err(Error::on(&std::env::temp_dir()))?;
+        Ok(file)
+    }
+
+    /// The copied files that may be run or loaded. A shared library need not be executable.
+    fn programs(&self) -> impl Iterator<Item = &Path> {
+        let is_library =
+            |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
+        self.entries.values().filter_map(move |entry| match entry {
+            Entry::Copy { source, mode } if mode & 0o111 != 0 || is_library(source) => Some(&**source),
+            _ => None,
+        })
     }
 
     /// Adds every component of `path`, and of the target of each that is a link.
-    fn include_path(&mut self, path: &Path) -> io::Result<()> {
+    fn include_path(&mut self, path: &Path) -> Result<(), Error> {
         for step in path.ancestors() {
             let (Some(parent), Some(name)) = (step.parent(), step.file_name()) else { continue };
-            let parent = fs::canonicalize(parent)?;
-            if let Some(target) = self.include_one(parent.join(name))? {
+            let parent = fs::canonicalize(parent).map_err(Error::on(parent))?;
+            let real = parent.join(name);
+            if let Some(target) = self.copy_one(&real, &real)? {
                 self.include_path(&parent.join(target))?;
+            }
+            // Its owner will be root, and a command that runs as another user must still get through.
+            if let Some(Entry::Directory { mode }) = self.entries.get_mut(&real) {
+                *mode |= 0o555;
             }
         }
         Ok(())
     }
 
     /// Adds what a directory holds. Links in it are copied, not followed.
-    fn include_below(&mut self, path: &Path) -> io::Result<()> {
-        if fs::symlink_metadata(path)?.is_dir() {
-            for entry in fs::read_dir(path)? {
-                let path = entry?.path();
-                self.include_one(path.clone())?;
-                self.include_below(&path)?;
+    fn copy_below(&mut self, path: &Path, at: &Path) -> Result<(), Error> {
+        if fs::symlink_metadata(path).map_err(Error::on(path))?.is_dir() {
+            for entry in fs::read_dir(path).map_err(Error::on(path))? {
+                let name = entry.map_err(Error::on(path))?.file_name();
+                let (path, at) = (path.join(&name), at.join(&name));
+                self.copy_one(&path, &at)?;
+                self.copy_below(&path, &at)?;
             }
         }
         Ok(())
     }
 
     /// Adds one name, and returns its target if it is a link.
-    fn include_one(&mut self, path: PathBuf) -> io::Result<Option<PathBuf>> {
-        let metadata = fs::symlink_metadata(&path)?;
-        let target = metadata.is_symlink().then(|| fs::read_link(&path)).transpose()?;
+    fn copy_one(&mut self, path: &Path, at: &Path) -> Result<Option<PathBuf>, Error> {
+        let metadata = fs::symlink_metadata(path).map_err(Error::on(path))?;
+        let target =
+            metadata.is_symlink().then(|| fs::read_link(path)).transpose().map_err(Error::on(path))?;
+        let mode = metadata.mode() & 0o777;
         let entry = match &target {
             Some(target) => Entry::Link(target.clone()),
-            None if metadata.is_dir() => Entry::Directory,
-            None if metadata.is_file() => Entry::Copy { mode: metadata.mode() & 0o777 },
-            None => return Err(io::Error::other(format!("{} is a special file", path.display()))),
+            None if metadata.is_dir() => Entry::Directory { mode },
+            None if metadata.is_file() => Entry::Copy { source: path.into(), mode },
+            None => return Err(Error::on(path)(io::Error::other("a special file cannot be copied"))),
         };
-        self.0.insert(path, entry);
+        if self.entries.insert(at.into(), entry).is_none() {
+            self.bytes = self.bytes.saturating_add(metadata.len());
+        }
+        if self.bytes >> 20 >= self.most_mebibytes {
+            return Err(Error::TooLarge { path: path.into(), limit: self.most_mebibytes });
+        }
         Ok(target)
     }
 }
 
 fn append(archive: &mut impl Write, path: &Path, entry: &Entry) -> io::Result<()> {
     let (kind, mode, content) = match entry {
-        Entry::Directory => (ModeFileType::Directory, 0o755, Vec::new()),
-        Entry::Link(target) => (ModeFileType::Symlink, 0o777, target.clone().into_os_string().into_vec()),
-        Entry::Copy { mode } => (ModeFileType::Regular, *mode, fs::read(path)?),
-        Entry::Made(content) => (ModeFileType::Regular, 0o755, content.clone()),
+        Entry::Directory { mode } => (ModeFileType::Directory, mode, &Vec::new()),
+        Entry::Link(target) => (ModeFileType::Symlink, &0o777, &target.clone().into_os_string().into_vec()),
+        Entry::Copy { source, mode } => (ModeFileType::Regular, mode, &fs::read(source)?),
+        Entry::Made { content, mode } => (ModeFileType::Regular, mode, content),
     };
     let name = path.to_str().ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
     let size = u32::try_from(content.len()).map_err(|_| io::ErrorKind::FileTooLarge)?;
-    let mut writer = Builder::new(name).mode(mode).set_mode_file_type(kind).write(archive, size);
-    writer.write_all(&content)?;
+    let mut writer = Builder::new(name).mode(*mode).set_mode_file_type(kind).write(archive, size);
+    writer.write_all(content)?;
     writer.finish().map(drop)
 }

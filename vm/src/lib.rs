@@ -1,25 +1,36 @@
 //! Boots a kernel in QEMU and runs a command in it.
 //!
-//! A guest is emulated and has no network and no disk. Its files are copies in an initramfs, at the paths
-//! that they have on the host, so nothing that it does can change the host.
+//! A guest has no network. Its files are copies in an initramfs, and its disk is a temporary file, so
+//! nothing that it does can change the host, beyond the files that are asked back.
 //!
 //! ```no_run
-//! use kverdict_vm::{Guest, Kernel, Series};
+//! use kverdict_vm::{Ending, Filesystem, Guest, Kernel, Series};
 //!
 //! let kernel = Kernel::debian(Series::Linux6_12, "kernels".as_ref())?;
-//! let finished = Guest::new(&kernel).run(["sh", "-c", "uname -r >/out/release"])?;
-//! assert_eq!(finished.code, 0);
-//! finished.unpack_into("results".as_ref())?;
+//! let mut guest = Guest::new(&kernel);
+//! guest.filesystem(Filesystem::Xfs).bring_back_file("/tmp/release", "release");
+//! let finished = guest.run(["sh", "-c", "uname -r >/tmp/release"])?;
+//! assert_eq!(finished.ending, Ending::Exited(0));
+//! assert!(finished.incidents().is_empty());
 //! # Ok::<(), kverdict_vm::Error>(())
 //! ```
 
+mod console;
+mod disk;
 mod error;
 mod guest;
 mod initramfs;
 mod kernel;
-mod qemu;
+mod machine;
+mod programs;
+mod returns;
+mod session;
 mod tool;
 
+pub use console::Incident;
+pub use disk::Filesystem;
 pub use error::Error;
-pub use guest::{Finished, Guest};
+pub use guest::{Guest, SCRATCH, is_reserved};
 pub use kernel::{Kernel, Series};
+pub use machine::{Accelerator, Hardware};
+pub use session::{Ending, Finished, Streams};

@@ -1,14 +1,17 @@
 //! The programs of the host that do the work.
 
-use std::io;
-use std::process::{Command, Output};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, Output};
+use std::{env, io};
 
 use crate::Error;
 
 /// A program, and the Debian package to name when it is missing.
 #[derive(Clone, Copy)]
 pub struct Tool {
-    program: &'static str,
+    pub program: &'static str,
     package: &'static str,
 }
 
@@ -17,9 +20,29 @@ pub const APT_GET: Tool = Tool { program: "apt-get", package: "apt" };
 pub const DEPMOD: Tool = Tool { program: "/sbin/depmod", package: "kmod" };
 pub const DPKG_DEB: Tool = Tool { program: "dpkg-deb", package: "dpkg" };
 pub const LDD: Tool = Tool { program: "ldd", package: "libc-bin" };
+pub const MKFS_BTRFS: Tool = Tool { program: "/sbin/mkfs.btrfs", package: "btrfs-progs" };
+pub const MKFS_EXT4: Tool = Tool { program: "/sbin/mkfs.ext4", package: "e2fsprogs" };
+pub const MKFS_XFS: Tool = Tool { program: "/sbin/mkfs.xfs", package: "xfsprogs" };
 pub const MODPROBE: Tool = Tool { program: "/sbin/modprobe", package: "kmod" };
 pub const QEMU: Tool = Tool { program: "qemu-system-x86_64", package: "qemu-system-x86" };
+pub const UNSHARE: Tool = Tool { program: "unshare", package: "util-linux" };
 pub const XZCAT: Tool = Tool { program: "xzcat", package: "xz-utils" };
+pub const ZCAT: Tool = Tool { program: "zcat", package: "gzip" };
+pub const ZSTDCAT: Tool = Tool { program: "zstdcat", package: "zstd" };
+
+/// The guest's shell and basic tools.
+pub const BUSYBOX: Tool = Tool { program: "/bin/busybox", package: "busybox-static" };
+
+/// A path by which another program can open what this process has open. Nothing of a run then needs a name
+/// that an interrupt would leave behind.
+pub fn path_of(open: &impl AsRawFd) -> PathBuf {
+    Path::new("/proc").join(process::id().to_string()).join("fd").join(open.as_raw_fd().to_string())
+}
+
+/// An empty file without a name.
+pub fn temporary_file() -> Result<File, Error> {
+    tempfile::tempfile().map_err(Error::on(&env::temp_dir()))
+}
 
 impl Tool {
     /// The program, with its output untranslated.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use vm::{Guest, Kernel, Series};
+use vm::{Accelerator, Ending, Guest, Hardware, Kernel, Series};
 use xshell::cmd;
 
 use crate::host::{self, Profile};
@@ -18,6 +18,7 @@ const HOST_ONLY: &[&str] = &[
     "reports::",
     "faulty_filesystems::",
     "guests::",
+    "diff::",
     "install::",
     "programs::",
     "on_host",
@@ -113,7 +114,9 @@ pub fn run(options: &Options) -> Result<()> {
     let mut included = [coreutils()?, options.include.clone()].concat();
     included.extend(TOOLS.iter().map(PathBuf::from));
 
-    let prelude = format!("ln -s \"$1\" {KVERDICT} && ln -s \"$2\" /programs && shift 2 && exec \"$@\"");
+    let prelude = format!(
+        r#"ln -s "$1" {KVERDICT} && ln -s "$2" /programs && chmod 1777 /out && cd /tmp && shift 2 && exec "$@""#
+    );
     let (tests, programs) = build_tests()?;
     let mut command: Vec<OsString> = ["/bin/sh", "-c", &prelude, "sh"].map(Into::into).into();
     command.extend([kverdict.clone().into(), programs.clone().into()]);
@@ -131,20 +134,25 @@ pub fn run(options: &Options) -> Result<()> {
     for &series in if options.kernel.is_empty() { &Series::ALL[..] } else { &options.kernel } {
         let kernel = kernel(series)?;
         eprintln!("       Guest Linux {}", kernel.release());
-        let guest = Guest::new(&kernel).include(&included).modules(MODULES.iter().copied());
-        let guest = guest
+        host::shell()?.remove_path(results(series))?;
+        host::shell()?.create_dir(results(series))?;
+        let finished = Guest::new(&kernel)
+            // The tests are to give the same results with and without KVM.
+            .hardware(Hardware { accelerator: Accelerator::Tcg, ..Hardware::default() })
+            .include(&included)
+            .modules(MODULES.iter().copied())
             .env("KVERDICT", KVERDICT)
             .env("KVERDICT_GUEST", series.name())
-            .env("KVERDICT_COVERAGE", "/out");
-        let finished = guest.time_limit(Duration::from_secs(options.timeout)).run(&command)?;
-        host::shell()?.remove_path(results(series))?;
-        finished.unpack_into(&results(series))?;
-        if finished.code != 0 {
+            .env("KVERDICT_COVERAGE", "/out")
+            .bring_back_directory("/out", results(series))
+            .time_limit(Some(Duration::from_secs(options.timeout)))
+            .run(&command)?;
+        if finished.ending != Ending::Exited(0) || !finished.incidents().is_empty() {
             eprint!("{}", finished.console);
-            failed.push(format!("status {} on Linux {}", finished.code, series.name()));
+            failed.push(format!("on Linux {}, {finished}", series.name()));
         }
     }
-    ensure!(failed.is_empty(), "the guest's command ended with {}", failed.join(" and "));
+    ensure!(failed.is_empty(), "{}; see the console above", failed.join("; "));
     Ok(())
 }
 

@@ -12,6 +12,7 @@ mod show;
 mod suite;
 mod timing;
 mod trace;
+mod vm;
 
 use std::path::Path;
 
@@ -46,6 +47,8 @@ pub enum Command {
     /// Decide whether an interrupt-driven system can miss a timing constraint
     #[command(subcommand)]
     Timing(timing::Command),
+    /// Boot a kernel in QEMU, and run any other command of kverdict there
+    Vm(vm::Options),
 }
 
 impl Command {
@@ -63,6 +66,7 @@ impl Command {
             Self::Trace(options) => trace::run(&options),
             Self::Record(options) => record::run(&options),
             Self::Show(options) => show::run(&options),
+            Self::Vm(options) => vm::run(&options),
         }
     }
 }

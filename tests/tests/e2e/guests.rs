@@ -1,54 +1,176 @@
-//! Booting guests. The tests that run inside them are the other modules.
+//! `kverdict vm` and `kverdict regress`, with as few boots as will do. The tests that run inside guests are the
+//! other modules.
 
-use std::path::Path;
-use std::time::Duration;
-use std::{env, fs};
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use vm::{Error, Guest, Kernel, Series};
+use kverdict_tests::{Outcome, Run, Value, kverdict};
+use tempfile::TempDir;
 
-fn kernel(series: Series) -> Kernel {
-    let cache = env::var_os("KVERDICT_KERNELS").expect("no kernels; run `cargo xtask test`");
-    Kernel::debian(series, Path::new(&cache)).unwrap()
+/// A working directory.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn join(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    /// Runs kverdict with the words of `line`, and then `script` as the shell command to trace, if there is one.
+    fn run(&self, line: &str, script: &str) -> Outcome {
+        let mut command = kverdict();
+        // The kernels are where `cargo xtask test` put them, whichever user the tests run as.
+        command.current_dir(&self.0).env("HOME", kernels().ancestors().nth(3).unwrap()).args(line.split(' '));
+        command.args(["--", "sh", "-ec", script].iter().filter(|_| !script.is_empty())).outcome()
+    }
+
+    fn json(&self, name: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.join(name)).unwrap()).unwrap()
+    }
+}
+
+fn kernels() -> PathBuf {
+    std::env::var_os("KVERDICT_KERNELS").expect("no kernels; run `cargo xtask test`").into()
+}
+
+fn only_entry(directory: &Path) -> PathBuf {
+    fs::read_dir(directory).unwrap().next().unwrap().unwrap().path()
+}
+
+fn image_of(series: &str) -> PathBuf {
+    let release = only_entry(&kernels().join(series).join("lib/modules"));
+    kernels().join(series).join("boot").join(format!("vmlinuz-{}", release.file_name().unwrap().display()))
+}
+
+/// Lays out Debian's 6.1 as `make` would have left it.
+fn build_tree(tree: &Path) {
+    let installed = only_entry(&kernels().join("6.1/lib/modules"));
+    fs::create_dir_all(tree.join("arch/x86/boot")).unwrap();
+    fs::copy(image_of("6.1"), tree.join("arch/x86/boot/bzImage")).unwrap();
+    for directory in ["crypto", "drivers", "fs", "lib"] {
+        symlink(installed.join("kernel").join(directory), tree.join(directory)).unwrap();
+    }
+    fs::copy(installed.join("modules.builtin"), tree.join("modules.builtin")).unwrap();
+    let order = fs::read_to_string(installed.join("modules.order")).unwrap();
+    let order = order.lines().map(|line| line.replacen("kernel/", "", 1).replace(".ko", ".o") + "\n");
+    fs::write(tree.join("modules.order"), order.collect::<String>()).unwrap();
 }
 
 #[test]
-fn a_guest_runs_its_own_kernel_without_a_network_and_gives_back_output_files_and_status() {
-    for series in Series::ALL {
-        let kernel = kernel(series);
-        let script = r#"uname -r >/out/release; ls /sys/class/net; echo "$GIVEN" "$0" >&2; exit 7"#;
-        let guest = Guest::new(&kernel).include(["/bin/sh"]).env("GIVEN", "a 'b'");
-        let mut output = Vec::new();
-        let finished = guest.run_with_output(["/bin/sh", "-c", script, "$c"], &mut output).unwrap();
-        assert_eq!((finished.code, str::from_utf8(&output).unwrap()), (7, "lo\na 'b' $c\n"));
+fn a_build_tree_runs_a_command_on_xfs_without_a_network_and_gives_back_files_output_and_status() {
+    let desk = Desk::new();
+    build_tree(&desk.join("linux"));
+    fs::write(desk.join("data"), "given\n").unwrap();
+    fs::write(desk.join("waivers.toml"), "[[waiver]]\nevent = 'a'\nguard = 'b'\nreason = 'it came'\n").unwrap();
+    let outcome = desk.run(
+        "vm --kernel linux --fs xfs --include data -- check --waivers waivers.toml --format json -o r.json --save t.kvt",
+        "cat data; stat -fc %T .; ls /sys/class/net; echo 'a \"b\"' >&2; rm data; exit 7",
+    );
+    outcome.assert_code(4);
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("given\nxfs\nlo\n", "a \"b\"\n"));
+    let report = desk.json("r.json");
+    assert!(report["kernel"].as_str().unwrap().starts_with("6.1."), "{report}");
+    assert_eq!((&report["status"]["exited"], &report["waivers"][0]["reason"]), (&7.into(), &"it came".into()));
+    assert!(report["in_scope"]["judged"].as_u64().unwrap() > 0, "{report}");
+    assert_eq!(fs::metadata(desk.join("t.kvt")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(desk.join("data").exists(), "the guest changed only its copy");
+    desk.run("check t.kvt", "").assert_code(4);
+}
 
-        let results = tempfile::tempdir().unwrap();
-        finished.unpack_into(results.path()).unwrap();
-        let release = fs::read_to_string(results.path().join("release")).unwrap();
-        assert!(release.starts_with(&format!("{}.", series.name())), "{release}");
+#[test]
+fn a_panic_in_a_packaged_kernel_is_a_finding_with_its_console_text() {
+    let desk = Desk::new();
+    // Debian's 6.12 has all that a guest needs built in.
+    fs::create_dir_all(desk.join("package/DEBIAN")).unwrap();
+    fs::create_dir(desk.join("package/boot")).unwrap();
+    fs::copy(image_of("6.12"), desk.join("package/boot/vmlinuz-test")).unwrap();
+    let control = "Package: linux-image\nVersion: 1\nArchitecture: amd64\nMaintainer: none\nDescription: none\n";
+    fs::write(desk.join("package/DEBIAN/control"), control).unwrap();
+    Command::new("dpkg-deb").args(["-Znone", "--build", "package", "linux.deb"]).current_dir(&desk.0).succeeds();
+
+    let outcome = desk.run("vm --kernel linux.deb -- check", "echo c >/proc/sysrq-trigger");
+    outcome.assert_code(1);
+    for text in ["finding: Linux 6.12", "Kernel panic - not syncing: sysrq triggered crash", "sysrq_handle_crash"] {
+        assert!(outcome.stderr.contains(text), "{outcome}");
     }
 }
 
 #[test]
-fn a_guest_that_panics_is_an_error_with_its_console() {
-    let crash = ["sh", "-c", "echo c >/proc/sysrq-trigger"];
-    let error = Guest::new(&kernel(Series::Linux6_12)).run(crash).unwrap_err();
-    assert!(matches!(&error, Error::Died { console } if console.contains("Kernel panic")), "{error}");
+fn regress_finds_what_debians_kernels_are_known_to_differ_in() {
+    let desk = Desk::new();
+    let line = "regress --kernel 6.1 --kernel 6.12 --format json -o r.json --save traces";
+    desk.run(line, "").assert_code(1);
+    let report = desk.json("r.json");
+    let differences = report["differences"].as_array().unwrap();
+    for (class, op, a, b) in [
+        ("feature", "fchmodat2", "ENOSYS", "ok"),
+        ("feature", "statx", "EFAULT", "ok"),
+        ("feature", "setxattr", "EOPNOTSUPP", "ok"),
+        ("errno_order", "setxattr", "ENOENT", "EINVAL"),
+    ] {
+        let is_it = |one: &Value| [&one["class"], &one["op"], &one["a"], &one["b"]] == [class, op, a, b];
+        assert!(differences.iter().any(is_it), "no {class} of {op} in {report:#}");
+    }
+    assert_eq!(report["doubts"], Value::Array(Vec::new()));
+    desk.run("diff traces/b.kvt traces/b.kvt", "").assert_code(0);
 }
 
 #[test]
-fn a_guest_that_hangs_is_killed_at_its_limit() {
-    let kernel = kernel(Series::Linux6_12);
-    let error = Guest::new(&kernel).time_limit(Duration::from_secs(2)).run(["sleep", "1000"]).unwrap_err();
-    assert!(matches!(error, Error::TimedOut { .. }), "{error}");
+fn bisecting_skips_a_kernel_that_does_not_boot_or_was_not_built_and_stops_on_bad_usage() {
+    let desk = Desk::new();
+    // A header without the kernel behind it.
+    fs::write(desk.join("bzImage"), &fs::read(image_of("6.12")).unwrap()[..1 << 17]).unwrap();
+    let line = "regress --bisect --silence 5 --accel tcg --kernel host --kernel bzImage";
+    let outcome = desk.run(line, "true");
+    assert!(outcome.assert_code(125).stdout.contains("B gave no trace: the guest did not boot"), "{outcome}");
+    desk.run("regress --bisect --kernel host --kernel .", "true").assert_code(125);
+    desk.run("regress --bisect --kernel missing --kernel host", "true").assert_code(128);
 }
 
 #[test]
-fn a_missing_file_or_module_is_named_before_any_boot() {
-    let kernel = kernel(Series::Linux6_1);
-    for guest in
-        [Guest::new(&kernel).include(["/no_such_thing"]), Guest::new(&kernel).modules(["no_such_thing"])]
-    {
-        let error = guest.run(["true"]).unwrap_err().to_string();
-        assert!(error.contains("no_such_thing"), "{error}");
+fn the_running_kernel_does_not_differ_from_itself() {
+    let desk = Desk::new();
+    let git = "git init -q; echo a >a; git add a; git -c user.name=a -c user.email=a@b commit -qm first";
+    for (options, script) in [("", ""), (" --fs ext4", git), (" --fs overlay", git)] {
+        let outcome = desk.run(&format!("regress --bisect --kernel host --kernel host{options}"), script);
+        assert!(outcome.assert_code(0).stdout.contains("no difference;"), "{outcome}");
+        assert!(!outcome.stdout.contains("the command exited"), "{outcome}");
+    }
+    assert!(!desk.join(".git").exists());
+}
+
+#[test]
+fn a_command_that_never_ends_is_given_up() {
+    let outcome = Desk::new().run("vm --kernel host --timeout 2 -- check", "sleep 1000");
+    assert!(outcome.assert_code(3).stderr.contains("2s"), "{outcome}");
+}
+
+#[test]
+fn bad_input_is_named_before_any_boot() {
+    let desk = Desk::new();
+    fs::write(desk.join("text"), "no kernel").unwrap();
+    fs::File::create(desk.join("huge")).unwrap().set_len(1 << 40).unwrap();
+    for (line, named) in [
+        ("vm --kernel 7.77 -- model", "there is no kernel \"7.77\""),
+        ("vm --kernel text -- model", "is no x86 bzImage"),
+        ("vm --kernel . -- model", "has no arch/x86/boot/bzImage"),
+        ("vm --kernel 6.1 --include no_such_thing -- model", "no_such_thing"),
+        ("vm --kernel 6.1 --include huge -- model", "a third of its memory"),
+        ("vm --kernel 6.1 --module no_such_thing -- model", "no_such_thing"),
+        ("vm --kernel 6.1 -- check -- no_such_thing", "no_such_thing"),
+        ("vm --kernel 6.1 -- check no_such_thing", "no_such_thing"),
+        ("vm --kernel 6.1 -- check --no-such-thing", "--no-such-thing"),
+        ("vm --kernel 6.1 -- model -o no_such_thing/file", "no_such_thing"),
+        ("vm --kernel 6.1 -- show text -o text", "would destroy"),
+        ("vm --kernel 6.1 -- vm --kernel 6.1 -- model", "cannot run in a guest"),
+        ("regress --kernel 6.1", "--kernel twice"),
+    ] {
+        let outcome = desk.run(line, "");
+        assert!(outcome.assert_code(2).stderr.contains(named), "{outcome}");
     }
 }

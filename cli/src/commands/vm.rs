@@ -1,0 +1,94 @@
+//! `kverdict vm`.
+
+use std::ffi::OsString;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow};
+use trace::CommandStatus;
+use trace::text::Escaped;
+use vm::{Ending, Finished, Incident};
+
+use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
+use crate::status::Status;
+
+/// What a shell reports for a process that SIGKILL ended, as the OOM killer does.
+const KILLED: u8 = 128 + 9;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A bzImage, a build tree, a Debian package, 6.1 or 6.12 for Debian's own, or host
+    #[arg(long)]
+    kernel: OsString,
+
+    /// What kverdict is to do in the guest, as in `suite --quick` or `check -- make`
+    #[arg(required = true, trailing_var_arg = true, value_name = "SUBCOMMAND")]
+    subcommand: Vec<OsString>,
+
+    #[command(flatten)]
+    guest: GuestOptions,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    let subcommand = Subcommand::parse(&options.subcommand)?;
+    let kernel = find_kernel(&options.kernel)?;
+    let (guest, mut words) = options.guest.prepare(&kernel, &subcommand)?;
+    let deadline = subcommand.duration().map(|duration| Instant::now() + duration);
+    let mut has_incidents = false;
+    loop {
+        let finished = guest.run(&words)?;
+        let incidents = finished.incidents();
+        has_incidents |= !incidents.is_empty();
+        for incident in &incidents {
+            log::error!(
+                "finding: Linux {} reports: {}",
+                kernel.release(),
+                Escaped(incident.title.as_bytes())
+            );
+            show_text(&incident.text);
+            subcommand.directories().take(1).try_for_each(|directory| save(incident, directory))?;
+        }
+        let status = status_of(&finished, &incidents);
+
+        // The fuzzer's corpus has come back, so it can go on in a new guest for the rest of its time.
+        let has_crashed = finished.booted && matches!(finished.ending, Ending::Stopped | Ending::Silent(_));
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs());
+        if !has_crashed || subcommand.name() != "fuzz" || subcommand.is_given("runs") || left == Some(0) {
+            return Ok(if has_incidents { Status::Violation } else { status });
+        }
+        log::warn!("the fuzzer goes on in a new guest");
+        let duration = words.iter_mut().find(|word| word.as_encoded_bytes().starts_with(b"--duration="));
+        if let Some((word, left)) = duration.zip(left) {
+            *word = format!("--duration={left}").into();
+        }
+    }
+}
+
+/// The subcommand's status, or else says why there is none.
+fn status_of(finished: &Finished, incidents: &[Incident]) -> Status {
+    match finished.ending {
+        Ending::Exited(KILLED) if finished.console.contains("Out of memory: Killed") => {
+            log::error!("the guest ran out of memory; raise --memory");
+        }
+        Ending::Exited(code) => return Status::PassOn(Some(CommandStatus::Exited(code))),
+        _ if !incidents.is_empty() || finished.console.trim().is_empty() => log::error!("{finished}"),
+        _ => {
+            log::error!("{finished}; its console ends:");
+            show_text(&finished.last_words());
+        }
+    }
+    Status::Inconclusive
+}
+
+/// Keeps an incident beside the fuzzer's own findings, once for each title.
+fn save(incident: &Incident, directory: &Path) -> Result<()> {
+    let mut hasher = DefaultHasher::new();
+    incident.title.hash(&mut hasher);
+    let directory = directory.join("crashes");
+    let path = directory.join(format!("{:016x}.txt", hasher.finish()));
+    let written =
+        fs::create_dir_all(&directory).and_then(|()| fs::write(&path, format!("{}\n", incident.text)));
+    written.map_err(|cause| anyhow!("cannot write {path:?}: {cause}"))
+}

@@ -1,0 +1,145 @@
+//! Where the host's files are in a guest.
+//!
+//! The scratch directory stands for the working directory, for the user's command and its files. The paths
+//! that kverdict itself reads and writes are made absolute, so that they stay out of what it judges.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::{env, path};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use pipeline::{Audience, OutputFile};
+use vm::{Guest, SCRATCH, is_reserved};
+
+/// The most that is read from a pipe for a guest.
+const PIPE_LIMIT: u64 = 256 << 20;
+
+/// For `--include`.
+pub fn include(guest: &mut Guest<'_>, path: &Path) -> Result<()> {
+    if path.exists() {
+        return bring(guest, path).map(drop);
+    }
+    ensure!(
+        bring_program(guest, path.as_ref()),
+        "there is no file or program {path:?} to include; check its path"
+    );
+    Ok(())
+}
+
+/// Brings the program of a user's command, the files that its arguments name, and the programs that words
+/// in them name, as in `sh -c 'git init && git gc'`. Returns the command for the guest.
+pub fn command(guest: &mut Guest<'_>, words: &[&OsStr]) -> Result<Vec<OsString>> {
+    let mut command = Vec::new();
+    for (index, &word) in words.iter().enumerate() {
+        let (path, has_slash) = (Path::new(word), word.as_bytes().contains(&b'/'));
+        let is_file = path.is_file() && !is_pseudo(path) && (index > 0 || has_slash);
+        command.push(if is_file { bring(guest, path)?.into() } else { word.to_owned() });
+        if index == 0 {
+            ensure!(
+                is_file || bring_program(guest, word),
+                "there is no program {word:?}; check its name or path"
+            );
+            continue;
+        }
+        let is_separator = |byte: &u8| byte.is_ascii_whitespace() || b";&|()`'\"<>".contains(byte);
+        for name in word.as_bytes().split(is_separator).map(OsStr::from_bytes) {
+            if !bring_program(guest, name)
+                && name != word
+                && is_program(name.as_ref())
+                && !is_pseudo(name.as_ref())
+            {
+                bring(guest, name.as_ref())?;
+            }
+        }
+    }
+    Ok(command)
+}
+
+/// Brings a file that kverdict reads, and returns its path in the guest.
+pub fn input(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
+    let path = if path == "-" { "/dev/stdin".as_ref() } else { path };
+    let failed = |cause| anyhow!("cannot read {path:?}: {cause}; check its path");
+    let (status, at) = (fs::metadata(path).map_err(failed)?, place_of(path)?);
+    if status.is_file() || status.is_dir() {
+        guest.copy(path, &at);
+    } else {
+        let mut content = Vec::new();
+        File::open(path)
+            .and_then(|pipe| pipe.take(PIPE_LIMIT + 1).read_to_end(&mut content))
+            .map_err(failed)?;
+        ensure!(
+            content.len() as u64 <= PIPE_LIMIT,
+            "{path:?} gives more than 256 MiB; save it in a file first"
+        );
+        guest.file(&at, content);
+    }
+    Ok(at)
+}
+
+/// Asks back a file that kverdict writes, and returns its path in the guest.
+pub fn output(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
+    if ["-", "/dev/stdout", "/dev/stderr", "/dev/null"].iter().any(|stream| path == *stream) {
+        return Ok(path.into());
+    }
+    // This finds a bad path before the boot. Opening a FIFO would end its reader's input.
+    if !fs::metadata(path).is_ok_and(|status| !status.is_file() && !status.is_dir()) {
+        OutputFile::open(path, Audience::Usual)?;
+    }
+    let at = place_of(path)?;
+    guest.bring_back_file(&at, path);
+    Ok(at)
+}
+
+/// The same for a directory that kverdict reads and adds to.
+pub fn output_directory(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
+    fs::create_dir_all(path).map_err(|cause| anyhow!("cannot make the directory {path:?}: {cause}"))?;
+    let at = place_of(path)?;
+    guest.copy(path, &at).bring_back_directory(&at, path).bring_back_early();
+    Ok(at)
+}
+
+/// The absolute path, without links in its directory, or the same under /host if the guest needs it itself.
+fn place_of(path: &Path) -> Result<PathBuf> {
+    let real = match (path::absolute(path)?.parent(), path.file_name()) {
+        (Some(directory), Some(name)) => directory.canonicalize()?.join(name),
+        _ => path.canonicalize()?,
+    };
+    Ok(if is_reserved(&real) { Path::new("/host").join(real.strip_prefix("/")?) } else { real })
+}
+
+/// Brings a file for the user's command, and returns the path by which that finds it.
+fn bring(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
+    if path.components().all(|component| matches!(component, Component::Normal(_) | Component::CurDir)) {
+        guest.copy(path, Path::new(SCRATCH).join(path));
+        return Ok(path.into());
+    }
+    let absolute = if path.is_absolute() { path.into() } else { path.canonicalize()? };
+    if is_reserved(&absolute) {
+        bail!(
+            "a guest has its own /dev, /proc, /sys and {SCRATCH}; give {path:?} by a relative path, or move it"
+        );
+    }
+    guest.include([&absolute]);
+    Ok(absolute)
+}
+
+/// Brings the program of this name on `PATH`, if there is one.
+fn bring_program(guest: &mut Guest<'_>, name: &OsStr) -> bool {
+    let path = env::var_os("PATH").filter(|_| !name.as_bytes().contains(&b'/')).unwrap_or_default();
+    let mut directories = env::split_paths(&path).filter(|path| path.is_absolute() && !is_reserved(path));
+    let found = directories.find(|directory| is_program(&directory.join(name)));
+    found.map(|directory| guest.include([directory.join(name)]).search(directory)).is_some()
+}
+
+fn is_program(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|status| status.is_file() && status.permissions().mode() & 0o111 != 0)
+}
+
+/// Whether a command that names this means the guest's own.
+fn is_pseudo(path: &Path) -> bool {
+    path.is_absolute() && is_reserved(path)
+}

@@ -1,0 +1,204 @@
+//! A subcommand that is to run in a guest.
+//!
+//! It is parsed on the host, so that bad usage costs no boot, and so that the files which it names are known.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory};
+use vm::{Guest, SCRATCH};
+
+use super::files;
+use crate::Cli;
+use crate::output::refuse_overwriting;
+
+/// What a subcommand does with the value of an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    Reads,
+    Writes,
+    /// It reads the directory, and adds to it.
+    Fills,
+    /// It runs it.
+    Runs,
+    /// It is no path, or one of the guest's own.
+    None,
+}
+
+impl Role {
+    fn of(arg: &Arg) -> Self {
+        let is_path = arg.get_value_parser().type_id() == clap::value_parser!(PathBuf).type_id();
+        let is_directory = arg.get_value_names().is_some_and(|names| names == ["DIR"]);
+        match arg.get_id().as_str() {
+            "command" => Self::Runs,
+            _ if !is_path => Self::None,
+            "cgroup" | "dir" | "exclude_program" | "path" | "program" | "scope" => Self::None,
+            "corpus" | "output" if is_directory => Self::Fills,
+            "c_output" | "coverage" | "emit_guards" | "output" | "reduce" | "save" | "stats" => Self::Writes,
+            _ => Self::Reads,
+        }
+    }
+}
+
+pub struct Subcommand {
+    /// kverdict, the subcommand, and any of its own.
+    levels: Vec<(Command, ArgMatches)>,
+}
+
+impl Subcommand {
+    /// Ends the process as clap does if `words` ask for help or are bad usage.
+    pub fn parse(words: &[OsString]) -> Result<Self> {
+        let mut root = Cli::command();
+        root.build();
+        let matches = root.clone().get_matches_from([&["kverdict".into()], words].concat());
+        let below = |(command, matches): &(Command, ArgMatches)| {
+            let (name, matches) = matches.subcommand()?;
+            Some((command.find_subcommand(name)?.clone(), matches.clone()))
+        };
+        let subcommand = Self { levels: std::iter::successors(Some((root, matches)), below).collect() };
+        let name = subcommand.name();
+        ensure!(!["vm", "regress"].contains(&name), "`{name}` cannot run in a guest; run it on the host");
+        let outputs: Vec<_> = subcommand.paths(Role::Writes).map(Some).collect();
+        refuse_overwriting(&subcommand.paths(Role::Reads).collect::<Vec<_>>(), &outputs)?;
+        Ok(subcommand)
+    }
+
+    pub fn name(&self) -> &str {
+        self.levels.get(1).map_or("", |(command, _)| command.get_name())
+    }
+
+    /// How long it means to run. A subcommand that runs until it is interrupted has no such time.
+    pub fn planned_duration(&self) -> Option<Duration> {
+        let endless = self.name() == "fuzz" && !self.is_given("runs");
+        self.duration().or((!endless).then_some(Duration::ZERO))
+    }
+
+    /// Its `--duration`.
+    pub fn duration(&self) -> Option<Duration> {
+        let seconds = self.innermost().1.try_get_raw("duration").ok()??.next()?.to_str()?.parse().ok()?;
+        Duration::try_from_secs_f64(seconds).ok()
+    }
+
+    /// The directories that it adds to.
+    pub fn directories(&self) -> impl Iterator<Item = &Path> {
+        self.paths(Role::Fills)
+    }
+
+    pub fn is_given(&self, id: &str) -> bool {
+        let matches = &self.innermost().1;
+        matches.ids().any(|known| known == id) && matches.value_source(id) == Some(ValueSource::CommandLine)
+    }
+
+    /// Gives the guest the subcommand's files, and returns the words that run it there. A command is checked
+    /// with the scratch directory as its scope, and programs run there if its filesystem was chosen.
+    pub fn furnish(&self, guest: &mut Guest<'_>, has_filesystem: bool) -> Result<Vec<OsString>> {
+        let (mut words, mut positionals) = (Vec::new(), Vec::new());
+        for (depth, (command, matches)) in self.levels.iter().enumerate() {
+            words.extend((depth > 0).then(|| command.get_name().into()));
+            let takes_last = command.get_arguments().any(Arg::is_last_set);
+            for arg in command.get_arguments().filter(|arg| depth == 0 || !arg.is_global_set()) {
+                let id = arg.get_id().as_str();
+                let Ok(Some(occurrences)) = matches.try_get_raw_occurrences(id) else { continue };
+                if matches.value_source(id) != Some(ValueSource::CommandLine) && Role::of(arg) == Role::None {
+                    continue;
+                }
+                if !arg.is_positional() {
+                    for values in occurrences {
+                        words.extend(option(arg, matches, translate(guest, arg, values.collect())?));
+                    }
+                    continue;
+                }
+                if arg.is_last_set() || (!takes_last && positionals.is_empty()) {
+                    positionals.push("--".into());
+                }
+                positionals.extend(translate(guest, arg, occurrences.flatten().collect())?);
+            }
+        }
+        let lacks =
+            |id| self.innermost().0.get_arguments().any(|arg| arg.get_id() == id) && !self.is_given(id);
+        if lacks("dir") && has_filesystem {
+            words.push(format!("--dir={SCRATCH}").into());
+        }
+        // A run in parts cannot keep a scope.
+        if lacks("scope") && self.is_given("command") && !self.is_given("last") && !self.is_given("rotate") {
+            words.push(format!("--scope={SCRATCH}").into());
+        }
+        Ok([words, positionals].concat())
+    }
+
+    fn innermost(&self) -> &(Command, ArgMatches) {
+        &self.levels[self.levels.len() - 1]
+    }
+
+    fn paths(&self, role: Role) -> impl Iterator<Item = &Path> {
+        let (command, matches) = self.innermost();
+        let args = command.get_arguments().filter(move |arg| Role::of(arg) == role);
+        args.filter_map(|arg| matches.get_raw(arg.get_id().as_str())).flatten().map(Path::new)
+    }
+}
+
+/// The values of an argument as the guest is to see them.
+fn translate(guest: &mut Guest<'_>, arg: &Arg, values: Vec<&OsStr>) -> Result<Vec<OsString>> {
+    let place = match Role::of(arg) {
+        Role::Runs => return files::command(guest, &values),
+        Role::None => return Ok(values.into_iter().map(Into::into).collect()),
+        Role::Reads => files::input,
+        Role::Writes => files::output,
+        Role::Fills => files::output_directory,
+    };
+    values.into_iter().map(|path| Ok(place(guest, path.as_ref())?.into())).collect()
+}
+
+/// The words of one occurrence of an option.
+fn option(arg: &Arg, matches: &ArgMatches, values: Vec<OsString>) -> Vec<OsString> {
+    let name = OsString::from(match arg.get_long() {
+        Some(long) => format!("--{long}"),
+        None => format!("-{}", arg.get_short().unwrap_or_default()),
+    });
+    match (arg.get_action(), arg.get_value_delimiter()) {
+        (ArgAction::Count, _) => vec![name; matches.get_count(arg.get_id().as_str()).into()],
+        (action, _) if !action.takes_values() => vec![name],
+        (_, None) if values.len() != 1 => [vec![name], values].concat(),
+        (_, delimiter) => {
+            let joined = values.join(OsStr::new(&delimiter.unwrap_or_default().to_string()));
+            vec![[name, joined].join(OsStr::new("="))]
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vm::Kernel;
+
+    use super::*;
+
+    fn in_guest(line: &str, has_filesystem: bool) -> String {
+        let words: Vec<_> = line.split(' ').map(OsString::from).collect();
+        let kernel = Kernel::host();
+        let words =
+            Subcommand::parse(&words).unwrap().furnish(&mut Guest::new(&kernel), has_filesystem).unwrap();
+        // It must still be good usage.
+        Cli::command().try_get_matches_from([&["kverdict".into()], &words[..]].concat()).unwrap();
+        words.join(OsStr::new(" ")).into_string().unwrap()
+    }
+
+    #[test]
+    fn options_and_commands_survive_with_the_scratch_directory_as_scope() {
+        assert_eq!(
+            in_guest("check -v --user 7 --format json -o - -- sh -c -x", false),
+            "--verbose check --format=json --output=- --user=7 --scope=/scratch -- sh -c -x"
+        );
+        let traced = in_guest("trace -ttt -Z -e open,close -e !stat sh -e", false);
+        assert!(traced.contains("-t -t -t") && traced.ends_with(" -- sh -e"), "{traced}");
+    }
+
+    #[test]
+    fn the_files_of_kverdict_itself_get_absolute_paths() {
+        let here = std::env::current_dir().unwrap();
+        let expected = format!("show --output={0}/shown -- {0}/Cargo.toml", here.display());
+        assert_eq!(in_guest("show Cargo.toml -o shown", true), expected);
+    }
+}

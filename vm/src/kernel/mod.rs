@@ -1,0 +1,141 @@
+//! Kernels and their modules.
+
+mod debian;
+mod tree;
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use debian::Series;
+use tempfile::TempDir;
+
+use crate::Error;
+use crate::tool::{MODPROBE, XZCAT, ZCAT, ZSTDCAT};
+
+/// A kernel to run a command on.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// There is none for the running kernel.
+    pub(crate) image: Option<Image>,
+    /// What was unpacked or staged for it.
+    _files: Option<Arc<TempDir>>,
+}
+
+/// A bzImage.
+#[derive(Clone, Debug)]
+pub(crate) struct Image {
+    pub path: PathBuf,
+    release: String,
+    /// The directory that holds `lib/modules/RELEASE`.
+    module_base: Option<PathBuf>,
+}
+
+impl Kernel {
+    /// The running kernel. A command gets the files that it would have in a guest, in namespaces of its own.
+    pub fn host() -> Self {
+        Self { image: None, _files: None }
+    }
+
+    /// Debian's cloud kernel of this series. It is downloaded into `cache` unless it is there, and is
+    /// never installed.
+    pub fn debian(series: Series, cache: &Path) -> Result<Self, Error> {
+        Ok(Self { image: Some(debian::cached(series, cache)?), _files: None })
+    }
+
+    /// A bzImage, a build tree or a Debian package, told apart by what they hold.
+    pub fn at(path: &Path) -> Result<Self, Error> {
+        let real = fs::canonicalize(path).map_err(Error::on(path))?;
+        let files = tempfile::tempdir().map_err(Error::on(&std::env::temp_dir()))?;
+        let tree = real.ancestors().nth(4).filter(|_| real.ends_with(tree::IMAGE));
+        let image = match tree.or(real.is_dir().then_some(&*real)) {
+            Some(tree) => tree::stage(tree, files.path())?,
+            None if head(path)?.starts_with(b"!<arch>\ndebian-binary") => debian::unpack(path, files.path())?,
+            None => Image::read(path)?,
+        };
+        Ok(Self { image: Some(image), _files: Some(Arc::new(files)) })
+    }
+
+    /// What `uname -r` prints on it.
+    pub fn release(&self) -> String {
+        match &self.image {
+            Some(image) => image.release.clone(),
+            None => rustix::system::uname().release().to_string_lossy().into_owned(),
+        }
+    }
+}
+
+impl Image {
+    /// Reads the release from the image's header (Documentation/arch/x86/boot.rst). The modules of
+    /// `ROOT/boot/IMAGE` are looked for under `ROOT`.
+    fn read(path: &Path) -> Result<Self, Error> {
+        let problem = "is no x86 bzImage, build tree or Debian package; give one of those";
+        let release = release_in(&head(path)?).ok_or(Error::NotAKernel { path: path.into(), problem })?;
+        let path = fs::canonicalize(path).map_err(Error::on(path))?;
+        let root = path.ancestors().nth(2).unwrap_or(Path::new("/"));
+        let bases = [root.to_owned(), root.join("usr")];
+        let module_base = bases.into_iter().find(|base| base.join("lib/modules").join(&release).is_dir());
+        Ok(Self { path, release, module_base })
+    }
+
+    /// The contents of the modules to load, in order. What is built in needs none. A kernel may do without
+    /// the `useful` ones: its guest then says what it misses.
+    pub fn modules(&self, useful: &[&str], required: &[String]) -> Result<Vec<Vec<u8>>, Error> {
+        let mut listing = self.resolve(useful)?;
+        for name in required {
+            match self.resolve(&[name])? {
+                more if more.is_empty() => {
+                    return Err(Error::NoModule { release: self.release.clone(), name: name.clone() });
+                }
+                more => listing += &more,
+            }
+        }
+        let mut files = Vec::new();
+        for file in listing.lines().filter_map(|line| line.strip_prefix("insmod ")).map(str::trim_end) {
+            if !files.contains(&file) {
+                files.push(file);
+            }
+        }
+        files.into_iter().map(|file| unpacked(file.as_ref())).collect()
+    }
+
+    /// A line for each module that these names need: `insmod FILE` or `builtin NAME`.
+    fn resolve(&self, names: &[&str]) -> Result<String, Error> {
+        let Some(base) = &self.module_base else { return Ok(String::new()) };
+        let listing = MODPROBE.output(|modprobe| {
+            modprobe.args(["--config", "/dev/null", "--show-depends", "--set-version", &self.release]);
+            modprobe.arg("--dirname").arg(base).args(["--all", "--"]).args(names)
+        })?;
+        Ok(String::from_utf8_lossy(&listing.stdout).into_owned())
+    }
+}
+
+/// Unpacking here spares the emulator the work.
+fn unpacked(module: &Path) -> Result<Vec<u8>, Error> {
+    let tool = match module.extension().and_then(|extension| extension.to_str()) {
+        Some("xz") => XZCAT,
+        Some("zst") => ZSTDCAT,
+        Some("gz") => ZCAT,
+        _ => return fs::read(module).map_err(Error::on(module)),
+    };
+    tool.run(|cat| cat.arg(module))
+}
+
+/// The start of a file, with all of a bzImage's set-up code. What is not a regular file has none.
+fn head(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut head = Vec::new();
+    if path.is_file() {
+        File::open(path)
+            .and_then(|file| file.take(1 << 17).read_to_end(&mut head))
+            .map_err(Error::on(path))?;
+    }
+    Ok(head)
+}
+
+fn release_in(head: &[u8]) -> Option<String> {
+    let [b'H', b'd', b'r', b'S', .., low, high] = *head.get(0x202..0x210)? else { return None };
+    let version = head.get(0x200 + usize::from(u16::from_le_bytes([low, high]))..)?;
+    let release = version.split(|byte| !byte.is_ascii_graphic()).next()?;
+    (!release.is_empty() && !release.contains(&b'/')).then(|| String::from_utf8_lossy(release).into_owned())
+}

@@ -1,0 +1,29 @@
+# Gives a command the files of a guest on the running kernel. This runs in new mount, pid and network
+# namespaces, with the archive, the disk and the four channels of run.sh as its arguments.
+set -e
+archive=$1 disk=$2
+exec 3>"$3" 4>"$4" 5>"$5" 6>"$6"
+
+cd /
+/bin/busybox mount -t tmpfs -o mode=755 tmpfs /tmp
+/bin/busybox cp /bin/busybox /tmp/busybox
+# The archive's names are absolute, so it is unpacked where no other root can be reached.
+EXTRACT_UNSAFE_SYMLINKS=1 /bin/busybox chroot /tmp /busybox cpio -i -m <"$archive" 2>/dev/null
+/bin/busybox rm /tmp/busybox
+cd /tmp
+
+. ./.kverdict/settings
+[ -z "$disk_type" ] || /bin/busybox mount -t "$disk_type" -o loop "$disk" .kverdict/disk
+/bin/busybox mount -t proc proc proc
+/bin/busybox mount -t sysfs -o ro sysfs sys
+/bin/busybox mount -t tmpfs -o mode=755 tmpfs dev
+for device in null zero full random urandom tty; do
+    /bin/busybox cp -a /dev/$device dev
+done
+
+/bin/busybox pivot_root . .
+/bin/busybox umount -l .
+cd /
+/bin/busybox --install -s /.busybox
+PATH=/.busybox
+. /.kverdict/run

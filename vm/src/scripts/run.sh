@@ -1,0 +1,64 @@
+# Runs the command. Descriptors 3 and 4 carry its output to the host, 5 its files as tar archives, and 6
+# the lines `up`, `alive` and `exit STATUS`. The settings define `filesystem`, `sends_early`, `run_command`,
+# `find_files` and `find_directories`.
+umask 022
+chmod 755 /
+chmod 1777 /tmp
+mkdir -m 1777 /dev/shm
+ln -s /proc/self/fd /dev/fd
+ln -s /proc/self/fd/0 /dev/stdin
+ln -s /proc/self/fd/1 /dev/stdout
+ln -s /proc/self/fd/2 /dev/stderr
+
+cd /.kverdict
+case $filesystem in
+    tmpfs) mount -t tmpfs tmpfs /scratch ;;
+    overlay)
+        mkdir disk/lower disk/upper disk/work
+        cp -a seed/. disk/lower
+        mount -t overlay -o lowerdir=disk/lower,upperdir=disk/upper,workdir=disk/work overlay /scratch
+        ;;
+    *)
+        mount --move disk /scratch
+        [ ! -d /scratch/lost+found ] || rmdir /scratch/lost+found
+        ;;
+esac
+[ "$filesystem" = overlay ] || cp -a seed/. /scratch
+chmod 777 /scratch
+
+# Sends what has changed in the directories since the last time, so that a crash loses little of it.
+# Times are compared in whole seconds, so the rounds overlap.
+send_changes() {
+    touch -d "@$(($(date +%s) - 2))" round
+    find_directories -newer sent -type f >changed
+    if [ ! -s changed ] || { tar -c -f changes -T changed && cat changes >&5; }; then
+        mv round sent
+    fi
+}
+
+# What came with the archive has the time 0.
+touch -d @1 start sent
+# A port can be opened only once, and a pipe again through /dev/stdout.
+mkfifo stdout stderr stop
+cat stdout >&3 &
+relays=$!
+cat stderr >&4 &
+relays="$relays $!"
+exec 7<>stop
+while ! read -r -t 2 _ <&7; do
+    echo alive >&6
+    [ -z "$sends_early" ] || send_changes 2>/dev/null || true
+done &
+watcher=$!
+
+echo up >&6
+code=0
+(cd /scratch && run_command) </dev/null >stdout 2>stderr 3>&- 4>&- 5>&- 6>&- 7>&- || code=$?
+echo >&7
+wait $watcher || true
+
+# A process that outlives the command may hold the pipes open.
+(sleep 3 && kill $relays) >/dev/null 2>&1 &
+wait $relays 2>/dev/null || true
+find_files -newer start \( -type f -o -type d \) -exec tar -c --no-recursion {} + >&5 2>/dev/null || true
+echo "exit $code" >&6

@@ -1,0 +1,209 @@
+//! Watches a guest from its start to its end.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::Duration;
+use std::{env, fmt, fs, thread};
+
+use rustix::process::{Signal, set_parent_process_death_signal};
+use wait_timeout::ChildExt;
+
+use crate::returns::{self, Return};
+use crate::tool::{Tool, path_of, temporary_file};
+use crate::{Error, Incident, console};
+
+/// Time is counted in these, so that a suspended host does not look like a silent guest.
+const TICK: Duration = Duration::from_millis(50);
+
+/// The channels of scripts/run.sh, in the order of its descriptors.
+pub const CHANNELS: [&str; 4] = ["stdout", "stderr", "files", "status"];
+
+/// Where a command's output goes as it comes.
+pub struct Streams<'a> {
+    /// Its standard output.
+    pub stdout: &'a mut (dyn Write + Send),
+    /// Its standard error.
+    pub stderr: &'a mut (dyn Write + Send),
+}
+
+/// How a guest ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Its command did, with this status as a shell reports it.
+    Exited(u8),
+    /// It stopped before that, as after a panic.
+    Stopped,
+    /// It gave no sign of life for this long, and was killed.
+    Silent(Duration),
+    /// It was still running after this long, and was killed.
+    TimedOut(Duration),
+}
+
+/// What became of a guest. `Display` says so in words.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    /// How it ended.
+    pub ending: Ending,
+    /// It got as far as starting the command.
+    pub booted: bool,
+    /// The kernel's warnings and errors, those of the guest's set-up, and then the emulator's.
+    pub console: String,
+}
+
+impl Finished {
+    /// The oopses, `WARN`s and panics on its console.
+    pub fn incidents(&self) -> Vec<Incident> {
+        console::incidents(&self.console)
+    }
+
+    /// The end of its console.
+    pub fn last_words(&self) -> String {
+        let lines: Vec<_> = self.console.lines().collect();
+        lines[lines.len().saturating_sub(30)..].join("\n")
+    }
+}
+
+impl fmt::Display for Finished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.ending, self.booted) {
+            (Ending::Exited(code), _) => write!(f, "the guest's command ended with status {code}"),
+            (Ending::Stopped, true) => f.write_str("the guest stopped before its command ended"),
+            (Ending::Stopped, false) => f.write_str("the guest did not boot"),
+            (Ending::Silent(time) | Ending::TimedOut(time), false) => {
+                write!(f, "the guest did not boot within {time:?}")
+            }
+            (Ending::Silent(time), true) => write!(f, "the guest gave no sign of life for {time:?}"),
+            (Ending::TimedOut(time), true) => write!(f, "the guest's command still ran after {time:?}"),
+        }
+    }
+}
+
+/// When a guest is given up.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub boot: Duration,
+    pub silence: Duration,
+    pub total: Option<Duration>,
+}
+
+/// The paths by which the program that runs a guest reaches this process.
+pub struct Wiring {
+    pub channels: [PathBuf; 4],
+    pub console: PathBuf,
+}
+
+#[derive(Default)]
+struct Signs {
+    booted: AtomicBool,
+    code: OnceLock<u8>,
+    silent_ticks: AtomicU32,
+    /// How many channels wait for a slow reader, which holds up the whole guest.
+    held_up: AtomicU32,
+}
+
+/// Runs `tool`, with the arguments that `prepare` gives it, until the guest ends or passes a limit.
+pub fn supervise(
+    tool: Tool,
+    prepare: impl FnOnce(&mut Command, &Wiring),
+    limits: Limits,
+    returns: &[Return],
+    streams: &mut Streams<'_>,
+) -> Result<Finished, Error> {
+    let failed = |cause| Error::File { path: env::temp_dir(), cause };
+    let (console, complaints) = (temporary_file()?, temporary_file()?);
+    let pipe = || io::pipe().map_err(failed);
+    let pipes = [pipe()?, pipe()?, pipe()?, pipe()?];
+    let wiring =
+        Wiring { channels: pipes.each_ref().map(|pipe| path_of(&pipe.1)), console: path_of(&console) };
+
+    let mut command = tool.command();
+    prepare(&mut command, &wiring);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(complaints.try_clone().map_err(failed)?);
+    let mut child = spawn_bound(&mut command).map_err(|cause| tool.missing(cause))?;
+
+    let [(stdout, a), (stderr, b), (files, c), (status, d)] = pipes;
+    let signs = &Signs::default();
+    let (killed, received) = thread::scope(|scope| {
+        scope.spawn(|| relay(stdout, streams.stdout, signs));
+        scope.spawn(|| relay(stderr, streams.stderr, signs));
+        scope.spawn(|| listen(status, signs));
+        let receiver = scope.spawn(|| returns::receive(BufReader::new(files), returns));
+        let killed = watch(&mut child, limits, signs, &complaints);
+        let reaped = child.kill().and_then(|()| child.wait());
+        drop((a, b, c, d));
+        (reaped.and(killed), receiver.join().expect("the receiver does not panic"))
+    });
+    let ending = killed.map_err(failed)?.unwrap_or(Ending::Stopped);
+    received?;
+    Ok(Finished {
+        ending: signs.code.get().map_or(ending, |&code| Ending::Exited(code)),
+        booted: signs.booted.load(Relaxed),
+        console: text_of(&console) + &text_of(&complaints),
+    })
+}
+
+/// Starts a program that is killed when this thread ends, however that happens.
+#[expect(unsafe_code, reason = "only the child can ask for that signal")]
+fn spawn_bound(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: between fork and exec this makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) }.spawn()
+}
+
+/// Waits until the child ends, or says why it is to be killed.
+fn watch(child: &mut Child, limits: Limits, signs: &Signs, complaints: &File) -> io::Result<Option<Ending>> {
+    let mut elapsed = Duration::ZERO;
+    while child.wait_timeout(TICK)?.is_none() {
+        if signs.held_up.load(Relaxed) > 0 {
+            continue;
+        }
+        elapsed += TICK;
+        let patience = if signs.booted.load(Relaxed) { limits.silence } else { limits.boot };
+        if TICK * signs.silent_ticks.fetch_add(1, Relaxed) > patience {
+            return Ok(Some(Ending::Silent(patience)));
+        }
+        if let Some(total) = limits.total.filter(|&total| elapsed > total) {
+            return Ok(Some(Ending::TimedOut(total)));
+        }
+        // When KVM gives up on a guest, QEMU prints the registers and pauses it for good.
+        let said = text_of(complaints);
+        if ["KVM internal error", "KVM: entry failed", "error: kvm run failed"]
+            .iter()
+            .any(|end| said.contains(end))
+        {
+            return Ok(Some(Ending::Stopped));
+        }
+    }
+    Ok(None)
+}
+
+fn relay(mut channel: PipeReader, output: &mut (dyn Write + Send), signs: &Signs) {
+    let mut buffer = [0; 1 << 16];
+    while let Ok(length @ 1..) = channel.read(&mut buffer) {
+        signs.held_up.fetch_add(1, Relaxed);
+        // If the reader is gone the guest still runs to its end, and its status still counts.
+        let _ = output.write_all(&buffer[..length]).and_then(|()| output.flush());
+        signs.held_up.fetch_sub(1, Relaxed);
+        signs.silent_ticks.store(0, Relaxed);
+    }
+}
+
+fn listen(status: PipeReader, signs: &Signs) {
+    for line in BufReader::new(status).lines().map_while(Result::ok) {
+        signs.silent_ticks.store(0, Relaxed);
+        signs.booted.store(true, Relaxed);
+        if let Some(code) = line.strip_prefix("exit ").and_then(|code| code.parse().ok()) {
+            signs.code.get_or_init(|| code);
+        }
+    }
+}
+
+/// Opening it anew leaves alone the offset that it shares with its writer.
+fn text_of(file: &File) -> String {
+    String::from_utf8_lossy(&fs::read(path_of(file)).unwrap_or_default()).into_owned()
+}

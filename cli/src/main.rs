@@ -2,6 +2,7 @@
 
 mod collector;
 mod commands;
+mod comparing;
 mod guest;
 mod input;
 mod output;

@@ -13,6 +13,7 @@
 pub mod calls;
 pub mod check;
 pub mod coverage;
+pub mod diff;
 pub mod manual;
 mod numbers;
 pub mod robust;

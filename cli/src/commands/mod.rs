@@ -2,10 +2,12 @@
 
 mod check;
 mod coverage;
+mod diff;
 mod extract;
 mod mediate;
 mod model;
 mod record;
+mod regress;
 mod robust;
 mod run;
 mod show;
@@ -49,6 +51,10 @@ pub enum Command {
     Timing(timing::Command),
     /// Boot a kernel in QEMU, and run any other command of kverdict there
     Vm(vm::Options),
+    /// Show how two saved traces differ, and whether that breaks a rule
+    Diff(diff::Options),
+    /// Run the suite or a command on two kernels, and show how they differ
+    Regress(regress::Options),
 }
 
 impl Command {
@@ -67,6 +73,8 @@ impl Command {
             Self::Record(options) => record::run(&options),
             Self::Show(options) => show::run(&options),
             Self::Vm(options) => vm::run(&options),
+            Self::Diff(options) => diff::run(&options),
+            Self::Regress(options) => regress::run(&options),
         }
     }
 }

@@ -66,7 +66,8 @@ fn a_build_tree_runs_a_command_on_xfs_without_a_network_and_gives_back_files_out
     let desk = Desk::new();
     build_tree(&desk.join("linux"));
     fs::write(desk.join("data"), "given\n").unwrap();
-    fs::write(desk.join("waivers.toml"), "[[waiver]]\nevent = 'a'\nguard = 'b'\nreason = 'it came'\n").unwrap();
+    fs::write(desk.join("waivers.toml"), "[[waiver]]\nevent = 'a'\nguard = 'b'\nreason = 'it came'\n")
+        .unwrap();
     let outcome = desk.run(
         "vm --kernel linux --fs xfs --include data -- check --waivers waivers.toml --format json -o r.json --save t.kvt",
         "cat data; stat -fc %T .; ls /sys/class/net; echo 'a \"b\"' >&2; rm data; exit 7",
@@ -75,7 +76,10 @@ fn a_build_tree_runs_a_command_on_xfs_without_a_network_and_gives_back_files_out
     assert_eq!((&*outcome.stdout, &*outcome.stderr), ("given\nxfs\nlo\n", "a \"b\"\n"));
     let report = desk.json("r.json");
     assert!(report["kernel"].as_str().unwrap().starts_with("6.1."), "{report}");
-    assert_eq!((&report["status"]["exited"], &report["waivers"][0]["reason"]), (&7.into(), &"it came".into()));
+    assert_eq!(
+        (&report["status"]["exited"], &report["waivers"][0]["reason"]),
+        (&7.into(), &"it came".into())
+    );
     assert!(report["in_scope"]["judged"].as_u64().unwrap() > 0, "{report}");
     assert_eq!(fs::metadata(desk.join("t.kvt")).unwrap().permissions().mode() & 0o777, 0o600);
     assert!(desk.join("data").exists(), "the guest changed only its copy");
@@ -89,13 +93,19 @@ fn a_panic_in_a_packaged_kernel_is_a_finding_with_its_console_text() {
     fs::create_dir_all(desk.join("package/DEBIAN")).unwrap();
     fs::create_dir(desk.join("package/boot")).unwrap();
     fs::copy(image_of("6.12"), desk.join("package/boot/vmlinuz-test")).unwrap();
-    let control = "Package: linux-image\nVersion: 1\nArchitecture: amd64\nMaintainer: none\nDescription: none\n";
+    let control =
+        "Package: linux-image\nVersion: 1\nArchitecture: amd64\nMaintainer: none\nDescription: none\n";
     fs::write(desk.join("package/DEBIAN/control"), control).unwrap();
-    Command::new("dpkg-deb").args(["-Znone", "--build", "package", "linux.deb"]).current_dir(&desk.0).succeeds();
+    Command::new("dpkg-deb")
+        .args(["-Znone", "--build", "package", "linux.deb"])
+        .current_dir(&desk.0)
+        .succeeds();
 
     let outcome = desk.run("vm --kernel linux.deb -- check", "echo c >/proc/sysrq-trigger");
     outcome.assert_code(1);
-    for text in ["finding: Linux 6.12", "Kernel panic - not syncing: sysrq triggered crash", "sysrq_handle_crash"] {
+    for text in
+        ["finding: Linux 6.12", "Kernel panic - not syncing: sysrq triggered crash", "sysrq_handle_crash"]
+    {
         assert!(outcome.stderr.contains(text), "{outcome}");
     }
 }

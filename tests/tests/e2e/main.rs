@@ -7,6 +7,7 @@ mod bad_input;
 mod cli;
 mod cli_running;
 mod cli_trace;
+mod diff;
 mod environment_looks;
 mod environment_scans;
 mod faulty_filesystems;

@@ -1,0 +1,29 @@
+//! `kverdict diff`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::comparing::{ComparisonOptions, read_runs};
+use crate::status::Status;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A saved trace, or - for standard input
+    a: PathBuf,
+
+    /// Another, of the same command or programs
+    b: PathBuf,
+
+    #[command(flatten)]
+    comparison: ComparisonOptions,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    let paths = [&*options.a, &*options.b];
+    ensure!(
+        paths.iter().any(|&path| path != "-"),
+        "standard input holds only one trace; give a file for the other"
+    );
+    options.comparison.open(&paths, &[])?.deliver(&read_runs(paths)?)
+}

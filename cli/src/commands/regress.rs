@@ -1,0 +1,183 @@
+//! `kverdict regress`.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, bail};
+use report::diff::{Crash, Run};
+use trace::CommandStatus;
+use trace::text::Escaped;
+use vm::{Ending, Finished, Kernel, Streams};
+
+use crate::comparing::{ComparisonOptions, for_both, read_runs};
+use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
+use crate::status::Status;
+
+/// What `git bisect run` takes for "this commit cannot be tested", and one that it takes for "stop".
+const SKIP: Status = Status::PassOn(Some(CommandStatus::Exited(125)));
+const ABORT: Status = Status::PassOn(Some(CommandStatus::Exited(128)));
+
+/// How many bytes of a guest's output are shown when it fails.
+const SHOWN_OUTPUT: u64 = 4000;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Twice, the old one first: a bzImage, a build tree, a Debian package, 6.1 or 6.12 for Debian's own, or host
+    #[arg(long, required = true)]
+    kernel: Vec<OsString>,
+
+    /// The command to compare them by [default: the quick suite]
+    #[arg(last = true)]
+    command: Vec<OsString>,
+
+    /// Run the whole suite
+    #[arg(long, conflicts_with = "command")]
+    full: bool,
+
+    /// Run the cases of the whole suite whose names match, as in 'rename/*'
+    #[arg(long, value_name = "GLOB", conflicts_with = "command")]
+    filter: Vec<OsString>,
+
+    /// Run the command with these ids and no other groups
+    #[arg(long, value_name = "UID[:GID]", requires = "command")]
+    user: Option<OsString>,
+
+    /// For `git bisect run`: end with 125 if the second kernel does not boot or nothing can be concluded, and
+    /// with 128 if the fault is the first kernel's or the command line's
+    #[arg(long)]
+    bisect: bool,
+
+    /// Keep the traces, as DIR/a.kvt and DIR/b.kvt
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+
+    /// How many guests run at a time
+    #[arg(short, long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=2))]
+    jobs: u8,
+
+    #[command(flatten)]
+    comparison: ComparisonOptions,
+
+    #[command(flatten)]
+    guest: GuestOptions,
+}
+
+/// One kernel's part.
+struct Trial {
+    release: String,
+    finished: Finished,
+    trace: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    match compare(options) {
+        // Status 2 would tell git that the commit is bad.
+        Err(error) if options.bisect => {
+            log::error!("{error}");
+            Ok(ABORT)
+        }
+        other => other,
+    }
+}
+
+fn compare(options: &Options) -> Result<Status> {
+    let [old, new] = &options.kernel[..] else { bail!("give --kernel twice: the old one, then the new one") };
+    let temporary = tempfile::tempdir()?;
+    let directory = options.save.as_deref().unwrap_or(temporary.path());
+    fs::create_dir_all(directory)
+        .map_err(|cause| anyhow!("cannot make the directory {directory:?}: {cause}"))?;
+    let names = ["a.kvt", "b.kvt"];
+    let kept = names.map(|name| directory.join(name));
+    let comparing =
+        options.comparison.open(&[old.as_ref(), new.as_ref()], &kept.each_ref().map(|path| Some(&**path)))?;
+
+    let old = find_kernel(old)?;
+    let new = match find_kernel(new) {
+        Err(error)
+            if options.bisect && matches!(error.downcast_ref(), Some(vm::Error::NotAKernel { .. })) =>
+        {
+            log::warn!("{error}");
+            return Ok(SKIP);
+        }
+        other => other?,
+    };
+    // A trace of an earlier run must not pass for one of this.
+    let fresh = tempfile::tempdir()?;
+    let work = [(&old, names[0]), (&new, names[1])];
+    let run_one = |(kernel, name)| try_kernel(options, kernel, &fresh.path().join::<&str>(name));
+    let trials =
+        if options.jobs > 1 { for_both(work, run_one)? } else { [run_one(work[0])?, run_one(work[1])?] };
+    for (trial, kept) in trials.iter().zip(&kept).filter(|_| options.save.is_some()) {
+        let saved = trial
+            .trace
+            .as_ref()
+            .map_or_else(|| fs::remove_file(kept).or(Ok(())), |trace| fs::copy(trace, kept).map(drop));
+        saved.map_err(|cause| anyhow!("cannot write {kept:?}: {cause}"))?;
+    }
+
+    let mut runs = match &trials {
+        [Trial { trace: Some(a), .. }, Trial { trace: Some(b), .. }] => read_runs([a, b])?,
+        _ => [Run::default(), Run::default()],
+    };
+    for (run, trial) in runs.iter_mut().zip(&trials) {
+        run.kernel = Escaped(trial.release.as_bytes()).to_string();
+        let incidents = trial.finished.incidents().into_iter();
+        run.crashes.extend(incidents.map(|incident| Crash { title: incident.title, console: incident.text }));
+        run.gaps.extend(trial.trace.is_none().then(|| format!("gave no trace: {}", trial.finished)));
+    }
+    let status = comparing.deliver(&runs)?;
+    Ok(match status {
+        _ if !options.bisect => status,
+        _ if trials[0].trace.is_none() => ABORT,
+        _ if !trials[1].finished.booted => SKIP,
+        Status::Inconclusive => SKIP,
+        // The two kernels agree, whatever the command thought of them.
+        Status::CommandFailed => Status::Success,
+        _ => status,
+    })
+}
+
+fn try_kernel(options: &Options, kernel: &Kernel, trace: &Path) -> Result<Trial> {
+    let (guest, words) = options.guest.prepare(kernel, &Subcommand::parse(&options.subcommand(trace))?)?;
+    let (release, started, output) = (kernel.release(), Instant::now(), tempfile::tempfile()?);
+    eprintln!("kverdict: starting Linux {release}");
+    let finished = guest.run_with(words, Streams { stdout: &mut &output, stderr: &mut &output })?;
+    let trace = trace.exists().then(|| trace.to_owned());
+    let has_failed = trace.is_none() || (!options.command.is_empty() && finished.ending != Ending::Exited(0));
+    if has_failed {
+        log::warn!("on Linux {release}, {finished}");
+        show_text(&end_of(&output)?);
+        if finished.incidents().is_empty() && !matches!(finished.ending, Ending::Exited(_)) {
+            show_text(&finished.last_words());
+        }
+    } else {
+        eprintln!("kverdict: Linux {release} is done after {:.0?}", started.elapsed());
+    }
+    Ok(Trial { release, finished, trace })
+}
+
+impl Options {
+    /// What each guest runs.
+    fn subcommand(&self, trace: &Path) -> Vec<OsString> {
+        let option = |name: &str, value: &OsStr| [name.as_ref(), value].join(OsStr::new("="));
+        if self.command.is_empty() {
+            let mut words = vec!["suite".into(), option("--save", trace.as_ref())];
+            words.extend((!self.full && self.filter.is_empty()).then(|| "--quick".into()));
+            words.extend(self.filter.iter().map(|glob| option("--filter", glob)));
+            return words;
+        }
+        let mut words = vec!["record".into(), option("--output", trace.as_ref())];
+        words.extend(self.user.iter().map(|user| option("--user", user)));
+        [words, vec!["--".into()], self.command.clone()].concat()
+    }
+}
+
+fn end_of(mut output: &File) -> Result<String> {
+    let mut end = Vec::new();
+    output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(SHOWN_OUTPUT)))?;
+    output.read_to_end(&mut end)?;
+    Ok(String::from_utf8_lossy(&end).into_owned())
+}

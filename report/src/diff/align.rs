@@ -1,0 +1,232 @@
+//! Pairs the calls of two runs, and finds the pairs that differ for a reason of their own.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use linux_raw_sys::errno::{EEXIST, ENOENT, ENOTEMPTY, ETXTBSY};
+use model::Reason;
+use rustc_hash::FxHashMap;
+use trace::Time;
+
+use super::Class;
+use super::classify::{Contrast, contrast};
+use super::run::{CaseRun, Outcome, PlacedCall, Run, Sighting};
+
+/// A pair that differs.
+pub(super) struct Found<'a> {
+    pub contrast: Contrast,
+    pub case: Option<&'a str>,
+    /// There is none for a difference in how a case or the command ended.
+    pub pair: Option<[&'a Sighting; 2]>,
+}
+
+#[derive(Default)]
+pub(super) struct Alignment<'a> {
+    pub found: Vec<Found<'a>>,
+    /// How many pairs were compared, by syscall.
+    pub compared: BTreeMap<Arc<str>, u64>,
+    /// How many calls and scanned files each run has.
+    pub totals: [u64; 2],
+    /// The pairs that follow a difference which could explain theirs.
+    pub echoes: u64,
+    /// How many cases both runs have.
+    pub cases: u64,
+    /// How many each has alone.
+    pub lone_cases: [u64; 2],
+    /// How many are another program in the other run.
+    pub changed_cases: u64,
+}
+
+impl<'a> Alignment<'a> {
+    pub fn of(runs: [&'a Run; 2]) -> Self {
+        let size = |case: &CaseRun| case.calls.iter().flatten().count() + case.files.len();
+        let totals = runs.map(|run| (run.calls.len() + run.cases.iter().map(size).sum::<usize>()) as u64);
+        let mut alignment = Self { totals, ..Self::default() };
+        alignment.align_cases(runs);
+        alignment.align_command(runs);
+        alignment
+    }
+
+    fn count(&mut self, sighting: &Sighting) {
+        *self.compared.entry(sighting.op.clone()).or_default() += 1;
+    }
+
+    fn align_cases(&mut self, runs: [&'a Run; 2]) {
+        let mut others = FxHashMap::<_, VecDeque<_>>::default();
+        runs[1].cases.iter().for_each(|case| others.entry(&case.name).or_default().push_back(case));
+        for a in &runs[0].cases {
+            match others.get_mut(&a.name).and_then(VecDeque::pop_front) {
+                Some(b) => self.compare_case(runs, [a, b]),
+                None => self.lone_cases[0] += 1,
+            }
+        }
+        self.lone_cases[1] = others.values().map(|left| left.len() as u64).sum();
+    }
+
+    fn compare_case(&mut self, runs: [&'a Run; 2], [a, b]: [&'a CaseRun; 2]) {
+        if a.calls.len() != b.calls.len() {
+            self.changed_cases += 1;
+            return;
+        }
+        self.cases += 1;
+        let calls = a.calls.iter().zip(&b.calls).filter_map(|(a, b)| a.as_ref().zip(b.as_ref()));
+        let calls =
+            calls.map(|(a, b)| ([&a.sighting, &b.sighting], a.arguments == b.arguments, a.only_reads));
+        // A file that one run lacks shows in its directory's entries.
+        let files = a.files.iter().filter_map(|(path, file)| Some(([file, b.files.get(path)?], true, true)));
+        let (case, mut has_parted) = (Some(&*a.name), false);
+        let mut ending = (a.ending != b.ending).then(|| Found::of_ending(case, [a.ending, b.ending]));
+        for (pair, is_same_call, only_reads) in calls.chain(files) {
+            if pair[0].seq.is_none() && &*pair[0].op == "closing_scan" && !has_parted {
+                has_parted = ending.is_some();
+                self.found.extend(ending.take());
+            }
+            if has_parted {
+                self.echoes += 1;
+                continue;
+            }
+            if !is_same_call {
+                (self.cases, self.changed_cases) = (self.cases - 1, self.changed_cases + 1);
+                return;
+            }
+            self.count(pair[0]);
+            let Some(contrast) = contrast(runs, pair) else { continue };
+            let stands_alone = stands_alone(&contrast, pair);
+            has_parted = !stands_alone || contrast.is_in_fields || !leaves_state_alike(pair, only_reads);
+            if stands_alone || !(a.has_races || b.has_races) {
+                self.found.push(Found { contrast, case, pair: Some(pair) });
+            }
+            // What breaks a rule in a call that only reads shows a state that is wrong.
+            has_parted |= pair.iter().any(|one| one.broken().is_some() && one.outcome.errno.is_none());
+        }
+        self.found.extend(ending.filter(|_| !has_parted));
+    }
+
+    fn align_command(&mut self, runs: [&'a Run; 2]) {
+        let mut places = FxHashMap::<u64, [Vec<usize>; 2]>::default();
+        for (side, run) in runs.iter().enumerate() {
+            for (index, call) in run.calls.iter().enumerate() {
+                places.entry(call.place).or_default()[side].push(index);
+            }
+        }
+        let mut pairs: Vec<_> = places.into_values().flat_map(|calls| self.pair_up(runs, calls)).collect();
+        pairs.sort_unstable();
+
+        let earlier = self.found.len();
+        let (mut has_parted, longest) = (false, runs.map(longest_change));
+        for [a, b] in pairs {
+            let calls = [&runs[0].calls[a], &runs[1].calls[b]];
+            let pair = calls.map(|call| &call.sighting);
+            let Some(contrast) = contrast(runs, pair) else { continue };
+            let raced = || (0..2).any(|side| overlaps_change(runs[side], calls[side], longest[side]));
+            if !stands_alone(&contrast, pair) {
+                if is_chance(calls, &contrast) || raced() {
+                    continue;
+                }
+                // The model explains both results, so the states differed: through a link, or a descriptor.
+                if has_parted && pair.iter().all(|one| one.conforms()) {
+                    self.echoes += 1;
+                    continue;
+                }
+            }
+            has_parted |= contrast.is_in_fields || !leaves_state_alike(pair, calls[0].only_reads);
+            self.found.push(Found { contrast, case: None, pair: Some(pair) });
+        }
+        if let (true, [Some(a), Some(b)]) = (self.found.len() == earlier, runs.map(|run| run.status)) {
+            self.found.extend((a != b).then(|| Found::of_ending(None, [a, b])));
+        }
+    }
+
+    /// Of the calls in one place, those with equal outcomes are pairs, whichever task made them and when.
+    /// Returns the other pairs.
+    fn pair_up(&mut self, runs: [&Run; 2], calls: [Vec<usize>; 2]) -> Vec<[usize; 2]> {
+        let (Some(&first_a), Some(&first_b)) = (calls[0].first(), calls[1].first()) else {
+            return Vec::new();
+        };
+        let outcome = |side: usize, index: usize| &*runs[side].calls[index].sighting.outcome;
+        let op = runs[0].calls[first_a].sighting.op.clone();
+        *self.compared.entry(op).or_default() += calls[0].len().min(calls[1].len()) as u64;
+
+        let mut counts = FxHashMap::<&Outcome, [usize; 2]>::default();
+        (0..2).for_each(|side| {
+            calls[side].iter().for_each(|&index| counts.entry(outcome(side, index)).or_default()[side] += 1)
+        });
+        let [left_a, left_b] = [0, 1].map(|side| {
+            let mut counts = counts.clone();
+            let is_left = |&&index: &&usize| {
+                let partners = &mut counts.entry(outcome(side, index)).or_default()[1 - side];
+                let is_left = *partners == 0;
+                *partners = partners.saturating_sub(1);
+                is_left
+            };
+            calls[side].iter().filter(is_left).copied().collect::<Vec<_>>()
+        });
+        let mut pairs: Vec<_> = left_a.iter().zip(&left_b).map(|(&a, &b)| [a, b]).collect();
+        // A call that one run made more often counts if it got what the other never did, as before a retry.
+        let is_new = |side: usize, index: usize| counts[outcome(side, index)][1 - side] == 0;
+        let paired = pairs.len();
+        pairs.extend(left_a[paired..].iter().filter(|&&a| is_new(0, a)).map(|&a| [a, first_b]));
+        pairs.extend(left_b[paired..].iter().filter(|&&b| is_new(1, b)).map(|&b| [first_a, b]));
+        pairs
+    }
+}
+
+impl<'a> Found<'a> {
+    fn of_ending(case: Option<&'a str>, endings: [impl ToString; 2]) -> Self {
+        let results = endings.map(|ending| ending.to_string());
+        Self {
+            contrast: Contrast { class: Class::Result, cause: None, results, is_in_fields: false },
+            case,
+            pair: None,
+        }
+    }
+}
+
+/// Whether no race and no earlier difference could be the reason.
+fn stands_alone(contrast: &Contrast, pair: [&Sighting; 2]) -> bool {
+    matches!(contrast.class, Class::ErrnoOrder | Class::Feature)
+        || (contrast.class == Class::Setting && !contrast.is_in_fields)
+        || pair.iter().any(|one| one.broken().is_some())
+}
+
+fn leaves_state_alike(pair: [&Sighting; 2], only_reads: bool) -> bool {
+    only_reads || pair.iter().all(|one| one.outcome.errno.is_some())
+}
+
+/// Whether the two calls only seem to be in the same place.
+fn is_chance(calls: [&PlacedCall; 2], contrast: &Contrast) -> bool {
+    let failed_with = |errnos: &[u32]| {
+        calls
+            .iter()
+            .any(|call| call.sighting.outcome.errno.is_some_and(|errno| errnos.contains(&(errno as u32))))
+    };
+    let is_unsettled = |call: &&PlacedCall| {
+        matches!(
+            call.sighting.doubt(),
+            Some(Reason::Race | Reason::OutsideChange | Reason::OtherProcess | Reason::LostEvents)
+        )
+    };
+    let names_strangers = calls.iter().any(|call| {
+        call.names_stranger && !call.sighting.outcome.fields.iter().any(|field| field.0 == "created")
+    });
+    calls.iter().any(is_unsettled)
+        // Two files with different names are not one file.
+        || (names_strangers && (contrast.is_in_fields || failed_with(&[ENOENT, EEXIST])))
+        || (calls[0].sighting.names != calls[1].sighting.names && failed_with(&[ENOTEMPTY, EEXIST]))
+        // Which descriptors other tasks hold just then is no part of a place.
+        || (failed_with(&[ETXTBSY]) && calls.iter().all(|call| call.sighting.conforms()))
+}
+
+fn longest_change(run: &Run) -> u64 {
+    run.changes.iter().map(|change| change.span.1.0.saturating_sub(change.span.0.0)).max().unwrap_or(0)
+}
+
+/// Whether another call changed one of this call's files, or a file above or below, while it ran.
+fn overlaps_change(run: &Run, call: &PlacedCall, longest: u64) -> bool {
+    let (entered, exited) = call.span;
+    let later = &run.changes[run.changes.partition_point(|change| change.span.1 < entered)..];
+    let near = later.iter().take_while(|change| change.span.1 <= Time(exited.0.saturating_add(longest)));
+    near.filter(|change| change.span.0 <= exited && Some(change.seq) != call.sighting.seq).any(|change| {
+        call.paths.iter().any(|path| path.starts_with(&change.path) || change.path.starts_with(path))
+    })
+}

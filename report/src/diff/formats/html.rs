@@ -1,0 +1,37 @@
+//! The comparison as a page.
+
+use std::io::{self, Write};
+
+use askama::Template;
+
+use super::text::{lawfulness, remarks, summary};
+use crate::diff::{Comparison, Difference};
+
+#[derive(Template)]
+#[template(path = "diff.html")]
+struct Page<'a> {
+    a: &'a str,
+    b: &'a str,
+    summary: String,
+    remarks: Vec<String>,
+    settings: Vec<(&'static str, [&'a str; 2])>,
+    classes: Vec<&'a [Difference]>,
+}
+
+impl Page<'_> {
+    fn lawfulness(difference: &Difference) -> String {
+        lawfulness(difference).unwrap_or_default()
+    }
+}
+
+pub fn write(comparison: &Comparison<'_>, out: &mut impl Write) -> io::Result<()> {
+    let page = Page {
+        a: &comparison.runs[0].kernel,
+        b: &comparison.runs[1].kernel,
+        summary: summary(comparison).to_string(),
+        remarks: remarks(comparison),
+        settings: comparison.settings().collect(),
+        classes: comparison.differences.chunk_by(|one, next| one.class == next.class).collect(),
+    };
+    page.write_into(out)
+}

@@ -1,0 +1,39 @@
+//! The comparison for scripts.
+
+use std::io::{self, Write};
+
+use serde_json::{Map, Value, json};
+
+use crate::diff::Comparison;
+
+pub fn write(comparison: &Comparison<'_>, out: &mut impl Write) -> io::Result<()> {
+    let [a, b] = [0, 1].map(|index| {
+        let run = comparison.runs[index];
+        let violations: u64 = run.violations.values().map(|&(.., count)| count).sum();
+        json!({ "kernel": run.kernel, "calls": comparison.totals[index], "violations": violations, "status": run.status })
+    });
+    let settings: Map<_, _> =
+        comparison.settings().map(|(name, [a, b])| (name.into(), json!({ "a": a, "b": b }))).collect();
+    let waivers = comparison.waivers.iter().map(|(waiver, count)| {
+        let mut waiver = json!(waiver);
+        waiver["count"] = json!(count);
+        waiver
+    });
+    let document = json!({
+        "verdict": comparison.verdict(),
+        "a": a,
+        "b": b,
+        "cases": comparison.cases,
+        "aligned": comparison.aligned(),
+        "by_op": comparison.by_op.iter().map(|(op, &count)| (op.to_string(), count.into())).collect::<Map<_, _>>(),
+        "echoes": comparison.echoes,
+        "settings": settings,
+        "doubts": comparison.doubts,
+        "notes": comparison.notes(),
+        "waived": comparison.waivers.iter().map(|(_, count)| count).sum::<u64>(),
+        "waivers": waivers.collect::<Value>(),
+        "differences": comparison.differences,
+    });
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}

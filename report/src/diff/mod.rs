@@ -1,0 +1,184 @@
+//! Compares two runs.
+//!
+//! Each trace is read three times: for its [`Vocabulary`], for the model's [`Verdicts`], and by an [`Observer`],
+//! which needs both vocabularies to tell which names are temporary.
+
+mod align;
+mod classify;
+mod difference;
+mod formats;
+mod observe;
+mod run;
+mod waivers;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use serde::Serialize;
+use trace::CommandStatus;
+use trace::text::Escaped;
+
+use self::align::Alignment;
+pub use self::difference::{Class, Difference, Example, Side};
+pub use self::observe::{Observer, Verdicts, Vocabulary};
+pub use self::run::{BrokenRule, Crash, Judgement, Run};
+use self::waivers::Waiver;
+pub use self::waivers::{WaiverError, Waivers};
+use crate::numbers::{Share, plural};
+
+/// The verdict on two runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// There is no difference that is not waived.
+    Same,
+    /// There is one.
+    Different,
+    /// None was seen, but too much is missing to say more.
+    Inconclusive,
+}
+
+/// A way to write a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// For people.
+    Text,
+    /// One JSON object.
+    Json,
+    /// JUnit XML, with a test case for each system call.
+    Junit,
+    /// The kernel's dialect of TAP, likewise.
+    Ktap,
+    /// One page that loads nothing else.
+    Html,
+}
+
+/// What a comparison asks for, beyond that nothing differs.
+#[derive(Clone, Copy, Debug)]
+pub struct Demands {
+    /// The percentage of each run's calls that must have a partner in the other.
+    pub min_aligned: f64,
+    /// Every waiver must cover a difference.
+    pub uses_every_waiver: bool,
+}
+
+/// Two runs, compared.
+#[derive(Debug)]
+pub struct Comparison<'a> {
+    runs: [&'a Run; 2],
+    /// Those that no waiver covers.
+    differences: Vec<Difference>,
+    /// Each waiver, with how many differences it covered.
+    waivers: Vec<(&'a Waiver, u64)>,
+    /// How many pairs were compared, by syscall.
+    by_op: BTreeMap<Arc<str>, u64>,
+    /// The number of calls and scanned files of each run.
+    totals: [u64; 2],
+    echoes: u64,
+    cases: u64,
+    /// Why the absence of differences would prove nothing.
+    doubts: Vec<String>,
+}
+
+impl<'a> Comparison<'a> {
+    /// Aligns the runs, and weighs their differences against the waivers.
+    pub fn new(runs: [&'a Run; 2], waivers: &'a Waivers, demands: Demands) -> Self {
+        let Alignment { found, compared, totals, echoes, cases, lone_cases, changed_cases } =
+            Alignment::of(runs);
+        let mut waivers: Vec<_> = waivers.waiver.iter().map(|waiver| (waiver, 0)).collect();
+        let mut differences = difference::group(runs, found);
+        differences.retain(|difference| {
+            let waiver = waivers.iter_mut().find(|(waiver, _)| waiver.covers(difference));
+            waiver.map(|(_, covered)| *covered += difference.count).is_none()
+        });
+
+        let mut doubts = Vec::new();
+        for ((name, run), lone) in ["A", "B"].into_iter().zip(runs).zip(lone_cases) {
+            doubts.extend(run.gaps.iter().map(|gap| format!("{name} {gap}")));
+            doubts.extend((lone > 0).then(|| format!("only {name} has {}", plural(lone, "case"))));
+        }
+        if changed_cases > 0 {
+            let cases = plural(changed_cases, "case");
+            doubts.push(format!(
+                "the programs of {cases} differ; make both traces with one kverdict and the same files"
+            ));
+        }
+        if demands.uses_every_waiver && waivers.iter().any(|&(_, covered)| covered == 0) {
+            doubts.push("a waiver is unused; remove it".into());
+        }
+        let mut comparison =
+            Self { runs, differences, waivers, by_op: compared, totals, echoes, cases, doubts };
+        let (aligned, most) = (comparison.aligned(), totals[0].max(totals[1]));
+        if aligned == 0 {
+            comparison
+                .doubts
+                .push("nothing aligned; compare two runs of one command, or of the suite".into());
+        } else if (aligned as f64) * 100.0 < demands.min_aligned * most as f64 {
+            comparison.doubts.push(format!(
+                "only {} of the calls aligned, so the runs did different things",
+                Share(aligned, most)
+            ));
+        }
+        comparison
+    }
+
+    /// The verdict. A difference stands whatever else is missing.
+    pub fn verdict(&self) -> Verdict {
+        match (self.differences.is_empty(), self.doubts.is_empty()) {
+            (false, _) => Verdict::Different,
+            (true, false) => Verdict::Inconclusive,
+            (true, true) => Verdict::Same,
+        }
+    }
+
+    /// Whether the command failed in both runs, which may then have done little.
+    pub fn has_failed_twice(&self) -> bool {
+        self.runs.iter().all(|run| run.status.is_some_and(|status| status != CommandStatus::Exited(0)))
+    }
+
+    /// Writes the comparison.
+    pub fn write(&self, out: &mut impl Write, format: Format) -> io::Result<()> {
+        match format {
+            Format::Text => formats::text::write(self, out),
+            Format::Json => formats::json::write(self, out),
+            Format::Junit => formats::suites::write_junit(self, out),
+            Format::Ktap => formats::suites::write_ktap(self, out),
+            Format::Html => formats::html::write(self, out),
+        }
+    }
+
+    /// How many calls and scanned files have a partner.
+    fn aligned(&self) -> u64 {
+        self.by_op.values().sum::<u64>() + if self.cases > 0 { self.echoes } else { 0 }
+    }
+
+    /// The settings that differ, with their two values.
+    fn settings(&self) -> impl Iterator<Item = (&'static str, [&'a str; 2])> {
+        let [a, b] = self.runs;
+        let both =
+            a.settings.iter().filter_map(|(&name, value)| Some((name, [&**value, &**b.settings.get(name)?])));
+        both.filter(|(_, [a, b])| a != b)
+    }
+
+    /// What else a reader should know.
+    fn notes(&self) -> Vec<String> {
+        let [a, b] = self.runs;
+        let mut notes = Vec::new();
+        if a.command != b.command && !a.command.is_empty() && !b.command.is_empty() {
+            notes.push(format!("the commands differ: A ran {}, and B ran {}", a.command, b.command));
+        }
+        for (name, run) in [("A", a), ("B", b)] {
+            let failure = run.status.filter(|&status| status != CommandStatus::Exited(0));
+            notes.extend(failure.map(|status| format!("in {name} the command {status}")));
+        }
+        for (event, guard) in a.violations.keys().filter(|rule| b.violations.contains_key(rule)) {
+            notes.push(format!("both break the rule {event}/{guard}; `kverdict check` explains it"));
+        }
+        for crash in a.crashes.iter().filter(|crash| b.crashes.iter().any(|other| other.title == crash.title))
+        {
+            notes.push(format!("both kernels report: {}", Escaped(crash.title.as_bytes())));
+        }
+        notes
+    }
+}

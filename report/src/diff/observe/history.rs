@@ -1,0 +1,149 @@
+//! Sums up what a run has done to each path.
+//!
+//! This is no second model: it predicts nothing, and works on the text of paths. It only tells whether two
+//! runs did the same to a file before a call, so that the call's results can be compared.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use bstr::ByteSlice;
+use linux_raw_sys::general::RENAME_EXCHANGE;
+use trace::{Arg, Operation, Syscall as S};
+
+/// A digest that is the same in every process.
+pub(super) fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// What a successful call did to the last path that it names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Deed {
+    Makes,
+    /// It makes it another name of the first.
+    Links,
+    Removes,
+    /// It moves the first there.
+    Moves,
+    Exchanges,
+    Alters,
+}
+
+impl Deed {
+    pub fn of(operation: &Operation) -> Option<Self> {
+        let exchanges = matches!(operation.call.args.get(4), Some(Arg::Int(flags)) if flags & i64::from(RENAME_EXCHANGE) != 0);
+        Some(match operation.call.syscall {
+            S::OPEN | S::OPENAT | S::OPENAT2 | S::CREAT if operation.witness?.created => Self::Makes,
+            S::MKDIR | S::MKDIRAT | S::MKNOD | S::MKNODAT | S::SYMLINK | S::SYMLINKAT | S::BIND => {
+                Self::Makes
+            }
+            S::LINK | S::LINKAT => Self::Links,
+            S::UNLINK | S::UNLINKAT | S::RMDIR => Self::Removes,
+            S::RENAMEAT2 if exchanges => Self::Exchanges,
+            S::RENAME | S::RENAMEAT | S::RENAMEAT2 => Self::Moves,
+            S::CHMOD | S::FCHMOD | S::FCHMODAT | S::FCHMODAT2 => Self::Alters,
+            S::CHOWN | S::FCHOWN | S::LCHOWN | S::FCHOWNAT => Self::Alters,
+            S::SETXATTR | S::LSETXATTR | S::FSETXATTR | S::SETXATTRAT => Self::Alters,
+            S::REMOVEXATTR | S::LREMOVEXATTR | S::FREMOVEXATTR | S::REMOVEXATTRAT => Self::Alters,
+            S::TRUNCATE | S::FTRUNCATE | S::MOUNT | S::UMOUNT2 | S::MOVE_MOUNT | S::MOUNT_SETATTR => {
+                Self::Alters
+            }
+            S::IOCTL if matches!(operation.call.args.get(2), Some(Arg::Numbers(_))) => Self::Alters,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Mark {
+    /// The calls that made it what it is; 0 if there were none.
+    pub deeds: u64,
+    /// The names that were made and removed in it, in any order.
+    pub names: u64,
+    pub changed_by: Option<&'static str>,
+    /// Nothing had its name before the run.
+    pub is_new: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct History(BTreeMap<Vec<u8>, Mark>);
+
+impl History {
+    pub fn mark(&self, path: &[u8]) -> Mark {
+        self.0.get(path).copied().unwrap_or_default()
+    }
+
+    /// The deeds on a path and on each directory above it.
+    pub fn leading_to(&self, path: &[u8]) -> u64 {
+        let ends = path.find_iter("/").chain([path.len()]);
+        let deeds = ends.map(|end| self.mark(&path[..end]).deeds).filter(|&deeds| deeds != 0);
+        digest((deeds.collect::<Vec<_>>(), self.mark(path).deeds))
+    }
+
+    /// Notes a call, whose digest is `call`. `spell` gives the digest of a name.
+    pub fn note(
+        &mut self,
+        deed: Deed,
+        op: &'static str,
+        call: u64,
+        paths: &[Vec<u8>],
+        spell: impl Fn(&[u8]) -> u64,
+    ) {
+        let (Some(first), Some(last)) = (paths.first(), paths.last()) else { return };
+        let (source, target) = (self.mark(first), self.mark(last));
+        let after = |mark: Mark| Mark { deeds: digest((mark.deeds, call)), changed_by: Some(op), ..mark };
+        let is_new = target.is_new || target.deeds == 0;
+        match deed {
+            Deed::Alters => _ = self.0.insert(last.clone(), after(target)),
+            Deed::Makes => self.enter(last, Mark { is_new, ..after(Mark::default()) }, &spell),
+            Deed::Links => {
+                self.0.insert(first.clone(), after(source));
+                self.enter(last, Mark { is_new, ..after(source) }, &spell);
+            }
+            Deed::Removes => self.remove(last, &spell),
+            Deed::Moves | Deed::Exchanges => {
+                let (moved, displaced) = (self.take_below(first), self.take_below(last));
+                if deed == Deed::Exchanges {
+                    self.0.insert(first.clone(), Mark { is_new: source.is_new, ..after(target) });
+                    self.put_below(first, displaced);
+                } else {
+                    self.remove(first, &spell);
+                }
+                if target.is_new {
+                    self.remove(last, &spell);
+                }
+                self.enter(last, Mark { is_new, ..after(source) }, &spell);
+                self.put_below(last, moved);
+            }
+        }
+    }
+
+    fn enter(&mut self, path: &[u8], mark: Mark, spell: &impl Fn(&[u8]) -> u64) {
+        self.0.insert(path.into(), mark);
+        self.count(path, |names, name| names.wrapping_add(spell(name)));
+    }
+
+    /// A name that came and went leaves no mark, so it does not matter how often a lock was taken.
+    fn remove(&mut self, path: &[u8], spell: &impl Fn(&[u8]) -> u64) {
+        if !self.0.remove(path).is_some_and(|mark| mark.is_new) {
+            self.0.insert(path.into(), Mark { deeds: digest("removed"), ..Mark::default() });
+        }
+        self.count(path, |names, name| names.wrapping_sub(spell(name)));
+    }
+
+    fn count(&mut self, path: &[u8], change: impl FnOnce(u64, &[u8]) -> u64) {
+        if let Some((directory, name)) = path.rsplit_once_str("/") {
+            let names = &mut self.0.entry(directory.into()).or_default().names;
+            *names = change(*names, name);
+        }
+    }
+
+    fn take_below(&mut self, path: &[u8]) -> Vec<(Vec<u8>, Mark)> {
+        // '0' follows '/'.
+        let below = self.0.extract_if([path, b"/"].concat()..[path, b"0"].concat(), |_, _| true);
+        below.map(|(below, mark)| (below[path.len()..].into(), mark)).collect()
+    }
+
+    fn put_below(&mut self, path: &[u8], marks: Vec<(Vec<u8>, Mark)>) {
+        self.0.extend(marks.into_iter().map(|(rest, mark)| ([path, &rest].concat(), mark)));
+    }
+}

@@ -1,0 +1,90 @@
+//! Tells temporary names from lasting ones: a name that only one of two runs uses is taken to be made up.
+
+use bstr::ByteSlice;
+use rustc_hash::FxHashSet;
+use trace::{Arg, Output, Record};
+
+/// What stands for a temporary name.
+pub(super) const TEMPORARY: &[u8] = b"(temporary)";
+
+/// What must be known of both traces before either is read.
+#[derive(Debug, Default)]
+pub struct Vocabulary {
+    names: FxHashSet<Box<[u8]>>,
+    pids: FxHashSet<u32>,
+    /// The first task's bounding set.
+    pub(super) capabilities: Option<u64>,
+}
+
+impl Vocabulary {
+    /// Takes in the next record.
+    pub fn learn(&mut self, record: &Record) {
+        match record {
+            Record::Operation(operation) => {
+                for arg in &operation.call.args {
+                    if let Arg::Bytes(path) = arg {
+                        self.add(path);
+                    }
+                }
+                match &operation.output {
+                    Output::Bytes(target) => self.add(target),
+                    Output::Entries(listed) => listed.entries.iter().for_each(|entry| self.add(&entry.name)),
+                    _ => {}
+                }
+            }
+            Record::Closing(listing) => listing.entries.iter().for_each(|(name, _)| self.add(name)),
+            Record::Spawn(spawn) => _ = self.pids.insert(spawn.tid.0),
+            Record::Task(task) => {
+                self.pids.insert(task.tid.0);
+                self.capabilities.get_or_insert(task.credentials.bounding);
+            }
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, path: &[u8]) {
+        for name in path.split_str("/") {
+            if !self.names.contains(name) {
+                self.names.insert(name.into());
+            }
+        }
+    }
+}
+
+/// Spells the paths of one run so that they equal those of the other.
+pub(super) struct Speller<'a> {
+    pub vocabularies: [&'a Vocabulary; 2],
+    /// The first working directory and the scopes, which may be elsewhere in the other run.
+    pub bases: Vec<Vec<u8>>,
+}
+
+impl Speller<'_> {
+    /// Which base is the deepest to hold this path, and the rest of the path.
+    pub fn split<'p>(&self, path: &'p [u8]) -> Option<(usize, &'p [u8])> {
+        let below = |base: &[u8]| path.strip_prefix(base).filter(|rest| matches!(rest, [] | [b'/', ..]));
+        let found = self.bases.iter().enumerate().filter_map(|(index, base)| Some((index, below(base)?)));
+        found.min_by_key(|(_, rest)| rest.len())
+    }
+
+    pub fn path(&self, path: &[u8]) -> Vec<u8> {
+        let (base, rest) =
+            self.split(path).map_or((String::new(), path), |(base, rest)| (format!("${base}"), rest));
+        let names: Vec<_> = rest.split_str("/").map(|name| self.name(name)).collect();
+        [base.into_bytes(), names.join(&b'/')].concat()
+    }
+
+    pub fn name(&self, name: &[u8]) -> Vec<u8> {
+        // Two guests hand out much the same pids, so a name with one may be in both runs by chance.
+        let is_pid = |digits: &[u8]| {
+            let number = digits.to_str().ok().and_then(|digits| digits.parse().ok());
+            number.is_some_and(|number| self.vocabularies.iter().any(|known| known.pids.contains(&number)))
+        };
+        let mut pieces = name.chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
+        if self.is_temporary(name) || pieces.any(is_pid) { TEMPORARY.into() } else { name.into() }
+    }
+
+    pub fn is_temporary(&self, name: &[u8]) -> bool {
+        let [own, other] = self.vocabularies.map(|vocabulary| vocabulary.names.contains(name));
+        own && !other && !matches!(name, b"" | b"." | b"..")
+    }
+}

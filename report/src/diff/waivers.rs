@@ -1,0 +1,120 @@
+//! Known differences that should not fail a comparison.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use trace::text::Escaped;
+
+use super::{Class, Difference};
+
+/// The content of a waiver file. That of a check is one too.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waivers {
+    #[serde(default)]
+    pub(super) waiver: Vec<Waiver>,
+}
+
+/// One `[[waiver]]` table. It covers the differences that have all that it gives.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Waiver {
+    class: Option<Class>,
+    op: Option<String>,
+    cause: Option<String>,
+    a: Option<String>,
+    b: Option<String>,
+    event: Option<String>,
+    guard: Option<String>,
+    filesystem: Option<String>,
+    reason: String,
+}
+
+/// What is wrong with a waiver file.
+#[derive(Debug, thiserror::Error)]
+pub enum WaiverError {
+    /// It is not TOML, or not a list of waivers.
+    #[error(
+        "line {line}: {message}; each [[waiver]] has a reason, and keys of the difference that it covers"
+    )]
+    Malformed {
+        /// Where, from 1.
+        line: usize,
+        /// What.
+        message: String,
+    },
+    /// The waiver with this number, from 1, has an empty reason.
+    #[error("waiver {0} has an empty reason; say why the difference is accepted")]
+    NoReason(usize),
+    /// The waiver with this number would cover everything.
+    #[error("waiver {0} would cover every difference; give class, op, cause, a, b, event or guard")]
+    Boundless(usize),
+}
+
+impl FromStr for Waivers {
+    type Err = WaiverError;
+
+    fn from_str(text: &str) -> Result<Self, WaiverError> {
+        let waivers: Self = toml::from_str(text).map_err(|error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            WaiverError::Malformed { line: before.split('\n').count(), message: error.message().into() }
+        })?;
+        for (number, waiver) in (1..).zip(&waivers.waiver) {
+            if waiver.reason.trim().is_empty() {
+                return Err(WaiverError::NoReason(number));
+            }
+            if waiver.keys().next().is_none() {
+                return Err(WaiverError::Boundless(number));
+            }
+        }
+        Ok(waivers)
+    }
+}
+
+impl Waiver {
+    /// A difference that breaks a rule is covered only by a waiver that names the guard, so that a broad
+    /// waiver hides no violation.
+    pub fn covers(&self, difference: &Difference) -> bool {
+        let fits =
+            |wanted: &Option<String>, found: Option<&str>| wanted.is_none() || wanted.as_deref() == found;
+        let mut broken = difference.broken_rules().peekable();
+        let fits_rules = match broken.peek() {
+            None => self.event.is_none() && self.guard.is_none() && self.filesystem.is_none(),
+            Some(_) => broken.all(|rule| {
+                self.guard.as_deref() == Some(rule.guard)
+                    && fits(&self.event, Some(rule.event))
+                    && fits(&self.filesystem, rule.filesystem.as_deref())
+            }),
+        };
+        fits_rules
+            && self.class.is_none_or(|class| class == difference.class)
+            && fits(&self.op, Some(&difference.op))
+            && fits(&self.cause, difference.cause.as_deref())
+            && fits(&self.a, Some(&difference.a))
+            && fits(&self.b, Some(&difference.b))
+    }
+
+    fn keys(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let Self { class, op, cause, a, b, event, guard, filesystem, .. } = self;
+        let texts = [
+            ("op", op),
+            ("cause", cause),
+            ("a", a),
+            ("b", b),
+            ("event", event),
+            ("guard", guard),
+            ("filesystem", filesystem),
+        ];
+        let texts = texts.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)));
+        class.map(|class| ("class", class.name())).into_iter().chain(texts)
+    }
+}
+
+impl Display for Waiver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let keys: Vec<_> =
+            self.keys().map(|(key, value)| format!("{key} {}", Escaped(value.as_bytes()))).collect();
+        write!(f, "{} ({})", keys.join(", "), Escaped(self.reason.as_bytes()))
+    }
+}

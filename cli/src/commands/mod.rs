@@ -8,6 +8,7 @@ mod mediate;
 mod model;
 mod record;
 mod regress;
+mod replay;
 mod robust;
 mod run;
 mod show;
@@ -55,6 +56,8 @@ pub enum Command {
     Diff(diff::Options),
     /// Run the suite or a command on two kernels, and show how they differ
     Regress(regress::Options),
+    /// Record a command once and replay it exactly, with checkpoints and gdb
+    Replay(replay::Options),
 }
 
 impl Command {
@@ -71,6 +74,7 @@ impl Command {
             Self::Timing(command) => timing::run(&command),
             Self::Trace(options) => trace::run(&options),
             Self::Record(options) => record::run(&options),
+            Self::Replay(options) => replay::run(&options),
             Self::Show(options) => show::run(&options),
             Self::Vm(options) => vm::run(&options),
             Self::Diff(options) => diff::run(&options),

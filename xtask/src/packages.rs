@@ -25,6 +25,7 @@ pub const GUESTS: &[&str] = &[
 pub const TESTS: &[&str] = &[
     "bindfs",
     "gcc-aarch64-linux-gnu",
+    "gdb",
     "git",
     "linux-libc-dev-amd64-cross",
     "linux-libc-dev-arm64-cross",
@@ -32,6 +33,7 @@ pub const TESTS: &[&str] = &[
     "make",
     "python3",
     "rsync",
+    "sqlite3",
     "z3",
 ];
 

@@ -22,6 +22,7 @@ mod planted_faults;
 mod programs;
 mod races;
 mod recovery;
+mod replay_on_host;
 mod reports;
 mod robust;
 mod rules;

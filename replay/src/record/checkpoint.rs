@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::interposer::{Context, Tracee};
 use crate::log::{Checkpoint, ItemWriter, Space, What, Write};
 
+/// A process id, a thread id and registers.
+type Thread = (u32, u32, Context);
+
 /// When to save checkpoints.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
@@ -115,7 +118,7 @@ impl Recorder<'_> {
 
     /// Stops the tasks that are running, and gives the threads of each address space. A task that sleeps
     /// in a call is left to sleep, since waking it could change the call's result.
-    fn stop_all(&mut self, stopped: Tracee) -> Result<BTreeMap<u64, Vec<(u32, u32, Context)>>> {
+    fn stop_all(&mut self, stopped: Tracee) -> Result<BTreeMap<u64, Vec<Thread>>> {
         let mut spaces = BTreeMap::<_, Vec<_>>::new();
         for (&tracee, task) in &self.tasks {
             let mut context = match &task.state {

@@ -267,7 +267,7 @@ pub struct Response {
 }
 
 /// The least or the greatest of some times.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Extreme {
     /// The time.
     pub time: Number,

@@ -12,6 +12,12 @@ impl Source {
         &self.period.max * &self.jobs().count().into()
     }
 
+    /// No response is less.
+    pub(super) fn shortest_job(&self) -> Number {
+        let lengths = self.jobs().map(|job| job.iter().fold(Number::ZERO, |sum, step| sum + &step.time.min));
+        lengths.min().unwrap_or_default()
+    }
+
     fn longest_job(&self) -> Number {
         let lengths = self.jobs().map(|job| job.iter().fold(Number::ZERO, |sum, step| sum + &step.time.max));
         lengths.max().unwrap_or_default()

@@ -10,6 +10,9 @@ use crate::number::Number;
 use crate::report::{Extreme, Finding, Outcome, Proof, Response, Schedule, Witness};
 use crate::search::{Answer, Question, Search};
 
+/// A search that has kept this many prefixes is a hard one, and the likeliest bad run is tried.
+const TRIAL_AFTER: u64 = 200;
+
 /// Decides a property.
 pub(crate) struct PropertyTask<'a> {
     system: &'a System,
@@ -19,6 +22,8 @@ pub(crate) struct PropertyTask<'a> {
     search: Search<'a>,
     /// A ceiling on responses that is within the deadline, so that no search is needed.
     ceiling: Option<Number>,
+    /// Once it has been tried, the likeliest bad run if that misses the deadline.
+    trial: Option<Option<Schedule>>,
     deadline: Deadline,
 }
 
@@ -30,6 +35,9 @@ pub(crate) struct ResponseTask<'a> {
     bound: &'a Bound,
     /// Its questions are `finishing`, the same negated, and `waiting`.
     search: Search<'a>,
+    ceiling: Option<Number>,
+    /// The worst response in the likeliest bad run.
+    trial: Result<Option<Number>, Stopped>,
 }
 
 impl<'a> PropertyTask<'a> {
@@ -47,7 +55,11 @@ impl<'a> PropertyTask<'a> {
             Claim::NeverPreempted { .. } => None,
         };
         let search = Search::new(&compiled.network, bound, compiled.broken.clone(), deadline);
-        Self { system, property, compiled, bound, search, ceiling, deadline }
+        Self { system, property, compiled, bound, search, ceiling, trial: None, deadline }
+    }
+
+    fn is_deadline(&self) -> bool {
+        matches!(self.property.claim, Claim::Response { .. })
     }
 
     /// A deadline is missed before the late job ends. This looks a little further, for a run that shows it ending.
@@ -81,7 +93,16 @@ impl<'a> PropertyTask<'a> {
 
 impl Task for PropertyTask<'_> {
     fn advance(&mut self) -> Result<bool, Stopped> {
-        Ok(self.ceiling.is_none() && self.search.best(..).is_none() && self.search.advance()?)
+        self.deadline.check()?;
+        if self.is_deadline() && self.trial.is_none() && self.search.effort.prefixes >= TRIAL_AFTER {
+            let mut simulation =
+                Simulation::new(self.system, self.property.source, Some(&self.property.claim));
+            simulation.try_the_worst(horizon(self.bound))?;
+            self.trial = Some(simulation.into_witness().ok());
+        }
+        let is_decided =
+            self.ceiling.is_some() || matches!(self.trial, Some(Some(_))) || self.search.best(..).is_some();
+        Ok(!is_decided && self.search.advance()?)
     }
 
     fn bytes(&self) -> usize {
@@ -89,15 +110,18 @@ impl Task for PropertyTask<'_> {
     }
 
     fn conclude(mut self: Box<Self>, ending: Result<(), Stopped>, deadline: Deadline) -> Finding {
-        let is_deadline = matches!(self.property.claim, Claim::Response { .. });
+        if let Some(schedule) = self.trial.take().flatten() {
+            let outcome = Outcome::Violated(Witness::Schedule(schedule));
+            return Finding::property(&self.property.name, self.bound, outcome, self.search.effort);
+        }
         let outcome = match (self.search.best(..), self.ceiling.take(), ending) {
             (Some(answer), ..) => self.witness(answer, deadline).map(Witness::Schedule).into(),
-            (None, Some(ceiling), _) => Outcome::Holds(Proof::Ceiling(ceiling)),
-            (None, None, Ok(())) if is_deadline && self.system.can_overload(self.property.source) => {
+            (None, Some(ceiling), Ok(())) => Outcome::Holds(Proof::Ceiling(ceiling)),
+            (None, None, Ok(())) if self.is_deadline() && self.system.can_overload(self.property.source) => {
                 Outcome::Holds(Proof::Overloaded)
             }
             (None, None, Ok(())) => Outcome::Holds(Proof::Search { complete: self.search.is_complete() }),
-            (None, None, Err(cause)) => Outcome::Inconclusive { cause, progress: self.search.progress() },
+            (None, _, Err(cause)) => Outcome::Inconclusive { cause, progress: self.search.progress() },
         };
         Finding::property(&self.property.name, self.bound, outcome, self.search.effort)
     }
@@ -117,13 +141,41 @@ impl<'a> ResponseTask<'a> {
         };
         let least: Vec<_> = compiled.finishing.iter().map(negated).collect();
         let questions = [&compiled.finishing[..], &least, &compiled.waiting].concat();
+        let trial = deadline
+            .check()
+            .and_then(|()| Simulation::new(system, source, None).try_the_worst(horizon(bound)));
         Self {
             system,
             source,
             compiled,
             bound,
+            trial,
+            ceiling: system.response_ceiling(source),
             search: Search::new(&compiled.network, bound, questions, deadline),
         }
+    }
+
+    /// Whether runs are known that reach both the shortest job's own time and the ceiling, so that no other matters.
+    fn is_settled(&self) -> bool {
+        let count = self.compiled.finishing.len();
+        let is_floor = |best: Answer| {
+            best.attained && best.value.abs() == self.system.sources[self.source].shortest_job()
+        };
+        self.ceiling.is_some()
+            && self.trial.as_ref() == Ok(&self.ceiling)
+            && self.search.best(count..2 * count).is_some_and(is_floor)
+    }
+
+    /// The best and the worst response. Unless the search `is_partial`, the trial cannot be worse than its worst.
+    fn extremes(&mut self, is_partial: bool, deadline: Deadline) -> Result<[Option<Extreme>; 2], Stopped> {
+        let count = self.compiled.finishing.len();
+        let best = self.confirm(self.search.best(count..2 * count), deadline)?;
+        let worst = self.confirm(self.search.best(..count), deadline)?;
+        let tried = self.trial.clone()?.map(|time| Extreme { time, attained: true });
+        if tried > worst && !is_partial {
+            return Err(Stopped::Rejected("a trial run has a worse response".into()));
+        }
+        Ok([best, worst.max(tried)])
     }
 
     /// The response that `answer` gives, once the simulation has confirmed a run that has it or comes near it.
@@ -143,7 +195,7 @@ impl<'a> ResponseTask<'a> {
 
 impl Task for ResponseTask<'_> {
     fn advance(&mut self) -> Result<bool, Stopped> {
-        self.search.advance()
+        Ok(!self.is_settled() && self.search.advance()?)
     }
 
     fn bytes(&self) -> usize {
@@ -151,26 +203,27 @@ impl Task for ResponseTask<'_> {
     }
 
     fn conclude(mut self: Box<Self>, ending: Result<(), Stopped>, deadline: Deadline) -> Finding {
-        let count = self.compiled.finishing.len();
-        let (worst, best) = (self.search.best(..count), self.search.best(count..2 * count));
-        let oldest = self.search.best(2 * count..).map(|answer| answer.value);
-        let unfinished = oldest.filter(|age| worst.as_ref().is_none_or(|worst| *age > worst.value));
-        let confirmed =
-            self.confirm(best, deadline).and_then(|best| Ok((best, self.confirm(worst, deadline)?)));
-        let ((best, worst), stopped) = match confirmed {
+        let is_settled = self.is_settled();
+        let ([best, worst], stopped) = match self.extremes(is_settled || ending.is_err(), deadline) {
             Ok(extremes) => (extremes, ending.err()),
-            Err(stopped) => ((None, None), Some(stopped)),
+            Err(stopped) => ([None, None], Some(stopped)),
         };
+        let oldest = self.search.best(2 * self.compiled.finishing.len()..).map(|answer| answer.value);
+        let unfinished = oldest.filter(|age| worst.as_ref().is_none_or(|worst| *age > worst.time));
         Finding::Response(Response {
             source: self.system.sources[self.source].name.clone(),
             best,
             worst,
             unfinished,
-            ceiling: self.system.response_ceiling(self.source),
+            ceiling: self.ceiling.clone(),
             overloaded: self.system.can_overload(self.source),
-            horizon: self.bound.time.clone().expect("a system's bound is a time"),
-            complete: stopped.is_none() && self.search.is_complete(),
+            horizon: horizon(self.bound).clone(),
+            complete: stopped.is_none() && (is_settled || self.search.is_complete()),
             stopped,
         })
     }
+}
+
+fn horizon(bound: &Bound) -> &Number {
+    bound.time.as_ref().expect("a system's bound is a time")
 }

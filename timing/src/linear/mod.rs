@@ -178,6 +178,12 @@ impl Constraint {
         Self { expression: convert(&self.expression), relation: self.relation }
     }
 
+    /// The opposite of an inequality.
+    fn opposite(&self) -> Self {
+        let relation = if self.relation == Relation::Below { Relation::AtMost } else { Relation::Below };
+        Self { expression: self.expression.negated(), relation }
+    }
+
     /// Among inequalities with the same terms, the greater is the tighter.
     fn tightness(&self) -> (&Number, Relation) {
         (&self.expression.constant, self.relation)

@@ -107,6 +107,56 @@ impl Polyhedron {
         alike.any(|own| own.tightness() >= constraint.tightness())
     }
 
+    pub fn contains(&self, point: &[Number]) -> bool {
+        self.constraints.iter().all(|constraint| constraint.holds_at(point))
+    }
+
+    /// The union with `other`, if that is convex and they have the same equalities.
+    ///
+    /// The only candidate is their envelope: the inequalities of each that the other meets too. It is the union
+    /// unless one of its points breaks both an inequality of this set and one of the other.
+    pub fn union(&self, other: &Self, deadline: Deadline) -> Result<Option<Self>, Stopped> {
+        let equalities = &self.constraints[..self.equalities];
+        if *equalities != other.constraints[..other.equalities] {
+            return Ok(None);
+        }
+        let breaks_at_midpoint = |each: &Constraint| {
+            !each
+                .relation
+                .admits((each.expression.at(&self.sample) + &each.expression.at(&other.sample)).sign())
+        };
+        if [self, other].iter().all(|set| set.inequalities().iter().any(breaks_at_midpoint)) {
+            return Ok(None);
+        }
+        let (mut envelope, mut dropped) = (Vec::new(), [Vec::new(), Vec::new()]);
+        for ((set, rival), dropped) in [(self, other), (other, self)].into_iter().zip(&mut dropped) {
+            let mut solver = rival.solver(deadline)?;
+            for each in set.inequalities() {
+                if rival.states(each) || each.holds_at(&rival.sample) && solver.implies(each)? {
+                    envelope.push(each.clone());
+                } else {
+                    dropped.push(each.opposite());
+                }
+            }
+        }
+        let mut solver = Simplex::new(deadline);
+        for each in &envelope {
+            solver.add(each);
+        }
+        for outside in &dropped[0] {
+            let mut solver = solver.clone();
+            solver.add(outside);
+            if solver.is_feasible()? {
+                for each in &dropped[1] {
+                    if !solver.implies(&each.opposite())? {
+                        return Ok(None);
+                    }
+                }
+            }
+        }
+        Self::new([equalities, &envelope].concat(), deadline)
+    }
+
     /// Whether every point of `inner` is in this set. `solver` is `inner`'s, and is made when first needed.
     pub fn includes(
         &self,
@@ -114,7 +164,7 @@ impl Polyhedron {
         solver: &mut Option<Simplex>,
         deadline: Deadline,
     ) -> Result<bool, Stopped> {
-        if !self.constraints.iter().all(|constraint| constraint.holds_at(&inner.sample)) {
+        if !self.contains(&inner.sample) {
             return Ok(false);
         }
         for constraint in self.constraints.iter().filter(|constraint| !inner.states(constraint)) {

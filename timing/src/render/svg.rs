@@ -167,6 +167,14 @@ impl Drawing {
                         self.bar((x, window.x(until.to_f64())), y, (colour, step), title);
                     }
                 } else if is_in_view && event.breaks {
+                    if event.time == *end {
+                        self.labels.push(Label {
+                            x: x - 6.0,
+                            y: y - 4.0,
+                            class: "lane fault",
+                            text: event.subject(),
+                        });
+                    }
                     self.strokes.push(stroke([(x, top + 8.0), (x, y + BAR + 4.0)], "breaks", title));
                 } else if is_in_view && event.kind == EventKind::Request {
                     let arrow = [(x, y), (x - 3.0, y - 7.0), (x + 3.0, y - 7.0), (x, y)];

@@ -2,7 +2,7 @@
 //!
 //! A node is a feasible prefix, with the polyhedron of the states in which it can end: its linear program
 //! with the dwell times projected out. An infeasible prefix is pruned and leaves a lemma. A prefix that ends
-//! only in states which another reaches as soon is pruned too.
+//! only in states which another reaches as soon is pruned too, and two whose states form one convex set are merged.
 
 mod lemmas;
 mod places;
@@ -28,6 +28,8 @@ pub struct Effort {
     pub prefixes: u64,
     /// Prefixes that reached nothing new.
     pub covered: u64,
+    /// Prefixes that were joined with another, as their union is convex.
+    pub merged: u64,
     /// Prefixes that a linear program refuted. Each left a lemma.
     pub conflicts: u64,
     /// Prefixes that a lemma refuted.
@@ -51,14 +53,22 @@ pub(crate) struct Answer {
     question: usize,
 }
 
-struct Node {
+#[derive(Clone, Copy)]
+enum Origin {
+    Start,
     /// The node before, and which of its place's steps led here.
-    parent: Option<(usize, usize)>,
+    Step(usize, usize),
+    /// It has exactly the states of these two nodes.
+    Union(usize, usize),
+}
+
+struct Node {
+    origin: Origin,
     place: usize,
     zone: Polyhedron,
     jumps: usize,
-    /// A later node covers it, so it needs no successors.
-    superseded: bool,
+    /// Its key in the queue, until it is extended or a later node covers it.
+    waiting: Option<Number>,
 }
 
 pub(crate) struct Search<'a> {
@@ -132,14 +142,14 @@ impl<'a> Search<'a> {
         self.deadline.check()?;
         if let Some(locations) = self.starts.pop() {
             if let (place, Some(zone)) = self.places.start(locations, self.deadline)? {
-                self.admit(Node { parent: None, place, zone, jumps: 0, superseded: false })?;
+                self.admit(Origin::Start, place, zone, 0)?;
             }
             return Ok(true);
         }
         let Some(Reverse((order, index))) = self.queue.pop() else { return Ok(false) };
         self.reached = Some(order);
-        let Node { place, jumps, superseded, .. } = self.nodes[index];
-        if superseded || self.cut && self.bound.jumps == Some(jumps) {
+        let Node { place, jumps, .. } = self.nodes[index];
+        if self.nodes[index].waiting.take().is_none() || self.cut && self.bound.jumps == Some(jumps) {
             return Ok(true);
         }
         for (number, step) in self.places.steps(place)?.iter().enumerate() {
@@ -150,14 +160,7 @@ impl<'a> Search<'a> {
                 Passage::Recalled => self.effort.refuted_by_lemmas += 1,
                 Passage::Open => {
                     if let Some(zone) = self.places.follow(zone, step, self.deadline)? {
-                        let parent = Some((index, number));
-                        self.admit(Node {
-                            parent,
-                            place: step.target,
-                            zone,
-                            jumps: jumps + 1,
-                            superseded: false,
-                        })?;
+                        self.admit(Origin::Step(index, number), step.target, zone, jumps + 1)?;
                     }
                 }
             }
@@ -165,20 +168,20 @@ impl<'a> Search<'a> {
         Ok(true)
     }
 
-    fn admit(&mut self, node: Node) -> Result<(), Stopped> {
-        if self.frontiers.len() <= node.place {
-            self.frontiers.resize(node.place + 1, Vec::new());
+    fn admit(&mut self, origin: Origin, place: usize, zone: Polyhedron, jumps: usize) -> Result<(), Stopped> {
+        if self.frontiers.len() <= place {
+            self.frontiers.resize(place + 1, Vec::new());
         }
         let mut solver = None;
-        for &other in self.frontiers[node.place].iter().rev() {
-            if self.nodes[other].zone.includes(&node.zone, &mut solver, self.deadline)? {
+        for &other in self.frontiers[place].iter().rev() {
+            if self.nodes[other].zone.includes(&zone, &mut solver, self.deadline)? {
                 self.effort.covered += 1;
                 return Ok(());
             }
         }
-        let mut order = Number::from(node.jumps);
+        let mut order = Number::from(jumps);
         if let Some(horizon) = &self.bound.time {
-            let mut solver = solver.map_or_else(|| node.zone.solver(self.deadline), Ok)?;
+            let mut solver = solver.map_or_else(|| zone.solver(self.deadline), Ok)?;
             let earliest = solver.maximize(&Linear::variable(self.places.time()).negated())?;
             let earliest = -&earliest.expect("the time starts at 0").real;
             if earliest > *horizon {
@@ -189,32 +192,56 @@ impl<'a> Search<'a> {
                 order = earliest;
             }
         }
-        if self.bound.jumps.is_some_and(|jumps| node.jumps > jumps) {
+        if self.bound.jumps.is_some_and(|most| jumps > most) {
             self.cut = true;
             return Ok(());
         }
-        self.supersede(&node)?;
         self.effort.prefixes += 1;
-        self.zone_bytes += node.zone.bytes() + 2 * size_of::<Node>();
-        self.queue.push(Reverse((order, self.nodes.len())));
-        self.nodes.push(node);
-        (0..self.questions.len()).try_for_each(|question| self.answer(question, self.nodes.len() - 1))
+        self.keep(Node { origin, place, zone, jumps, waiting: Some(order) })?;
+        for question in 0..self.questions.len() {
+            self.answer(question, self.nodes.len() - 1)?;
+        }
+        while let Some(union) = self.union()? {
+            self.effort.merged += 1;
+            self.keep(union)?;
+        }
+        Ok(())
     }
 
-    /// Puts the next node in its frontier, in the place of those that it covers.
-    fn supersede(&mut self, node: &Node) -> Result<(), Stopped> {
+    /// Queues a node, and puts it in its frontier in the place of those that it covers.
+    fn keep(&mut self, node: Node) -> Result<(), Stopped> {
         let mut frontier = Vec::with_capacity(self.frontiers[node.place].len() + 1);
         for &index in &self.frontiers[node.place] {
             let other = &mut self.nodes[index];
-            if node.zone.includes(&other.zone, &mut None, self.deadline)? {
-                other.superseded = self.bound.jumps.is_none() || other.jumps >= node.jumps;
-            } else {
+            if !node.zone.includes(&other.zone, &mut None, self.deadline)? {
                 frontier.push(index);
+            } else if self.bound.jumps.is_none() || other.jumps >= node.jumps {
+                other.waiting = None;
             }
         }
         frontier.push(self.nodes.len());
         self.frontiers[node.place] = frontier;
+        self.zone_bytes += node.zone.bytes() + 2 * size_of::<Node>();
+        self.queue.extend(node.waiting.clone().map(|order| Reverse((order, self.nodes.len()))));
+        self.nodes.push(node);
         Ok(())
+    }
+
+    /// The last node joined with another that waits, if their union is convex. Orders of events that end
+    /// alike are then followed once.
+    fn union(&self) -> Result<Option<Node>, Stopped> {
+        let (last, node) = (self.nodes.len() - 1, &self.nodes[self.nodes.len() - 1]);
+        for &index in self.frontiers[node.place].iter().rev().skip(1) {
+            let other = &self.nodes[index];
+            if other.waiting.is_some()
+                && (self.bound.jumps.is_none() || other.jumps == node.jumps)
+                && let Some(zone) = node.zone.union(&other.zone, self.deadline)?
+            {
+                let waiting = node.waiting.clone().min(other.waiting.clone());
+                return Ok(Some(Node { origin: Origin::Union(index, last), zone, waiting, ..*node }));
+            }
+        }
+        Ok(None)
     }
 
     fn answer(&mut self, question: usize, index: usize) -> Result<(), Stopped> {

@@ -1,6 +1,6 @@
 //! Turns a node into a run with definite values.
 
-use super::{Answer, Search};
+use super::{Answer, Origin, Search};
 use crate::automata::{Run, Stay, Unrolling};
 use crate::budget::{Deadline, Stopped};
 use crate::linear::{Constraint, Linear};
@@ -18,9 +18,12 @@ impl Search<'_> {
         ending.extend(self.bound.time.as_ref().map(|horizon| clock.at_most(&horizon.into())));
         let (mut node, mut stays) = (&self.nodes[answer.node.0], Vec::new());
         let start = loop {
-            let mut unrolling = match node.parent {
-                None => Unrolling::from_start(network, &self.places.get(node.place).locations, deadline),
-                Some((parent, step)) => {
+            let mut unrolling = match node.origin {
+                Origin::Union(..) => unreachable!("only the parts of a union give answers"),
+                Origin::Start => {
+                    Unrolling::from_start(network, &self.places.get(node.place).locations, deadline)
+                }
+                Origin::Step(parent, step) => {
                     let parent = &self.nodes[parent];
                     let steps = self.places.steps(parent.place)?;
                     let place = self.places.get(parent.place);
@@ -41,8 +44,13 @@ impl Search<'_> {
             }
             let (mut solved, point) = unrolling.solution();
             stays.append(&mut solved);
-            let Some((parent, _)) = node.parent else { break self.places.get(node.place).locations.clone() };
+            let Origin::Step(parent, _) = node.origin else {
+                break self.places.get(node.place).locations.clone();
+            };
             node = &self.nodes[parent];
+            while let Origin::Union(first, second) = node.origin {
+                node = &self.nodes[if self.nodes[first].zone.contains(&point) { first } else { second }];
+            }
             let value = |variable: &Linear| Linear::constant(variable.at(&point));
             let kept = (0..time).filter(|&variable| self.places.keeps(self.places.get(node.place), variable));
             ending = kept.map(Linear::variable).map(|variable| variable.equals(&value(&variable))).collect();

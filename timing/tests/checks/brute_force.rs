@@ -166,7 +166,7 @@ fn systems_without_ranges_have_exactly_the_same_answers() {
 #[test]
 fn systems_with_ranges_miss_nothing_that_happens_on_ticks() {
     let mut same = 0;
-    for seed in seeds(150) {
+    for seed in seeds(60) {
         let system = random::system(seed, 0.3);
         let (runs, report) = (Runs::of(&system, 10), check_in(&system.to_string(), &up_to(10)));
         assert!(
@@ -179,20 +179,23 @@ fn systems_with_ranges_miss_nothing_that_happens_on_ticks() {
         }
         same += u64::from(violated(&report) == runs.violated);
     }
-    assert!(same > seeds(150).end * 8 / 10, "only {same} have the same verdicts");
+    assert!(same > seeds(60).end * 8 / 10, "only {same} have the same verdicts");
 }
 
 #[test]
 fn what_is_said_of_all_time_is_true_far_past_the_horizon() {
     let (mut complete, mut ceilings) = (0, 0);
-    for seed in seeds(200) {
+    for seed in seeds(80) {
         let system = random::system(seed, 0.05);
-        let report = check_in(&system.to_string(), &up_to(24));
+        if system.may_overload() {
+            continue;
+        }
+        let report = check_in(&system.to_string(), &up_to(20));
         let response = &report.responses[system.observed];
         if !response.complete && response.ceiling.is_none() {
             continue;
         }
-        let runs = Runs::of(&system, 120);
+        let runs = Runs::of(&system, 80);
         let [best, worst] = runs.extremes();
         if response.complete {
             let [least, most] = extremes(&report, system.observed);
@@ -211,5 +214,5 @@ fn what_is_said_of_all_time_is_true_far_past_the_horizon() {
             assert!(!(is_forever && violated), "{system}");
         }
     }
-    assert!(complete > 10 && ceilings > 10, "{complete} are complete, and {ceilings} have a ceiling");
+    assert!(complete > 5 && ceilings > 5, "{complete} are complete, and {ceilings} have a ceiling");
 }

@@ -179,3 +179,22 @@ fn the_compiled_automata_can_be_read_and_give_the_same_verdict() {
         assert_eq!(check(&exported(&text, &only, Export::Automata)).verdict(), verdict);
     }
 }
+
+/// No search gets through the orders of twelve sources with free offsets.
+#[test]
+fn a_large_system_is_decided_by_its_critical_instant() {
+    let names: Vec<_> = (0..12).map(|index| format!("s{index}")).collect();
+    let sources: Vec<_> = names
+        .iter()
+        .zip(0..)
+        .map(|(name, at)| (&**name, 12 - at, "[0, 100]", "[100, 110]", "[1, 2]"))
+        .collect();
+    let only = Scope { property: Some("p".into()), ..Scope::default() };
+    let within =
+        |time| check_in(&system(&sources, &format!("name = 'p'\nresponse = 's11'\nwithin = {time}")), &only);
+    assert_eq!(within("24").verdict(), Verdict::Holds);
+    assert_eq!(
+        schedule(&within("23.999")).events.last().unwrap().kind,
+        EventKind::Finish { response: Some(24.into()) }
+    );
+}

@@ -41,6 +41,17 @@ pub fn system(seed: u64, ranges: f64) -> System {
     System { sources, observed, step, in_a_row: rng.u32(1..=2), within: rng.u32(1..=8) }
 }
 
+impl System {
+    /// Queues then grow, and the runs with them.
+    pub fn may_overload(&self) -> bool {
+        let load = |source: &Source| {
+            let work: u32 = source.jobs.iter().flatten().map(|time| time.1).sum();
+            f64::from(work) / f64::from(source.period.0) / source.jobs.len() as f64
+        };
+        self.sources.iter().map(load).sum::<f64>() > 1.0
+    }
+}
+
 impl fmt::Display for System {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let range = |(min, max): Range| format!("[{min}, {max}]");

@@ -4,6 +4,8 @@
 //! simultaneous events. It refuses whatever the rules forbid, and works out the preemptions and responses
 //! that a witness shows.
 
+mod trial;
+
 use std::collections::VecDeque;
 
 use super::{Claim, System};

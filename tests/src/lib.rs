@@ -16,6 +16,7 @@
 //! ```
 
 mod binary;
+mod deviations;
 mod guest;
 mod mutation;
 mod namespace;
@@ -27,6 +28,7 @@ mod share;
 mod target;
 
 pub use binary::{binary, kverdict, workspace};
+pub use deviations::Deviation;
 pub use guest::{in_guest, require_guest};
 pub use mutation::{Site, Specimen, flip, spread};
 pub use namespace::{BUILT_PROGRAMS, program};

@@ -16,7 +16,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Builds kverdict and runs it as root; with no arguments it checks a small workload
+    /// Builds kverdict and runs it as root; with no arguments it runs the quick suite
     #[command(visible_alias = "run")]
     BuildAndRun(run::Options),
     /// Rebuilds the probes and replaces the object that monitor-user ships

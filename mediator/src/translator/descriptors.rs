@@ -83,6 +83,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Keeps the state right through a call that is not judged.
     pub(super) fn follow(&mut self, on: &Occasion<'_>, effect: Effect) -> Judged {
         let a = Args(&on.operation.call.args);
+        if (on.operation.call.syscall, a.int(1) as u32) == (Syscall::IOCTL, FS_IOC_SETFLAGS) {
+            self.doubt_half_set_flags(on, a.fd(0));
+        }
         if on.failed_with(Errno::ENOSYS)
             || (matches!(on.outcome, Outcome::Failed(_)) && effect != Effect::Invalidates(Stale::Task))
         {
@@ -160,6 +163,17 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let file = self.machine().open_file(on.proc, fd).place.file;
         self.note_change(on, file);
         self.set_up(Setup::SetInodeFlags(file, flags.ok_or(Reason::CallerMemory)));
+    }
+
+    /// ext4 stores the flags before it converts a file to or from extents, which may then fail
+    /// (`ext4_ioctl_setflags`). The checks that all filesystems share come first.
+    fn doubt_half_set_flags(&mut self, on: &Occasion<'_>, fd: Fd) {
+        const EARLY: [Errno; 7] =
+            [Errno::EACCES, Errno::EBADF, Errno::EFAULT, Errno::ENOSYS, Errno::ENOTTY, Errno::EPERM, Errno::EROFS];
+        if matches!(on.outcome, Outcome::Failed(errno) if !EARLY.contains(&errno)) {
+            let file = self.machine().open_file(on.proc, fd).place.file;
+            self.set_up(Setup::SetInodeFlags(file, Err(Reason::FilesystemFeature)));
+        }
     }
 
     /// What else a call that may make descriptors can do.

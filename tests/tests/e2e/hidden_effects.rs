@@ -51,3 +51,18 @@ fn a_directory_of_another_project_raises_no_alarm_on_host() {
 
     assert_eq!(report.assert_conforms().undetermined.get("filesystem feature"), Some(&1), "{report}");
 }
+
+/// The call also asks for no extents, which ext4 refuses for a file with two, after it has stored the flag.
+#[test]
+fn flags_that_a_failed_ioctl_set_raise_no_alarm_on_host() {
+    let scratch = Scratch::on(Filesystem::Ext4);
+    let program = scratch.aside("flags.syz");
+    let calls = r"r0 = open(&AUTO='x\x00', O_CREAT|O_WRONLY, 0600)
+        pwrite64(r0, &AUTO='a', 1, 0)
+        pwrite64(r0, &AUTO='b', 1, 0x100000)
+        fsync(r0)
+        ioctl$FS_IOC_SETFLAGS(r0, FS_IOC_SETFLAGS, &AUTO=FS_APPEND_FL) # EOPNOTSUPP
+        unlink(&AUTO='x\x00') # EPERM";
+    std::fs::write(&program, calls).unwrap();
+    kverdict_tests::Run::succeeds(scratch.kverdict().args(["run", "--dir", "."]).arg(program));
+}

@@ -29,3 +29,4 @@ mod rules;
 mod sandbox;
 mod saved_trace;
 mod timing;
+mod suite;

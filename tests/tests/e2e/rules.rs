@@ -5,34 +5,14 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use kverdict_tests::{BUILT_PROGRAMS, Filesystem, Scratch, Target, require_guest};
-
-/// Faults of kernels, not of the model: docs/testing.md shows each without kverdict.
-const BTRFS_LISTS_TRUSTED_NAMES: &str = r#"
-    [[waiver]]
-    event = "list_xattr"
-    guard = "attribute_names"
-    filesystem = "btrfs"
-    reason = "btrfs lists trusted.* names without CAP_SYS_ADMIN"
-"#;
-const ANYONE_CHANGES_SECURITY_ATTRIBUTES: &str = r#"
-    [[waiver]]
-    event = "set_xattr"
-    guard = "namespace_is_open"
-    reason = "with the BPF security module, Linux 6.1 skips the capability check"
-
-    [[waiver]]
-    event = "remove_xattr"
-    guard = "namespace_is_open"
-    reason = "with the BPF security module, Linux 6.1 skips the capability check"
-"#;
+use kverdict_tests::{BUILT_PROGRAMS, Deviation, Filesystem, Scratch, Target, require_guest};
 
 fn assert_kept(scratch: &Scratch, target: Target<'_>, name: &str) {
     let directory = env::var_os("KVERDICT_COVERAGE").map_or_else(|| scratch.aside(""), PathBuf::from);
     let (coverage, waivers) = (directory.join(format!("{name}.json")), scratch.aside("waivers.toml"));
     let on_6_1 = env::var_os("KVERDICT_GUEST").is_some_and(|kernel| kernel == "6.1");
-    let of_kernel = if on_6_1 { ANYONE_CHANGES_SECURITY_ATTRIBUTES } else { "" };
-    fs::write(&waivers, [BTRFS_LISTS_TRUSTED_NAMES, of_kernel].concat()).unwrap();
+    // Those of btrfs name their filesystem, and cover nothing on another.
+    fs::write(&waivers, Deviation::waivers_on(Filesystem::Btrfs)).unwrap();
     let options = [Path::new("--coverage"), &coverage, Path::new("--waivers"), &waivers];
     // That kernel's overlayfs lacks O_TMPFILE, which many of the cases use.
     let share = if on_6_1 && name == "Overlay" { 97.0 } else { 98.0 };

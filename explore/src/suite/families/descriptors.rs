@@ -31,6 +31,10 @@ fn flagged(script: &mut Script, flag: &str, flags: &str) -> String {
 const DESCRIPTORS: &[(&str, Kind, Opener)] = &[
     ("closed", Kind::File, |_| CLOSED.into()),
     ("negative", Kind::File, |_| "-1".into()),
+    ("at-fdcwd", Kind::File, |script| {
+        script.call("chdir('dir')");
+        "AT_FDCWD".into()
+    }),
     ("read", Kind::File, |script| script.open("dir/x", "O_RDONLY")),
     ("write", Kind::File, |script| script.open("dir/x", "O_WRONLY|O_CLOEXEC")),
     ("neither", Kind::File, |script| script.open("dir/x", "O_WRONLY|O_RDWR")),

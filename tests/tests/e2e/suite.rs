@@ -1,0 +1,115 @@
+//! `kverdict suite`: the kernel passes it but for the listed deviations, and it covers the model.
+
+use std::fs;
+use std::path::Path;
+
+use kverdict_tests::{Deviation, Filesystem, Report, Run, Scratch, Value, Verdict, kverdict, require_guest};
+
+fn report(scratch: &Scratch, arguments: &[&str]) -> Report {
+    let path = scratch.aside("report");
+    let outcome = scratch.kverdict().args(arguments).args(["--format", "json", "-o"]).arg(&path).outcome();
+    Report::read(&path, outcome)
+}
+
+fn file(scratch: &Scratch, name: &str) -> String {
+    scratch.aside(name).to_str().unwrap().into()
+}
+
+fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+/// Runs the suite with the waivers of this kernel, and gives the report and the scored coverage.
+fn passes(filesystem: Filesystem, options: &[&str]) -> (Report, Value) {
+    let scratch = Scratch::on(filesystem);
+    let [waivers, coverage, scored] = ["waivers.toml", "coverage", "scored"].map(|name| file(&scratch, name));
+    fs::write(&waivers, Deviation::waivers_on(filesystem)).unwrap();
+    let usual = ["suite", "--dir", ".", "--coverage", &coverage, "--waivers", &waivers, "--fail-on-unused-waivers"];
+    let report = report(&scratch, &[&usual, options].concat());
+    report.assert_conforms().assert_judged(97.0);
+    assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
+    kverdict().args(["coverage", "--format", "json", "-o", &scored, &coverage]).succeeds();
+    (report, read_json(scored))
+}
+
+fn share(coverage: &Value, criterion: &str) -> f64 {
+    let count = |key| coverage["criteria"][criterion][key].as_f64().unwrap();
+    count("covered") / count("total")
+}
+
+#[test]
+fn the_whole_suite_passes_and_the_quick_one_covers_as_much_on_host() {
+    let (whole, coverage) = passes(Filesystem::Tmpfs, &[]);
+    assert!(whole.json["cases"]["count"].as_u64() >= Some(25_000), "{whole}");
+    assert_eq!(share(&coverage, "events"), 1.0);
+    assert!(share(&coverage, "guard_mcdc") >= 0.95 && share(&coverage, "atom_mcdc") >= 0.95, "{:#}", coverage["missing"]);
+    for gap in coverage["missing"].as_array().unwrap() {
+        let guard = gap.as_str().unwrap().split([':', '[']).nth(1).unwrap().trim();
+        assert!(include_str!("../../../docs/suite.md").contains(&format!("`{guard}`")), "no reason for {gap}");
+    }
+
+    let (quick, quick_coverage) = passes(Filesystem::Tmpfs, &["--quick"]);
+    assert!(quick.calls < whole.calls / 10, "{quick}");
+    assert_eq!(quick_coverage["missing"], coverage["missing"], "docs/suite.md says how to renew the quick suite");
+}
+
+#[test]
+fn the_quick_suite_passes_on_each_filesystem_on_host() {
+    for filesystem in [Filesystem::Ext4, Filesystem::Xfs, Filesystem::Btrfs, Filesystem::Overlay] {
+        passes(filesystem, &["--quick"]);
+    }
+}
+
+#[test]
+#[ignore = "runs in the guests"]
+fn the_quick_suite_passes_with_the_default_security_modules() {
+    require_guest();
+    let (_, coverage) = passes(Filesystem::Ext4, &["--quick", "--timeout", "60"]);
+    assert_eq!(share(&coverage, "events"), 1.0);
+}
+
+#[test]
+fn each_reproducer_shows_its_deviation_where_it_is_listed_and_nowhere_else() {
+    let scratch = Scratch::on(Filesystem::Btrfs);
+    for deviation in Deviation::ALL {
+        let program = file(&scratch, "reproducer.syz");
+        fs::write(&program, deviation.reproducer).unwrap();
+        let report = report(&scratch, &["run", "--dir", ".", &program]);
+        let is_expected = deviation.is_expected_on(Filesystem::Btrfs);
+        let verdict = if is_expected { Verdict::Violation } else { Verdict::Conforms };
+        assert_eq!(report.verdict, verdict, "{}: {report}", deviation.name);
+    }
+}
+
+#[test]
+fn merged_shards_give_the_report_and_the_coverage_of_the_whole_on_host() {
+    let scratch = Scratch::new();
+    let run = |name: &str, shard: &[&str]| {
+        let [trace, coverage] = ["kvt", "json"].map(|extension| file(&scratch, &format!("{name}.{extension}")));
+        let options = ["suite", "--filter", "sticky/unlink/*", "--save", &trace, "--coverage", &coverage];
+        (report(&scratch, &[&options, shard].concat()), trace, coverage)
+    };
+    let (whole, first, second) = (run("whole", &[]), run("a", &["--shard", "1/2"]), run("b", &["--shard", "2/2"]));
+    let merged = report(&scratch, &["check", &first.1, &second.1]);
+    assert!(first.0.calls < whole.0.calls);
+    assert_eq!((&merged.json["by_op"], &merged.json["cases"]), (&whole.0.json["by_op"], &whole.0.json["cases"]));
+    let coverage = |files: &[&String]| kverdict().args(["coverage", "--format", "json"]).args(files).succeeds().stdout;
+    assert_eq!(coverage(&[&first.2, &second.2]), coverage(&[&whole.2]));
+}
+
+#[test]
+fn a_printed_case_is_a_program_that_runs_on_host() {
+    let scratch = Scratch::new();
+    let name = "kind/unlink/directory/owner";
+    assert_eq!(kverdict().args(["suite", "--list", "--filter", name]).succeeds().stdout, format!("{name}\n"));
+    let program = file(&scratch, "case.syz");
+    fs::write(&program, kverdict().args(["suite", "--print", "--filter", name]).succeeds().stdout).unwrap();
+    let (printed, built_in) = (report(&scratch, &["run", &program]), report(&scratch, &["suite", "--filter", name]));
+    assert_eq!(printed.assert_conforms().json["by_op"], built_in.json["by_op"]);
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_an_error_on_host() {
+    let outcome = kverdict().args(["suite", "--filter", "unlink"]).outcome();
+    assert!(outcome.code == Some(2) && outcome.stderr.contains("no case is selected"), "{outcome:?}");
+}

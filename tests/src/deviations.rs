@@ -39,7 +39,8 @@ impl Deviation {
     /// Whether the running kernel is expected to have it.
     pub fn is_expected_on(&self, filesystem: Filesystem) -> bool {
         let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
-        let mut numbers = release.split(|letter: char| !letter.is_ascii_digit()).map(|part| part.parse().unwrap());
+        let mut numbers =
+            release.split(|letter: char| !letter.is_ascii_digit()).map(|part| part.parse().unwrap());
         (self.occurs)((numbers.next().unwrap(), numbers.next().unwrap()), filesystem)
     }
 

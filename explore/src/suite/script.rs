@@ -146,10 +146,8 @@ impl Script {
         self.make(path, Kind::File, mode);
     }
 
-    pub fn file_holding(&mut self, path: &str, mode: u32, content: &str) {
-        let fd = self.open(path, "O_WRONLY|O_CREAT");
-        call!(self, "write({fd}, {}, {})", bytes(content.bytes()), content.len());
-        call!(self, "close({fd})");
+    pub fn script(&mut self, path: &str, mode: u32, interpreter: &str) {
+        call!(self, "syz_script('{path}', 0700, '{interpreter}')");
         self.own(path, ALICE, STAFF, mode);
     }
 

@@ -168,8 +168,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// ext4 stores the flags before it converts a file to or from extents, which may then fail
     /// (`ext4_ioctl_setflags`). The checks that all filesystems share come first.
     fn doubt_half_set_flags(&mut self, on: &Occasion<'_>, fd: Fd) {
-        const EARLY: [Errno; 7] =
-            [Errno::EACCES, Errno::EBADF, Errno::EFAULT, Errno::ENOSYS, Errno::ENOTTY, Errno::EPERM, Errno::EROFS];
+        const EARLY: [Errno; 7] = [
+            Errno::EACCES,
+            Errno::EBADF,
+            Errno::EFAULT,
+            Errno::ENOSYS,
+            Errno::ENOTTY,
+            Errno::EPERM,
+            Errno::EROFS,
+        ];
         if matches!(on.outcome, Outcome::Failed(errno) if !EARLY.contains(&errno)) {
             let file = self.machine().open_file(on.proc, fd).place.file;
             self.set_up(Setup::SetInodeFlags(file, Err(Reason::FilesystemFeature)));

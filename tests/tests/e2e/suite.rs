@@ -24,7 +24,8 @@ fn passes(filesystem: Filesystem, options: &[&str]) -> (Report, Value) {
     let scratch = Scratch::on(filesystem);
     let [waivers, coverage, scored] = ["waivers.toml", "coverage", "scored"].map(|name| file(&scratch, name));
     fs::write(&waivers, Deviation::waivers_on(filesystem)).unwrap();
-    let usual = ["suite", "--dir", ".", "--coverage", &coverage, "--waivers", &waivers, "--fail-on-unused-waivers"];
+    let usual =
+        ["suite", "--dir", ".", "--coverage", &coverage, "--waivers", &waivers, "--fail-on-unused-waivers"];
     let report = report(&scratch, &[&usual, options].concat());
     report.assert_conforms().assert_judged(97.0);
     assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
@@ -42,15 +43,25 @@ fn the_whole_suite_passes_and_the_quick_one_covers_as_much_on_host() {
     let (whole, coverage) = passes(Filesystem::Tmpfs, &[]);
     assert!(whole.json["cases"]["count"].as_u64() >= Some(25_000), "{whole}");
     assert_eq!(share(&coverage, "events"), 1.0);
-    assert!(share(&coverage, "guard_mcdc") >= 0.95 && share(&coverage, "atom_mcdc") >= 0.95, "{:#}", coverage["missing"]);
+    assert!(
+        share(&coverage, "guard_mcdc") >= 0.95 && share(&coverage, "atom_mcdc") >= 0.95,
+        "{:#}",
+        coverage["missing"]
+    );
     for gap in coverage["missing"].as_array().unwrap() {
         let guard = gap.as_str().unwrap().split([':', '[']).nth(1).unwrap().trim();
-        assert!(include_str!("../../../docs/suite.md").contains(&format!("`{guard}`")), "no reason for {gap}");
+        assert!(
+            include_str!("../../../docs/suite.md").contains(&format!("`{guard}`")),
+            "no reason for {gap}"
+        );
     }
 
     let (quick, quick_coverage) = passes(Filesystem::Tmpfs, &["--quick"]);
     assert!(quick.calls < whole.calls / 10, "{quick}");
-    assert_eq!(quick_coverage["missing"], coverage["missing"], "docs/suite.md says how to renew the quick suite");
+    assert_eq!(
+        quick_coverage["missing"], coverage["missing"],
+        "docs/suite.md says how to renew the quick suite"
+    );
 }
 
 #[test]
@@ -85,15 +96,21 @@ fn each_reproducer_shows_its_deviation_where_it_is_listed_and_nowhere_else() {
 fn merged_shards_give_the_report_and_the_coverage_of_the_whole_on_host() {
     let scratch = Scratch::new();
     let run = |name: &str, shard: &[&str]| {
-        let [trace, coverage] = ["kvt", "json"].map(|extension| file(&scratch, &format!("{name}.{extension}")));
+        let [trace, coverage] =
+            ["kvt", "json"].map(|extension| file(&scratch, &format!("{name}.{extension}")));
         let options = ["suite", "--filter", "sticky/unlink/*", "--save", &trace, "--coverage", &coverage];
         (report(&scratch, &[&options, shard].concat()), trace, coverage)
     };
-    let (whole, first, second) = (run("whole", &[]), run("a", &["--shard", "1/2"]), run("b", &["--shard", "2/2"]));
+    let (whole, first, second) =
+        (run("whole", &[]), run("a", &["--shard", "1/2"]), run("b", &["--shard", "2/2"]));
     let merged = report(&scratch, &["check", &first.1, &second.1]);
     assert!(first.0.calls < whole.0.calls);
-    assert_eq!((&merged.json["by_op"], &merged.json["cases"]), (&whole.0.json["by_op"], &whole.0.json["cases"]));
-    let coverage = |files: &[&String]| kverdict().args(["coverage", "--format", "json"]).args(files).succeeds().stdout;
+    assert_eq!(
+        (&merged.json["by_op"], &merged.json["cases"]),
+        (&whole.0.json["by_op"], &whole.0.json["cases"])
+    );
+    let coverage =
+        |files: &[&String]| kverdict().args(["coverage", "--format", "json"]).args(files).succeeds().stdout;
     assert_eq!(coverage(&[&first.2, &second.2]), coverage(&[&whole.2]));
 }
 
@@ -104,12 +121,13 @@ fn a_printed_case_is_a_program_that_runs_on_host() {
     assert_eq!(kverdict().args(["suite", "--list", "--filter", name]).succeeds().stdout, format!("{name}\n"));
     let program = file(&scratch, "case.syz");
     fs::write(&program, kverdict().args(["suite", "--print", "--filter", name]).succeeds().stdout).unwrap();
-    let (printed, built_in) = (report(&scratch, &["run", &program]), report(&scratch, &["suite", "--filter", name]));
+    let (printed, built_in) =
+        (report(&scratch, &["run", &program]), report(&scratch, &["suite", "--filter", name]));
     assert_eq!(printed.assert_conforms().json["by_op"], built_in.json["by_op"]);
 }
 
 #[test]
 fn a_filter_that_matches_nothing_is_an_error_on_host() {
     let outcome = kverdict().args(["suite", "--filter", "unlink"]).outcome();
-    assert!(outcome.code == Some(2) && outcome.stderr.contains("no case is selected"), "{outcome:?}");
+    assert!(outcome.assert_code(2).stderr.contains("no case is selected"), "{outcome}");
 }

@@ -58,10 +58,10 @@ fn scripts(cases: &mut Cases<'_>) {
         ("forbidden", |script| script.make("shell", Kind::Program, 0o644)),
         ("directory", |script| script.directory("shell", 0o755)),
         ("absent", |_| {}),
-        ("endless", |script| script.file_holding("shell", 0o755, "#!/shell\n")),
+        ("endless", |script| script.script("shell", 0o755, "/shell")),
         ("script", |script| {
             script.make("inner", Kind::Program, 0o755);
-            script.file_holding("shell", 0o755, "#! /inner argument\n");
+            script.script("shell", 0o755, "/inner");
         }),
     ];
     let starts =
@@ -70,7 +70,7 @@ fn scripts(cases: &mut Cases<'_>) {
     {
         cases.add(format_args!("script/{interpreter}/{mode:04o}/{start}"), |script| {
             make(script);
-            script.file_holding("x", mode, "#!/shell\n");
+            script.script("x", mode, "/shell");
             let start = flags.map_or("AT_FDCWD".into(), |flags| script.open(".", flags));
             OTHER.take(script);
             call!(script, "execveat({start}, 'x', $argv, 0x0, 0)");

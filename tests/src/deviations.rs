@@ -30,9 +30,11 @@ macro_rules! deviation {
 
 impl Deviation {
     /// All that have a reproducer.
-    pub const ALL: [Self; 3] = [
+    pub const ALL: [Self; 4] = [
         deviation!("security-attributes", |release, _| release == (6, 1)),
         deviation!("trusted-names", |_, filesystem| filesystem == Filesystem::Btrfs),
+        deviation!("create-and-replace", |release, filesystem| filesystem == Filesystem::Xfs
+            && release >= (6, 10)),
         deviation!("at-fdcwd", |release, _| release >= (6, 15)),
     ];
 

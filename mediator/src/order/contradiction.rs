@@ -2,7 +2,7 @@
 
 use model::events::Setup;
 use model::{Cell, Errno, Fd, Outcome, Reason, Standing, Verdict};
-use trace::{Answer, Environment, Operation, Subject};
+use trace::{Answer, Environment, Operation, Subject, Syscall};
 
 use super::Sequencer;
 use super::reach::{Changes, Reach, descriptor_bit};
@@ -232,6 +232,15 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     pub(super) fn doubt_failure(&mut self, operation: &Operation, verdict: Verdict) {
         let reason = match verdict {
             Verdict::Violation => Reason::EarlierViolation,
+            // `open` finds that O_DIRECT is missing after it has made the file, but a rename is all or nothing.
+            Verdict::Undetermined(Reason::FilesystemFeature)
+                if matches!(
+                    operation.call.syscall,
+                    Syscall::RENAME | Syscall::RENAMEAT | Syscall::RENAMEAT2
+                ) =>
+            {
+                return;
+            }
             Verdict::Undetermined(
                 reason @ (Reason::ResourceError
                 | Reason::FilesystemFeature

@@ -37,6 +37,14 @@ fn an_ignored_chmod_is_blamed_on_chmod() {
     assert_caught("--chmod-ignore", "chmod", "file_mode", 2);
 }
 
+/// mv first tries RENAME_NOREPLACE, which bindfs lacks.
+#[test]
+fn a_rename_that_lacked_a_feature_hides_no_later_fault() {
+    let scratch = bindfs("--chmod-ignore");
+    let report = scratch.shell("touch a; mv a b; chmod 600 b").scope(scratch.path()).check();
+    assert_eq!(broken_guards(&report), [("chmod", "file_mode")].into());
+}
+
 #[test]
 fn an_ignored_chown_is_blamed_on_chown() {
     assert_caught("--chown-ignore", "chown", "file_owner", 2);

@@ -28,5 +28,5 @@ mod robust;
 mod rules;
 mod sandbox;
 mod saved_trace;
-mod timing;
 mod suite;
+mod timing;

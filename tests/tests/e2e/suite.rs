@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use kverdict_tests::{Deviation, Filesystem, Report, Run, Scratch, Value, Verdict, kverdict, require_guest};
+use kverdict_tests::{Deviation, Filesystem, Report, Run, Scratch, Value, kverdict, require_guest};
 
 fn report(scratch: &Scratch, arguments: &[&str]) -> Report {
     let path = scratch.aside("report");
@@ -81,14 +81,22 @@ fn the_quick_suite_passes_with_the_default_security_modules() {
 
 #[test]
 fn each_reproducer_shows_its_deviation_where_it_is_listed_and_nowhere_else() {
-    let scratch = Scratch::on(Filesystem::Btrfs);
-    for deviation in Deviation::ALL {
-        let program = file(&scratch, "reproducer.syz");
-        fs::write(&program, deviation.reproducer).unwrap();
-        let report = report(&scratch, &["run", "--dir", ".", &program]);
-        let is_expected = deviation.is_expected_on(Filesystem::Btrfs);
-        let verdict = if is_expected { Verdict::Violation } else { Verdict::Conforms };
-        assert_eq!(report.verdict, verdict, "{}: {report}", deviation.name);
+    for filesystem in [Filesystem::Btrfs, Filesystem::Xfs] {
+        let scratch = Scratch::on(filesystem);
+        let programs = Deviation::ALL.map(|deviation| {
+            let program = file(&scratch, deviation.name);
+            fs::write(&program, deviation.reproducer).unwrap();
+            program
+        });
+        let report = report(
+            &scratch,
+            &[&["run", "--dir", "."][..], &programs.each_ref().map(String::as_str)].concat(),
+        );
+        for (deviation, program) in Deviation::ALL.iter().zip(&programs) {
+            let is_shown =
+                report.json["violations"].as_array().unwrap().iter().any(|found| found["case"] == **program);
+            assert_eq!(is_shown, deviation.is_expected_on(filesystem), "{}: {report}", deviation.name);
+        }
     }
 }
 

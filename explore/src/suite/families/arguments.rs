@@ -40,6 +40,7 @@ const CALLS: &[(&str, &str)] = &[
     ("utimensat/descriptor-flags", "utimensat(3, 0x0, 0x0, AT_SYMLINK_NOFOLLOW)"),
     ("utimes/fraction", "utimes('x', &AUTO={{1, 1000000}, {2, 0}})"),
     ("setxattr/flags", "setxattr('x', 'trusted.a', 'value', 5, 4)"),
+    ("setxattr/create-and-replace", "setxattr('x', 'trusted.b', 'value', 5, XATTR_CREATE|XATTR_REPLACE)"),
     ("setxattr/unmapped-name", "setxattr('x', 0x8, 'value', 5, 0)"),
     ("setxattr/empty-name", "setxattr('x', '', 'value', 5, 0)"),
     ("setxattr/long-name", "setxattr('x', 'trusted.$name_max', 'value', 5, 0)"),

@@ -9,7 +9,7 @@ mod model;
 mod record;
 mod regress;
 mod replay;
-mod robust;
+pub mod robust;
 mod run;
 mod show;
 mod suite;

@@ -13,6 +13,7 @@ use vm::{Guest, SCRATCH};
 
 use super::files;
 use crate::Cli;
+use crate::commands::robust::read_catalogue;
 use crate::output::refuse_overwriting;
 
 /// What a subcommand does with the value of an argument.
@@ -116,6 +117,16 @@ impl Subcommand {
                 }
                 positionals.extend(translate(guest, arg, occurrences.flatten().collect())?);
             }
+        }
+        // The files of `--values` name libraries in turn. A pipe has been read already.
+        let values = self.innermost().1.try_get_raw("values").ok().flatten().into_iter().flatten();
+        let values: Vec<_> = values.map(PathBuf::from).filter(|path| path.is_file()).collect();
+        if !values.is_empty() {
+            let catalogue = read_catalogue(&values)?;
+            // A bare name is for the dynamic linker to find.
+            guest.include(
+                catalogue.libraries.iter().map(|library| &library.path).filter(|path| path.exists()),
+            );
         }
         let lacks =
             |id| self.innermost().0.get_arguments().any(|arg| arg.get_id() == id) && !self.is_given(id);

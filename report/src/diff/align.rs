@@ -35,6 +35,8 @@ pub(super) struct Alignment<'a> {
     pub lone_cases: [u64; 2],
     /// How many are another program in the other run.
     pub changed_cases: u64,
+    /// For each run, the first call of a command that changed a file and has no partner.
+    pub lone_changes: [Option<&'a Sighting>; 2],
 }
 
 impl<'a> Alignment<'a> {
@@ -109,28 +111,53 @@ impl<'a> Alignment<'a> {
                 places.entry(call.place).or_default()[side].push(index);
             }
         }
+        let alone = |side: usize| {
+            runs[side]
+                .calls
+                .iter()
+                .filter(|call| places[&call.place][1 - side].is_empty())
+                .collect::<Vec<_>>()
+        };
+        let alone = [alone(0), alone(1)];
+        self.lone_changes =
+            alone.each_ref().map(|calls| Some(&calls.iter().find(|call| call.changes_file)?.sighting));
         let mut pairs: Vec<_> = places.into_values().flat_map(|calls| self.pair_up(runs, calls)).collect();
         pairs.sort_unstable();
 
         let earlier = self.found.len();
-        let (mut has_parted, longest) = (false, runs.map(longest_change));
+        let (mut has_parted, mut has_parted_by_alias, longest) = (false, false, runs.map(longest_change));
         for [a, b] in pairs {
             let calls = [&runs[0].calls[a], &runs[1].calls[b]];
             let pair = calls.map(|call| &call.sighting);
             let Some(contrast) = contrast(runs, pair) else { continue };
+            let may_be_aliased = calls.iter().any(|call| call.may_be_aliased);
             let raced = || (0..2).any(|side| overlaps_change(runs[side], calls[side], longest[side]));
             if !stands_alone(&contrast, pair) {
                 if is_chance(calls, &contrast) || raced() {
                     continue;
                 }
-                // The model explains both results, so the states differed: through a link, or a descriptor.
-                if has_parted && pair.iter().all(|one| one.conforms()) {
+                // The model explains both results, so the states differed, and places do not follow links.
+                if (has_parted_by_alias || (has_parted && may_be_aliased))
+                    && pair.iter().all(|one| one.conforms())
+                {
                     self.echoes += 1;
                     continue;
                 }
             }
-            has_parted |= contrast.is_in_fields || !leaves_state_alike(pair, calls[0].only_reads);
+            let parts = contrast.is_in_fields || !leaves_state_alike(pair, calls[0].only_reads);
+            has_parted |= parts;
+            has_parted_by_alias |= parts && may_be_aliased;
             self.found.push(Found { contrast, case: None, pair: Some(pair) });
+        }
+        // With no difference to explain it, a file that ends otherwise is one, whatever calls led there.
+        if self.found.len() == earlier {
+            let others: FxHashMap<_, _> =
+                alone[1].iter().filter_map(|file| Some((file.lasting_path?, &file.sighting))).collect();
+            let files =
+                alone[0].iter().filter_map(|file| Some([&file.sighting, *others.get(&file.lasting_path?)?]));
+            self.found.extend(files.filter_map(|pair| {
+                Some(Found { contrast: contrast(runs, pair)?, case: None, pair: Some(pair) })
+            }));
         }
         if let (true, [Some(a), Some(b)]) = (self.found.len() == earlier, runs.map(|run| run.status)) {
             self.found.extend((a != b).then(|| Found::of_ending(None, [a, b])));

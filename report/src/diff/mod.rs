@@ -22,6 +22,7 @@ use trace::text::Escaped;
 use self::align::Alignment;
 pub use self::difference::{Class, Difference, Example, Side};
 pub use self::observe::{Observer, Verdicts, Vocabulary};
+use self::run::Sighting;
 pub use self::run::{BrokenRule, Crash, Judgement, Run};
 use self::waivers::Waiver;
 pub use self::waivers::{WaiverError, Waivers};
@@ -75,6 +76,8 @@ pub struct Comparison<'a> {
     by_op: BTreeMap<Arc<str>, u64>,
     /// The number of calls and scanned files of each run.
     totals: [u64; 2],
+    /// For each run, the first change to a file that has no partner.
+    lone_changes: [Option<&'a Sighting>; 2],
     echoes: u64,
     cases: u64,
     /// Why the absence of differences would prove nothing.
@@ -84,7 +87,7 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// Aligns the runs, and weighs their differences against the waivers.
     pub fn new(runs: [&'a Run; 2], waivers: &'a Waivers, demands: Demands) -> Self {
-        let Alignment { found, compared, totals, echoes, cases, lone_cases, changed_cases } =
+        let Alignment { found, compared, totals, echoes, cases, lone_cases, changed_cases, lone_changes } =
             Alignment::of(runs);
         let mut waivers: Vec<_> = waivers.waiver.iter().map(|waiver| (waiver, 0)).collect();
         let mut differences = difference::group(runs, found);
@@ -108,7 +111,7 @@ impl<'a> Comparison<'a> {
             doubts.push("a waiver is unused; remove it".into());
         }
         let mut comparison =
-            Self { runs, differences, waivers, by_op: compared, totals, echoes, cases, doubts };
+            Self { runs, differences, waivers, by_op: compared, totals, lone_changes, echoes, cases, doubts };
         let (aligned, most) = (comparison.aligned(), totals[0].max(totals[1]));
         if aligned == 0 {
             comparison
@@ -119,6 +122,10 @@ impl<'a> Comparison<'a> {
                 "only {} of the calls aligned, so the runs did different things",
                 Share(aligned, most)
             ));
+        }
+        let [a, b] = runs.map(|run| &run.command);
+        if a != b && aligned < most {
+            comparison.doubts.push(format!("the commands differ: A ran {a}, and B ran {b}"));
         }
         comparison
     }
@@ -165,8 +172,14 @@ impl<'a> Comparison<'a> {
     fn notes(&self) -> Vec<String> {
         let [a, b] = self.runs;
         let mut notes = Vec::new();
-        if a.command != b.command && !a.command.is_empty() && !b.command.is_empty() {
-            notes.push(format!("the commands differ: A ran {}, and B ran {}", a.command, b.command));
+        for (name, change) in
+            ["A", "B"].into_iter().zip(self.lone_changes).filter(|_| self.differences.is_empty())
+        {
+            notes.extend(
+                change.map(|change| {
+                    format!("{name} made changes that have no partner, such as {}", change.text)
+                }),
+            );
         }
         for (name, run) in [("A", a), ("B", b)] {
             let failure = run.status.filter(|&status| status != CommandStatus::Exited(0));

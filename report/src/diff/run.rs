@@ -109,6 +109,11 @@ pub(super) struct PlacedCall {
     pub paths: Vec<Arc<[u8]>>,
     /// It names a file that the run did not make, by a name that the other run never uses.
     pub names_stranger: bool,
+    /// Its files may have other names too: through a link, or because it gives none.
+    pub may_be_aliased: bool,
+    /// Only a file in the closing scan has this: its path, if no part of that is temporary.
+    pub lasting_path: Option<u64>,
+    pub changes_file: bool,
     pub only_reads: bool,
 }
 

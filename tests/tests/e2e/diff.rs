@@ -79,16 +79,19 @@ list(f.ThreadPoolExecutor(4).map(work, range(60)))'
 
 #[test]
 fn a_failure_is_reported_once_without_its_echoes_and_hides_no_other() {
-    let script = "for name in a b c; do mkdir $name/d || :; ls -d $name/d || :; touch $name/d/f || :; done; ! rmdir e || :";
+    let script = "for name in a b c; do mkdir $name/d || :; ls -d $name/d || :; touch $name/d/f || :; done; rmdir e || :; ls -d link/d || :";
     let scratches = [Scratch::new(), Scratch::new()];
-    scratches[0].prepare("mkdir a b c e");
-    scratches[1].prepare("mkdir a b c; chattr +i a b; touch e");
+    scratches[0].prepare("mkdir a b c e; ln -s a link");
+    scratches[1].prepare("mkdir a b c e; ln -s a link; chattr +i a b; touch e/f");
     let [a, b] = scratches.each_ref().map(|scratch| record(scratch, script));
     assert_eq!(
-        differences(&a.path, &b.path)[..2],
-        ["result mkdir: ok -> EPERM x2", "result rmdir: ok -> ENOTDIR x1"]
+        differences(&a.path, &b.path),
+        [
+            "result mkdir: ok -> EPERM x2",
+            "result rmdir: ok -> ENOTEMPTY x1",
+            "state closing_scan: no such flag -> flag immutable x2"
+        ]
     );
-    assert!(!diff(&a.path, &b.path, &[]).stdout.contains("ENOENT"));
 }
 
 #[test]
@@ -97,7 +100,7 @@ fn state_that_only_the_closing_scan_shows_is_blamed_on_its_call_and_breaks_a_rul
     let a = record(&scratch, "mkfifo p; chmod 600 p");
     let b = edited(&a, |lines| {
         let closing = lines.iter_mut().find(|line| line["closing"].is_object()).unwrap();
-        closing["closing"]["entries"][0][1]["mode"] = 0o10666.into();
+        closing["closing"]["entries"][0]["file"]["mode"] = 0o10666.into();
     });
     assert_eq!(differences(&a.path, &b), ["state fchmodat: mode prw------- -> mode prw-rw-rw- x1!"]);
 }
@@ -162,6 +165,7 @@ fn what_proves_nothing_is_inconclusive() {
     let lose = |lines: &mut Vec<Value>| lines.insert(lines.len() - 1, json!({"lost": {"count": 1}}));
     assert!(doubts(&edited(&a, lose)).contains("B lost events"));
     assert!(doubts(&scratch.command("true").record().path).contains("aligned"));
+    assert!(doubts(&record(&scratch, "mkdir -m 700 d; rmdir d").path).contains("the commands differ"));
     let failed = scratch.shell("exit 3").record_exiting(3);
     diff(&failed.path, &failed.path, &[]).assert_code(4);
     let succeeded = scratch.shell("exit 0").record();
@@ -215,4 +219,14 @@ fn every_format_has_the_difference_and_keeps_names_as_text() {
 
     let html = form("html");
     assert!(html.contains("EACCES") && html.contains("script") && !html.contains("<script"), "{html}");
+}
+
+#[test]
+fn a_file_that_ends_otherwise_is_a_difference_even_if_other_calls_led_there() {
+    let scratches = [Scratch::new(), Scratch::new()];
+    let [a, b] = [0, 1].map(|side| {
+        let target = scratches[side].shell("mkfifo p; chmod $MODE p").env("MODE", ["600", "666"][side]);
+        target.scope(scratches[side].path()).record()
+    });
+    assert_eq!(differences(&a.path, &b.path), ["state fchmodat: mode prw------- -> mode prw-rw-rw- x1"]);
 }

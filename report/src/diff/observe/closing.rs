@@ -1,19 +1,30 @@
-//! The files that a run left behind.
+//! The scans: the files that a run found, and those that it left behind.
 
 use std::mem;
 
 use bstr::ByteSlice;
-use linux_raw_sys::general::{S_IFDIR, S_IFMT};
+use linux_raw_sys::general::{S_IFDIR, S_IFLNK, S_IFMT};
 use trace::text::Quoted;
 use trace::{FileFacts, Listing, Time};
 
 use super::Observer;
 use super::history::digest;
+use super::names::TEMPORARY;
 use crate::diff::run::{Field, Outcome, PlacedCall};
 
 const SCAN: &str = "closing_scan";
 
 impl Observer<'_> {
+    pub(super) fn note_links(&mut self, listing: &Listing) {
+        let is_link = |facts: &FileFacts| match facts.attributes.mode & S_IFMT {
+            S_IFDIR => false,
+            kind => kind == S_IFLNK || facts.attributes.nlink > 1,
+        };
+        let directory = listing.path.strip_suffix(b"/").unwrap_or(&listing.path);
+        let links = listing.entries.iter().filter(|(_, facts)| facts.as_ref().is_some_and(is_link));
+        self.links.extend(links.map(|(name, _)| [directory, b"/", name].concat()));
+    }
+
     pub(super) fn observe_listing(&mut self, listing: &Listing) {
         let case = self.cases.iter().position(|case| case.record.holds(&listing.path));
         if case.is_none() && !self.cases.is_empty() {
@@ -55,12 +66,16 @@ impl Observer<'_> {
             let place = digest((SCAN, self.spell(path), self.history.leading_to(path)));
             let (span, paths) = ((Time(u64::MAX), Time(u64::MAX)), Vec::new());
             let names_stranger = self.is_stranger(path);
+            let spelt = self.spell(path);
             return self.run.calls.push(PlacedCall {
                 sighting,
                 place,
                 span,
                 paths,
                 names_stranger,
+                may_be_aliased: self.is_aliased(path),
+                lasting_path: (!spelt.contains_str(TEMPORARY)).then(|| digest(spelt)),
+                changes_file: false,
                 only_reads: true,
             });
         };

@@ -10,6 +10,7 @@
 mod closing;
 mod fields;
 mod history;
+mod listings;
 mod names;
 mod settings;
 mod verdicts;
@@ -18,12 +19,13 @@ use std::mem;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace::text::{CallText, Errno, Escaped, Quoted, SyscallName};
 use trace::{Arg, CallResult, Case, Initial, Operation, Output, Record, Return, Syscall as S, Tid, Time};
 
-use self::fields::{Lens, int, is_link_text, only_reads};
+use self::fields::{Lens, is_link_text, only_reads};
 use self::history::{Deed, History, digest};
+use self::listings::OpenListing;
 use self::names::Speller;
 pub use self::names::Vocabulary;
 pub use self::verdicts::Verdicts;
@@ -44,6 +46,8 @@ pub struct Observer<'a> {
     lineages: FxHashMap<Tid, u64>,
     /// Of the command, or of the latest case.
     history: History,
+    /// The paths that are known to be symbolic links, or one of several names of a file.
+    links: FxHashSet<Vec<u8>>,
     /// The cases of this part. They are the last of the run's.
     cases: Vec<OpenCase>,
     /// By process and descriptor.
@@ -61,13 +65,6 @@ struct OpenCase {
     latest: Option<(usize, Time)>,
 }
 
-/// A directory that is being read. Its first call stands for all of them.
-struct OpenListing {
-    call: usize,
-    names: u64,
-    entries: Vec<Field>,
-}
-
 impl<'a> Observer<'a> {
     /// For the trace with the vocabulary `own`, which is to be compared with that of `other`.
     pub fn new(own: &'a Vocabulary, other: &'a Vocabulary, verdicts: Verdicts) -> Self {
@@ -80,6 +77,7 @@ impl<'a> Observer<'a> {
             descriptors: Descriptors::default(),
             lineages: FxHashMap::default(),
             history: History::default(),
+            links: FxHashSet::default(),
             cases: Vec::new(),
             listings: FxHashMap::default(),
             texts: Interner::default(),
@@ -103,6 +101,7 @@ impl<'a> Observer<'a> {
             }
             Record::Spawn(spawn) => _ = self.lineages.insert(spawn.tid, self.lineage(spawn.parent)),
             Record::Exit { tid, .. } => _ = self.lineages.remove(tid),
+            Record::Scanned(listing) => self.note_links(listing),
             Record::Case(case) => self.begin_case(case),
             Record::Operation(operation) => self.observe(operation, &paths),
             Record::Closing(listing) => self.observe_listing(listing),
@@ -208,6 +207,11 @@ impl<'a> Observer<'a> {
             case.calls[index] = Some(CaseStep { sighting, arguments, only_reads });
             return self.follow_listing(operation, value, index);
         }
+        let moves_link = matches!(deed, Some(Deed::Moves | Deed::Exchanges))
+            && paths.iter().any(|path| self.links.contains(path));
+        if moves_link || deed == Some(Deed::Links) || (deed.is_some() && is_link_text(call, 0)) {
+            self.links.extend(paths.iter().cloned());
+        }
         let paths: Vec<_> = paths.into_iter().map(|path| self.paths.get(path)).collect();
         let changed = paths.iter().filter(|_| deed.is_some());
         self.run.changes.extend(changed.map(|path| Change {
@@ -218,7 +222,19 @@ impl<'a> Observer<'a> {
         // How many calls a listing takes is the filesystem's affair, and when a signal comes is nobody's.
         let goes_on = matches!(&operation.output, Output::Entries(listed) if listed.from != 0);
         if !goes_on && !matches!(errno, Some(4 | 512..=516)) {
-            self.run.calls.push(PlacedCall { sighting, place, span, paths, names_stranger, only_reads });
+            let may_be_aliased = paths.is_empty() || paths.iter().any(|path| self.is_aliased(path));
+            let (lasting_path, changes_file) = (None, deed.is_some());
+            self.run.calls.push(PlacedCall {
+                sighting,
+                place,
+                span,
+                paths,
+                names_stranger,
+                may_be_aliased,
+                lasting_path,
+                changes_file,
+                only_reads,
+            });
         }
         self.follow_listing(operation, value, self.run.calls.len().saturating_sub(1));
     }
@@ -244,46 +260,11 @@ impl<'a> Observer<'a> {
             S::EXECVE | S::EXECVEAT => {
                 (Tid(call.pid.0), digest(spelt.last().and_then(|path| path.rsplit_str("/").next())))
             }
-            S::UMASK | S::CHROOT | S::PIVOT_ROOT | S::SETRLIMIT | S::PRLIMIT64 => (call.tid, request),
+            S::CHROOT | S::PIVOT_ROOT | S::SETRLIMIT | S::PRLIMIT64 => (call.tid, request),
             _ if operation.credentials.is_some() => (call.tid, request),
             _ => return,
         };
         self.lineages.insert(tid, digest((self.lineage(call.tid), step)));
-    }
-
-    /// Gives the entries of a directory to the call that began to read it, once it has been read to its end.
-    fn follow_listing(&mut self, operation: &Operation, value: i64, call: usize) {
-        let key = (operation.call.pid.0, int(&operation.call, 0).unwrap_or_default());
-        let Output::Entries(listed) = &operation.output else { return };
-        if listed.from == 0 {
-            let names = self.sighting_of(call).and_then(|sighting| sighting.names.take());
-            self.listings.remove(&key);
-            self.listings.extend(names.map(|names| (key, OpenListing { call, names, entries: Vec::new() })));
-        }
-        let Some(mut listing) = self.listings.remove(&key).filter(|_| !listed.cut) else { return };
-        listing.entries.extend(listed.entries.iter().map(|entry| self.entry(&entry.name)));
-        if value > 0 {
-            self.listings.insert(key, listing);
-            return;
-        }
-        // What changes in a directory while it is read may be listed or not.
-        let first = self.run.calls.get(listing.call).filter(|_| self.cases.is_empty());
-        if first
-            .is_some_and(|first| self.names_in(first.paths.last().map(|path| &**path)) != Some(listing.names))
-        {
-            return;
-        }
-        let outcome = self.outcome(Outcome { errno: None, fields: listing.entries });
-        if let Some(sighting) = self.sighting_of(listing.call) {
-            (sighting.outcome, sighting.names) = (outcome, Some(listing.names));
-        }
-    }
-
-    fn sighting_of(&mut self, call: usize) -> Option<&mut Sighting> {
-        if self.cases.is_empty() {
-            return Some(&mut self.run.calls.get_mut(call)?.sighting);
-        }
-        Some(&mut self.run.cases.last_mut()?.calls.get_mut(call)?.as_mut()?.sighting)
     }
 
     fn lineage(&self, tid: Tid) -> u64 {
@@ -304,6 +285,10 @@ impl<'a> Observer<'a> {
         let name = path.rsplit_str("/").next().unwrap_or_default();
         let is_base = self.speller.split(path).is_some_and(|(_, rest)| rest.is_empty());
         self.speller.name(name) != name && !is_base && self.history.mark(path).deeds == 0
+    }
+
+    fn is_aliased(&self, path: &[u8]) -> bool {
+        path.find_iter("/").chain([path.len()]).any(|end| self.links.contains(&path[..end]))
     }
 
     /// See [`Sighting::names`].

@@ -30,11 +30,13 @@ macro_rules! deviation {
 
 impl Deviation {
     /// All that have a reproducer.
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         deviation!("security-attributes", |release, _| release == (6, 1)),
         deviation!("trusted-names", |_, filesystem| filesystem == Filesystem::Btrfs),
         deviation!("create-and-replace", |release, filesystem| filesystem == Filesystem::Xfs
             && release >= (6, 10)),
+        deviation!("refused-acl", |release, filesystem| filesystem == Filesystem::Overlay
+            && release == (6, 1)),
         deviation!("at-fdcwd", |release, _| release >= (6, 15)),
     ];
 

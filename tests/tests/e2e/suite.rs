@@ -81,7 +81,7 @@ fn the_quick_suite_passes_with_the_default_security_modules() {
 
 #[test]
 fn each_reproducer_shows_its_deviation_where_it_is_listed_and_nowhere_else() {
-    for filesystem in [Filesystem::Btrfs, Filesystem::Xfs] {
+    for filesystem in [Filesystem::Btrfs, Filesystem::Xfs, Filesystem::Overlay] {
         let scratch = Scratch::on(filesystem);
         let programs = Deviation::ALL.map(|deviation| {
             let program = file(&scratch, deviation.name);

@@ -52,7 +52,7 @@ pub fn measure(kverdict: &Path) -> Result<()> {
     };
     compare(&sh, kverdict, [1, 2, 3, 9].map(failing))?;
     compare(&sh, kverdict, [500, 2000, 8000, 32_500].map(mended))?;
-    compare(&sh, kverdict, [2, 3, 4, 6].map(nested))?;
+    compare(&sh, kverdict, [2, 3, 4, 5].map(nested))?;
     compare(&sh, kverdict, [10, 40, 160].map(burner))?;
     compare(&sh, kverdict, [2, 3, 4, 5].map(fischer))
 }

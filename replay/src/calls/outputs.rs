@@ -61,7 +61,7 @@ pub(crate) fn written_by(task: Tracee, call: &Call, result: i64, outs: &[Out]) -
             Out::Sized(at) if args[at + 1] == 0 => {}
             Out::Sized(at) => spans.extend([(args[at], task.int(args[at + 1])?.into()), (args[at + 1], 4)]),
             Out::Vectors(at) => spans.extend(vectors(task, args[at], args[at + 1], count)?),
-            Out::Descriptors(at) => spans.push((args[at], u64::from(args[0] as u32).div_ceil(64) * 8)),
+            Out::Descriptors(at) => spans.push((args[at], set_size(task, args[0] as u32)?)),
             Out::Pages(at) => spans.push((args[at], args[1].div_ceil(crate::PAGE))),
             Out::Prefixed(at, header) => spans.push((args[at], header + u64::from(task.int(args[at])?))),
             Out::Message(at) => received(task, args[at], count, &mut spans)?,
@@ -102,6 +102,16 @@ pub(crate) fn sent_by(task: Tracee, call: &Call, count: u64) -> io::Result<Vec<u
     };
     let parts = spans.into_iter().map(|(address, length)| task.read(address, length));
     Ok(parts.collect::<io::Result<Vec<_>>>()?.concat())
+}
+
+/// The bytes of an `fd_set`. Programs pass their limit of descriptors with a smaller set, as the kernel
+/// stops at the size of their table.
+fn set_size(task: Tracee, count: u32) -> io::Result<u64> {
+    let mut count = u64::from(count);
+    if count > libc::FD_SETSIZE as u64 {
+        count = count.min(task.fields("status")?.number("FDSize", 10)?);
+    }
+    Ok(count.div_ceil(64) * 8)
 }
 
 /// The first `total` bytes of a list of `iovec`s.

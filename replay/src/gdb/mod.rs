@@ -4,7 +4,7 @@ mod arch;
 mod target;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
 
@@ -72,7 +72,7 @@ impl GdbServer {
         let Self { listener, mut process, _copy } = self;
         let (connection, _) = listener.accept()?;
         drop(listener);
-        let probe = connection.try_clone()?;
+        let (probe, mut last_word) = (connection.try_clone()?, connection.try_clone()?);
         let listen = move || {
             let peeked = probe.set_nonblocking(true).and_then(|()| probe.peek(&mut [0]));
             probe.set_nonblocking(false).is_err()
@@ -82,7 +82,11 @@ impl GdbServer {
         let parting = GdbStub::new(Link::new(connection)).run_blocking::<Session>(&mut process);
         match (process.failure, parting) {
             (Some(failure), _) => Err(failure),
-            (_, Ok(DisconnectReason::Kill)) => Ok(None),
+            (_, Ok(DisconnectReason::Kill)) => {
+                // gdb waits for this answer to `vKill`, which gdbstub gives only in extended mode.
+                let _ = last_word.write_all(b"$OK#9a");
+                Ok(None)
+            }
             (_, Ok(_)) => process.replayer.finish().map(Some),
             (_, Err(error)) if error.is_connection_error() => Ok(None),
             (_, Err(error)) => Err(Error::Gdb(error.to_string())),
@@ -142,7 +146,7 @@ impl gdbstub::conn::Connection for Link {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::Write::write_all(&mut self.stream, &std::mem::take(&mut self.outgoing))
+        Write::write_all(&mut self.stream, &std::mem::take(&mut self.outgoing))
     }
 
     fn on_session_start(&mut self) -> io::Result<()> {

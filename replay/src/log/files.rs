@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::frames::{FRAME, FrameReader, FrameWriter};
+use super::frames::{Effort, FRAME, FrameReader, FrameWriter};
 use crate::error::{Error, Result};
 
 /// File times are coarse, so a file that changed this recently may change again and keep its stamp.
@@ -143,7 +143,7 @@ impl FileStore {
 }
 
 fn copy(file: &File, saved: &SavedFile, directory: &Path) -> Result<()> {
-    let mut frames = FrameWriter::create(&directory.join(saved.number.to_string()))?;
+    let mut frames = FrameWriter::create(&directory.join(saved.number.to_string()), Effort::Least)?;
     let mut buffer = vec![0; FRAME.min(saved.length as usize)];
     for done in (0..saved.length).step_by(FRAME) {
         let part = &mut buffer[..FRAME.min((saved.length - done) as usize)];

@@ -16,8 +16,14 @@ const MAGIC: &[u8; 8] = b"\x89KVR\r\n\x1a\n";
 const HEADER: u64 = MAGIC.len() as u64 + 4;
 /// The most bytes that a frame holds.
 pub(crate) const FRAME: usize = 512 << 10;
-/// The quickest level that still uses entropy coding, which halves a log of text.
-const LEVEL: i32 = 1;
+
+/// How hard to compress, as a level of zstd.
+#[derive(Clone, Copy)]
+pub(crate) enum Effort {
+    Usual = 1,
+    /// For mapped files: a short command would otherwise end long before its libraries were saved.
+    Least = -8,
+}
 
 pub(crate) struct FrameWriter {
     path: PathBuf,
@@ -28,11 +34,11 @@ pub(crate) struct FrameWriter {
 
 impl FrameWriter {
     /// Makes a new file that only its owner can read.
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, effort: Effort) -> Result<Self> {
         let create = || {
             let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
             file.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-            let mut compressor = Compressor::new(LEVEL)?;
+            let mut compressor = Compressor::new(effort as i32)?;
             compressor.set_parameter(CParameter::ChecksumFlag(true))?;
             Ok(Self { path: path.into(), file, compressor, frame: Vec::with_capacity(compress_bound(FRAME)) })
         };

@@ -8,7 +8,7 @@ use std::{io, mem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::frames::{FRAME, FrameReader, FrameWriter};
+use super::frames::{Effort, FRAME, FrameReader, FrameWriter};
 use crate::error::Result;
 
 const LENGTH: usize = size_of::<u64>();
@@ -26,7 +26,7 @@ pub struct ItemWriter {
 impl ItemWriter {
     /// Makes the file. `prepare` runs first on the compressor's thread.
     pub fn create(path: &Path, prepare: impl FnOnce() + Send + 'static) -> Result<Self> {
-        let mut frames = FrameWriter::create(path)?;
+        let mut frames = FrameWriter::create(path, Effort::Usual)?;
         let (sender, buffers) = sync_channel::<Vec<u8>>(BACKLOG);
         let compressor = thread::Builder::new().spawn(move || {
             prepare();

@@ -54,11 +54,12 @@ impl Recorder<'_> {
         if !keeps_turn {
             self.give_up_turn(tracee)?;
         }
-        if prints {
-            self.printers.print(tracee);
-            return Ok(());
+        match handling {
+            Handling::Execute => self.end_threads(tracee, 0, Resume::ToExit)?,
+            _ if prints => self.printers.print(tracee),
+            _ => tracee.resume(Resume::ToExit)?,
         }
-        Ok(tracee.resume(Resume::ToExit)?)
+        Ok(())
     }
 
     pub(super) fn returned(&mut self, tracee: Tracee, result: i64) -> Result<()> {

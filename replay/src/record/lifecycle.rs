@@ -110,6 +110,7 @@ impl Recorder<'_> {
         // If another thread made the call, this replaces the leader, which is gone without a report.
         self.tasks.insert(tracee, Task { core: old.core, ..Task::unrecorded(tracee) });
         self.printers.release(tracee);
+        self.printers.release(former);
         if let Some(pending) = old.take_pending() {
             let (call, duration) = (pending.call, self.now() - pending.entered);
             self.write(
@@ -193,7 +194,7 @@ impl Recorder<'_> {
         let effects = writes.into_iter().map(Effect::Wrote).collect();
         self.note(tracee, What::Called { call, duration: 0, result: None, effects })?;
         if ends_process {
-            return self.end_process(tracee, 0);
+            return self.end_threads(tracee, 0, Resume::Continue);
         }
         tracee.resume(Resume::Continue)?;
         // The end of a leader is reported only with that of its last thread.
@@ -204,21 +205,6 @@ impl Recorder<'_> {
             self.give_up_turn(tracee)?;
         }
         Ok(())
-    }
-
-    /// Resumes a task whose call or `signal` ends its process, once no other thread of that is printing.
-    pub(super) fn end_process(&mut self, tracee: Tracee, signal: i32) -> Result<()> {
-        let pid = self.task(tracee)?.pid;
-        if self
-            .printers
-            .current()
-            .and_then(|printer| self.tasks.get(&printer))
-            .is_some_and(|task| task.pid == pid)
-        {
-            self.printers.then_resume(tracee, signal);
-            return Ok(());
-        }
-        Ok(tracee.deliver(signal, Resume::Continue)?)
     }
 
     pub(super) fn ended(&mut self, tracee: Tracee, status: CommandStatus) -> Result<()> {

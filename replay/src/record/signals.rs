@@ -106,7 +106,7 @@ impl Recorder<'_> {
         if !has_handler {
             self.note(tracee, What::Signal(Box::new(signal)))?;
             return match is_fatal(number) && !is_in("SigIgn")? {
-                true => self.end_process(tracee, number),
+                true => self.end_threads(tracee, number, Resume::Continue),
                 false => Ok(tracee.deliver(number, Resume::Continue)?),
             };
         }

@@ -1,7 +1,6 @@
 //! Follows the recorder's standard streams through a program's descriptors, so that a replay prints what
 //! reached them and nothing else.
 
-use std::collections::VecDeque;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
@@ -9,7 +8,7 @@ use linux_raw_sys::general as g;
 use rustc_hash::FxHashMap;
 use trace::Syscall;
 
-use crate::interposer::{Resume, Tracee};
+use crate::interposer::Tracee;
 use crate::log::{Call, Stream};
 
 const STREAMS: [Stream; 3] = [Stream::Input, Stream::Output, Stream::Error];
@@ -86,59 +85,6 @@ fn descriptor_named(path: &[u8]) -> Option<u32> {
         _ => {
             let number = path.strip_prefix(b"/dev/fd/").or_else(|| path.strip_prefix(b"/proc/self/fd/"))?;
             str::from_utf8(number).ok()?.parse().ok()
-        }
-    }
-}
-
-/// Lets one task print at a time, so that the log has the output in its true order.
-#[derive(Default)]
-pub(super) struct Printers {
-    current: Option<Tracee>,
-    waiting: VecDeque<Waiting>,
-}
-
-enum Waiting {
-    Printer(Tracee),
-    /// It ends its process, by its call or by this signal, and would cut the printer off unlogged.
-    Ender(Tracee, i32),
-}
-
-impl Printers {
-    pub fn current(&self) -> Option<Tracee> {
-        self.current
-    }
-
-    /// Resumes a task that is entering a printing call, now or when the others have finished.
-    pub fn print(&mut self, tracee: Tracee) {
-        self.waiting.push_back(Waiting::Printer(tracee));
-        self.admit();
-    }
-
-    /// Resumes a task with `signal` once the printing that has begun is logged.
-    pub fn then_resume(&mut self, tracee: Tracee, signal: i32) {
-        self.waiting.push_front(Waiting::Ender(tracee, signal));
-        self.admit();
-    }
-
-    /// The task's call has returned, or the task is gone.
-    pub fn release(&mut self, tracee: Tracee) {
-        self.current.take_if(|current| *current == tracee);
-        self.waiting.retain(|(Waiting::Printer(it) | Waiting::Ender(it, _))| *it != tracee);
-        self.admit();
-    }
-
-    fn admit(&mut self) {
-        while self.current.is_none() {
-            // A task that cannot be resumed has been killed.
-            match self.waiting.pop_front() {
-                Some(Waiting::Printer(next)) => {
-                    self.current = next.resume(Resume::ToExit).ok().map(|()| next)
-                }
-                Some(Waiting::Ender(next, signal)) => {
-                    self.current = next.deliver(signal, Resume::Continue).ok().map(|()| next);
-                }
-                None => break,
-            }
         }
     }
 }

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use trace::CommandStatus;
 
@@ -99,6 +100,9 @@ impl Replayer {
         let cores = sched_getaffinity(None)?;
         move_to_core(&header, &cores);
         let blank = Puppet::blank(Confinement::Isolated)?;
+        // Each shared file of the recording takes a descriptor here.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
         let mut doubts = Vec::new();
         match header.processor {
             None if interposer::can_trap_cpuid() => blank.tracee.trap_cpuid()?,

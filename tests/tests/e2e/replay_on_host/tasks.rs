@@ -87,3 +87,11 @@ fn a_spinning_thread_is_named() {
         assert!(message.contains("replay_spin spins at 0x") && message.contains(advice), "{stopped}");
     }
 }
+
+#[test]
+fn no_output_is_lost_when_a_process_ends_while_its_threads_print() {
+    for ending in ["quit", "fault", "exec"].repeat(4) {
+        let scratch = Scratch::new();
+        assert_replays(&scratch, &record(&scratch, "", [program("replay_cut_off"), ending.into()]), 1);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod costs;
 mod lab;
+mod replay;
 mod sample;
 mod slowdown;
 mod timing;
@@ -60,6 +61,10 @@ enum Measurement {
     Memory,
     /// Time to verify timing constraints, beside z3
     Timing,
+    /// Slowdown of gzip, gcc and tar under replay record and run
+    Replay,
+    /// Time to restore the last checkpoint of a 30 s run
+    Restore,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -97,6 +102,8 @@ fn measure(options: &Options, kverdict: &Path) -> Result<()> {
             Measurement::Size => costs::size(&lab),
             Measurement::Memory => costs::memory(&lab),
             Measurement::Timing => timing::measure(kverdict),
+            Measurement::Replay => replay::slowdown(&lab),
+            Measurement::Restore => replay::restore(&lab),
         }?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! Turns the checker's verdicts into the findings of a report, as they come.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use mediator::{Checker, MOST_VIOLATIONS, ModelTraceConsumer, StateLine, Step};
@@ -16,8 +17,8 @@ pub struct Collector<'a> {
     in_scope: Part,
     waivers: &'a Waivers,
     is_alarmed: bool,
-    /// The case of the sandbox that the steps belong to: its name, and the operation of each of its calls.
-    case: Option<(String, Vec<Option<Seq>>)>,
+    /// The case of the sandbox that the steps belong to: its name, and the number of each call by its operation.
+    case: Option<(String, BTreeMap<Seq, usize>)>,
 }
 
 /// All that a report is made from.
@@ -33,7 +34,7 @@ impl ModelTraceConsumer for Collector<'_> {
         // The executor's own calls would pad the counts and the coverage.
         if let (Some((_, calls)), Some(judgement)) = (&self.case, step.judgement())
             && judgement.verdict != Verdict::Violation
-            && judgement.call.is_some_and(|(operation, _)| !calls.contains(&Some(operation.seq)))
+            && judgement.call.is_some_and(|(operation, _)| !calls.contains_key(&operation.seq))
         {
             return;
         }
@@ -57,8 +58,11 @@ impl ModelTraceConsumer for Collector<'_> {
 
 impl Consumer for Collector<'_> {
     fn enter_case(&mut self, case: Option<&Case>) {
-        self.case =
-            case.map(|case| (case.name.clone(), case.calls.iter().map(|call| call.operation).collect()));
+        self.case = case.map(|case| {
+            let calls =
+                case.calls.iter().zip(1..).filter_map(|(call, number)| Some((call.operation?, number)));
+            (case.name.clone(), calls.collect())
+        });
     }
 
     fn take_alarm(&mut self) -> bool {
@@ -114,8 +118,7 @@ impl<'a> Collector<'a> {
         let (cause, mut violation) = (cause_of(found), describe(found));
         if let Some((name, calls)) = &self.case {
             violation.case = Some(name.clone());
-            violation.case_call =
-                calls.iter().position(|&call| call == Some(found.seq)).map(|index| index + 1);
+            violation.case_call = calls.get(&found.seq).copied();
         }
         self.is_alarmed |= !self.waivers.cover(&cause);
         self.findings.add(cause, violation);

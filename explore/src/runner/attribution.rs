@@ -3,8 +3,10 @@
 //! The executor notes the time before and after each call, on the clock of the probes. So it needs no
 //! marks in the trace, and no knowledge of which calls are traced.
 
+use std::collections::BTreeMap;
+
 use trace::text::SyscallName;
-use trace::{CallResult, CaseCall, Ending, Operation, Record, Return, Syscall};
+use trace::{CallResult, CaseCall, Ending, Operation, Record, Return, Seq, Syscall};
 use workload::executable::{Callee, Pseudo};
 use workload::sandbox::{Attempt, Execution, Exit, Progress};
 
@@ -38,11 +40,16 @@ fn began(record: &Record) -> u64 {
 }
 
 fn describe(case: &Case, execution: &Execution, records: &[Record]) -> trace::Case {
-    let mut operations: Vec<_> = records
+    let mut operations: BTreeMap<_, _> = records
         .iter()
-        .filter_map(|record| if let Record::Operation(operation) = record { Some(operation) } else { None })
+        .filter_map(|record| {
+            if let Record::Operation(operation) = record {
+                Some(((operation.call.entered.0, operation.seq), operation))
+            } else {
+                None
+            }
+        })
         .collect();
-    operations.sort_by_key(|operation| operation.call.entered);
     let describe_call = |(callee, attempt): (&Callee, &Attempt)| {
         let operation = match *callee {
             Callee::Syscall(number) => take(&mut operations, Syscall(number), attempt).map(|found| found.seq),
@@ -66,7 +73,7 @@ fn describe(case: &Case, execution: &Execution, records: &[Record]) -> trace::Ca
 
 /// Takes out the operation of a call. Among concurrent calls of one kind, the result decides.
 fn take<'a>(
-    operations: &mut Vec<&'a Operation>,
+    operations: &mut BTreeMap<(u64, Seq), &'a Operation>,
     syscall: Syscall,
     attempt: &Attempt,
 ) -> Option<&'a Operation> {
@@ -76,12 +83,12 @@ fn take<'a>(
         Progress::Returned(value) => Some(Return::Value(value)),
         Progress::Failed(errno) => Some(Return::Value(-i64::from(errno))),
     };
-    let first = operations.partition_point(|operation| operation.call.entered.0 < attempt.before);
-    let candidates = (first..operations.len())
-        .take_while(|&index| operations[index].call.entered.0 <= attempt.after)
-        .filter(|&index| operations[index].call.syscall == syscall);
-    let best = candidates.min_by_key(|&index| Some(operations[index].ret) != returned)?;
-    Some(operations.remove(best))
+    let candidates = operations
+        .range((attempt.before, Seq(0))..)
+        .take_while(|((entered, _), _)| *entered <= attempt.after)
+        .filter(|(_, operation)| operation.call.syscall == syscall);
+    let best = *candidates.min_by_key(|(_, operation)| Some(operation.ret) != returned)?.0;
+    operations.remove(&best)
 }
 
 fn name_of(callee: &Callee) -> String {

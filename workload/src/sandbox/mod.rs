@@ -27,7 +27,7 @@ pub use self::server::serve_if_asked;
 use crate::Executable;
 
 /// The most calls that a program may have.
-pub const MOST_CALLS: usize = 10_000;
+pub const MOST_CALLS: usize = 100_000;
 
 /// The largest file that a case can make.
 const LARGEST_FILE: u64 = 64 << 20;

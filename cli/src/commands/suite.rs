@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use explore::Runner;
 use explore::suite::{Reducer, Selection, Shard, Written};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -35,7 +35,7 @@ pub struct Options {
     #[arg(long, group = "listing", conflicts_with_all = RUNNING)]
     list: bool,
 
-    /// Print their programs, which `kverdict run` takes, and run nothing
+    /// Print the program of one case, which `kverdict run` takes, and run nothing
     #[arg(long, group = "listing", conflicts_with_all = RUNNING)]
     print: bool,
 
@@ -55,12 +55,20 @@ const RUNNING: [&str; 3] = ["reduce", "SandboxOptions", "ReportOptions"];
 
 pub fn run(options: &Options) -> Result<Status> {
     let selection = Selection { quick: options.quick, filters: options.filter.clone(), shard: options.shard };
+    if let Some(filter) = selection.idle_filter() {
+        bail!("no case's name matches {:?}; `kverdict suite --list` prints them", filter.as_str());
+    }
     let cases = selection.cases();
-    ensure!(!cases.is_empty(), "no case is selected; `kverdict suite --list` prints their names");
+    ensure!(!cases.is_empty(), "no case is selected; leave out --quick or --shard");
+    ensure!(
+        !options.print || cases.len() == 1,
+        "--print takes one case, and {} are selected; give its name to --filter",
+        cases.len()
+    );
     if options.list || options.print {
         Output::open(None, Stream::Stdout, Audience::Usual)?.deliver(|out| {
             cases.iter().try_for_each(|Written { name, text }| match options.print {
-                true => write!(out, "# {name}\n{text}\n"),
+                true => write!(out, "# {name}\n{text}"),
                 false => writeln!(out, "{name}"),
             })
         })?;

@@ -71,6 +71,16 @@ impl Written {
 }
 
 impl Selection {
+    /// A filter that matches no case at all.
+    pub fn idle_filter(&self) -> Option<&Pattern> {
+        let mut idle: Vec<_> = self.filters.iter().collect();
+        let wants = &mut |name: &str| {
+            idle.retain(|filter| !filter.matches(name));
+            false
+        };
+        Cases { wants, written: Vec::new() }.add_all();
+        idle.first().copied()
+    }
     /// The cases, in an order that never varies.
     pub fn cases(&self) -> Vec<Written> {
         let quick: HashSet<_> = QUICK.lines().collect();

@@ -168,8 +168,21 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// The file with this identity on the filesystem of another, which is added if it is new.
     pub(super) fn file_known_as(&mut self, neighbour: File, identity: Identity, kind: Option<Kind>) -> File {
+        self.find_identity(neighbour, identity, kind).unwrap_or_else(|| {
+            let file = self.add_file(neighbour, kind, false);
+            self.entities.identify(file, identity);
+            file
+        })
+    }
+
+    pub(super) fn find_identity(
+        &self,
+        neighbour: File,
+        identity: Identity,
+        kind: Option<Kind>,
+    ) -> Option<File> {
         let machine = self.machine();
-        let known = self.entities.file(identity).filter(|&file| {
+        self.entities.file(identity).filter(|&file| {
             let inode = machine.inode(file);
             inode.filesystem == machine.inode(neighbour).filesystem
                 && !inode.removed.is_true()
@@ -177,11 +190,6 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 // Layers give two files one number until one is copied up.
                 && (machine.superblock_of(file).contents != Contents::Layered || kind == Some(Kind::Directory))
                 && !(kind == Some(Kind::Directory) && (file == neighbour || machine.superblock_of(file).root == file || self.is_above(file, neighbour)))
-        });
-        known.unwrap_or_else(|| {
-            let file = self.add_file(neighbour, kind, false);
-            self.entities.identify(file, identity);
-            file
         })
     }
 

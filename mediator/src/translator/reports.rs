@@ -4,7 +4,7 @@ use linux_raw_sys::general::{
     STATX_BASIC_STATS, STATX_GID, STATX_INO, STATX_MODE, STATX_NLINK, STATX_TYPE, STATX_UID,
 };
 use model::events::{Seen, Setup};
-use model::{Contents, Entry, File, Group, Kind, Mode, Reached, User};
+use model::{Contents, Entry, File, Group, Kind, Mode, Reached, Reason, User};
 use trace::{Attributes, Environment, FileFacts, Output};
 
 use super::{Occasion, Overlap, TraceTranslator};
@@ -132,6 +132,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.entities.identify(file, report.identity);
             self.set_up(Setup::Identify(file));
             file
+        } else if !named && file == File::unknown(Reason::PseudoFilesystem) {
+            // A link of proc may lead to any file, also to one that has a name and no identity yet.
+            let known = self.find_identity(neighbour, report.identity, report.kind());
+            known.unwrap_or_else(|| self.add_file(neighbour, report.kind(), true))
         } else {
             self.file_known_as(neighbour, report.identity, report.kind())
         };

@@ -66,3 +66,15 @@ fn flags_that_a_failed_ioctl_set_raise_no_alarm_on_host() {
     std::fs::write(&program, calls).unwrap();
     kverdict_tests::Run::succeeds(scratch.kverdict().args(["run", "--dir", "."]).arg(program));
 }
+
+#[test]
+fn a_directory_that_was_opened_through_another_process_may_be_one_in_the_scope() {
+    let scratch = Scratch::new();
+    let program = scratch.aside("through.syz");
+    let calls = r"syz_proc(&AUTO='proc\x00')
+        r0 = open(&AUTO='proc/1/root\x00', O_RDONLY, 0)
+        mkdirat(r0, &AUTO='made\x00', 0755)
+        lstat(&AUTO='proc\x00', &AUTO)";
+    std::fs::write(&program, calls).unwrap();
+    kverdict_tests::Run::succeeds(scratch.kverdict().arg("run").arg(program));
+}

@@ -136,6 +136,6 @@ fn a_printed_case_is_a_program_that_runs_on_host() {
 
 #[test]
 fn a_filter_that_matches_nothing_is_an_error_on_host() {
-    let outcome = kverdict().args(["suite", "--filter", "unlink"]).outcome();
-    assert!(outcome.assert_code(2).stderr.contains("no case is selected"), "{outcome}");
+    let outcome = kverdict().args(["suite", "--filter", "node/*", "--filter", "unlink"]).outcome();
+    assert!(outcome.assert_code(2).stderr.contains("matches \"unlink\""), "{outcome}");
 }

@@ -81,8 +81,12 @@ pub(super) fn contrast(runs: [&Run; 2], pair: [&Sighting; 2]) -> Option<Contrast
         });
     }
 
-    let has_same_names = a.names.is_some() && a.names == b.names;
-    let only = [lacking(a, b, has_same_names), lacking(b, a, has_same_names)];
+    let ignored: &[_] = match a.names.is_some() && a.names == b.names {
+        false => &[LINK_COUNT, ENTRY],
+        true if pair.into_iter().any(counts_no_subdirectories) => &[LINK_COUNT],
+        true => &[],
+    };
+    let only = [lacking(a, b, ignored), lacking(b, a, ignored)];
     let mut names: Vec<_> = only.iter().flatten().map(|field| field.0).collect();
     names.sort_unstable();
     names.dedup();
@@ -174,15 +178,22 @@ fn deciding_guards(pair: [&Sighting; 2]) -> impl Iterator<Item = &'static str> {
     })
 }
 
+/// A directory with a link count of 1 is on a filesystem that keeps none, such as btrfs.
+fn counts_no_subdirectories(sighting: &Sighting) -> bool {
+    let fields = &sighting.outcome.fields;
+    fields.iter().any(|(name, value)| *name == "mode" && value.starts_with('d'))
+        && fields.iter().any(|(name, value)| *name == LINK_COUNT && value == "1")
+}
+
 /// The fields of `one` that `other` lacks. Both are sorted.
-fn lacking<'a>(one: &'a Sighting, other: &Sighting, has_same_names: bool) -> Vec<&'a Field> {
+fn lacking<'a>(one: &'a Sighting, other: &Sighting, ignored: &[&str]) -> Vec<&'a Field> {
     let mut others = other.outcome.fields.iter().peekable();
     let is_matched = |field: &&Field| {
         while others.next_if(|other| other < field).is_some() {}
         others.next_if(|other| other == field).is_none()
     };
     let fields = one.outcome.fields.iter().filter(is_matched);
-    fields.filter(|field| has_same_names || ![LINK_COUNT, ENTRY].contains(&field.0)).collect()
+    fields.filter(|field| !ignored.contains(&field.0)).collect()
 }
 
 fn spell(fields: &[&Field], names: &[&str]) -> String {

@@ -230,3 +230,20 @@ fn a_file_that_ends_otherwise_is_a_difference_even_if_other_calls_led_there() {
     });
     assert_eq!(differences(&a.path, &b.path), ["state fchmodat: mode prw------- -> mode prw-rw-rw- x1"]);
 }
+
+#[test]
+fn link_counts_that_btrfs_does_not_keep_and_inherited_files_make_no_difference() {
+    let scratches = [Scratch::new(), Scratch::on(Filesystem::Btrfs)];
+    let (log, script) = (scratches[0].aside("log"), "mkdir -p d/e; stat d; cat </dev/null");
+    let traces = [("600", &scratches[0]), ("644", &scratches[1])].map(|(mode, scratch)| {
+        scratch.prepare(&format!("touch {0}; chmod {mode} {0}", log.display()));
+        let mut command = scratch.shell(script).scope(scratch.path()).kverdict([
+            "record".as_ref(),
+            "-o".as_ref(),
+            scratch.aside("trace").as_os_str(),
+        ]);
+        assert!(command.stdout(fs::File::create(&log).unwrap()).status().unwrap().success());
+        scratch.aside("trace")
+    });
+    assert_eq!(report(&traces[0], &traces[1], 0)["settings"]["filesystem"]["b"], "btrfs");
+}

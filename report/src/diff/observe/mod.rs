@@ -21,7 +21,9 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::text::{CallText, Errno, Escaped, Quoted, SyscallName};
-use trace::{Arg, CallResult, Case, Initial, Operation, Output, Record, Return, Syscall as S, Tid, Time};
+use trace::{
+    Arg, CallResult, Case, Classes, Initial, Operation, Output, Record, Return, Syscall as S, Tid, Time,
+};
 
 use self::fields::{Lens, is_link_text, only_reads};
 use self::history::{Deed, History, digest};
@@ -48,6 +50,8 @@ pub struct Observer<'a> {
     history: History,
     /// The paths that are known to be symbolic links, or one of several names of a file.
     links: FxHashSet<Vec<u8>>,
+    /// The files that the first tasks had open. Whoever started the run shares them.
+    inherited: FxHashSet<Vec<u8>>,
     /// The cases of this part. They are the last of the run's.
     cases: Vec<OpenCase>,
     /// By process and descriptor.
@@ -78,6 +82,7 @@ impl<'a> Observer<'a> {
             lineages: FxHashMap::default(),
             history: History::default(),
             links: FxHashSet::default(),
+            inherited: FxHashSet::default(),
             cases: Vec::new(),
             listings: FxHashMap::default(),
             texts: Interner::default(),
@@ -92,6 +97,8 @@ impl<'a> Observer<'a> {
         match record {
             Record::Initial(initial) => self.begin_part(initial),
             Record::Task(task) => {
+                self.inherited
+                    .extend(task.descriptors.iter().filter_map(|open| Some(open.path.as_ref()?.to_vec())));
                 if let Some(initial) = self.initial.take() {
                     let bases = task.cwd.iter().chain(&initial.scopes).map(|path| path.to_vec());
                     self.speller.bases = bases.filter(|path| path != b"/").collect();
@@ -159,14 +166,8 @@ impl<'a> Observer<'a> {
         let errno = Errno::of(value).map(|errno| errno.0);
         let paths = self.paths_of(operation, known);
         let (arguments, fields) = self.with_lens(|lens| {
-            let shows_file =
-                errno.is_none() && (!self.cases.is_empty() || paths.iter().all(|path| is_stored(path)));
-            let is_about_file = paths.is_empty()
-                && call.syscall.row().is_some_and(|row| row.classes.contains(trace::Classes::DESC));
-            let mut fields = Vec::new();
-            if shows_file && (!is_about_file || !self.cases.is_empty()) {
-                fields = lens.of_call(operation, value);
-            }
+            let is_shown = errno.is_none() && self.is_about_own_files(operation, &paths);
+            let mut fields = if is_shown { lens.of_call(operation, value) } else { Vec::new() };
             fields.extend(
                 operation.credentials.iter().flat_map(|credentials| lens.of_credentials(credentials)),
             );
@@ -252,6 +253,14 @@ impl<'a> Observer<'a> {
         }
         let directory = self.cases.last().map_or(&[][..], |case| case.record.directory.as_bytes());
         paths.iter().map(|path| path.strip_prefix(directory).unwrap_or(path).into()).collect()
+    }
+
+    /// Whether what a call shows is the run's doing, and not that of its surroundings.
+    fn is_about_own_files(&self, operation: &Operation, paths: &[Vec<u8>]) -> bool {
+        let takes_descriptor =
+            operation.call.syscall.row().is_some_and(|row| row.classes.contains(Classes::DESC));
+        let is_own = |path: &Vec<u8>| is_stored(path) && !self.inherited.contains(path);
+        !self.cases.is_empty() || (paths.iter().all(is_own) && !(takes_descriptor && paths.is_empty()))
     }
 
     fn follow_lineage(&mut self, operation: &Operation, request: u64, spelt: &[Vec<u8>]) {

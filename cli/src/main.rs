@@ -36,7 +36,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     workload::sandbox::serve_if_asked();
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| commands::regress::exit_on_bad_usage(&error));
     env_logger::Builder::new()
         .filter_level(if cli.verbose { LevelFilter::Debug } else { LevelFilter::Warn })
         // aya logs every relocation.

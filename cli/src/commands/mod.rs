@@ -7,7 +7,7 @@ mod extract;
 mod mediate;
 mod model;
 mod record;
-mod regress;
+pub mod regress;
 mod replay;
 pub mod robust;
 mod run;

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
+use std::{env, process};
 
 use anyhow::{Result, anyhow, bail};
 use report::diff::{Crash, Run};
@@ -18,7 +19,8 @@ use crate::status::Status;
 
 /// What `git bisect run` takes for "this commit cannot be tested", and one that it takes for "stop".
 const SKIP: Status = Status::PassOn(Some(CommandStatus::Exited(125)));
-const ABORT: Status = Status::PassOn(Some(CommandStatus::Exited(128)));
+const ABORT: Status = Status::PassOn(Some(CommandStatus::Exited(ABORT_CODE)));
+const ABORT_CODE: u8 = 128;
 
 /// How many bytes of a guest's output are shown when it fails.
 const SHOWN_OUTPUT: u64 = 4000;
@@ -72,6 +74,15 @@ struct Trial {
     trace: Option<PathBuf>,
 }
 
+/// Ends the process after clap has refused the command line. Its usual status would tell git that a commit is bad.
+pub fn exit_on_bad_usage(error: &clap::Error) -> ! {
+    if error.use_stderr() && env::args_os().take_while(|word| word != "--").any(|word| word == "--bisect") {
+        let _ = error.print();
+        process::exit(ABORT_CODE.into());
+    }
+    error.exit()
+}
+
 pub fn run(options: &Options) -> Result<Status> {
     match compare(options) {
         // Status 2 would tell git that the commit is bad.
@@ -91,14 +102,14 @@ fn compare(options: &Options) -> Result<Status> {
         .map_err(|cause| anyhow!("cannot make the directory {directory:?}: {cause}"))?;
     let names = ["a.kvt", "b.kvt"];
     let kept = names.map(|name| directory.join(name));
-    let comparing =
-        options.comparison.open(&[old.as_ref(), new.as_ref()], &kept.each_ref().map(|path| Some(&**path)))?;
+    let named = options.command.iter().map(Path::new).filter(|path| path.is_file());
+    let inputs: Vec<_> =
+        [old, new].map(Path::new).into_iter().chain(named).chain(options.guest.included()).collect();
+    let comparing = options.comparison.open(&inputs, &kept.each_ref().map(|path| Some(&**path)))?;
 
     let old = find_kernel(old)?;
     let new = match find_kernel(new) {
-        Err(error)
-            if options.bisect && matches!(error.downcast_ref(), Some(vm::Error::NotAKernel { .. })) =>
-        {
+        Err(error) if options.bisect && is_unbuilt(new, &error) => {
             log::warn!("{error}");
             return Ok(SKIP);
         }
@@ -134,10 +145,18 @@ fn compare(options: &Options) -> Result<Status> {
         _ if trials[0].trace.is_none() => ABORT,
         _ if !trials[1].finished.booted => SKIP,
         Status::Inconclusive => SKIP,
-        // The two kernels agree, whatever the command thought of them.
-        Status::CommandFailed => Status::Success,
+        Status::CommandFailed => {
+            bail!("the command fails on the first kernel too; mend it, or end it with `|| true`")
+        }
         _ => status,
     })
+}
+
+fn is_unbuilt(name: &OsStr, error: &anyhow::Error) -> bool {
+    match error.downcast_ref::<vm::Error>() {
+        Some(error) => matches!(error, vm::Error::NotAKernel { .. }),
+        None => !Path::new(name).exists(),
+    }
 }
 
 fn try_kernel(options: &Options, kernel: &Kernel, trace: &Path) -> Result<Trial> {

@@ -32,7 +32,9 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<Status> {
-    let subcommand = Subcommand::parse(&options.subcommand)?;
+    let subcommand = Subcommand::parse(&options.subcommand).inspect_err(|error| {
+        error.downcast_ref::<clap::Error>().inspect(|usage| usage.exit());
+    })?;
     let kernel = find_kernel(&options.kernel)?;
     let (guest, mut words) = options.guest.prepare(&kernel, &subcommand)?;
     let deadline = subcommand.duration().map(|duration| Instant::now() + duration);

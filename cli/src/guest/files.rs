@@ -80,6 +80,11 @@ pub fn input(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
     Ok(at)
 }
 
+/// The same, but under the path that was given where that can be, since reports and traces will hold it.
+pub fn named_input(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
+    if path.is_file() && !is_pseudo(path) { bring(guest, path) } else { input(guest, path) }
+}
+
 /// Asks back a file that kverdict writes, and returns its path in the guest.
 pub fn output(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
     if ["-", "/dev/stdout", "/dev/stderr", "/dev/null"].iter().any(|stream| path == *stream) {

@@ -81,6 +81,7 @@ impl GuestOptions {
         kernel: &'a Kernel,
         subcommand: &Subcommand,
     ) -> Result<(Guest<'a>, Vec<OsString>)> {
+        subcommand.refuse_overwriting(&self.include)?;
         let mut guest = Guest::new(kernel);
         guest.hardware(self.hardware()).filesystem(self.fs.unwrap_or_default()).modules(&self.module);
         let usual_timeout = subcommand.planned_duration().map(|planned| planned + USUAL_TIMEOUT);
@@ -94,6 +95,10 @@ impl GuestOptions {
         let mut words = vec![KVERDICT.into()];
         words.extend(subcommand.furnish(&mut guest, self.fs.is_some())?);
         Ok((guest, words))
+    }
+
+    pub fn included(&self) -> impl Iterator<Item = &Path> {
+        self.include.iter().map(PathBuf::as_path)
     }
 
     fn hardware(&self) -> Hardware {

@@ -20,6 +20,8 @@ use crate::output::refuse_overwriting;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Role {
     Reads,
+    /// It reads it, and names a case after it.
+    Programs,
     Writes,
     /// It reads the directory, and adds to it.
     Fills,
@@ -36,6 +38,7 @@ impl Role {
         match arg.get_id().as_str() {
             "command" => Self::Runs,
             _ if !is_path => Self::None,
+            "programs" => Self::Programs,
             "cgroup" | "dir" | "exclude_program" | "path" | "program" | "scope" => Self::None,
             "corpus" | "output" if is_directory => Self::Fills,
             "c_output" | "coverage" | "emit_guards" | "output" | "reduce" | "save" | "stats" => Self::Writes,
@@ -50,11 +53,11 @@ pub struct Subcommand {
 }
 
 impl Subcommand {
-    /// Ends the process as clap does if `words` ask for help or are bad usage.
+    /// The error is clap's if `words` ask for help or are bad usage.
     pub fn parse(words: &[OsString]) -> Result<Self> {
         let mut root = Cli::command();
         root.build();
-        let matches = root.clone().get_matches_from([&["kverdict".into()], words].concat());
+        let matches = root.clone().try_get_matches_from([&["kverdict".into()], words].concat())?;
         let below = |(command, matches): &(Command, ArgMatches)| {
             let (name, matches) = matches.subcommand()?;
             Some((command.find_subcommand(name)?.clone(), matches.clone()))
@@ -62,9 +65,17 @@ impl Subcommand {
         let subcommand = Self { levels: std::iter::successors(Some((root, matches)), below).collect() };
         let name = subcommand.name();
         ensure!(!["vm", "regress"].contains(&name), "`{name}` cannot run in a guest; run it on the host");
-        let outputs: Vec<_> = subcommand.paths(Role::Writes).map(Some).collect();
-        refuse_overwriting(&subcommand.paths(Role::Reads).collect::<Vec<_>>(), &outputs)?;
         Ok(subcommand)
+    }
+
+    /// Refuses an output that is one of its inputs, a file that its command names, or one of `included`.
+    pub fn refuse_overwriting(&self, included: &[PathBuf]) -> Result<()> {
+        let inputs = self
+            .paths(Role::Reads)
+            .chain(self.paths(Role::Programs))
+            .chain(included.iter().map(|path| &**path));
+        let inputs: Vec<_> = inputs.chain(self.paths(Role::Runs).filter(|path| path.is_file())).collect();
+        refuse_overwriting(&inputs, &self.paths(Role::Writes).map(Some).collect::<Vec<_>>())
     }
 
     pub fn name(&self) -> &str {
@@ -157,6 +168,7 @@ fn translate(guest: &mut Guest<'_>, arg: &Arg, values: Vec<&OsStr>) -> Result<Ve
         Role::Runs => return files::command(guest, &values),
         Role::None => return Ok(values.into_iter().map(Into::into).collect()),
         Role::Reads => files::input,
+        Role::Programs => files::named_input,
         Role::Writes => files::output,
         Role::Fills => files::output_directory,
     };

@@ -65,43 +65,54 @@ impl<'a> Alignment<'a> {
         self.lone_cases[1] = others.values().map(|left| left.len() as u64).sum();
     }
 
-    fn compare_case(&mut self, runs: [&'a Run; 2], [a, b]: [&'a CaseRun; 2]) {
-        if a.calls.len() != b.calls.len() {
+    fn compare_case(&mut self, runs: [&'a Run; 2], cases @ [a, b]: [&'a CaseRun; 2]) {
+        let (mut has_parted, ends_alike) = (false, a.ending == b.ending);
+        let mut is_same_program = a.calls.len() == b.calls.len();
+        for calls in a.calls.iter().zip(&b.calls) {
+            match calls {
+                (Some(_), Some(_)) if has_parted => self.echoes += 1,
+                (Some(a), Some(b)) if is_same_program && a.arguments == b.arguments => {
+                    has_parted = self.compare_step(runs, cases, [&a.sighting, &b.sighting], a.only_reads);
+                }
+                (Some(_), Some(_)) => is_same_program = false,
+                (None, None) => {}
+                // Only one run made this call: the other had ended, or its sandbox refused it.
+                _ => is_same_program &= has_parted || !ends_alike,
+            }
+        }
+        if !is_same_program {
             self.changed_cases += 1;
             return;
         }
         self.cases += 1;
-        let calls = a.calls.iter().zip(&b.calls).filter_map(|(a, b)| a.as_ref().zip(b.as_ref()));
-        let calls =
-            calls.map(|(a, b)| ([&a.sighting, &b.sighting], a.arguments == b.arguments, a.only_reads));
-        // A file that one run lacks shows in its directory's entries.
-        let files = a.files.iter().filter_map(|(path, file)| Some(([file, b.files.get(path)?], true, true)));
-        let (case, mut has_parted) = (Some(&*a.name), false);
-        let mut ending = (a.ending != b.ending).then(|| Found::of_ending(case, [a.ending, b.ending]));
-        for (pair, is_same_call, only_reads) in calls.chain(files) {
-            if pair[0].seq.is_none() && &*pair[0].op == "closing_scan" && !has_parted {
-                has_parted = ending.is_some();
-                self.found.extend(ending.take());
-            }
-            if has_parted {
-                self.echoes += 1;
-                continue;
-            }
-            if !is_same_call {
-                (self.cases, self.changed_cases) = (self.cases - 1, self.changed_cases + 1);
-                return;
-            }
-            self.count(pair[0]);
-            let Some(contrast) = contrast(runs, pair) else { continue };
-            let stands_alone = stands_alone(&contrast, pair);
-            has_parted = !stands_alone || contrast.is_in_fields || !leaves_state_alike(pair, only_reads);
-            if stands_alone || !(a.has_races || b.has_races) {
-                self.found.push(Found { contrast, case, pair: Some(pair) });
-            }
-            // What breaks a rule in a call that only reads shows a state that is wrong.
-            has_parted |= pair.iter().any(|one| one.broken().is_some() && one.outcome.errno.is_none());
+        if !has_parted && !ends_alike {
+            self.found.push(Found::of_ending(Some(&a.name), [a.ending, b.ending]));
+            has_parted = true;
         }
-        self.found.extend(ending.filter(|_| !has_parted));
+        // A file that one run lacks shows in its directory's entries.
+        for pair in a.files.iter().filter_map(|(path, file)| Some([file, b.files.get(path)?])) {
+            self.echoes += u64::from(has_parted);
+            has_parted = has_parted || self.compare_step(runs, cases, pair, true);
+        }
+    }
+
+    /// Returns whether the states of the two cases may differ from here on.
+    fn compare_step(
+        &mut self,
+        runs: [&Run; 2],
+        cases: [&'a CaseRun; 2],
+        pair: [&'a Sighting; 2],
+        only_reads: bool,
+    ) -> bool {
+        self.count(pair[0]);
+        let Some(contrast) = contrast(runs, pair) else { return false };
+        let (stands_alone, is_in_fields) = (stands_alone(&contrast, pair), contrast.is_in_fields);
+        if stands_alone || !cases.iter().any(|case| case.has_races) {
+            self.found.push(Found { contrast, case: Some(&cases[0].name), pair: Some(pair) });
+        }
+        // A call that only reads, and breaks a rule by succeeding, shows a state that is wrong.
+        let shows_fault = pair.iter().any(|one| one.broken().is_some() && one.outcome.errno.is_none());
+        !stands_alone || is_in_fields || shows_fault || !leaves_state_alike(pair, only_reads)
     }
 
     fn align_command(&mut self, runs: [&'a Run; 2]) {

@@ -150,7 +150,8 @@ fn cases_pair_by_name_and_errno_order_is_a_class_of_its_own() {
 
     let fewer = run(&scratch, "c", &[("one", MAKES), ("two", MAKES)]);
     assert_eq!(report(&a.path, &fewer.path, 3)["doubts"][0], "only A has 1 case");
-    let other = run(&scratch, "d", &[("one", MAKES), ("two", &MAKES.replace("0700", "0750"))]);
+    let other =
+        run(&scratch, "d", &[("one", MAKES), ("two", &MAKES.replace("rmdir(&AUTO='d", "rmdir(&AUTO='e"))]);
     assert!(
         diff(&fewer.path, &other.path, &[]).assert_code(3).stdout.contains("the programs of 1 case differ")
     );

@@ -139,6 +139,10 @@ fn bisecting_skips_a_kernel_that_does_not_boot_or_was_not_built_and_stops_on_bad
     let outcome = desk.run(line, "true");
     assert!(outcome.assert_code(125).stdout.contains("B gave no trace: the guest did not boot"), "{outcome}");
     desk.run("regress --bisect --kernel host --kernel .", "true").assert_code(125);
+    desk.run("regress --bisect --kernel host --kernel arch/x86/boot/bzImage", "true").assert_code(125);
+    desk.run("regress --bisect --kernel host --kernel host --fs ext3", "").assert_code(128);
+    desk.run("regress --bisect --kernel host --kernel host --filter [", "").assert_code(128);
+    desk.run("regress --bisect --kernel host --kernel host", "false").assert_code(128);
     desk.run("regress --bisect --kernel missing --kernel host", "true").assert_code(128);
 }
 
@@ -152,6 +156,15 @@ fn the_running_kernel_does_not_differ_from_itself() {
         assert!(!outcome.stdout.contains("the command exited"), "{outcome}");
     }
     assert!(!desk.join(".git").exists());
+}
+
+#[test]
+fn a_program_has_the_same_name_in_a_guest() {
+    let desk = Desk::new();
+    fs::write(desk.join("p.syz"), "mkdir(&AUTO='d\\x00', 0755)").unwrap();
+    desk.run("run p.syz --save a.kvt", "").assert_code(0);
+    desk.run("vm --kernel host -- run p.syz --save b.kvt", "").assert_code(0);
+    desk.run("diff a.kvt b.kvt", "").assert_code(0);
 }
 
 #[test]
@@ -178,6 +191,8 @@ fn bad_input_is_named_before_any_boot() {
         ("vm --kernel 6.1 -- model -o no_such_thing/file", "no_such_thing"),
         ("vm --kernel 6.1 -- show text -o text", "would destroy"),
         ("vm --kernel 6.1 -- vm --kernel 6.1 -- model", "cannot run in a guest"),
+        ("vm --kernel 6.1 --include text -- model -o text", "would destroy"),
+        ("regress --kernel 6.1 --kernel 6.1 -o text -- sh text", "would destroy"),
         ("regress --kernel 6.1", "--kernel twice"),
     ] {
         let outcome = desk.run(line, "");

@@ -102,7 +102,7 @@ impl Lens<'_> {
     }
 
     /// A digest of a call and of those of its arguments that every run gives alike, beside its descriptors and
-    /// the paths that it looks up.
+    /// the paths that a command looks up.
     pub fn arguments(&self, call: &Call) -> u64 {
         let params = call.syscall.row().map_or(&[][..], |row| row.params);
         let creates = |flags: u32| flags & (g::O_CREAT | g::__O_TMPFILE) != 0;
@@ -127,6 +127,7 @@ impl Lens<'_> {
                 | Kind::CapHeader,
                 _,
             ) => 0,
+            (_, Arg::Bytes(text)) if self.has_fixed_contents => digest(text),
             (Kind::Path | Kind::SocketAddress, Arg::Bytes(path)) if !is_link_text(call, index) => {
                 digest((path.is_empty(), path.ends_with(b"/"), path.ends_with(b".")))
             }

@@ -142,7 +142,7 @@ pub enum Dialect {
     XattrAt,
     /// `statx` and `fstatat` take a null path with `AT_EMPTY_PATH` and a descriptor.
     StatNullPath,
-    /// They take it with `AT_FDCWD` too.
+    /// They take it with `AT_FDCWD` and with other flags too.
     StatNullPathCwd,
     /// tmpfs stores `user.*` attributes.
     TmpfsUserXattrs,

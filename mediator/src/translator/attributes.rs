@@ -117,10 +117,18 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         {
             let from_cwd = at.start == Start::Cwd;
             if *at.path == Arg::Null {
-                let taken = self.dialects.speaks(if from_cwd {
-                    Dialect::StatNullPathCwd
+                // At first only a short cut to `fstat` took it (`vfs_empty_path`).
+                let ignored = if mask.is_some() {
+                    AtFlags::NO_AUTOMOUNT | AtFlags::STATX_FORCE_SYNC | AtFlags::STATX_DONT_SYNC
                 } else {
+                    AtFlags::empty()
+                };
+                let is_like_fstat = matches!(at.start, Start::Descriptor(fd) if fd.0 >= 0)
+                    && flags - ignored == AtFlags::EMPTY_PATH;
+                let taken = self.dialects.speaks(if is_like_fstat {
                     Dialect::StatNullPath
+                } else {
+                    Dialect::StatNullPathCwd
                 });
                 if taken.known().is_err() {
                     self.emitter.guards.excuse(Errno::EFAULT, Reason::UnknownState);

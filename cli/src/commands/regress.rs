@@ -121,12 +121,17 @@ fn compare(options: &Options) -> Result<Status> {
     let run_one = |(kernel, name)| try_kernel(options, kernel, &fresh.path().join::<&str>(name));
     let trials =
         if options.jobs > 1 { for_both(work, run_one)? } else { [run_one(work[0])?, run_one(work[1])?] };
+    if trials[0].trace.is_none() && trials[0].finished.ending == Ending::Exited(2) {
+        bail!("nothing could run on the first kernel, for the reason above");
+    }
     for (trial, kept) in trials.iter().zip(&kept).filter(|_| options.save.is_some()) {
-        let saved = trial
-            .trace
-            .as_ref()
-            .map_or_else(|| fs::remove_file(kept).or(Ok(())), |trace| fs::copy(trace, kept).map(drop));
-        saved.map_err(|cause| anyhow!("cannot write {kept:?}: {cause}"))?;
+        match &trial.trace {
+            Some(trace) => {
+                _ = fs::copy(trace, kept).map_err(|cause| anyhow!("cannot write {kept:?}: {cause}"))?
+            }
+            None if kept.exists() => log::warn!("{kept:?} is of an earlier run"),
+            None => {}
+        }
     }
 
     let mut runs = match &trials {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use linux_raw_sys::errno::{EEXIST, ENOENT, ENOTEMPTY, ETXTBSY};
 use model::Reason;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace::Time;
 
 use super::Class;
@@ -23,6 +23,8 @@ pub(super) struct Found<'a> {
 #[derive(Default)]
 pub(super) struct Alignment<'a> {
     pub found: Vec<Found<'a>>,
+    /// The files that only one run left behind, with that run's index.
+    pub lone_files: Vec<(usize, &'a Sighting)>,
     /// How many pairs were compared, by syscall.
     pub compared: BTreeMap<Arc<str>, u64>,
     /// How many calls and scanned files each run has.
@@ -162,6 +164,7 @@ impl<'a> Alignment<'a> {
         }
         // With no difference to explain it, a file that ends otherwise is one, whatever calls led there.
         if self.found.len() == earlier {
+            self.lone_files = lone_files(runs);
             let others: FxHashMap<_, _> =
                 alone[1].iter().filter_map(|file| Some((file.lasting_path?, &file.sighting))).collect();
             let files =
@@ -253,6 +256,29 @@ fn is_chance(calls: [&PlacedCall; 2], contrast: &Contrast) -> bool {
         || (calls[0].sighting.names != calls[1].sighting.names && failed_with(&[ENOTEMPTY, EEXIST]))
         // Which descriptors other tasks hold just then is no part of a place.
         || (failed_with(&[ETXTBSY]) && calls.iter().all(|call| call.sighting.conforms()))
+}
+
+/// Directories count by what they hold: how many a run makes may be left to chance, as in git's objects.
+fn lone_files(runs: [&Run; 2]) -> Vec<(usize, &Sighting)> {
+    let leaves = runs.map(|run| run.calls.iter().filter(|file| file.is_leaf).collect::<Vec<_>>());
+    if runs[0].scopes != runs[1].scopes || leaves.iter().any(Vec::is_empty) {
+        return Vec::new();
+    }
+    let mut lone = Vec::new();
+    for side in 0..2 {
+        let others = &runs[1 - side].calls;
+        let paths: FxHashSet<_> = others.iter().filter_map(|file| file.lasting_path).collect();
+        let places: FxHashSet<_> = others.iter().map(|file| file.place).collect();
+        let missing =
+            leaves[side].iter().filter(|file| file.lasting_path.is_some_and(|path| !paths.contains(&path)));
+        // Of files with temporary names, only the number can differ.
+        let [mut temporary, fewer] = [side, 1 - side]
+            .map(|side| leaves[side].iter().filter(|file| file.lasting_path.is_none()).collect::<Vec<_>>());
+        temporary.sort_by_key(|file| places.contains(&file.place));
+        temporary.truncate(temporary.len().saturating_sub(fewer.len()));
+        lone.extend(missing.chain(temporary).map(|file| (side, &file.sighting)));
+    }
+    lone
 }
 
 fn longest_change(run: &Run) -> u64 {

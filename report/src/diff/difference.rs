@@ -171,7 +171,11 @@ impl Difference {
 }
 
 /// Groups what was found, and adds what only one run has. Those that break a rule come first in their class.
-pub(super) fn group(runs: [&Run; 2], found: Vec<Found<'_>>) -> Vec<Difference> {
+pub(super) fn group(
+    runs: [&Run; 2],
+    found: Vec<Found<'_>>,
+    lone_files: &[(usize, &Sighting)],
+) -> Vec<Difference> {
     let mut groups = BTreeMap::<_, Difference>::new();
     for found in found {
         let is_in_fields = found.contrast.is_in_fields;
@@ -208,6 +212,13 @@ pub(super) fn group(runs: [&Run; 2], found: Vec<Found<'_>>) -> Vec<Difference> {
     let mut differences: Vec<_> = groups.into_values().collect();
     for (index, run) in runs.into_iter().enumerate() {
         let other = runs[1 - index];
+        let mut files = lone_files.iter().filter(|file| file.0 == index);
+        if let Some((_, file)) = files.next() {
+            let (op, results) =
+                (file.changed_by.unwrap_or(&file.op), ["a file".into(), "no such file".into()]);
+            let lone = Difference::one_sided(Class::State, op, index, results, Side::of(file));
+            differences.push(Difference { count: 1 + files.count() as u64, ..lone });
+        }
         for (&(event, guard), (sighting, case, count)) in &run.violations {
             let is_told = |told: &Difference| {
                 told.broken_rules().any(|rule| (rule.event, rule.guard) == (event, guard))

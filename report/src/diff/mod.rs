@@ -87,10 +87,19 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// Aligns the runs, and weighs their differences against the waivers.
     pub fn new(runs: [&'a Run; 2], waivers: &'a Waivers, demands: Demands) -> Self {
-        let Alignment { found, compared, totals, echoes, cases, lone_cases, changed_cases, lone_changes } =
-            Alignment::of(runs);
+        let Alignment {
+            found,
+            lone_files,
+            compared,
+            totals,
+            echoes,
+            cases,
+            lone_cases,
+            changed_cases,
+            lone_changes,
+        } = Alignment::of(runs);
         let mut waivers: Vec<_> = waivers.waiver.iter().map(|waiver| (waiver, 0)).collect();
-        let mut differences = difference::group(runs, found);
+        let mut differences = difference::group(runs, found, &lone_files);
         differences.retain(|difference| {
             let waiver = waivers.iter_mut().find(|(waiver, _)| waiver.covers(difference));
             waiver.map(|(_, covered)| *covered += difference.count).is_none()

@@ -54,6 +54,7 @@ pub struct Run {
     /// What it lacks, each to follow the run's name: `is cut short`.
     pub gaps: Vec<String>,
     pub(super) command: String,
+    pub(super) scopes: usize,
     pub(super) status: Option<CommandStatus>,
     pub(super) settings: BTreeMap<&'static str, String>,
     pub(super) dialects: Vec<(Dialect, bool)>,
@@ -113,6 +114,8 @@ pub(super) struct PlacedCall {
     pub may_be_aliased: bool,
     /// Only a file in the closing scan has this: its path, if no part of that is temporary.
     pub lasting_path: Option<u64>,
+    /// It is a file in the closing scan that holds no others.
+    pub is_leaf: bool,
     pub changes_file: bool,
     pub only_reads: bool,
 }

@@ -233,6 +233,18 @@ fn a_file_that_ends_otherwise_is_a_difference_even_if_other_calls_led_there() {
 }
 
 #[test]
+fn a_file_that_only_one_run_leaves_is_a_difference() {
+    for maker in ["mkfifo extra", "mkfifo $(mktemp -up .)"] {
+        let scratches = [Scratch::new(), Scratch::new()];
+        let [a, b] = [0, 1].map(|side| {
+            let target = scratches[side].shell(&format!("mkdir d; [ $SIDE = 1 ] || {maker}"));
+            target.env("SIDE", side.to_string()).scope(scratches[side].path()).record()
+        });
+        assert_eq!(differences(&a.path, &b.path), ["state mknodat: a file -> no such file x1"]);
+    }
+}
+
+#[test]
 fn link_counts_that_btrfs_does_not_keep_and_inherited_files_make_no_difference() {
     let scratches = [Scratch::new(), Scratch::on(Filesystem::Btrfs)];
     let (log, script) = (scratches[0].aside("log"), "mkdir -p d/e; stat d; cat </dev/null");

@@ -193,6 +193,7 @@ fn bad_input_is_named_before_any_boot() {
         ("vm --kernel 6.1 -- vm --kernel 6.1 -- model", "cannot run in a guest"),
         ("vm --kernel 6.1 --include text -- model -o text", "would destroy"),
         ("regress --kernel 6.1 --kernel 6.1 -o text -- sh text", "would destroy"),
+        ("regress --kernel host --kernel host --filter no_such_thing", "no_such_thing"),
         ("regress --kernel 6.1", "--kernel twice"),
     ] {
         let outcome = desk.run(line, "");

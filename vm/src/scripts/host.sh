@@ -15,6 +15,13 @@ cd /tmp
 . ./.kverdict/settings
 [ -z "$disk_type" ] || /bin/busybox mount -t "$disk_type" -o loop "$disk" .kverdict/disk
 /bin/busybox mount -t proc proc proc
+# These would change the real machine.
+for control in proc/sys proc/sysrq-trigger; do
+    if [ -e $control ]; then
+        /bin/busybox mount --bind $control $control
+        /bin/busybox mount -o remount,bind,ro $control
+    fi
+done
 /bin/busybox mount -t sysfs -o ro sysfs sys
 /bin/busybox mount -t tmpfs -o mode=755 tmpfs dev
 for device in null zero full random urandom tty; do

@@ -51,6 +51,7 @@ impl Observer<'_> {
         });
         let judgement = violation.map(|(.., judgement)| judgement.clone()).unwrap_or_default();
 
+        let is_leaf = entries.is_empty();
         let fields = [self.with_lens(|lens| lens.of_file(facts)), entries].concat();
         let text = format!(
             "the closing scan finds {} {}",
@@ -75,6 +76,7 @@ impl Observer<'_> {
                 names_stranger,
                 may_be_aliased: self.is_aliased(path),
                 lasting_path: (!spelt.contains_str(TEMPORARY)).then(|| digest(spelt)),
+                is_leaf,
                 changes_file: false,
                 only_reads: true,
             });

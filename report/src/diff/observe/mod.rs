@@ -19,6 +19,7 @@ use std::mem;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use model::Reason;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::text::{CallText, Errno, Escaped, Quoted, SyscallName};
 use trace::{
@@ -129,6 +130,7 @@ impl<'a> Observer<'a> {
         let words: Vec<_> = initial.command.iter().map(|word| Quoted(word).to_string()).collect();
         (self.run.kernel, self.run.command) =
             (Escaped(initial.kernel.as_bytes()).to_string(), words.join(" "));
+        self.run.scopes = initial.scopes.len();
         self.run.dialects.clone_from(&initial.dialects);
         self.initial = Some(initial.clone());
         self.verdicts = self.parts.next().unwrap_or_default();
@@ -233,6 +235,7 @@ impl<'a> Observer<'a> {
                 names_stranger,
                 may_be_aliased,
                 lasting_path,
+                is_leaf: false,
                 changes_file,
                 only_reads,
             });
@@ -260,7 +263,13 @@ impl<'a> Observer<'a> {
         let takes_descriptor =
             operation.call.syscall.row().is_some_and(|row| row.classes.contains(Classes::DESC));
         let is_own = |path: &Vec<u8>| is_stored(path) && !self.inherited.contains(path);
-        !self.cases.is_empty() || (paths.iter().all(is_own) && !(takes_descriptor && paths.is_empty()))
+        if !self.cases.is_empty() {
+            // A case may have a /proc anywhere, whose `self` holds its pid.
+            let doubt = self.verdicts.calls.get(&operation.seq).and_then(|judgement| judgement.doubt);
+            return doubt != Some(Reason::PseudoFilesystem)
+                && !paths.iter().any(|path| path.ends_with(b"self"));
+        }
+        paths.iter().all(is_own) && !(takes_descriptor && paths.is_empty())
     }
 
     fn follow_lineage(&mut self, operation: &Operation, request: u64, spelt: &[Vec<u8>]) {

@@ -33,6 +33,15 @@ impl Vocabulary {
                 }
             }
             Record::Closing(listing) => listing.entries.iter().for_each(|(name, _)| self.add(name)),
+            // What the command's own words name is not made up, even if only one run gets to use it.
+            Record::Initial(initial) => {
+                let is_separator = |byte: &u8| byte.is_ascii_whitespace() || b";&|()`'\"<>=".contains(byte);
+                initial
+                    .command
+                    .iter()
+                    .flat_map(|word| word.split(is_separator))
+                    .for_each(|word| self.add(word));
+            }
             Record::Spawn(spawn) => _ = self.pids.insert(spawn.tid.0),
             Record::Task(task) => {
                 self.pids.insert(task.tid.0);

@@ -6,12 +6,12 @@ use trace::CommandStatus;
 
 pub const HELP: &str = "\
 Exit status:
-  0  the kernel conformed
-  1  a violation
+  0  the kernel conformed, nothing differs, or the properties hold
+  1  a violation or a difference
   2  bad usage or input
-  3  inconclusive: events were lost, the trace is cut, or nothing was judged
+  3  inconclusive: events were lost, the trace is cut, nothing was judged, or a limit was reached
   4  the kernel conformed, but the command failed
-`trace` and `record` pass on the command's status.";
+`trace`, `record` and `replay` pass on the command's status.";
 
 /// How kverdict ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

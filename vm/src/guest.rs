@@ -129,7 +129,10 @@ impl<'a> Guest<'a> {
 
     /// Puts a directory on the command's `PATH`, ahead of the usual ones.
     pub fn search(&mut self, directory: impl Into<PathBuf>) -> &mut Self {
-        self.search_path.push(directory.into());
+        let directory = directory.into();
+        if !self.search_path.contains(&directory) {
+            self.search_path.push(directory);
+        }
         self
     }
 

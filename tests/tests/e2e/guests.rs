@@ -168,9 +168,12 @@ fn a_program_has_the_same_name_in_a_guest() {
 }
 
 #[test]
-fn a_command_that_never_ends_is_given_up() {
-    let outcome = Desk::new().run("vm --kernel host --timeout 2 -- check", "sleep 1000");
-    assert!(outcome.assert_code(3).stderr.contains("2s"), "{outcome}");
+fn a_command_that_never_ends_is_given_up_and_its_directory_has_come_back() {
+    let desk = Desk::new();
+    let script = format!("echo early >{}; sleep 1000", desk.join("kept/file").display());
+    let outcome = desk.run("vm --kernel host --timeout 10 -- replay record -o kept", &script);
+    assert!(outcome.assert_code(3).stderr.contains("still ran after 10s"), "{outcome}");
+    assert_eq!(fs::read_to_string(desk.join("kept/file")).unwrap(), "early\n");
 }
 
 #[test]

@@ -30,8 +30,7 @@ chmod 777 /scratch
 # Times are compared in whole seconds, so the rounds overlap.
 send_changes() {
     touch -d "@$(($(date +%s) - 2))" round
-    find_directories -newer sent -type f >changed
-    if [ ! -s changed ] || { tar -c -f changes -T changed && cat changes >&5; }; then
+    if find_directories -newer sent -type f -exec tar -c {} + >changes && cat changes >&5; then
         mv round sent
     fi
 }

@@ -1,5 +1,6 @@
 //! Joins descriptions and values files into calls to test, and finds every mistake in those files.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use toml::Spanned;
 use workload::description::{Integer, Meaning, Signature, Source, Type};
 use workload::executable::{Callee, Operand};
 use workload::program::{Call, Value};
-use workload::sandbox::Library;
+use workload::sandbox::{Library, Refusal};
 use workload::{Descriptions, Program, TextError};
 
 use super::natural::{flag_values, plain_value, type_keys};
@@ -25,18 +26,22 @@ pub struct Catalogue {
     pub libraries: Vec<Library>,
 }
 
+/// The sandbox never makes these calls, so they are tested only when named.
+const ALWAYS_REFUSED: [&str; 1] = ["mount$overlay"];
+
 type Checked<T> = Result<T, TextError>;
 
 impl Catalogue {
     /// The built-in calls and values, and those of a user's files. A later value replaces one of its name.
     pub fn new(files: &[ValuesFile]) -> Checked<Self> {
+        check_groups(files)?;
         let (descriptions, builtin) = (describe(files)?, ValuesFile::builtin());
         let reader = Reader { descriptions: &descriptions, builtin: &builtin, added: files };
         files.iter().try_for_each(|file| reader.check_names(file))?;
         let tested = descriptions.calls().iter().filter(|call| !matches!(call.callee, Callee::Pseudo(_)));
-        let subjects = tested.map(|signature| reader.subject(signature)).collect::<Checked<_>>()?;
-        let libraries = files.iter().filter_map(|file| library(file, &descriptions).transpose());
-        Ok(Self { subjects, libraries: libraries.collect::<Checked<_>>()?, descriptions })
+        let subjects: Vec<_> = tested.map(|signature| reader.subject(signature)).collect::<Checked<_>>()?;
+        let libraries = files.iter().filter_map(|file| library(file, &subjects).transpose());
+        Ok(Self { libraries: libraries.collect::<Checked<_>>()?, subjects, descriptions })
     }
 
     /// The calls with these names and in these groups, or all if there are none. The error is a name that is neither.
@@ -49,10 +54,30 @@ impl Catalogue {
         {
             return Err(unknown);
         }
-        let is_wanted =
-            |subject: &&Subject| names.is_empty() || names.iter().any(|name| is_named(subject, name));
+        let is_wanted = |subject: &&Subject| {
+            if ALWAYS_REFUSED.contains(&&*subject.signature.name) {
+                return names.contains(&subject.signature.name);
+            }
+            names.is_empty() || names.iter().any(|name| is_named(subject, name))
+        };
         Ok(self.subjects.iter().filter(is_wanted).collect())
     }
+}
+
+/// The name of a file is that of its group of calls, by which they find their library.
+fn check_groups(files: &[ValuesFile]) -> Checked<()> {
+    let mut groups = BTreeMap::new();
+    for file in files {
+        let Some(item) = file.content.library.as_ref().or(file.content.descriptions.as_ref()) else {
+            continue;
+        };
+        if let Some(other) = groups.insert(file.path.file_stem(), &file.path) {
+            return Err(
+                file.error(item, format!("{other:?} gives its calls the same group name; rename one file"))
+            );
+        }
+    }
+    Ok(())
 }
 
 fn describe(files: &[ValuesFile]) -> Checked<Descriptions> {
@@ -71,15 +96,16 @@ fn describe(files: &[ValuesFile]) -> Checked<Descriptions> {
 }
 
 /// The library that has the functions which a file describes.
-fn library(file: &ValuesFile, descriptions: &Descriptions) -> Checked<Option<Library>> {
+fn library(file: &ValuesFile, subjects: &[Subject]) -> Checked<Option<Library>> {
     let group = file.path.file_stem().unwrap_or_default().to_string_lossy();
-    let own = descriptions.calls().iter().filter(|call| call.group == group);
-    let functions: Vec<_> = own
-        .filter_map(|call| if let Callee::Function(name) = &call.callee { Some(name.clone()) } else { None })
-        .collect();
+    let function = |subject: &Subject| match &subject.signature.callee {
+        Callee::Function(name) if subject.signature.group == group => Some((name.clone(), subject.refusal)),
+        _ => None,
+    };
+    let functions: Vec<_> = subjects.iter().filter_map(function).collect();
     let Some(written) = &file.content.library else {
         return match (functions.first(), &file.content.descriptions) {
-            (Some(name), Some(text)) => {
+            (Some((name, _)), Some(text)) => {
                 Err(file
                     .error(text, format!("`{name}` is no system call, so the file must name its `library`")))
             }
@@ -132,6 +158,9 @@ impl Reader<'_> {
         };
         for (index, entry) in file.content.value.iter().enumerate() {
             let keys = entry.keys.get_ref().all();
+            if keys.is_empty() {
+                return Err(file.error(&entry.keys, "a value needs at least one type or `call.parameter`"));
+            }
             if let Some(key) = keys.iter().find(|key| !is_used(key)) {
                 return Err(file.error(
                     &entry.keys,
@@ -150,8 +179,30 @@ impl Reader<'_> {
         let is_call = |name: &str| name == EVERY_CALL || self.descriptions.call(name).is_some();
         match file.content.call.keys().find(|name| !is_call(name.get_ref())) {
             Some(name) => Err(file.error(name, format!("the call {:?} is not described", name.get_ref()))),
-            None => Ok(()),
+            None => file.content.call.get(EVERY_CALL).map_or(Ok(()), |entry| self.check_every(file, entry)),
         }
+    }
+
+    /// Each name in `[call."*"]` must be one that some call has.
+    fn check_every(&self, file: &ValuesFile, entry: &CallEntry) -> Checked<()> {
+        let only = entry.only.iter().map(|(name, values)| (name, &values[..]));
+        let valid = entry.valid.iter().map(|(name, value)| (name, std::slice::from_ref(value)));
+        let associated = entry.associate.iter().flatten().map(|name| (name, &[][..]));
+        for (name, values) in only.chain(valid).chain(associated) {
+            let pools = self.descriptions.calls().iter().filter_map(|call| {
+                Some(self.pool(call, call.parameters.iter().position(|one| one.name == *name.get_ref())?))
+            });
+            let pools: Vec<_> = pools.collect::<Checked<_>>()?;
+            if pools.is_empty() {
+                return Err(file.error(name, format!("no call has a parameter {:?}", name.get_ref())));
+            }
+            let is_known = |value: &str| pools.iter().flatten().any(|choice| choice.name == value);
+            if let Some(value) = values.iter().find(|value| !is_known(value.get_ref())) {
+                let message = format!("no `{}` has a value {:?}", name.get_ref(), value.get_ref());
+                return Err(file.error(value, message));
+            }
+        }
+        Ok(())
     }
 
     fn subject(&self, signature: &Arc<Signature>) -> Checked<Subject> {
@@ -161,7 +212,7 @@ impl Reader<'_> {
             pools: pools.collect::<Checked<_>>()?,
             associations: described_associations(signature),
             setup: Vec::new(),
-            refusal: -1,
+            refusal: Refusal::default(),
         };
         for (file, is_lenient, entry) in self.call_entries(&signature.name) {
             self.apply(&mut subject, file, entry, is_lenient)?;
@@ -184,6 +235,8 @@ impl Reader<'_> {
             &Type::Integer(Integer { meaning: Meaning::Constant(number), .. }) => {
                 (vec![Choice::plain("constant", Value::Integer(number))], keys)
             }
+            // A struct's own values join those of any pointer.
+            Type::Pointer(_) if !has_builtin(&keys[0]) => (Vec::new(), keys.into_iter().rev().collect()),
             _ => (
                 Vec::new(),
                 keys.into_iter().find(|key| self.values_for(key).next().is_some()).into_iter().collect(),
@@ -277,10 +330,12 @@ impl Reader<'_> {
             for name in names {
                 kept.extend(value(pool, name)?.filter(|index| !kept.contains(index)));
             }
-            if kept.is_empty() {
+            if names.is_empty() {
                 return Err(file.error(name, "a parameter needs at least one value"));
             }
-            *pool = kept.into_iter().map(|index| pool[index].clone()).collect();
+            if !kept.is_empty() {
+                *pool = kept.into_iter().map(|index| pool[index].clone()).collect();
+            }
         }
         for (name, valid) in &entry.valid {
             let Some(pool) = parameter(name)?.map(|index| &mut subject.pools[index]) else { continue };
@@ -294,7 +349,7 @@ impl Reader<'_> {
         if let Some(text) = &entry.setup {
             subject.setup.extend(self.calls(file, text, text.get_ref())?);
         }
-        subject.refusal = entry.refusal.unwrap_or(subject.refusal);
+        subject.refusal = entry.refusal.map_or(subject.refusal, Into::into);
         Ok(())
     }
 }

@@ -23,6 +23,8 @@ pub struct Cause {
     pub smallest: Combination,
     /// How that case ends.
     pub trial: Trial,
+    /// The other ways in which its cases end, each with the first that does.
+    pub other_endings: Vec<(Combination, Trial)>,
     /// The failing cases that it explains, each with what becomes of it once the cause is masked.
     pub cases: Vec<(Combination, Transition)>,
 }
@@ -67,9 +69,15 @@ pub(super) fn find(results: &mut Results<'_>) -> Result<Vec<Cause>, Stop> {
                 values: values.clone(),
                 trial: results.known[&smallest].clone(),
                 smallest,
+                other_endings: Vec::new(),
                 cases: Vec::new(),
             }
         });
+        let trial = &results.known[case];
+        if !trial.is_like(&cause.trial) && !cause.other_endings.iter().any(|(_, other)| other.is_like(trial))
+        {
+            cause.other_endings.push((case.clone(), trial.clone()));
+        }
         cause.cases.push((case.clone(), transition));
     }
     Ok(causes.into_values().collect())

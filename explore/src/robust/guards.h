@@ -1,14 +1,16 @@
 /*
  * Guards that `kverdict robust` wrote. Each wrapper refuses the values that made its call fail, with an errno,
- * and passes all else to the next definition of its name.
+ * and passes all else to the function that it stands for.
  *
  *     cc -shared -fPIC -o guards.so THIS_FILE; LD_PRELOAD=$PWD/guards.so PROGRAM
+ *     cc PROGRAM.c THIS_FILE -Wl,--no-as-needed -lLIBRARY
  *
- * Or compile it into a program that is linked with the shared library. For x86-64, and Linux 5.14 or later.
+ * For x86-64, and Linux 5.14 or later.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 
 /* A test that no wrapper here uses is no mistake. */
 #define KV_TEST static inline __attribute__((unused))
@@ -22,10 +24,18 @@ KV_TEST long kv_syscall(long number, long a, long b, long c)
 	return number;
 }
 
-/* madvise with MADV_POPULATE_READ or MADV_POPULATE_WRITE fails where an access would fault. */
-KV_TEST int kv_accessible(long x, long size, int advice)
+/*
+ * madvise with MADV_POPULATE_READ or MADV_POPULATE_WRITE fails where an access would fault. Before that, msync
+ * with MS_ASYNC finds a hole in a long range without touching a page.
+ */
+KV_TEST int kv_accessible(long x, unsigned long size, int advice)
 {
-	return kv_syscall(28, x & -4096L, (x & 4095) + size, advice) == 0;
+	long start = x & -4096L, length = (x & 4095) + size;
+	if (!size)
+		return 1;
+	if (size >> 56 || (size > 4096 && kv_syscall(26, start, length, 1)))
+		return 0;
+	return kv_syscall(28, start, length, advice) == 0;
 }
 KV_TEST int kv_readable(long x, long size) { return kv_accessible(x, size, 22); }
 KV_TEST int kv_writable(long x, long size) { return kv_accessible(x, size, 23); }
@@ -69,12 +79,58 @@ KV_TEST long kv_fd_access(long x)
 	return flags < 0 ? flags : flags & 3;
 }
 
+struct kv_search {
+	const char *file;
+	char path[4096];
+};
+
+/* Keeps the path of a loaded library that has the file's name, with or without a version after it. */
+KV_TEST int kv_match(struct dl_phdr_info *object, size_t size, void *data)
+{
+	struct kv_search *search = data;
+	const volatile char *path = object->dlpi_name, *name = path;
+	const char *wanted = search->file;
+	unsigned long length = 0;
+	(void)size;
+	while (path[length])
+		if (path[length++] == '/')
+			name = path + length;
+	while (*wanted && *name == *wanted)
+		name++, wanted++;
+	if (*wanted || (*name && *name != '.') || length >= sizeof search->path)
+		return 0;
+	do
+		search->path[length] = path[length];
+	while (length--);
+	return 1;
+}
+
+/*
+ * The function behind a wrapper. RTLD_NEXT alone would miss a library that came by dlopen, or that the linker
+ * dropped since the wrappers define all that the program uses of it, and may find libc's function instead.
+ */
+KV_TEST void *kv_next(const char *name, const char *file)
+{
+	struct kv_search search;
+	void *library = 0, *next = 0;
+	int saved = errno;
+	search.file = file;
+	if (*file && dl_iterate_phdr(kv_match, &search))
+		library = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+	if (!library && !(next = dlsym(RTLD_NEXT, name)) && *file)
+		library = dlopen(file, RTLD_LAZY);
+	if (library)
+		next = dlsym(library, name);
+	errno = saved;
+	return next;
+}
+
 /*
  * Six registers carry any integers and pointers. A wrapper has its name only in assembler, so that it need
  * not agree with a prototype.
  */
 #define KV_PARAMETERS long a0, long a1, long a2, long a3, long a4, long a5
-#define KV_WRAPPER(name, refusal) \
+#define KV_WRAPPER(name, refusal, file) \
 	long kv_wrapper_##name(KV_PARAMETERS) __asm__(#name); \
 	long kv_wrapper_##name(KV_PARAMETERS) \
 	{ \
@@ -82,7 +138,7 @@ KV_TEST long kv_fd_access(long x)
 		void *next = __atomic_load_n(&found, __ATOMIC_RELAXED); \
 		int error = kv_error_##name(a0, a1, a2, a3, a4, a5); \
 		if (!next) \
-			__atomic_store_n(&found, next = dlsym(RTLD_NEXT, #name), __ATOMIC_RELAXED); \
+			__atomic_store_n(&found, next = kv_next(#name, file), __ATOMIC_RELAXED); \
 		if (!error && next) \
 			return ((long (*)(long, ...))next)(a0, a1, a2, a3, a4, a5); \
 		errno = error ? error : ENOSYS; \

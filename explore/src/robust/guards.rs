@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
 
 use itertools::Itertools;
 use workload::description::Type;
 use workload::program::Value;
+use workload::sandbox::{Library, Refusal};
 
+use super::span::{Span, mask};
 use super::subject::Choice;
 use super::{Cause, Study, Subject};
 
@@ -27,19 +30,26 @@ pub struct Guards {
 struct Wrapper {
     tests: String,
     checks: String,
-    refusal: i64,
+    refusal: Refusal,
 }
 
 impl Guards {
+    /// How every file of them begins.
+    pub const MARK: &str = "/*\n * Guards that `kverdict robust` wrote.";
+
     /// The wrappers for every cause in these studies. The variants of a call share one.
-    pub fn against<'a>(studies: impl IntoIterator<Item = (&'a Subject, &'a Study)>) -> Self {
+    pub fn against<'a>(
+        studies: impl IntoIterator<Item = (&'a Subject, &'a Study)>,
+        libraries: &[Library],
+    ) -> Self {
         let (mut wrappers, mut left_out) = (BTreeMap::<_, Wrapper>::new(), Vec::new());
         let causes = studies
             .into_iter()
-            .flat_map(|(subject, study)| study.causes.iter().map(move |cause| (subject, cause)));
-        for (number, (subject, cause)) in causes.enumerate() {
+            .flat_map(|(subject, study)| study.causes.iter().map(move |cause| (subject, study, cause)));
+        for (number, (subject, study, cause)) in causes.enumerate() {
             let title = format!("{}({})", subject.signature.name, subject.assignment_label(&cause.values));
-            let conditions = match conditions(subject, cause) {
+            let span = overrun(subject, study, cause);
+            let conditions = match conditions(subject, study, cause, span.as_ref()) {
                 Ok(conditions) => conditions,
                 Err(why) => {
                     left_out.push(format!("{title}: {why}"));
@@ -54,10 +64,14 @@ impl Guards {
                     "static int kv_is_{number}_{index}(long x) {{ return {condition}; }}"
                 );
             }
-            let all =
-                conditions.iter().map(|(index, _)| format!("kv_is_{number}_{index}(a{index})")).join(" && ");
-            let (outcome, errno) = (cause.trial.outcome.name(), errno(subject, cause));
-            let _ = writeln!(wrapper.checks, "\t/* {title}: {outcome} */\n\tif ({all})\n\t\treturn {errno};");
+            let each = conditions.iter().map(|(index, _)| format!("kv_is_{number}_{index}(a{index})"));
+            let all = each.chain(span.iter().map(Span::condition)).join(" && ");
+            let errno = if span.is_some() { "EFAULT" } else { errno(subject, cause) };
+            let check = format!("\tif ({all})\n\t\treturn {errno};\n");
+            // One test of a buffer's length stands for many causes.
+            if !wrapper.checks.contains(&check) {
+                let _ = write!(wrapper.checks, "\t/* {title}: {} */\n{check}", cause.trial.outcome.name());
+            }
         }
         let mut source = include_str!("guards.h").to_owned();
         for (name, Wrapper { tests, checks, refusal }) in wrappers {
@@ -66,15 +80,39 @@ impl Guards {
                 source,
                 "\n{tests}\nstatic int kv_error_{name}(KV_PARAMETERS)\n{{\n{unused}\n{checks}\treturn 0;\n}}"
             );
-            let _ = writeln!(source, "KV_WRAPPER({name}, {refusal})");
+            let refusal = match refusal {
+                Refusal::Returns(number) => number.to_string(),
+                Refusal::NegatedErrno => "-errno".into(),
+            };
+            let library =
+                libraries.iter().find(|library| library.functions.iter().any(|(one, _)| one == name));
+            let file = library.and_then(|library| library.path.file_name()).unwrap_or_default();
+            let _ = writeln!(source, "KV_WRAPPER({name}, {refusal}, {})", literal(file.as_bytes()));
         }
         left_out.iter().for_each(|cause| _ = writeln!(source, "\n/* No guard for {cause}. */"));
         Self { source, left_out }
     }
 }
 
-/// For each parameter that matters, a C expression in `x`. Constants tell a variant from the others.
-fn conditions(subject: &Subject, cause: &Cause) -> Result<Vec<(usize, String)>, String> {
+/// The buffer that is too short for its length in a cause, if no call succeeded although it was.
+fn overrun(subject: &Subject, study: &Study, cause: &Cause) -> Option<Span> {
+    Span::all(subject).find(|span| {
+        let has_the_rest = |case: &[usize]| {
+            cause.values.iter().all(|&(index, value)| span.has(index) || case[index] == value)
+        };
+        cause.values.iter().any(|&(index, _)| span.has(index))
+            && span.is_short(subject, &cause.smallest)
+            && !study.completed.iter().any(|case| has_the_rest(case) && span.is_short(subject, case))
+    })
+}
+
+/// For each parameter that matters outside `span`, a C expression in `x`. Constants tell a variant from the others.
+fn conditions(
+    subject: &Subject,
+    study: &Study,
+    cause: &Cause,
+    span: Option<&Span>,
+) -> Result<Vec<(usize, String)>, String> {
     if UNLIKE_IN_LIBC.contains(&subject.signature.base_name()) {
         return Err("libc's function is not like the system call".into());
     }
@@ -83,32 +121,56 @@ fn conditions(subject: &Subject, cause: &Cause) -> Result<Vec<(usize, String)>, 
     }
     let constants =
         (0..subject.pools.len()).filter(|&index| subject.pools[index].iter().all(|it| it.name == "constant"));
-    let condition = |(index, value): (usize, usize)| {
-        let choice = &subject.pools[index][value];
-        let lacking = || format!("the value `{}` needs a `guard` in its values file", choice.name);
-        Ok((index, recognise(choice, &subject.signature.parameters[index].kind).ok_or_else(lacking)?))
+    let values = cause.values.iter().copied().filter(|&(index, _)| span.is_none_or(|span| !span.has(index)));
+    let condition = |(index, value)| Ok((index, tell_apart(subject, study, index, value)?));
+    constants.map(|index| (index, 0)).chain(values).map(condition).collect()
+}
+
+/// Holds for one value of a parameter, and for no other with which the call succeeded.
+///
+/// A `guard` may be as wide as "any readable string". Narrower ones are those of a number or of literal
+/// bytes, and those that come later among the values.
+fn tell_apart(subject: &Subject, study: &Study, index: usize, value: usize) -> Result<String, String> {
+    let (pool, kind) = (&subject.pools[index], &subject.signature.parameters[index].kind);
+    let test = |at: usize| {
+        let lacking = || format!("the value `{}` needs a `guard` in its values file", pool[at].name);
+        recognise(&pool[at], kind).ok_or_else(lacking)
     };
-    constants.map(|index| (index, 0)).chain(cause.values.iter().copied()).map(condition).collect()
+    let own = test(value)?;
+    let mut condition = own.clone();
+    for other in study.completed.iter().map(|case| case[index]).filter(|&other| other != value).unique() {
+        if test(other).is_ok_and(|theirs| theirs == own) {
+            let (one, other) = (&pool[value].name, &pool[other].name);
+            return Err(format!("C cannot tell `{one}` from `{other}`, with which the call succeeds"));
+        }
+        if pool[value].guard.is_some() && (other > value || pool[other].guard.is_none()) {
+            let _ = write!(condition, " && !({})", test(other)?);
+        }
+    }
+    Ok(condition)
 }
 
 fn recognise(choice: &Choice, kind: &Type) -> Option<String> {
     match (&choice.guard, &choice.value, choice.value.children()) {
+        (Some(guard), ..) if guard.contains("//") => Some(format!("({}\n)", guard.trim())),
         (Some(guard), ..) => Some(format!("({})", guard.trim())),
-        // The upper part of a register is undefined for a narrower type.
         (_, Value::Integer(number), _) => {
-            let mask = if let Type::Integer(integer) = kind {
-                u64::MAX >> (64 - 8 * integer.size.clamp(1, 8))
-            } else {
-                u64::MAX
-            };
-            Some(format!("((unsigned long)x & {mask:#x}) == {:#x}", number & mask))
+            Some(format!("((unsigned long)x & {:#x}) == {:#x}", mask(kind), number & mask(kind)))
         }
         (_, Value::Pointer { .. }, [Value::Bytes { data, .. }]) if !data.is_empty() => {
-            let literal = data.iter().map(|byte| format!("\\{byte:03o}")).join("");
-            Some(format!("kv_equals(x, \"{literal}\", {})", data.len()))
+            Some(format!("kv_equals(x, {}, {})", literal(data), data.len()))
         }
         _ => None,
     }
+}
+
+/// A C string.
+fn literal(bytes: &[u8]) -> String {
+    let spell = |&byte: &u8| {
+        let is_plain = byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        if is_plain { char::from(byte).into() } else { format!("\\{byte:03o}") }
+    };
+    format!("\"{}\"", bytes.iter().map(spell).join(""))
 }
 
 /// By the first value that is not the valid one.

@@ -22,6 +22,8 @@ pub struct Study {
     pub causes: Vec<Cause>,
     /// How many more cases it took to find and to mask the causes.
     pub reruns: usize,
+    /// Every combination that succeeded, those among the reruns too.
+    pub(super) completed: Vec<Combination>,
 }
 
 /// Two parameters that were taken to be independent, and are not.
@@ -93,7 +95,9 @@ pub(super) fn study(
     }
     let (valid, before) = (results.known[&vec![0; sizes.len()]].clone(), results.known.len());
     let causes = causes::find(&mut results)?;
-    Ok(Study { groups, cases, valid, found, causes, reruns: results.known.len() - before })
+    let reruns = results.known.len() - before;
+    results.known.retain(|_, trial| trial.outcome == Outcome::Completed);
+    Ok(Study { groups, cases, valid, found, causes, reruns, completed: results.known.into_keys().collect() })
 }
 
 /// If two values are independent, a case with both ends as one with either does, and a value that changes

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use workload::Program;
 use workload::description::{Content, Meaning, Signature, Type};
 use workload::program::{Call, Invalid, Value, Variable};
+use workload::sandbox::Refusal;
 
 /// For each parameter, the index of one of its values. 0 is the valid one.
 pub type Combination = Vec<usize>;
@@ -21,8 +22,8 @@ pub struct Subject {
     pub(super) associations: Vec<Vec<usize>>,
     /// Comes before the set-up of the values.
     pub(super) setup: Vec<Call>,
-    /// What a guard returns in its place.
-    pub(super) refusal: i64,
+    /// How it reports an error, and so how its guard does.
+    pub(super) refusal: Refusal,
 }
 
 /// One value of one parameter.

@@ -32,6 +32,7 @@ fn the_special_addresses_are_the_executors() {
     let value = |name| &read.pools[1].iter().find(|choice| choice.name == name).unwrap().value;
     assert_eq!(*value("read_only"), Value::Integer(READ_ONLY_PAGE));
     assert_eq!(*value("at_guard_page"), Value::Integer(DATA_START + DATA_LENGTH - 1));
+    assert_eq!(*value("small"), Value::Integer(DATA_START + DATA_LENGTH - 8));
 }
 
 #[test]

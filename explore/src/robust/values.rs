@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::Spanned;
 use workload::TextError;
+use workload::sandbox::Refusal;
 
 /// The name in `[call]` that stands for every call.
 pub(super) const EVERY_CALL: &str = "*";
@@ -69,12 +70,38 @@ pub(super) struct CallEntry {
     #[serde(default)]
     pub only: BTreeMap<Spanned<String>, Vec<Spanned<String>>>,
     pub setup: Option<Spanned<String>>,
-    pub refusal: Option<i64>,
+    pub refusal: Option<WrittenRefusal>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a number or `-errno`")]
+pub(super) enum WrittenRefusal {
+    Number(i64),
+    Word(RefusalWord),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(super) enum RefusalWord {
+    #[serde(rename = "-errno")]
+    NegatedErrno,
+}
+
+impl From<WrittenRefusal> for Refusal {
+    fn from(written: WrittenRefusal) -> Self {
+        match written {
+            WrittenRefusal::Number(number) => Self::Returns(number),
+            WrittenRefusal::Word(RefusalWord::NegatedErrno) => Self::NegatedErrno,
+        }
+    }
 }
 
 impl ValuesFile {
     /// Reads the text of the file at `path`. What it means is checked by [`Catalogue`](super::Catalogue).
     pub fn parse(path: &Path, text: &str) -> Result<Self, TextError> {
+        if let Some(at) = text.find('\0') {
+            let message = "there is a zero byte, as in UTF-16; save the file as UTF-8";
+            return Err(error_in(path, text, at..at, message.into()));
+        }
         let content = toml::from_str(text)
             .map_err(|error| error_in(path, text, error.span().unwrap_or(0..0), error.message().into()))?;
         let file = Self { path: path.into(), text: text.into(), content };
@@ -114,5 +141,13 @@ impl ValuesFile {
 fn error_in(path: &Path, text: &str, span: Range<usize>, message: String) -> TextError {
     let before = text.get(..span.start).unwrap_or_default();
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-    TextError { file: Some(path.display().to_string()), line: before.split('\n').count(), column, message }
+    let (file, line) = (Some(printable(&path.display().to_string())), before.split('\n').count());
+    TextError { file, line, column, message: printable(&message) }
+}
+
+/// A message may quote the file, which must not control a terminal.
+fn printable(text: &str) -> String {
+    let shown =
+        |it: char| if it.is_control() && it != '\n' { it.escape_default().to_string() } else { it.into() };
+    text.chars().map(shown).collect()
 }

@@ -56,6 +56,8 @@ pub struct Call {
     pub name: String,
     /// The file that describes it.
     pub group: String,
+    /// It is a library's function, and no system call.
+    pub is_function: bool,
     /// How many cases the method called for.
     pub cases: u64,
     /// How many combinations its values have.
@@ -127,12 +129,25 @@ pub struct Failure {
     pub outcome: &'static str,
     /// The signal, the exit status or the broken guard.
     pub detail: String,
+    /// The other ways in which its cases end.
+    pub other_endings: Vec<Ending>,
     /// How many failing cases it explains, reruns among them.
     pub count: u64,
     /// What becomes of those once it is masked.
     pub transitions: Vec<Transition>,
     /// Its smallest case, as a program for `kverdict run`.
     pub reproducer: String,
+}
+
+/// A way to fail that is not that of a cause's smallest case.
+#[derive(Clone, Debug, Serialize)]
+pub struct Ending {
+    /// The outcome.
+    pub outcome: &'static str,
+    /// The signal, the exit status or the broken guard.
+    pub detail: String,
+    /// The first case that ends so.
+    pub example: String,
 }
 
 /// Failing cases that go the same way once their cause is masked.
@@ -250,11 +265,31 @@ impl Call {
             self.skipped.iter().map(|(why, &count)| format!("skipped: {}, {why}", plural(count, "case")));
         let invalid =
             (self.valid != "completed").then(|| format!("note: even the valid values give {}", self.valid));
-        combined.chain(found).chain(skipped).chain(invalid).collect()
+        let of_function = [
+            (
+                !self.failures.is_empty() || self.valid != "completed",
+                "note: the sandbox has no /dev, /proc or /tmp, and refuses new processes and the network; \
+                 a function that needs them may fail only here",
+            ),
+            (!self.failures.is_empty(), "note: to run a reproducer, give `kverdict run` the same --values"),
+        ];
+        let of_function = of_function
+            .into_iter()
+            .filter(|(holds, _)| self.is_function && *holds)
+            .map(|(_, note)| note.into());
+        combined.chain(found).chain(skipped).chain(invalid).chain(of_function).collect()
     }
 }
 
 impl Failure {
+    /// What else its cases do, and what becomes of them once it is masked.
+    fn sentences(&self) -> Vec<String> {
+        let endings = self.other_endings.iter().map(|Ending { outcome, detail, example }| {
+            format!("also: {} ({detail}), such as ({example})", outcome.replace('_', " "))
+        });
+        endings.chain(self.transitions.iter().map(Transition::sentence)).collect()
+    }
+
     /// `dimension 2: a=x, b=y: exception (SIGSEGV), in 3 cases`.
     fn headline(&self) -> String {
         let label = if self.label.is_empty() { "any values" } else { &self.label };

@@ -71,7 +71,7 @@ pub(super) fn table(call: &Call) -> impl Display {
 pub(super) fn explanation(call: &Call, failure: &Failure) -> impl Display {
     fmt::from_fn(move |f| {
         writeln!(f, "failure of {}, {}", call.name, failure.headline())?;
-        failure.transitions.iter().try_for_each(|transition| writeln!(f, "  {}", transition.sentence()))?;
+        failure.sentences().iter().try_for_each(|sentence| writeln!(f, "  {sentence}"))?;
         writeln!(f, "  reproducer:")?;
         failure.reproducer.lines().try_for_each(|line| writeln!(f, "    {line}"))
     })

@@ -41,6 +41,16 @@ fn planted() -> Scratch {
     scratch
 }
 
+/// The same with the awkward library.
+fn awkward() -> Scratch {
+    let scratch = Scratch::new();
+    for name in ["awkward.c", "awkward.toml", "awkward_user.c"] {
+        fs::copy(workspace().join("tests/libraries").join(name), scratch.aside(name)).unwrap();
+    }
+    compile(&scratch, "-fno-builtin -shared -fPIC -o libawkward.so awkward.c");
+    scratch
+}
+
 #[test]
 fn read_takes_30_cases_of_125_and_the_audit_finds_that_fd_matters_on_host() {
     let scratch = Scratch::new();
@@ -61,9 +71,7 @@ fn read_takes_30_cases_of_125_and_the_audit_finds_that_fd_matters_on_host() {
 #[test]
 fn every_call_succeeds_with_its_valid_values_and_fails_with_none_on_host() {
     let all = calls(&Scratch::new(), &[], 0);
-    let invalid: Vec<_> =
-        all.iter().filter(|call| call["valid"] != "completed").map(|call| &call["name"]).collect();
-    assert_eq!(invalid, ["mount$overlay"]);
+    assert!(all.iter().all(|call| call["valid"] == "completed"));
     let sum = |key: &str| all.iter().map(|call| call[key].as_u64().unwrap()).sum::<u64>();
     assert!(all.len() > 150 && sum("judged") * 2 > sum("cases"));
 }
@@ -121,6 +129,68 @@ fn guards_leave_no_failure_and_pass_valid_calls_through_on_host() {
         .current_dir(scratch.aside(""))
         .env("LD_PRELOAD", "./guards.so")
         .succeeds();
+}
+
+#[test]
+fn a_function_is_the_librarys_own_and_its_result_says_whether_it_failed_on_host() {
+    let scratch = awkward();
+    let found = calls(&scratch, &["--values", "awkward.toml", "awkward"], 1);
+    let call = |name: &str| found.iter().find(|call| call["name"] == name).unwrap();
+    assert_eq!(call("toascii")["failures"][0]["cause"], json!({"a": "one"}));
+    assert_eq!([&call("stale")["errors"], &call("negated")["errors"]], [&json!({}), &json!({"EINVAL": 1})]);
+    let overrun = json!({"bytes": "small", "size": "exact"});
+    assert!(items(&call("sum")["failures"]).any(|failure| failure["cause"] == overrun));
+    let text = robust(&scratch, &["--values", "awkward.toml", "twice"]).assert_code(1).stdout.clone();
+    for expected in ["also: exception (SIGFPE), such as (a=one, b=one)", "has no /dev", "the same --values"] {
+        assert!(text.contains(expected), "{text}");
+    }
+}
+
+#[test]
+fn a_call_that_never_succeeds_is_inconclusive_and_named_on_host() {
+    let outcome = robust(&awkward(), &["--values", "awkward.toml", "never", "mount$overlay", "fsync"]);
+    for name in ["never", "mount$overlay"] {
+        let doubt = format!("inconclusive: {name} did not succeed with its valid values");
+        assert!(outcome.assert_code(3).stdout.contains(&doubt), "{outcome}");
+    }
+}
+
+#[test]
+fn guards_pass_what_succeeded_however_the_library_is_loaded_on_host() {
+    let scratch = awkward();
+    let library = ["--values", "awkward.toml", "toascii", "pick", "sum"];
+    let emit = |file| robust(&scratch, &[&library[..], &["--emit-guards", file]].concat());
+    let source = fs::read(scratch.aside("awkward.c")).unwrap();
+    assert!(emit("awkward.c").assert_code(2).stderr.contains("kverdict did not write it"));
+    assert_eq!(fs::read(scratch.aside("awkward.c")).unwrap(), source);
+    emit("guards.c").assert_code(1);
+    let before = calls(&scratch, &[&library[..], &["--emit-guards", "guards.c"]].concat(), 1);
+    compile(&scratch, "-O2 -shared -fPIC -o guards.so guards.c");
+    let after = calls(&scratch, &[&library[..], &["--preload", "guards.so"]].concat(), 0);
+    for (before, after) in before.iter().zip(&after) {
+        assert_eq!(before["outcomes"]["completed"], after["outcomes"]["completed"], "{}", before["name"]);
+    }
+    compile(&scratch, "-o linked awkward_user.c guards.c -Wl,--as-needed -L. -lawkward");
+    compile(&scratch, "-shared -fPIC -o plugin.so awkward_user.c -L. -lawkward");
+    compile(&scratch, "-DHOST -o host awkward_user.c");
+    for (program, preload) in [("linked", ""), ("host", "./guards.so")] {
+        Command::new(scratch.aside(program))
+            .current_dir(scratch.aside(""))
+            .envs([("LD_LIBRARY_PATH", "."), ("LD_PRELOAD", preload)])
+            .succeeds();
+    }
+}
+
+#[test]
+fn values_for_a_struct_or_for_every_call_drop_no_others_on_host() {
+    let scratch = Scratch::new();
+    let text =
+        "[[value]]\nfor = 'open_how'\nname = 'mine'\nvalue = 'AUTO'\n[call.'*']\nonly.mode = ['usual']";
+    fs::write(scratch.aside("a\x1b.toml"), format!("descriptions = 'fsync$mine(fd fd)'\n{text}")).unwrap();
+    let outcome = robust(&scratch, &["--values", "a\x1b.toml", "--list", "openat2", "fsync$mine"]);
+    let list = &outcome.assert_code(0).stdout;
+    assert!(list.contains("valid, null, at_guard_page, read_only, all_ones, mine"), "{list}");
+    assert!(list.contains("fsync$mine") && !list.contains('\x1b'), "{list}");
 }
 
 #[test]
@@ -216,6 +286,12 @@ fn a_wrong_values_file_gets_an_error_with_its_line_on_host() {
         (value("value = '0'\n") + &value("value = '1'"), "7:8: there is a value `v` already"),
         ("[[value]]\nfor = 'read.fdd'\nname = 'v'\nvalue = '0'".into(), r#"2:7: "read.fdd" is neither"#),
         ("[[value]]\nfor = 'fd'\nname = '*/ x'\nvalue = '0'".into(), "3:8: a value's name"),
+        ("[[value]]\nfor = []\nname = 'v'\nvalue = '0'".into(), "2:7: a value needs at least one type"),
+        ("[call.'*']\nvalid.fdd = 'file'".into(), r#"2:7: no call has a parameter "fdd""#),
+        ("[call.'*']\nvalid.fd = 'fyle'".into(), r#"2:12: no `fd` has a value "fyle""#),
+        ("[\0c\0".into(), "1:2: there is a zero byte, as in UTF-16"),
+        (r#""\u001b" = 1"#.into(), r"1:1: unknown field `\u{1b}`"),
+        ("descriptions = 'atoi(a int32)'\nlibrary = 'planted.so'".into(), "2:11: the library"),
         ("\n[call.reed]".into(), r#"2:7: the call "reed" is not described"#),
         (
             "[call.read]\nassociate = [['fd', 'size']]".into(),
@@ -233,6 +309,10 @@ fn a_wrong_values_file_gets_an_error_with_its_line_on_host() {
         let outcome = robust(&scratch, &["--values", "bad.toml", "read"]);
         assert!(outcome.assert_code(2).stderr.contains(&format!("bad.toml:{expected}")), "{text}\n{outcome}");
     }
+    fs::create_dir(scratch.aside("other")).unwrap();
+    fs::write(scratch.aside("other/planted.toml"), "library = 'libm.so.6'").unwrap();
+    let twins = robust(&scratch, &["--values", "planted.toml", "--values", "other/planted.toml"]);
+    assert!(twins.assert_code(2).stderr.contains("the same group name"), "{twins}");
     assert!(
         robust(&scratch, &["reed"]).assert_code(2).stderr.contains("neither a described call nor a group")
     );

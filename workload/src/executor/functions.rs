@@ -2,62 +2,83 @@
 #![expect(unsafe_code, reason = "calling C with wrong arguments is the purpose")]
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString, OsString, c_void};
-use std::mem;
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::{env, mem, ptr};
 
-use crate::sandbox::Progress;
+use crate::sandbox::protocol::Wanted;
+use crate::sandbox::{Progress, Refusal};
+
+/// From dlfcn.h.
+const RTLD_DL_LINKMAP: c_int = 2;
 
 /// In the System V ABI, this fits any function of up to six integers and pointers.
 type Function = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64) -> i64;
 
 /// The functions that programs may call, by name.
-pub(crate) struct Functions(HashMap<String, Function>);
+pub(crate) struct Functions(HashMap<String, (Function, Refusal)>);
 
 impl Functions {
-    /// Loads the libraries. Names are looked up as the linker would, so that a preloaded wrapper wins.
-    pub(crate) fn load(libraries: &[(OsString, Vec<String>, String)]) -> Result<Self, String> {
+    /// Loads the libraries. A function is the library's own, unless the preloaded library has a wrapper of it.
+    pub(crate) fn load(libraries: &[Wanted]) -> Result<Self, String> {
         let mut functions = HashMap::new();
+        let preloaded = env::var_os("LD_PRELOAD").and_then(|path| open(path.as_bytes()).ok());
         for (path, names, origin) in libraries {
-            let c_path = CString::new(path.as_bytes()).map_err(|_| format!("{origin}{path:?} is no path"))?;
-            // SAFETY: the user asks for this code to run. `dlerror` has a message after a failure.
-            let library = unsafe {
-                let library = libc::dlopen(c_path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
-                if library.is_null() {
-                    let cause = CStr::from_ptr(libc::dlerror()).to_string_lossy();
-                    return Err(format!("{origin}cannot load the library {path:?}: {cause}; check its path"));
-                }
-                library
-            };
-            for name in names {
+            let library = open(path.as_bytes()).map_err(|cause| {
+                format!("{origin}cannot load the library {path:?}: {cause}; check its path")
+            })?;
+            for (name, refusal) in names {
                 let lacking =
                     || format!("{origin}the library {path:?} exports no function `{name}`; check the name");
-                let function = find(library, name).and(find(libc::RTLD_DEFAULT, name)).ok_or_else(lacking)?;
-                functions.insert(name.clone(), function);
+                let own = find(library, name).ok_or_else(lacking)?;
+                let wrapper = preloaded.and_then(|preloaded| find(preloaded, name));
+                functions.insert(name.clone(), (wrapper.unwrap_or(own), *refusal));
             }
         }
         Ok(Self(functions))
     }
 
-    /// A function has failed if it sets `errno` and returns -1 or a null pointer.
+    /// The return value says whether a function has failed, since one that succeeds may leave anything in `errno`.
     pub(super) fn call(&self, name: &str, [a, b, c, d, e, f]: [u64; 6]) -> Progress {
-        let Some(function) = self.0.get(name) else { return Progress::Refused };
+        let Some(&(function, refusal)) = self.0.get(name) else { return Progress::Refused };
         // SAFETY: none. This is the process of a case, and a crash is one of the results.
         let (value, errno) = unsafe {
             *libc::__errno_location() = 0;
             (function(a, b, c, d, e, f), *libc::__errno_location())
         };
-        // An `int` leaves the upper half of the register undefined.
-        if errno > 0 && (value == 0 || value as i32 == -1) {
-            Progress::Failed(errno as u32)
-        } else {
-            Progress::Returned(value)
-        }
+        // An `int` leaves the upper half of the register undefined. A null pointer does not.
+        let narrow = value as i32;
+        let errno = match refusal {
+            Refusal::Returns(0) if value != 0 => 0,
+            Refusal::Returns(sign) if narrow == sign as i32 => errno,
+            Refusal::NegatedErrno if (-4095..0).contains(&narrow) => -narrow,
+            _ => 0,
+        };
+        if errno > 0 { Progress::Failed(errno as u32) } else { Progress::Returned(value) }
     }
 }
 
+fn open(path: &[u8]) -> Result<*mut c_void, String> {
+    let path = CString::new(path).map_err(|_| "that is no path")?;
+    // SAFETY: the user asks for this code to run. `dlerror` has a message after a failure.
+    unsafe {
+        let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
+        if library.is_null() {
+            return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().escape_debug().to_string());
+        }
+        Ok(library)
+    }
+}
+
+/// A function that the library itself defines. `dlsym` also searches those that it depends on, such as libc.
 fn find(library: *mut c_void, name: &str) -> Option<Function> {
     let name = CString::new(name).ok()?;
-    // SAFETY: the handle is open, and a null address is `None`.
-    unsafe { mem::transmute::<*mut c_void, Option<Function>>(libc::dlsym(library, name.as_ptr())) }
+    let (mut own, mut home) = (ptr::null_mut::<c_void>(), ptr::null_mut::<c_void>());
+    // SAFETY: the handle is open, each request stores one pointer, and a null address is `None`.
+    unsafe {
+        let (address, mut details) = (libc::dlsym(library, name.as_ptr()), mem::zeroed());
+        libc::dlinfo(library, libc::RTLD_DI_LINKMAP, (&raw mut own).cast());
+        libc::dladdr1(address, &raw mut details, &raw mut home, RTLD_DL_LINKMAP);
+        mem::transmute::<*mut c_void, Option<Function>>(address).filter(|_| home == own)
+    }
 }

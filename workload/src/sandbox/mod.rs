@@ -6,7 +6,7 @@
 
 pub(crate) mod isolation;
 pub(crate) mod policy;
-mod protocol;
+pub(crate) mod protocol;
 mod scratch;
 mod server;
 
@@ -63,13 +63,28 @@ pub enum Error {
     TooLong(usize),
 }
 
+/// How a function reports an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Refusal {
+    /// It sets `errno`, and returns this.
+    Returns(i64),
+    /// It returns the errno, negated.
+    NegatedErrno,
+}
+
+impl Default for Refusal {
+    fn default() -> Self {
+        Self::Returns(-1)
+    }
+}
+
 /// A shared library whose functions programs call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Library {
     /// Its file, or a name for the dynamic linker to look up.
     pub path: PathBuf,
-    /// The functions.
-    pub functions: Vec<String>,
+    /// The functions, each with how it reports an error.
+    pub functions: Vec<(String, Refusal)>,
     /// What an error about it starts with: where the user named it.
     pub origin: String,
 }

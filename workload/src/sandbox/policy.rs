@@ -111,8 +111,7 @@ impl Policy {
             // The other limits are the sandbox's own.
             (S::SETRLIMIT, one_of(0, &[g::RLIMIT_NOFILE])),
             (S::PRLIMIT64, vec![vec![is(0, 0), is(1, g::RLIMIT_NOFILE)], vec![wide(2, u64::MAX, 0)]]),
-            // Space beyond the end of a file does not count against the limit on its size.
-            (S::FALLOCATE, vec![vec![wide(3, !(LARGEST_FILE - 1), 0)], vec![wide(3, 1 << 63, 1 << 63)]]),
+            (S::FALLOCATE, allocation_rules()),
         ];
         rules.extend(restricted.map(|(call, rules)| (call.0, rules)));
         Self { rules, key }
@@ -147,6 +146,22 @@ impl Policy {
     }
 }
 
+/// Space beyond the end of a file does not count against the limit on its size, so the range must end within
+/// that limit. A filter cannot add.
+fn allocation_rules() -> Vec<Vec<Test>> {
+    let (mode, offset, length) = (1, 2, 3);
+    let below = |argument, limit: u64| Test { argument, mask: !(limit - 1), value: 0 };
+    let negative = |argument| Test { argument, mask: 1 << 63, value: 1 << 63 };
+    vec![
+        // This mode extends the file, so the kernel applies the limit.
+        vec![is(mode, 0), below(length, LARGEST_FILE)],
+        vec![below(offset, 1), below(length, LARGEST_FILE)],
+        vec![below(offset, LARGEST_FILE / 2), below(length, LARGEST_FILE / 2)],
+        vec![negative(offset)],
+        vec![negative(length)],
+    ]
+}
+
 /// For a call whose argument `mode` is followed by a device number.
 fn node_rules(mode: u8) -> Vec<Vec<Test>> {
     let device = mode + 1;
@@ -163,6 +178,17 @@ fn node_rules(mode: u8) -> Vec<Vec<Test>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_space_is_allocated_beyond_the_largest_file() {
+        let policy = Policy::new(1);
+        let admits = |offset: u64, length: u64| {
+            let mode = libc::FALLOC_FL_KEEP_SIZE as u64;
+            policy.admit(S::FALLOCATE, [3, mode, offset << 20, length << 20, 0, 0]).is_some()
+        };
+        assert!(admits(0, 63) && admits(31, 31));
+        assert!(!admits(0, 64) && !admits(48, 48) && !admits(96, 1));
+    }
 
     #[test]
     fn the_only_devices_are_harmless_or_have_no_driver() {

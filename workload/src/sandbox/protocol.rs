@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Executable;
 
+/// A library, with the functions that must be found in it and the start of any error about it.
+pub(crate) type Wanted = (OsString, Vec<(String, super::Refusal)>, String);
+
 /// The first request. The answer is a `Result<(), String>`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Setup {
     /// What becomes the root, unless a new tmpfs does.
     pub root: Option<OsString>,
-    /// Each library, with the functions that must be found in it and the start of any error about it.
-    pub libraries: Vec<(OsString, Vec<String>, String)>,
+    pub libraries: Vec<Wanted>,
 }
 
 /// Every later request. The answer is a `Result<Vec<Execution>, String>`.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use explore::robust::{Assignment, Association, Cause, Method, Outcome, Study, Subject, Transition, Trial};
 use pipeline::Run;
 use report::robust as out;
+use workload::executable::Callee;
 
 pub fn gather(
     studies: &[(&Subject, Study)],
@@ -19,6 +20,17 @@ pub fn gather(
         (run.broken_invariant.is_some(), "the model broke an invariant; report this as a bug in kverdict"),
         (cases.all(|(_, trial)| trial.outcome == Outcome::Skipped), "no call was made"),
     ];
+    // Exceptional values prove nothing about a call that turns all values away.
+    let untested = studies
+        .iter()
+        .filter(|(_, study)| matches!(study.valid.outcome, Outcome::ErrorCode | Outcome::Skipped))
+        .map(|(subject, study)| {
+            format!(
+                "{} did not succeed with its valid values: {}",
+                subject.signature.name,
+                words(&study.valid)
+            )
+        });
     out::Findings {
         kernel: run.kernel,
         method: match method {
@@ -26,7 +38,12 @@ pub fn gather(
             Method::Audit => "audit",
             Method::Exhaustive => "exhaustive",
         },
-        doubts: doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt.into()).collect(),
+        doubts: doubts
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, doubt)| doubt.into())
+            .chain(untested)
+            .collect(),
         calls: studies.iter().map(|(subject, study)| call(subject, study)).collect(),
     }
 }
@@ -44,6 +61,7 @@ fn call(subject: &Subject, study: &Study) -> out::Call {
     out::Call {
         name: subject.signature.name.clone(),
         group: subject.signature.group.clone(),
+        is_function: matches!(subject.signature.callee, Callee::Function(_)),
         cases: study.cases.len() as u64,
         product: subject.product(),
         reruns: study.reruns as u64,
@@ -114,12 +132,18 @@ fn failure(subject: &Subject, cause: &Cause) -> out::Failure {
         };
         transitions.entry(transition).or_insert_with(first).count += 1;
     }
+    let ending = |(case, trial): &(Vec<usize>, Trial)| out::Ending {
+        outcome: trial.outcome.name(),
+        detail: trial.detail.clone(),
+        example: subject.label(case),
+    };
     out::Failure {
         dimension: cause.values.len(),
         cause: named(&cause.values),
         label: subject.assignment_label(&cause.values),
         outcome: cause.trial.outcome.name(),
         detail: cause.trial.detail.clone(),
+        other_endings: cause.other_endings.iter().map(ending).collect(),
         count: cause.cases.len() as u64,
         transitions: transitions.into_values().collect(),
         reproducer: subject.program(&cause.smallest).map(|program| program.to_string()).unwrap_or_default(),

@@ -2,7 +2,8 @@
 
 mod findings;
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -11,6 +12,7 @@ use explore::{Runner, RunnerOptions};
 use indicatif::{ProgressBar, ProgressStyle};
 use pipeline::Audience;
 use report::robust::{Format, Verdict};
+use trace::text::Escaped;
 
 use crate::input::read_text;
 use crate::output::{Output, Stream, refuse_overwriting};
@@ -80,6 +82,7 @@ pub fn run(options: &Options) -> Result<Status> {
         &inputs,
         &[&options.output, &options.emit_guards, &options.sandbox.save].map(Option::as_deref),
     )?;
+    options.emit_guards.as_deref().map(refuse_foreign).transpose()?;
     let open = |path| Output::open(path, Stream::Stdout, Audience::Usual);
     let output = open(options.output.as_deref())?;
     if options.list {
@@ -114,7 +117,8 @@ pub fn run(options: &Options) -> Result<Status> {
     let findings = findings::gather(&studies, method, runner.finish()?, studies.len() < subjects.len());
     let reported = output.deliver(|out| findings.write(out, options.format.into()));
     if let Some(file) = guards_file {
-        let guards = Guards::against(studies.iter().map(|(subject, study)| (*subject, study)));
+        let guards =
+            Guards::against(studies.iter().map(|(subject, study)| (*subject, study)), &catalogue.libraries);
         guards.left_out.iter().for_each(|cause| log::warn!("there is no guard for {cause}"));
         file.deliver(|out| out.write_all(guards.source.as_bytes()))?;
     }
@@ -142,6 +146,21 @@ pub fn read_catalogue(paths: &[PathBuf]) -> Result<Catalogue> {
     Ok(Catalogue::new(&paths.iter().map(read).collect::<Result<Vec<_>>>()?)?)
 }
 
+/// Guards replace only earlier guards, since a C file is most likely someone's work.
+fn refuse_foreign(path: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    if path != "-" && path.is_file() {
+        File::open(path)
+            .and_then(|file| file.take(Guards::MARK.len() as u64).read_to_end(&mut start))
+            .map_err(|cause| anyhow!("cannot read {path:?}: {cause}; choose another name for the guards"))?;
+    }
+    ensure!(
+        start.is_empty() || start == Guards::MARK.as_bytes(),
+        "{path:?} exists, and kverdict did not write it; remove it, or choose another name for the guards"
+    );
+    Ok(())
+}
+
 /// The dynamic linker parts the names in `LD_PRELOAD` at spaces and colons.
 fn preloadable(path: &Path) -> Result<PathBuf> {
     let found = path
@@ -154,7 +173,7 @@ fn preloadable(path: &Path) -> Result<PathBuf> {
 
 fn list(out: &mut impl Write, subject: &Subject, method: Method) -> std::io::Result<()> {
     let (signature, cases, product) = (&subject.signature, subject.most_cases(method), subject.product());
-    writeln!(out, "{} ({}): {cases} of {product}", signature.name, signature.group)?;
+    writeln!(out, "{} ({}): {cases} of {product}", signature.name, Escaped(signature.group.as_bytes()))?;
     for index in subject.groups(method).into_iter().flatten() {
         let names: Vec<_> = subject.pools[index].iter().map(|choice| &*choice.name).collect();
         writeln!(out, "  {}: {}", subject.parameter(index), names.join(", "))?;

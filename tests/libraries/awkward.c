@@ -16,7 +16,7 @@ int pick(const char *text, int index)
 {
 	if (text && !*text)
 		return 0;
-	if (index == 1)
+	if (index)
 		abort();
 	return 1;
 }

@@ -119,6 +119,15 @@ fn conditions(
     if cause.values.is_empty() {
         return Err("it fails whatever its arguments are".into());
     }
+    let looks_like = |case: &[usize], &(index, value): &(usize, usize)| {
+        let test =
+            |at: usize| recognise(&subject.pools[index][at], &subject.signature.parameters[index].kind);
+        case[index] == value || test(value).is_some_and(|own| Some(own) == test(case[index]))
+    };
+    if let Some(case) = study.completed.iter().find(|case| cause.values.iter().all(|it| looks_like(case, it)))
+    {
+        return Err(format!("C cannot tell it from ({}), which succeeds", subject.label(case)));
+    }
     let constants =
         (0..subject.pools.len()).filter(|&index| subject.pools[index].iter().all(|it| it.name == "constant"));
     let values = cause.values.iter().copied().filter(|&(index, _)| span.is_none_or(|span| !span.has(index)));
@@ -126,7 +135,7 @@ fn conditions(
     constants.map(|index| (index, 0)).chain(values).map(condition).collect()
 }
 
-/// Holds for one value of a parameter, and for no other with which the call succeeded.
+/// Holds for one value of a parameter, and for no other with which the call succeeded that has another test.
 ///
 /// A `guard` may be as wide as "any readable string". Narrower ones are those of a number or of literal
 /// bytes, and those that come later among the values.
@@ -140,8 +149,7 @@ fn tell_apart(subject: &Subject, study: &Study, index: usize, value: usize) -> R
     let mut condition = own.clone();
     for other in study.completed.iter().map(|case| case[index]).filter(|&other| other != value).unique() {
         if test(other).is_ok_and(|theirs| theirs == own) {
-            let (one, other) = (&pool[value].name, &pool[other].name);
-            return Err(format!("C cannot tell `{one}` from `{other}`, with which the call succeeds"));
+            continue;
         }
         if pool[value].guard.is_some() && (other > value || pool[other].guard.is_none()) {
             let _ = write!(condition, " && !({})", test(other)?);

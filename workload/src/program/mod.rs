@@ -1,5 +1,6 @@
 //! Programs: calls with their arguments, and syzkaller's text form of them.
 
+mod errnos;
 mod layout;
 mod parse;
 mod print;
@@ -119,12 +120,9 @@ impl Call {
         Self { signature: signature.clone(), result: None, arguments, is_async: false, comment: None }
     }
 
-    /// The errno's name, if the comment is just that: `# ENOENT`.
+    /// The errno's name, if the comment starts with one: `# ENOENT`, `# ENOENT: it is gone`.
     pub fn expected_error(&self) -> Option<&str> {
-        let is_name = |rest: &str| {
-            rest.len() > 1 && rest.bytes().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit())
-        };
-        self.comment.as_deref().filter(|comment| comment.strip_prefix('E').is_some_and(is_name))
+        errnos::canonical(self.comment.as_deref()?.split(|letter: char| !letter.is_alphanumeric()).next()?)
     }
 }
 

@@ -250,7 +250,11 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             ) => reason,
             _ => return,
         };
-        if outcome_of(operation) == Outcome::Succeeded {
+        // A filesystem that lacks a flag of `renameat2` refuses it before doing anything.
+        let lacks_flag = reason == Reason::FilesystemFeature
+            && operation.call.syscall == trace::Syscall::RENAMEAT2
+            && outcome_of(operation) == Outcome::Failed(model::Errno::EINVAL);
+        if outcome_of(operation) == Outcome::Succeeded || lacks_flag {
             return;
         }
         let (_, footprint) = self.on_trial(|this| {

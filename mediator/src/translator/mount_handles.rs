@@ -78,11 +78,14 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             flags(linux::MOVE_MOUNT_T_SYMLINKS, linux::MOVE_MOUNT_T_EMPTY_PATH),
         );
         self.set_up(Setup::Mounts(match (source, point) {
-            (Some(source), Some(point)) => MountChange::Move { mount: source.mount, point },
+            (Some(source), Some(point)) => MountChange::Move { mount: source.mount, point, name: None },
             (Some(source), None) => MountChange::Unmount(source.mount),
-            (None, Some(point)) => {
-                MountChange::Bind { source: Place::unknown(Reason::MountChange), point, recursive: false }
-            }
+            (None, Some(point)) => MountChange::Bind {
+                source: Place::unknown(Reason::MountChange),
+                point,
+                name: None,
+                recursive: false,
+            },
             (None, None) => return,
         }));
     }

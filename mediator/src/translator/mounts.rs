@@ -3,11 +3,14 @@
 use bstr::ByteSlice;
 use linux_raw_sys::general as linux;
 use model::events::{MountChange, Propagation, Setup};
-use model::{AtFlags, Attributes, Group, InodeFlags, Kind, Mode, MountFlags, Place, Reason, Standing, User};
+use model::{
+    AtFlags, Attributes, Entry, File, Group, InodeFlags, Kind, Mode, MountFlags, Name, Place, Reason,
+    Standing, User,
+};
 use trace::{Arg, Environment, MountOptions};
 
 use super::dispatch::Args;
-use super::files::{PathAt, Target};
+use super::files::{Found, PathAt, Target};
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
 use crate::order::Reach;
@@ -23,12 +26,16 @@ impl Options<'_> {
         self.0.unwrap_or_default().split(|&byte| byte == b',')
     }
 
+    /// As `kstrtouint` reads it: with the radix 0, a prefix decides.
     fn number(&self, key: &[u8], radix: u32) -> Option<u32> {
-        u32::from_str_radix(
-            self.all().filter_map(|option| option.strip_prefix(key)).last()?.to_str().ok()?,
-            radix,
-        )
-        .ok()
+        let text = self.all().filter_map(|option| option.strip_prefix(key)).last()?.to_str().ok()?;
+        let (digits, radix) = match (radix, text.strip_prefix('+').unwrap_or(text).as_bytes()) {
+            (0, [b'0', b'x' | b'X', digits @ ..]) => (digits.to_str().ok()?, 16),
+            (0, [b'0', ..]) => (text, 8),
+            (0, _) => (text, 10),
+            _ => (text, radix),
+        };
+        u32::from_str_radix(digits, radix).ok()
     }
 
     fn read_only(&self, flag: bool) -> bool {
@@ -44,9 +51,22 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         path: PathAt<'_>,
         flags: AtFlags,
     ) -> Option<Place> {
-        let place = self.find(on, Target::Path(path, flags)).place;
+        self.mount_point(on, path, flags).map(|(place, _)| place)
+    }
+
+    /// The same, with the directory and name of a file that may have other names.
+    pub(super) fn mount_point(
+        &mut self,
+        on: &Occasion<'_>,
+        path: PathAt<'_>,
+        flags: AtFlags,
+    ) -> Option<(Place, Option<(File, Name)>)> {
+        let Found { place, at, .. } = self.find(on, Target::Path(path, flags));
+        let is_named = at.parent.mount == place.mount
+            && self.machine().inode(place.file).kind.is_ok_and(|kind| kind != Kind::Directory)
+            && self.machine().entry(at.parent.file, at.name) == Entry::File(place.file);
         match place.file.known().and(place.mount.known()) {
-            Ok(_) => return Some(place),
+            Ok(_) => return Some((place, is_named.then_some((at.parent.file, at.name)))),
             // Nothing is judged there in any case.
             Err(Reason::PseudoFilesystem | Reason::MountChange) => {}
             Err(_) => self.lose_mounts(on),
@@ -61,7 +81,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             if bits & linux::MS_MGC_MSK == linux::MS_MGC_VAL { bits & !linux::MS_MGC_MSK } else { bits };
         let (has, flags) = (|flag: u32| bits & flag != 0, MountFlags::from_bits_truncate(bits));
         let options = Options(if *a.get(4) == Arg::Null { Some(b"") } else { a.bytes(4) });
-        let Some(point) = self.mount_place(on, a.path(1), AtFlags::empty()) else { return };
+        let Some((point, name)) = self.mount_point(on, a.path(1), AtFlags::empty()) else { return };
         let (mount, recursive) = (point.mount, has(linux::MS_REC));
 
         // The order of these tests is that of `path_mount`.
@@ -72,14 +92,17 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             MountChange::Bind {
                 source: self.find(on, Target::Path(a.path(0), AtFlags::empty())).place,
                 point,
+                name,
                 recursive,
             }
         } else if let Some(propagation) = propagation(bits) {
             MountChange::Propagate { mount, propagation, recursive }
         } else if has(linux::MS_MOVE) {
             match self.mount_place(on, a.path(0), AtFlags::empty()) {
-                Some(source) => MountChange::Move { mount: source.mount, point },
-                None => MountChange::Bind { source: Place::unknown(Reason::MountChange), point, recursive },
+                Some(source) => MountChange::Move { mount: source.mount, point, name },
+                None => {
+                    MountChange::Bind { source: Place::unknown(Reason::MountChange), point, name, recursive }
+                }
             }
         } else {
             self.new_filesystem(on, a.bytes(2).unwrap_or_default(), &options, point, flags)
@@ -124,7 +147,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if empty {
             let id = |key, own: fn(&model::Credentials) -> u32| {
                 plain
-                    .map(|plain| options.number(key, 10).filter(|_| kind == "tmpfs").unwrap_or(own(plain)))
+                    .map(|plain| options.number(key, 0).filter(|_| kind == "tmpfs").unwrap_or(own(plain)))
                     .ok_or(Reason::UserNamespace)
             };
             let attributes = Attributes {

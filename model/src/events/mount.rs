@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Cell, File, Known, Machine, Mount, MountFlags, MountState, Namespace, Place, Proc, Reason, Truth,
+    Cell, File, Known, Machine, Mount, MountFlags, MountState, Name, Namespace, Place, Proc, Reason, Truth,
 };
 
 /// How a mount passes on, and takes on, the mounts made on it.
@@ -37,6 +37,8 @@ pub enum MountChange {
         source: Place,
         /// Where.
         point: Place,
+        /// Which name of it, if it is known to be a file that may have several.
+        name: Option<(File, Name)>,
         /// With the mounts below it.
         recursive: bool,
     },
@@ -62,6 +64,8 @@ pub enum MountChange {
         mount: Mount,
         /// Where to.
         point: Place,
+        /// Which name of it, if it is known to be a file that may have several.
+        name: Option<(File, Name)>,
     },
     /// Changes a mount's options.
     Remount {
@@ -109,11 +113,11 @@ impl Machine {
         match change {
             MountChange::New { root, point, flags } => {
                 let mount = self.add_mount(MountState::new(root, flags));
-                self.graft(mount, point);
+                self.graft(mount, point, None);
             }
-            MountChange::Bind { source, point, recursive } => {
+            MountChange::Bind { source, point, name, recursive } => {
                 let mount = self.copy_for_bind(source, recursive);
-                self.graft(mount, point);
+                self.graft(mount, point, name);
             }
             MountChange::Copy { source, recursive } => _ = self.copy_for_bind(source, recursive),
             MountChange::SetFlags { mount, flags, recursive } => {
@@ -124,9 +128,9 @@ impl Machine {
                     });
                 }
             }
-            MountChange::Move { mount, point } => {
+            MountChange::Move { mount, point, name } => {
                 self.detach(mount);
-                self.graft(mount, point);
+                self.graft(mount, point, name);
             }
             MountChange::Remount { mount, flags, read_only } => {
                 self.change_mount(mount, |state| state.flags = flags);
@@ -179,8 +183,10 @@ impl Machine {
     }
 
     /// Puts a tree of mounts on top of what is at a place.
-    fn graft(&mut self, mount: Mount, point: Place) {
-        let point = self.uncover(point);
+    fn graft(&mut self, mount: Mount, point: Place, name: Option<(File, Name)>) {
+        // The walk that found the name has seen that nothing covers it.
+        let point = if name.is_some() { point } else { self.uncover(point) };
+        self.change_mount(mount, |state| state.name = name);
         if self.mount_tree(mount).contains(&point.mount) {
             return self.forget(Cell::Mount(mount), Reason::MountChange);
         }

@@ -23,7 +23,7 @@ pub(super) fn may_delete(machine: &Machine, proc: Proc, at: &Reached, guards: &m
         cap_fowner = caller.has(Capabilities::FOWNER),
     } => !sticky | owns_file | owns_directory | cap_fowner));
     guards.require(not_frozen(machine, file));
-    let covered = machine.is_mountpoint(machine.task(proc).namespace, file);
+    let covered = machine.is_mountpoint(machine.task(proc).namespace, file, (at.parent.file, at.name));
     guards.require(guard!(
         not_a_mountpoint,
         EBUSY,

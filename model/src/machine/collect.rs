@@ -83,6 +83,7 @@ impl Machine {
                 let state = &self.mounts[mount];
                 held.extend(state.children.iter().map(|child| child.1).chain(state.point.map(|at| at.mount)));
                 files.extend(state.point.map(|point| point.file).into_iter().chain([state.root]));
+                files.extend(state.name.map(|name| name.0));
             }
         }
         self.mounts.retain(&mounts);

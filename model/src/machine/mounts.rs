@@ -1,8 +1,8 @@
 //! Filesystems, and the trees of mounts that show them.
 
-use super::{Cell, Machine, Standing};
+use super::{Cell, Entry, Machine, Standing};
 use crate::entity::Entity;
-use crate::{File, Filesystem, Known, Mount, MountFlags, Namespace, PeerGroup, Place, Reason, Truth};
+use crate::{File, Filesystem, Known, Mount, MountFlags, Name, Namespace, PeerGroup, Place, Reason, Truth};
 
 /// Who decides what a filesystem holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,8 @@ pub struct MountState {
     pub root: File,
     /// The place that it covers.
     pub point: Option<Place>,
+    /// The directory and name that it covers, if that is known and the file may have other names.
+    pub name: Option<(File, Name)>,
     /// The mounts on it, by the file that each covers.
     pub children: Vec<(File, Mount)>,
     /// Its namespace, until it is unmounted.
@@ -95,6 +97,7 @@ impl MountState {
         Self {
             root,
             point: None,
+            name: None,
             children: Vec::new(),
             namespace: None,
             flags,
@@ -229,6 +232,26 @@ impl Machine {
         tree
     }
 
+    /// Whether a mount on a file is on this name of it. The kernel mounts on a dentry, and not on an inode.
+    fn covers_name(&self, mount: Mount, file: File, name: (File, Name)) -> bool {
+        let is_another = |own: (File, Name)| own != name && self.entry(own.0, own.1) == Entry::File(file);
+        !self.mounts[mount].name.is_some_and(is_another)
+    }
+
+    /// The top of what is mounted on the entry of a directory that leads to `file`, or else that file.
+    #[inline]
+    pub(crate) fn uncover_entry(&self, directory: Place, name: Name, file: File) -> Place {
+        let place = directory.with(file);
+        if !self.files[file].mountpoint || self.mount(place.mount).doubt.is_some() {
+            return self.uncover(place);
+        }
+        let covers = |child: &&(File, Mount)| {
+            child.0 == file && self.covers_name(child.1, file, (directory.file, name))
+        };
+        let child = self.mount(place.mount).children.iter().rfind(covers);
+        child.map_or(place, |&(_, mount)| self.uncover(Place { mount, file: self.mounts[mount].root }))
+    }
+
     /// The top of what is mounted on a place, or the place itself.
     #[inline]
     pub fn uncover(&self, mut place: Place) -> Place {
@@ -252,7 +275,7 @@ impl Machine {
     }
 
     /// Whether something is mounted on a file in a namespace (`is_local_mountpoint`).
-    pub(crate) fn is_mountpoint(&self, namespace: Known<Namespace>, file: File) -> Truth {
+    pub(crate) fn is_mountpoint(&self, namespace: Known<Namespace>, file: File, name: (File, Name)) -> Truth {
         if let Err(reason) = file.known() {
             return Truth::unknown(reason);
         }
@@ -260,10 +283,13 @@ impl Machine {
             return Truth::FALSE;
         }
         let covering = self.mounts().filter(|(_, state)| state.point.is_some_and(|point| point.file == file));
-        covering.fold(Truth::FALSE, |found, (mount, _)| {
-            let state = self.mount(mount);
-            let local = Truth::from(namespace.map(|namespace| state.namespace == Some(namespace)));
-            found | (local & state.doubt.map_or(Truth::TRUE, Truth::unknown))
-        })
+        covering.filter(|&(mount, _)| self.covers_name(mount, file, name)).fold(
+            Truth::FALSE,
+            |found, (mount, _)| {
+                let state = self.mount(mount);
+                let local = Truth::from(namespace.map(|namespace| state.namespace == Some(namespace)));
+                found | (local & state.doubt.map_or(Truth::TRUE, Truth::unknown))
+            },
+        )
     }
 }

@@ -250,7 +250,9 @@ impl<'a> Walker<'a> {
                 return Ok(None);
             }
             Entry::File(file) if last && self.walk.goal == Goal::Entry => return Ok(Some(here.with(file))),
-            Entry::File(file) => return self.cross(here, here.with(file)).map(Some),
+            Entry::File(file) => {
+                return self.arrive_on(here, machine.uncover_entry(here, name, file)).map(Some);
+            }
             Entry::Listed(_) => Reason::UnknownState,
             Entry::Unknown(reason) => reason,
         };
@@ -265,7 +267,11 @@ impl<'a> Walker<'a> {
     /// Goes on to the top of what is mounted on a place.
     #[inline]
     fn cross(&mut self, from: Place, to: Place) -> Result<Place, End> {
-        let top = self.machine.uncover(to);
+        self.arrive_on(from, self.machine.uncover(to))
+    }
+
+    #[inline]
+    fn arrive_on(&mut self, from: Place, top: Place) -> Result<Place, End> {
         top.file.known().map_err(End::Lost)?;
         self.leave_mount(from, top)?;
         Ok(top)

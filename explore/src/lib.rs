@@ -13,6 +13,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod edit;
+pub mod fuzz;
+pub mod generate;
+pub mod minimise;
+pub mod repro;
+pub mod reproducer;
 pub mod robust;
 mod runner;
 pub mod suite;

@@ -18,6 +18,7 @@ pub mod extract;
 mod lower;
 pub mod program;
 pub mod sandbox;
+mod standalone;
 mod text;
 
 pub use constants::Constants;

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ebpf;
+mod fuzz;
 mod guest;
 mod host;
 mod packages;
@@ -36,6 +37,8 @@ enum Task {
     Mutants,
     /// Measures kverdict beside strace, perf and bpftrace
     Bench(bench::Options),
+    /// Measures the fuzzer's coverage over time, under each of its signals
+    Fuzz(fuzz::Options),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -48,6 +51,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Pjdfstest => test::pjdfstest()?,
         Task::Mutants => test::mutants()?,
         Task::Bench(options) => bench::run(&options)?,
+        Task::Fuzz(options) => fuzz::run(&options)?,
     }
     Ok(ExitCode::SUCCESS)
 }

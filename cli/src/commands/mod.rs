@@ -4,11 +4,13 @@ mod check;
 mod coverage;
 mod diff;
 mod extract;
+mod fuzz;
 mod mediate;
 mod model;
 mod record;
 pub mod regress;
 mod replay;
+mod repro;
 pub mod robust;
 mod run;
 mod show;
@@ -58,6 +60,10 @@ pub enum Command {
     Regress(regress::Options),
     /// Record a command once and replay it exactly, with checkpoints and gdb
     Replay(replay::Options),
+    /// Search for violations with random programs, guided by the model
+    Fuzz(fuzz::Options),
+    /// Turn a violation in a trace into a minimal program
+    Repro(repro::Options),
 }
 
 impl Command {
@@ -72,6 +78,8 @@ impl Command {
             Self::Coverage(options) => coverage::run(&options),
             Self::Extract(options) => extract::run(&options),
             Self::Timing(command) => timing::run(&command),
+            Self::Fuzz(options) => fuzz::run(&options),
+            Self::Repro(options) => repro::run(&options),
             Self::Trace(options) => trace::run(&options),
             Self::Record(options) => record::run(&options),
             Self::Replay(options) => replay::run(&options),

@@ -1,0 +1,220 @@
+//! `kverdict fuzz`.
+
+use std::io::Write;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{panic, thread};
+
+use anyhow::{Context, Result, ensure};
+use explore::fuzz::{Directory, Finding, Fuzzer, Limits, Settings, Signal, Statistics};
+use explore::generate::Generator;
+use explore::{Runner, RunnerOptions};
+use indicatif::{ProgressBar, ProgressStyle};
+use pipeline::{Audience, Run};
+use report::check::{Findings, Violation, Waivers};
+use workload::Descriptions;
+use workload::description::Signature;
+
+use super::run::read_program;
+use crate::collector::{Collector, cause_of};
+use crate::output::{Output, Stream};
+use crate::reporting::ReportOptions;
+use crate::status::Status;
+use crate::target::parse_seconds;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Programs to start from, beside those of the corpus
+    #[arg(value_name = "PROGRAM.syz")]
+    programs: Vec<PathBuf>,
+
+    /// Keep programs here, and findings in its `findings`. A later run resumes from them
+    #[arg(long, value_name = "DIR")]
+    corpus: PathBuf,
+
+    /// Test the filesystem of DIR, in a new directory there that is removed afterwards. Otherwise a private tmpfs
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+
+    /// Stop after this long [default: at Ctrl-C]
+    #[arg(long, value_name = "SECS", value_parser = parse_seconds)]
+    duration: Option<Duration>,
+
+    /// Stop after this many programs
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZeroU64>,
+
+    /// Stop after this many findings
+    #[arg(long, value_name = "N")]
+    max_findings: Option<NonZeroUsize>,
+
+    /// Decides every random choice [default: a random one, which is printed]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+
+    /// What tells that a program did something new
+    #[arg(long, value_enum, default_value = "model")]
+    signal: SignalName,
+
+    /// How many sandboxes run at once
+    #[arg(short, long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: u16,
+
+    /// Also run programs with concurrent calls
+    #[arg(long)]
+    collide: bool,
+
+    /// Generate none of these calls. A name without `$` stands for its variants too
+    #[arg(long, value_name = "CALLS", value_delimiter = ',')]
+    disable: Vec<String>,
+
+    /// Never change the arguments of these calls
+    #[arg(long, value_name = "CALLS", value_delimiter = ',')]
+    no_mutate: Vec<String>,
+
+    /// A program has hung when none of its calls returns for this long
+    #[arg(long, value_name = "SECS", value_parser = parse_seconds, default_value = "2")]
+    timeout: Duration,
+
+    /// Write the status to FILE each second, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SignalName {
+    /// The model's events, guards and atoms, and the errno
+    Model,
+    /// The call and its errno
+    Errno,
+    /// Nothing: every program is generated anew
+    None,
+}
+
+pub fn run(options: &Options) -> Result<Status> {
+    let inputs: Vec<_> = options.programs.iter().map(PathBuf::as_path).collect();
+    let settings = settings(options)?;
+    let reporting = options.report.open(&inputs, &[options.stats.as_deref()], Stream::Stdout)?;
+    let stats =
+        options.stats.as_deref().map(|path| Output::open(Some(path), Stream::Stdout, Audience::Usual));
+    let (stats, seed, waivers) = (stats.transpose()?, settings.seed, reporting.waivers());
+    let is_waived = |violation: &mediator::Violation| waivers.cover(&cause_of(violation));
+    let fuzzer = Fuzzer::new(settings, reporting.collector(), &is_waived);
+    let run = work(options, &fuzzer, stats)?;
+    log::warn!("seed {seed}, {}", fuzzer.statistics());
+    let (found, collector) = fuzzer.finish()?;
+    let mut judged = collector.finish(run);
+    keep_only(&found, waivers, &mut judged.findings);
+    reporting.deliver(judged)
+}
+
+fn settings(options: &Options) -> Result<Settings> {
+    let descriptions = Descriptions::builtin();
+    let calls = descriptions.calls();
+    let names = |name: &String, call: &Signature| *name == call.name || name == call.base_name();
+    for name in options.disable.iter().chain(&options.no_mutate) {
+        ensure!(
+            calls.iter().any(|call| names(name, call)),
+            "the call {name:?} is not described; check its name"
+        );
+    }
+    let fixed = calls.iter().filter(|call| options.no_mutate.iter().any(|name| names(name, call)));
+    let is_enabled = |call: &Signature| !options.disable.iter().any(|name| names(name, call));
+    let generator = Generator::new(is_enabled, fixed.map(|call| call.name.clone()).collect());
+    let generator = generator.context("--disable leaves no call to generate")?;
+    let mut candidates: Vec<_> =
+        options.programs.iter().map(|path| read_program(descriptions, path)).collect::<Result<_>>()?;
+    let directory = Directory::open(&options.corpus)?;
+    for path in directory.programs()? {
+        candidates.extend(
+            read_program(descriptions, &path).inspect_err(|error| log::warn!("{error}; it is skipped")),
+        );
+    }
+    Ok(Settings {
+        signal: match options.signal {
+            SignalName::Model => Signal::Model,
+            SignalName::Errno => Signal::Errno,
+            SignalName::None => Signal::None,
+        },
+        seed: options.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+        collide: options.collide,
+        generator,
+        directory,
+        candidates,
+        limits: Limits {
+            duration: options.duration,
+            runs: options.runs.map(NonZeroU64::get),
+            findings: options.max_findings.map(NonZeroUsize::get),
+        },
+    })
+}
+
+/// Gives each job a thread and a sandbox, and shows their progress until all have ended.
+fn work(options: &Options, fuzzer: &Fuzzer<'_, Collector<'_>>, stats: Option<Output>) -> Result<Run> {
+    let (directory, patience) = (&options.dir, options.timeout);
+    let start =
+        || Runner::start(RunnerOptions { directory: directory.clone(), patience, ..Default::default() });
+    let job =
+        |progress: mpsc::Sender<Statistics>| fuzzer.work(start, |statistics| _ = progress.send(statistics));
+    let (sender, receiver) = mpsc::channel();
+    thread::scope(|scope| {
+        let senders = std::iter::repeat_n(sender, options.jobs.into());
+        let jobs: Vec<_> = senders.map(|sender| scope.spawn(move || job(sender))).collect();
+        let shown = show(&receiver, stats).inspect_err(|_| fuzzer.stop());
+        let mut total = Run::default();
+        let runs = jobs.into_iter().map(|job| job.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        for Run { kernel, cases, has_gaps, has_scopes, .. } in
+            runs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten()
+        {
+            // Hangs, refused calls and Ctrl-C are all in a fuzzer's ordinary course.
+            total.kernel = total.kernel.max(kernel);
+            (total.cases, total.has_gaps, total.has_scopes) =
+                (total.cases + cases, total.has_gaps | has_gaps, total.has_scopes | has_scopes);
+        }
+        shown.map(|()| total)
+    })
+}
+
+fn show(progress: &mpsc::Receiver<Statistics>, mut stats: Option<Output>) -> Result<()> {
+    let line = ProgressBar::no_length().with_style(ProgressStyle::with_template("{wide_msg}")?);
+    let mut write = |statistics: Statistics| -> Result<()> {
+        let Some(file) = &mut stats else { return Ok(()) };
+        file.write(|out| writeln!(out, "{}", serde_json::json!(statistics)))?;
+        Ok(file.commit()?)
+    };
+    let (mut due, mut unwritten) = (0.0, None);
+    for statistics in progress {
+        line.set_message(statistics.to_string());
+        unwritten = Some(statistics);
+        if statistics.seconds >= due {
+            due = statistics.seconds.floor() + 1.0;
+            unwritten.take().map(&mut write).transpose()?;
+        }
+    }
+    line.finish_and_clear();
+    unwritten.map_or(Ok(()), write)
+}
+
+/// Puts one violation for each finding in place of the many that led to it. Waived ones stay, to be counted.
+fn keep_only(found: &[Finding], waivers: &Waivers, findings: &mut Findings) {
+    findings.causes.retain(|cause, _| waivers.cover(cause));
+    for Finding { reproducer, path, standing, .. } in found {
+        let (shown, calls) = (&reproducer.violation, reproducer.program.calls().iter());
+        let lines = calls.map(|call| format!("call    {call:.200}", call = call.to_string()));
+        let violation = Violation {
+            seq: shown.seq.0,
+            case: Some(path.display().to_string()),
+            case_call: reproducer.case.call_of(shown.seq).map(|index| index + 1),
+            message: shown.headline.clone(),
+            call: None,
+            rule: shown.meaning.into(),
+            state: lines.chain([format!("program {}", standing.note())]).collect(),
+        };
+        findings.add(cause_of(shown), violation);
+    }
+}

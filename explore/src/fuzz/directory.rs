@@ -1,0 +1,63 @@
+//! The corpus directory. Each file appears whole or not at all, so the fuzzer can be killed at any moment.
+
+use std::hash::BuildHasher;
+use std::path::{Path, PathBuf};
+use std::{fs, io, process};
+
+use rustc_hash::FxBuildHasher;
+use workload::Program;
+
+use super::Error;
+use crate::reproducer::{Reproducer, fault_of};
+
+const FINDINGS: &str = "findings";
+
+/// Where a fuzzer keeps its programs and its findings.
+pub struct Directory(PathBuf);
+
+impl Directory {
+    /// Makes it if it is missing.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        fs::create_dir_all(path.join(FINDINGS)).map_err(failed(path))?;
+        Ok(Self(path.into()))
+    }
+
+    /// The `.syz` files of the corpus and then those of the findings, each in the order of their names.
+    pub fn programs(&self) -> Result<Vec<PathBuf>, Error> {
+        let mut all = Vec::new();
+        for directory in [self.0.clone(), self.0.join(FINDINGS)] {
+            let paths =
+                fs::read_dir(&directory).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+            let mut paths: Vec<PathBuf> = paths.map_err(failed(&directory))?;
+            paths.retain(|path| {
+                path.extension().is_some_and(|extension| extension == "syz") && path.is_file()
+            });
+            paths.sort();
+            all.append(&mut paths);
+        }
+        Ok(all)
+    }
+
+    pub(super) fn save_program(&self, program: &Program) -> Result<(), Error> {
+        let text = program.to_string();
+        replace(&self.0.join(format!("{:016x}.syz", FxBuildHasher.hash_one(&text))), &text)
+    }
+
+    /// Gives the path of the program. The C source is beside it.
+    pub(super) fn save_finding(&self, reproducer: &Reproducer, note: &str) -> Result<PathBuf, Error> {
+        let (event, guard) = fault_of(&reproducer.violation);
+        let path = self.0.join(FINDINGS).join(format!("{event}-{guard}.syz"));
+        replace(&path, &reproducer.annotated(note).to_string())?;
+        reproducer.to_c(note).map(|source| replace(&path.with_extension("c"), &source)).transpose()?;
+        Ok(path)
+    }
+}
+
+fn replace(path: &Path, text: &str) -> Result<(), Error> {
+    let partial = path.with_file_name(format!(".partial-{}", process::id()));
+    fs::write(&partial, text).and_then(|()| fs::rename(&partial, path)).map_err(failed(path))
+}
+
+fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Corpus { path: path.into(), cause }
+}

@@ -1,0 +1,156 @@
+//! From a violation to a confirmed, minimal reproducer: one for each event and guard.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+
+use mediator::Violation;
+use trace::Case;
+use workload::Program;
+
+use super::Error;
+use super::directory::Directory;
+use crate::minimise::{Effort, Minimiser};
+use crate::reproducer::{Fault, Reproducer, fault_of};
+
+/// How often a program is run again to confirm a violation, if it is concurrent and if it is not.
+const RERUNS_OF_RACE: u32 = 30;
+const RERUNS: u32 = 3;
+
+/// How many programs may fail to confirm one fault before the fuzzer stops trying.
+const MOST_PROGRAMS: u32 = 5;
+
+/// How far a finding has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It was seen, and has not been seen again from the same program.
+    Unconfirmed,
+    /// It was seen again, and the program is not yet minimal.
+    Confirmed,
+    /// Nothing more can be taken out of the program.
+    Minimal,
+}
+
+impl Standing {
+    /// What a reader of the program should know.
+    pub fn note(self) -> &'static str {
+        match self {
+            Self::Unconfirmed => "It showed this once, and no rerun has confirmed it.",
+            Self::Confirmed => "It is confirmed, and not minimised.",
+            Self::Minimal => "It is confirmed and minimised.",
+        }
+    }
+}
+
+/// A fault, with the best program so far that shows it.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The program, and what it shows.
+    pub reproducer: Reproducer,
+    /// Where it is saved.
+    pub path: PathBuf,
+    /// How far it has come.
+    pub standing: Standing,
+    programs_tried: u32,
+    is_open: bool,
+}
+
+/// The work on one finding.
+pub(super) struct Inquiry {
+    fault: Fault,
+    stage: Stage,
+}
+
+enum Stage {
+    Confirm { reruns: u32 },
+    Minimise(Minimiser),
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub all: BTreeMap<Fault, Finding>,
+    waiting: VecDeque<Inquiry>,
+}
+
+impl Findings {
+    /// Takes up a violation, unless its fault is known. It is saved at once, in case the kernel does not survive a rerun.
+    pub fn note(
+        &mut self,
+        program: &Program,
+        violation: &Violation,
+        case: &Case,
+        directory: &Directory,
+    ) -> Result<(), Error> {
+        let fault = fault_of(violation);
+        let programs_tried = match self.all.get(&fault) {
+            None => 0,
+            Some(known) if known.is_open || known.standing != Standing::Unconfirmed => return Ok(()),
+            Some(known) if known.programs_tried == MOST_PROGRAMS => return Ok(()),
+            Some(known) => known.programs_tried,
+        };
+        let reproducer =
+            Reproducer { program: program.clone(), violation: violation.clone(), case: case.clone() };
+        let standing = Standing::Unconfirmed;
+        let path = directory.save_finding(&reproducer, standing.note())?;
+        self.all.insert(
+            fault,
+            Finding { reproducer, path, standing, programs_tried: programs_tried + 1, is_open: true },
+        );
+        let reruns = if program.calls().iter().any(|call| call.is_async) { RERUNS_OF_RACE } else { RERUNS };
+        self.waiting.push_back(Inquiry { fault, stage: Stage::Confirm { reruns } });
+        Ok(())
+    }
+
+    /// The next program that a waiting inquiry needs to have run.
+    pub fn next(&mut self, directory: &Directory) -> Result<Option<(Program, Inquiry)>, Error> {
+        while let Some(mut inquiry) = self.waiting.pop_front() {
+            let Some(finding) = self.all.get_mut(&inquiry.fault) else { continue };
+            let program = match &mut inquiry.stage {
+                Stage::Confirm { reruns } => (*reruns > 0).then(|| finding.reproducer.program.clone()),
+                Stage::Minimise(minimiser) => minimiser.candidate(),
+            };
+            if let Some(program) = program {
+                return Ok(Some((program, inquiry)));
+            }
+            finding.is_open = false;
+            if let Stage::Minimise(minimiser) = inquiry.stage {
+                (finding.reproducer.program, finding.standing) = (minimiser.finish(), Standing::Minimal);
+                directory.save_finding(&finding.reproducer, finding.standing.note())?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes the result of a program from [`Self::next`].
+    pub fn advance(
+        &mut self,
+        mut inquiry: Inquiry,
+        program: &Program,
+        violation: Option<&Violation>,
+        case: &Case,
+    ) {
+        let Some(finding) = self.all.get_mut(&inquiry.fault) else { return };
+        let shown = violation.filter(|violation| fault_of(violation) == inquiry.fault);
+        match (&mut inquiry.stage, shown) {
+            (Stage::Confirm { reruns }, None) => *reruns -= 1,
+            (Stage::Minimise(minimiser), None) => minimiser.reject(),
+            (Stage::Minimise(minimiser), Some(_)) => minimiser.accept(program.clone()),
+            (Stage::Confirm { .. }, Some(_)) => {
+                inquiry.stage = Stage::Minimise(Minimiser::new(program.clone(), Effort::Thorough));
+                finding.standing = Standing::Confirmed;
+            }
+        }
+        if let Some(violation) = shown {
+            finding.reproducer =
+                Reproducer { program: program.clone(), violation: violation.clone(), case: case.clone() };
+        }
+        self.waiting.push_back(inquiry);
+    }
+
+    /// Saves how far the open inquiries have come.
+    pub fn abandon(&mut self, directory: &Directory) -> Result<(), Error> {
+        let mut open = self.all.values().filter(|finding| finding.is_open);
+        open.try_for_each(|finding| {
+            directory.save_finding(&finding.reproducer, finding.standing.note()).map(drop)
+        })
+    }
+}

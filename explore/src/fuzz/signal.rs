@@ -1,0 +1,184 @@
+//! What tells the fuzzer that a call did something new.
+
+use std::hash::{BuildHasher, Hash};
+
+use mediator::{Judgement, Step, Violation};
+use model::{Check, Outcome, WALK};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use trace::{CallResult, Case};
+use workload::program::{Call, Value};
+
+use crate::At;
+use crate::reproducer::violation_of;
+
+/// Which signal guides the fuzzer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// The model's event, with the values of its guards and atoms, and the errno.
+    Model,
+    /// The call and its errno.
+    Errno,
+    /// None: every program is generated anew.
+    None,
+}
+
+/// One thing that a call did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Feature {
+    /// A guard of an event had a value.
+    Guard(u64),
+    /// Any finer difference.
+    Detail(u64),
+}
+
+/// What one run of a program showed.
+#[derive(Default)]
+pub(super) struct Observation {
+    /// The features of each call.
+    pub features: Vec<Vec<Feature>>,
+    /// The first one. Any after it may be its echoes, and a fault of their own shows first in some other program.
+    pub violation: Option<Violation>,
+}
+
+/// Turns the steps of a batch into observations.
+pub(super) struct Observer {
+    signal: Signal,
+    pub observations: Vec<Observation>,
+    /// Each guard that was seen with each value, whatever the signal.
+    pub guards: FxHashSet<u64>,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+fn guard_value(event: &str, guard: &str, value: bool) -> u64 {
+    hash((event, guard, value))
+}
+
+/// What there is to cover, as [`model::Coverage`] counts guards: each true and false, but a check on a result only true.
+pub(super) fn obligations() -> FxHashSet<u64> {
+    let events = model::catalogue();
+    let guards = events.iter().flat_map(|event| event.guards.iter().map(|guard| (event.name, guard)));
+    let values = guards.flat_map(|(event, guard)| {
+        [true]
+            .into_iter()
+            .chain(guard.errno.map(|_| false))
+            .map(move |value| guard_value(event, guard.name, value))
+    });
+    values.collect()
+}
+
+impl Observer {
+    pub fn new(signal: Signal, lengths: impl Iterator<Item = usize>) -> Self {
+        let observe = |calls| Observation { features: vec![Vec::new(); calls], violation: None };
+        Self { signal, observations: lengths.map(observe).collect(), guards: FxHashSet::default() }
+    }
+
+    pub fn watch(&mut self, at: At, step: &Step<'_>) {
+        let observation = &mut self.observations[at.case];
+        if observation.violation.is_none() {
+            observation.violation = violation_of(step);
+        }
+        let Some(judgement) = step.judgement().filter(|_| step.counts_for_coverage()) else { return };
+        if at.call.is_none() && judgement.call.is_some() {
+            return;
+        }
+        self.guards.extend(
+            valued_checks(judgement).map(|(event, check, value)| guard_value(event, check.guard.name, value)),
+        );
+        if let (Signal::Model, Some(call)) = (self.signal, at.call) {
+            add_features(judgement, &mut observation.features[call]);
+        }
+    }
+
+    /// Adds what only the results of the calls tell.
+    pub fn finish(&mut self, ran: &[Case]) {
+        for (observation, case) in
+            self.observations.iter_mut().zip(ran).filter(|_| self.signal == Signal::Errno)
+        {
+            for (features, call) in observation.features.iter_mut().zip(&case.calls) {
+                match call.result {
+                    CallResult::Returned(_) => features.push(Feature::Guard(hash((&call.name, 0)))),
+                    CallResult::Failed(errno) => features.push(Feature::Guard(hash((&call.name, errno)))),
+                    CallResult::Refused | CallResult::Unfinished | CallResult::NotReached => {}
+                }
+            }
+        }
+    }
+}
+
+fn valued_checks<'a>(
+    judgement: &Judgement<'a>,
+) -> impl Iterator<Item = (&'static str, &'a Check, bool)> + use<'a> {
+    let event = judgement.event.kind().name();
+    let checks = judgement.guards.checks().iter();
+    checks.filter_map(move |check| {
+        Some((if check.in_walk { WALK } else { event }, check, check.truth.known().ok()?))
+    })
+}
+
+/// The whole vector of atoms takes too many values to keep a program for each, and grows with the length of a path. So
+/// it is cut into its guards' parts, beside the set of guards that were false.
+fn add_features(judgement: &Judgement<'_>, features: &mut Vec<Feature>) {
+    let mut false_guards = Vec::new();
+    for (event, check, value) in valued_checks(judgement) {
+        let guard = guard_value(event, check.guard.name, value);
+        features.push(Feature::Guard(guard));
+        if check.atoms().len() > 1 {
+            let atoms =
+                check.atoms().iter().fold(0_u32, |all, atom| all * 3 + atom.known().map_or(2, u32::from));
+            features.push(Feature::Detail(hash((guard, atoms))));
+        }
+        false_guards.extend((!value).then_some(guard));
+    }
+    false_guards.dedup();
+    let errno = if let Outcome::Failed(errno) = judgement.outcome { Some(errno) } else { None };
+    features.push(Feature::Detail(hash((judgement.event.kind().name(), false_guards, errno))));
+    features.sort_unstable();
+    features.dedup();
+}
+
+/// How much a program is worth as the one that shows a feature: more if its call succeeds, and more if its arguments
+/// have their types, which raw bytes lack.
+pub(super) fn priority(call: &Call, result: CallResult) -> u8 {
+    let mut is_typed = true;
+    call.arguments
+        .iter()
+        .for_each(|argument| argument.visit(&mut |value| is_typed &= !matches!(value, Value::Any(_))));
+    2 * u8::from(matches!(result, CallResult::Returned(_))) + u8::from(is_typed)
+}
+
+/// The highest priority at which each feature has been seen.
+#[derive(Default)]
+pub(super) struct Seen(FxHashMap<Feature, u8>);
+
+impl Seen {
+    /// Notes features, and gives those that are new or have a higher priority than before.
+    pub fn add(&mut self, features: &[Feature], priority: u8) -> Vec<Feature> {
+        let is_new = |feature: &Feature| self.0.get(feature).is_none_or(|&known| known < priority);
+        let new: Vec<_> = features.iter().copied().filter(is_new).collect();
+        self.0.extend(new.iter().map(|&feature| (feature, priority)));
+        new
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_feature_is_new_again_only_at_a_higher_priority() {
+        let (mut seen, feature) = (Seen::default(), [Feature::Detail(1)]);
+        assert_eq!([1, 1, 3, 2].map(|priority| seen.add(&feature, priority).len()), [1, 0, 1, 0]);
+    }
+
+    #[test]
+    fn the_obligations_are_those_that_coverage_counts() {
+        assert_eq!(obligations().len(), model::Coverage::default().criteria()[1].total);
+    }
+}

@@ -1,0 +1,42 @@
+//! Lets several runners share one consumer.
+
+use std::sync::{Mutex, MutexGuard};
+
+use mediator::{ModelTraceConsumer, Step};
+use pipeline::Consumer;
+
+/// Takes the consumer at its first use and keeps it until dropped. So the steps of a batch stay together, and other
+/// batches can run while one is judged.
+pub(super) struct Turn<'a, C> {
+    shared: &'a Mutex<C>,
+    taken: Option<MutexGuard<'a, C>>,
+    /// The cases that have been judged, and then again those whose closing scan has.
+    pub entered: Vec<trace::Case>,
+}
+
+impl<'a, C> Turn<'a, C> {
+    pub fn at(shared: &'a Mutex<C>) -> Self {
+        Self { shared, taken: None, entered: Vec::new() }
+    }
+
+    fn consumer(&mut self) -> &mut C {
+        self.taken.get_or_insert_with(|| super::lock(self.shared))
+    }
+}
+
+impl<C: Consumer> ModelTraceConsumer for Turn<'_, C> {
+    fn consume(&mut self, step: &Step<'_>) {
+        self.consumer().consume(step);
+    }
+
+    fn lost(&mut self, count: u64) {
+        self.consumer().lost(count);
+    }
+}
+
+impl<C: Consumer> Consumer for Turn<'_, C> {
+    fn enter_case(&mut self, case: Option<&trace::Case>) {
+        self.consumer().enter_case(case);
+        self.entered.extend(case.cloned());
+    }
+}

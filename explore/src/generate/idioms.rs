@@ -1,0 +1,76 @@
+//! A few calls that together set up a state, and that chance would seldom put together.
+
+use workload::Program;
+use workload::program::Value;
+
+use super::builder::Builder;
+use super::context::Made;
+use super::paths::Wanted;
+use super::{numbers, pick};
+use crate::edit::renumber;
+
+/// Each is a program with blanks to fill: `NEW` is a new path, `OLD` one that exists, `DIR` a
+/// directory, `MODE` a mode, and `<A;B>` one of several texts.
+const IDIOMS: &[&str] = &[
+    "mkdir(&AUTO='NEW\\x00', 0777)",
+    "mkdir(&AUTO='NEW\\x00', 0777)\nchmod(&AUTO='NEW\\x00', MODE)",
+    "mknod(&AUTO='NEW\\x00', S_IFREG|MODE, 0)",
+    "r0 = open(&AUTO='NEW\\x00', O_RDWR|O_CREAT, MODE)",
+    "symlink(&AUTO='<OLD;NEW>\\x00', &AUTO='NEW\\x00')",
+    "syz_program(&AUTO='NEW\\x00', MODE)",
+    "chown(&AUTO='OLD\\x00', <1000;1001>, <0;1000;1001>)",
+    // A directory with a file and a directory in it, perhaps sticky.
+    "mkdir(&AUTO='NEW\\x00', 0777)\nmknod(&AUTO='NEW/a\\x00', S_IFREG|MODE, 0)\nmkdir(&AUTO='NEW/b\\x00', MODE)\n\
+     chmod(&AUTO='NEW\\x00', <0777;01777>)",
+    // Another user.
+    "setfsuid(1000)",
+    "setresuid(<1000;-1>, 1000, <1000;-1>)",
+    "setresgid(1000, 1000, 1000)\nsetresuid(1000, 1000, 1000)",
+    // An immutable or append-only file.
+    "r0 = open(&AUTO='OLD\\x00', O_RDONLY, 0)\n\
+     ioctl$FS_IOC_SETFLAGS(r0, FS_IOC_SETFLAGS, &AUTO=<FS_IMMUTABLE_FL;FS_APPEND_FL>)",
+    // A restricted mount.
+    "mount$bind(&AUTO='OLD\\x00', &AUTO='OLD\\x00', 0, MS_BIND, 0)\n\
+     mount$remount(0, &AUTO='OLD\\x00', 0, MS_REMOUNT|MS_BIND|<MS_RDONLY;MS_RDONLY;MS_NOEXEC|MS_NODEV|MS_NOSYMFOLLOW>, 0)",
+    "mount$bind(&AUTO='DIR\\x00', &AUTO='DIR\\x00', 0, MS_BIND, 0)\n\
+     mount$remount(0, &AUTO='DIR\\x00', 0, MS_REMOUNT|MS_BIND|MS_RDONLY, 0)",
+    // A program that runs.
+    "syz_program(&AUTO='NEW\\x00', 0777)\nsyz_sleeper(&AUTO='NEW\\x00')",
+    // A working directory that is gone.
+    "mkdir(&AUTO='NEW\\x00', 0777)\nchdir(&AUTO='NEW\\x00')\nrmdir(&AUTO='/NEW\\x00')",
+];
+
+impl Builder<'_> {
+    /// Adds one of them, unless it needs a call that is disabled.
+    pub fn add_idiom(&mut self) -> bool {
+        let mut text = pick(self.rng, IDIOMS).to_owned();
+        while let Some((start, end)) = text.find('<').zip(text.find('>')) {
+            let choices: Vec<_> = text[start + 1..end].split(';').collect();
+            let chosen = pick(self.rng, &choices).to_owned();
+            text.replace_range(start..=end, &chosen);
+        }
+        let text = text.replace("MODE", &numbers::mode(self.rng).to_string());
+        let mut calls = match Program::parse(self.generator.descriptions, &text) {
+            Ok(program) => program.into_calls(),
+            Err(error) => unreachable!("a test reads every idiom: {error} in {text}"),
+        };
+        if calls.iter().any(|call| self.generator.choices.get(&call.signature.name).is_none()) {
+            return false;
+        }
+        let blanks =
+            [("NEW", Wanted::New), ("OLD", Wanted::Existing), ("DIR", Wanted::Only(Made::Directory))];
+        let blanks = blanks.map(|(blank, wanted)| (blank, self.context.fitting_path(self.rng, wanted)));
+        for argument in calls.iter_mut().flat_map(|call| &mut call.arguments) {
+            argument.visit_mut(&mut |value| {
+                if let Value::Bytes { data, .. } = value {
+                    blanks
+                        .iter()
+                        .for_each(|(blank, path)| *data = bstr::ByteSlice::replace(&data[..], blank, path));
+                }
+            });
+        }
+        self.next_variable = renumber(&mut calls, self.next_variable);
+        calls.into_iter().for_each(|call| self.push(call));
+        true
+    }
+}

@@ -1,0 +1,120 @@
+//! Makes random programs, and changes them.
+
+mod builder;
+mod choice;
+mod context;
+mod idioms;
+mod mutate;
+mod numbers;
+mod paths;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use linux_raw_sys::general::{O_CREAT, O_NONBLOCK, O_PATH, O_TRUNC, O_WRONLY, S_IFIFO, S_IFMT};
+use workload::description::Signature;
+use workload::program::{Call, Invalid, Value};
+use workload::{Descriptions, Program};
+
+use self::builder::Builder;
+use self::choice::ChoiceTable;
+pub(crate) use self::choice::choose_by_sums;
+use crate::edit::{each_value, each_value_mut, renumber};
+
+/// Mutation makes no program longer than this.
+const MAX_CALLS: usize = 30;
+
+/// Makes programs from a set of calls.
+pub struct Generator {
+    descriptions: &'static Descriptions,
+    choices: ChoiceTable,
+    no_mutate: BTreeSet<String>,
+}
+
+impl Generator {
+    /// It uses the calls that `is_enabled` accepts, unless their descriptions say `no_generate`. It never changes the
+    /// arguments of the calls in `no_mutate`. There is none if no call is left.
+    pub fn new(is_enabled: impl Fn(&Signature) -> bool, no_mutate: BTreeSet<String>) -> Option<Self> {
+        let descriptions = Descriptions::builtin();
+        let calls: Vec<_> =
+            descriptions.calls().iter().filter(|call| call.generated && is_enabled(call)).cloned().collect();
+        (!calls.is_empty()).then(|| Self { descriptions, choices: ChoiceTable::new(calls), no_mutate })
+    }
+
+    /// A new program.
+    pub fn generate(&self, rng: &mut Rng) -> Program {
+        let length = rng.usize(6..=16);
+        let mut builder = Builder::new(self, rng, Vec::new(), 0);
+        while builder.calls.len() < length {
+            builder.extend();
+        }
+        finish(builder.calls, self.descriptions)
+            .unwrap_or_else(|invalid| unreachable!("values fit their types: {invalid}"))
+    }
+
+    /// Makes the calls of these programs more likely to be chosen together.
+    pub fn learn<'a>(&mut self, programs: impl IntoIterator<Item = &'a Program>) {
+        programs.into_iter().for_each(|program| self.choices.learn(program));
+        self.choices.refresh();
+    }
+}
+
+/// The same program with some calls running beside those after them, and some of these racing a copy of themselves.
+pub fn collide(rng: &mut Rng, program: &Program) -> Result<Program, Invalid> {
+    let mut calls = Vec::new();
+    for call in program.calls() {
+        // A descriptor that is not there yet would only make its users fail.
+        let can_overlap =
+            call.result.is_none() && matches!(&*call.signature.group, "files" | "xattrs" | "descriptors");
+        if one_in(rng, 4) && matches!(&*call.signature.group, "files" | "xattrs") {
+            calls.push(Call { is_async: true, result: None, ..call.clone() });
+        }
+        calls.push(Call { is_async: can_overlap && rng.bool(), ..call.clone() });
+    }
+    calls.truncate(workload::sandbox::MOST_CALLS);
+    Program::new(calls)
+}
+
+fn finish(mut calls: Vec<Call>, descriptions: &Descriptions) -> Result<Program, Invalid> {
+    if calls.iter().any(makes_fifo) {
+        calls.iter_mut().for_each(|call| never_wait(call, descriptions));
+    }
+    renumber(&mut calls, 0);
+    Program::new(calls)
+}
+
+fn makes_fifo(call: &Call) -> bool {
+    let mut found = false;
+    each_value(call, &mut |site, value| {
+        found |= numbers::flags_name(site.kind) == Some("node_mode")
+            && matches!(value, Value::Integer(mode) if *mode as u32 & S_IFMT == S_IFIFO);
+    });
+    found
+}
+
+/// Opening a FIFO waits for its other end, until the watchdog comes.
+fn never_wait(call: &mut Call, descriptions: &Descriptions) {
+    if let ("creat", Some(open), 2) = (&*call.signature.name, descriptions.call("open"), call.arguments.len())
+    {
+        call.signature = open.clone();
+        call.arguments.insert(1, Value::Integer((O_CREAT | O_WRONLY | O_TRUNC).into()));
+    }
+    each_value_mut(call, &mut |site, value| {
+        if let (Some("open_flags" | "directory_open_flags"), Value::Integer(flags)) =
+            (numbers::flags_name(site.kind), value)
+            && *flags & u64::from(O_PATH) == 0
+        {
+            *flags |= u64::from(O_NONBLOCK);
+        }
+    });
+}
+
+fn one_in(rng: &mut Rng, times: u32) -> bool {
+    rng.u32(..times) == 0
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}

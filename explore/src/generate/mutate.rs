@@ -1,0 +1,125 @@
+//! Changes a program at random.
+
+use fastrand::Rng;
+use workload::Program;
+use workload::description::{Buffer, Content, Integer, Meaning, Type};
+use workload::program::{Call, Invalid, Value, Variable};
+
+use super::builder::Builder;
+use super::{Generator, MAX_CALLS, finish, numbers, one_in};
+use crate::edit::{Site, change_value, each_value, renumber};
+
+impl Generator {
+    /// A program like this one. `other` is what may be spliced in.
+    ///
+    /// # Errors
+    ///
+    /// Only if the two together hold more data than a program may.
+    pub fn mutate(&self, rng: &mut Rng, program: &Program, other: &Program) -> Result<Program, Invalid> {
+        let mut calls = program.calls().to_vec();
+        // Any call that makes a resource may get a user.
+        let mut next = renumber(&mut calls, 0);
+        for call in calls.iter_mut().filter(|call| call.result.is_none() && call.signature.returns.is_some())
+        {
+            (call.result, next) = (Some(Variable(next)), next + 1);
+        }
+        let limit = MAX_CALLS.max(calls.len());
+        loop {
+            let next = renumber(&mut calls, 0);
+            calls = match rng.u8(..100) {
+                _ if calls.is_empty() => self.insert(rng, calls, next),
+                0..45 => self.insert(rng, calls, next),
+                45..53 => remove(rng, calls),
+                53..65 => splice(rng, calls, other, next),
+                _ => self.change_argument(rng, calls, next),
+            };
+            calls.truncate(limit);
+            if !calls.is_empty() && one_in(rng, 2) && calls != program.calls() {
+                return finish(calls, self.descriptions);
+            }
+        }
+    }
+
+    /// Mostly at the end, where the state is richest, or just before, which changes what the last call meets.
+    fn insert(&self, rng: &mut Rng, mut calls: Vec<Call>, next_variable: u32) -> Vec<Call> {
+        let at = match rng.u8(..5) {
+            0 | 1 => calls.len(),
+            2 | 3 => calls.len().saturating_sub(1),
+            _ => rng.usize(..=calls.len()),
+        };
+        let rest = calls.split_off(at);
+        let mut builder = Builder::new(self, rng, calls, next_variable);
+        builder.extend();
+        builder.calls.extend(rest);
+        builder.calls
+    }
+
+    fn change_argument(&self, rng: &mut Rng, mut calls: Vec<Call>, next_variable: u32) -> Vec<Call> {
+        let at = rng.usize(..calls.len()).max(rng.usize(..calls.len()));
+        let (mut sites, mut index) = (Vec::new(), 0);
+        each_value(&calls[at], &mut |site, value| {
+            sites.extend(std::iter::repeat_n(index, weight(site, value)));
+            index += 1;
+        });
+        let signature = calls[at].signature.clone();
+        let Some(index) = rng.choice(sites).filter(|_| !self.no_mutate.contains(&signature.name)) else {
+            return calls;
+        };
+        let mut rest = calls.split_off(at);
+        let mut builder = Builder::new(self, rng, calls, next_variable);
+        change_value(&mut rest[0], index, |site, value| {
+            *value = nudge(&mut builder, site, value).unwrap_or_else(|| builder.value(&signature, site));
+        });
+        // What it was expected to return no longer holds.
+        rest[0].comment = None;
+        builder.calls.extend(rest);
+        builder.calls
+    }
+}
+
+/// How often a value is chosen for a change.
+fn weight(site: Site<'_>, value: &Value) -> usize {
+    match site.kind {
+        _ if matches!(value, Value::Bind(..)) => 0,
+        Type::Integer(Integer { meaning: Meaning::Constant(_), .. }) => 0,
+        // The integer that a variable is set from.
+        Type::Integer(_) if site.direction == Some(workload::description::Direction::Out) => 0,
+        Type::Integer(Integer { meaning: Meaning::Flags(_), .. }) | Type::Buffer(_) => 4,
+        Type::Integer(_) => 2,
+        Type::Pointer(_) | Type::Array(_) | Type::Struct(_) | Type::Union(_) => 1,
+    }
+}
+
+/// A value near this one, as often as not.
+fn nudge(builder: &mut Builder<'_>, site: Site<'_>, value: &Value) -> Option<Value> {
+    match (site.kind, value) {
+        _ if builder.rng.bool() => None,
+        (Type::Integer(Integer { meaning: Meaning::Flags(set), .. }), Value::Integer(flags)) => {
+            Some(Value::Integer(numbers::toggle(builder.rng, set, *flags)))
+        }
+        (Type::Integer(Integer { meaning: Meaning::Length(_), .. }), _) => {
+            Some(Value::Integer(numbers::wrong_length(builder.rng)))
+        }
+        (
+            Type::Buffer(Buffer { content: Content::Filename, terminated: true, length: None }),
+            Value::Bytes { data, .. },
+        ) => {
+            let path = data.strip_suffix(&[0]).unwrap_or(data);
+            Some(Value::string(builder.context.distort(builder.rng, path.into())))
+        }
+        _ => None,
+    }
+}
+
+fn remove(rng: &mut Rng, mut calls: Vec<Call>) -> Vec<Call> {
+    calls.remove(rng.usize(..calls.len()));
+    calls
+}
+
+fn splice(rng: &mut Rng, mut calls: Vec<Call>, other: &Program, next_variable: u32) -> Vec<Call> {
+    let mut added: Vec<_> = other.calls().iter().take(MAX_CALLS).cloned().collect();
+    renumber(&mut added, next_variable);
+    let at = rng.usize(..=calls.len());
+    calls.splice(at..at, added);
+    calls
+}

@@ -1,0 +1,85 @@
+//! Numbers and flags: mostly those that a call takes, and now and then one that it does not.
+
+use fastrand::Rng;
+use linux_raw_sys::general::{
+    O_CREAT, O_RDONLY, O_RDWR, O_WRONLY, S_IFBLK, S_IFCHR, S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK,
+};
+use workload::description::{Flags, Integer, Meaning, Type};
+
+use super::{one_in, pick};
+
+const MODES: [u32; 14] =
+    [0o777, 0o777, 0o755, 0o755, 0o700, 0o666, 0o644, 0o600, 0o111, 0, 0o1777, 0o2777, 0o4755, 0o6777];
+const NODES: [u32; 10] =
+    [S_IFREG, S_IFREG, 0, S_IFIFO, S_IFSOCK, S_IFCHR, S_IFCHR, S_IFBLK, S_IFDIR, S_IFLNK];
+
+/// Sizes around the limits of the calls' structures and values.
+const LENGTHS: [u64; 10] = [0, 0, 1, 4, 8, 23, 32, 4097, 65537, u64::MAX];
+
+pub fn flags_name(kind: &Type) -> Option<&str> {
+    match kind {
+        Type::Integer(Integer { meaning: Meaning::Flags(flags), .. }) => Some(&flags.name),
+        _ => None,
+    }
+}
+
+pub fn plain(rng: &mut Rng) -> u64 {
+    pick(rng, &[0, 0, 0, 1, 2, 100, 4096, u64::MAX])
+}
+
+pub fn wrong_length(rng: &mut Rng) -> u64 {
+    pick(rng, &LENGTHS)
+}
+
+pub fn in_range(rng: &mut Rng, low: u64, high: u64) -> u64 {
+    if one_in(rng, 40) { high.wrapping_add(1) } else { low.wrapping_add(rng.u64(..=high.wrapping_sub(low))) }
+}
+
+pub fn mode(rng: &mut Rng) -> u64 {
+    if one_in(rng, 3) { rng.u64(..0o10000) } else { pick(rng, &MODES).into() }
+}
+
+pub fn flags(rng: &mut Rng, flags: &Flags) -> u64 {
+    let usual = match &*flags.name {
+        "file_mode" => mode(rng),
+        "node_mode" => u64::from(pick(rng, &NODES)) | mode(rng),
+        "open_flags" => {
+            let access = pick(rng, &[O_RDONLY, O_RDONLY, O_WRONLY, O_RDWR]) | pick(rng, &[0, 0, O_CREAT]);
+            u64::from(access) | some_of(rng, flags)
+        }
+        // Most of them, so that the caller can still do something.
+        "capability_bits" if rng.bool() => {
+            flags.values.iter().fold(0, |all, (_, bit)| all | bit) & !some_of(rng, flags)
+        }
+        _ if is_mask(flags) => some_of(rng, flags),
+        _ => one_of(rng, flags),
+    };
+    if one_in(rng, 30) { usual ^ stray_bit(rng) } else { usual }
+}
+
+/// The same flags, but for one.
+pub fn toggle(rng: &mut Rng, set: &Flags, value: u64) -> u64 {
+    match rng.u8(..12) {
+        0 => value ^ stray_bit(rng),
+        _ if is_mask(set) => value ^ one_of(rng, set),
+        _ => one_of(rng, set),
+    }
+}
+
+fn stray_bit(rng: &mut Rng) -> u64 {
+    1 << rng.u8(..32)
+}
+
+fn one_of(rng: &mut Rng, flags: &Flags) -> u64 {
+    flags.values[rng.usize(..flags.values.len())].1
+}
+
+fn some_of(rng: &mut Rng, flags: &Flags) -> u64 {
+    (0..pick(rng, &[0, 0, 0, 1, 1, 1, 2, 3])).fold(0, |value, _| value | one_of(rng, flags))
+}
+
+/// Whether the values are bits to combine, and not a choice.
+fn is_mask(flags: &Flags) -> bool {
+    let values = flags.values.iter().map(|&(_, value)| value).filter(|&value| value != 0);
+    4 * values.clone().filter(|value| value.is_power_of_two()).count() > 3 * values.count()
+}

@@ -1,0 +1,83 @@
+//! From the arguments in a trace to those of a program.
+
+use linux_raw_sys::general::AT_FDCWD;
+use monitor_common::calls::Kind;
+use trace::{Arg, Call};
+use workload::program::Value;
+
+/// The most room that a buffer gets. No attribute's value is larger, and a listing just takes more calls.
+const MOST_ROOM: i64 = 128 << 10;
+
+/// An address in the first page, which is never mapped.
+const BAD_ADDRESS: u64 = 8;
+
+const AF_UNIX: u16 = 1;
+
+/// `descriptor` gives the program's value for one of the trace's descriptors, and `root` is the caller's root
+/// directory unless that is `/`. There are none if a descriptor has no value.
+pub(super) fn convert(
+    call: &Call,
+    root: &[u8],
+    mut descriptor: impl FnMut(i32) -> Option<Value>,
+) -> Option<Vec<Value>> {
+    let (parameters, mut values) = (call.syscall.row()?.params, Vec::new());
+    for (index, (parameter, argument)) in parameters.iter().zip(&call.args).enumerate() {
+        let room = match call.args.get(index + 1) {
+            Some(&Arg::Int(size)) => size.clamp(0, MOST_ROOM) as usize,
+            _ => 0,
+        };
+        let is_size = matches!(values.last(), Some(Value::Pointer { target, .. }) if **target == Value::space(MOST_ROOM as usize));
+        let is_unused = matches!(call.args.get(index + 1), Some(Arg::Bytes(path)) if path.starts_with(b"/"));
+        values.push(match (parameter.kind, argument) {
+            (Kind::DirFd, &Arg::Int(fd)) if fd == i64::from(AT_FDCWD) || is_unused => {
+                Value::Integer(AT_FDCWD as u64)
+            }
+            (Kind::Fd | Kind::DirFd, &Arg::Int(fd)) if parameter.name != "newfd" => descriptor(fd as i32)?,
+            (_, Arg::Int(_)) if is_size => Value::Auto,
+            (_, &Arg::Int(number)) => Value::Integer(number as u64),
+            (_, Arg::Null | Arg::Strings(_)) | (Kind::Pointer | Kind::Envp, _) => Value::Integer(0),
+            (_, Arg::Unreadable) => Value::Integer(BAD_ADDRESS),
+            (kind, argument) => target(kind, argument, room, root).behind_pointer(),
+        });
+    }
+    Some(values)
+}
+
+/// What a pointer points to. `room` is the value of the next parameter.
+fn target(kind: Kind, argument: &Arg, room: usize, root: &[u8]) -> Value {
+    let rooted = |path: &[u8]| if path.starts_with(b"/") { [root, path].concat() } else { path.into() };
+    match (kind, argument) {
+        (Kind::Path, Arg::Bytes(path)) => Value::string(rooted(path)),
+        (Kind::SocketAddress, Arg::Bytes(path)) => {
+            Value::string([&AF_UNIX.to_le_bytes(), &path[..]].concat())
+        }
+        (Kind::XattrValue, Arg::Bytes(value)) => Value::bytes(&value[..]),
+        (_, Arg::Bytes(text)) => Value::string(text),
+        (_, Arg::Numbers(numbers)) => structure(kind, numbers),
+        (Kind::StatOut | Kind::StatxOut | Kind::FdPairOut, _) => Value::Default,
+        _ => Value::space(room),
+    }
+}
+
+fn structure(kind: Kind, numbers: &[i64]) -> Value {
+    let integer = |&number: &i64| Value::Integer(number as u64);
+    let fields = |numbers: &[i64]| Value::Struct(numbers.iter().map(integer).collect());
+    match (kind, numbers) {
+        (Kind::Groups, _) => Value::Array(numbers.iter().map(integer).collect()),
+        (Kind::Times, [_, _, _, _]) => Value::Struct(numbers.chunks(2).map(fields).collect()),
+        // The program has another process id, and 0 always means the caller.
+        (Kind::CapHeader, &[version, _]) => fields(&[version, 0]),
+        (Kind::CapData, [_, _, _]) => {
+            let halves = [0, 32]
+                .into_iter()
+                .flat_map(|shift| numbers.iter().map(move |set| set >> shift & 0xffff_ffff));
+            fields(&halves.collect::<Vec<_>>())
+        }
+        (Kind::XattrArgs, [size, flags]) => {
+            let value = Value::space((*size).clamp(0, MOST_ROOM) as usize).behind_pointer();
+            Value::Struct(vec![value, Value::Auto, integer(flags)])
+        }
+        (Kind::IoctlArg, [flags]) => Value::bytes((*flags as u32).to_le_bytes()),
+        _ => fields(numbers),
+    }
+}

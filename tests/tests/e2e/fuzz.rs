@@ -1,0 +1,225 @@
+//! `kverdict fuzz`: what it finds, what it keeps, and that it repeats.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use kverdict_tests::{Report, Run, Scratch, Value, Verdict, program};
+use rustix::process::{Pid, Signal, kill_process};
+
+/// Far more programs than any planted fault takes.
+const MOST_RUNS: &str = "200000";
+
+fn fuzz(scratch: &Scratch, corpus: &str, options: &[&str]) -> Command {
+    let mut command = scratch.kverdict();
+    command.arg("fuzz").arg("--corpus").arg(scratch.aside(corpus)).args(options);
+    // Some kernels take AT_FDCWD for a descriptor in these: see docs/deviations.md.
+    command.args(["--disable", "fsetxattr,fgetxattr,flistxattr,fremovexattr"]);
+    command
+        .args(["--format", "json", "-o"])
+        .arg(scratch.aside("report"))
+        .arg("--stats")
+        .arg(scratch.aside("stats"));
+    command
+}
+
+/// The report, and the last line of the statistics.
+fn finish(scratch: &Scratch, command: &mut Command) -> (Report, Value) {
+    let report = Report::read(&scratch.aside("report"), command.outcome());
+    let stats = fs::read_to_string(scratch.aside("stats")).unwrap();
+    (report, serde_json::from_str(stats.lines().last().unwrap()).unwrap())
+}
+
+fn programs_in(directory: &Path) -> BTreeMap<PathBuf, String> {
+    let paths = fs::read_dir(directory).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "syz"));
+    paths.map(|path| (path.file_name().unwrap().into(), fs::read_to_string(path).unwrap())).collect()
+}
+
+/// Sends a signal to the fuzzer once something holds, which must be before it ends by itself.
+fn signal_when(mut fuzzer: Child, signal: Signal, holds: impl Fn() -> bool) -> Option<i32> {
+    while !holds() {
+        assert!(fuzzer.try_wait().unwrap().is_none() || holds(), "the fuzzer ended first");
+        thread::sleep(Duration::from_millis(20));
+    }
+    if fuzzer.try_wait().unwrap().is_none() {
+        kill_process(Pid::from_child(&fuzzer), signal).unwrap();
+    }
+    fuzzer.wait().unwrap().code()
+}
+
+/// Fuzzes the scratch filesystem until it has a minimal reproducer of a fault, which its C version must show too.
+#[track_caller]
+fn assert_found(scratch: &Scratch, event: &str, guard: &str) {
+    let path = scratch.aside(format!("corpus/findings/{event}-{guard}.syz"));
+    let mut command = fuzz(scratch, "corpus", &["--seed", "1", "--dir", ".", "--runs", MOST_RUNS]);
+    let is_minimal = || fs::read_to_string(&path).is_ok_and(|text| text.contains("confirmed and minimised"));
+    assert_eq!(signal_when(command.stderr(Stdio::null()).spawn().unwrap(), Signal::INT, is_minimal), Some(1));
+    let reported = fs::read_to_string(scratch.aside("report")).unwrap();
+    assert_eq!(reported.matches(path.to_str().unwrap()).count(), 1, "{reported}");
+
+    let text = fs::read_to_string(&path).unwrap();
+    assert!(text.lines().filter(|line| !line.starts_with('#')).count() <= 6, "{text}");
+    let binary = scratch.aside("reproducer");
+    Command::new("cc")
+        .args(["-Wall", "-Werror", "-pthread", "-o"])
+        .arg(&binary)
+        .arg(path.with_extension("c"))
+        .succeeds();
+    let report = scratch.command(&binary).scope(scratch.path()).check();
+    assert!(
+        report.violations.iter().any(|found| found.event == event && found.guard == guard),
+        "{text}{report}"
+    );
+}
+
+fn bindfs(option: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.prepare(&format!("bindfs {option} {0} {0}", scratch.path().display()));
+    scratch
+}
+
+fn faulty_fuse(fault: &str) -> Scratch {
+    let scratch = Scratch::new();
+    Command::new(program("faulty_fuse")).arg(scratch.path()).arg(fault).succeeds();
+    scratch
+}
+
+#[test]
+fn each_fault_of_bindfs_is_found_on_host() {
+    assert_found(&bindfs("--chmod-ignore"), "chmod", "file_mode");
+    assert_found(&bindfs("--chown-ignore"), "chown", "file_owner");
+    assert_found(&bindfs("--create-for-group=2000"), "open_create", "created_group");
+    assert_found(&bindfs("--delete-deny"), "unlink", "sticky_directory");
+}
+
+#[test]
+fn a_fuse_filesystem_without_a_fault_conforms_on_host() {
+    let scratch = faulty_fuse("none");
+    let (report, _) =
+        finish(&scratch, &mut fuzz(&scratch, "corpus", &["--seed", "1", "--dir", ".", "--runs", "2000"]));
+    report.assert_conforms().assert_judged(90.0);
+    assert_eq!(scratch.prepare("ls -A"), "");
+}
+
+#[test]
+fn a_seed_and_a_number_of_runs_repeat_exactly_on_host() {
+    let scratch = Scratch::new();
+    let run = |corpus, seed| {
+        let (report, mut stats) = finish(
+            &scratch,
+            &mut fuzz(
+                &scratch,
+                corpus,
+                &["--seed", seed, "--runs", "3000", "--timeout", "60", "--disable", "clone,clone3"],
+            ),
+        );
+        report.assert_conforms().assert_judged(90.0);
+        stats["seconds"].take();
+        (programs_in(&scratch.aside(corpus)), report.json["by_op"].clone(), stats)
+    };
+    let first = run("first", "7");
+    assert!(first.2["runs"] == 3000 && first.0.len() > 100, "{}", first.2);
+    assert!(run("again", "7") == first && run("other", "8").0 != first.0);
+}
+
+#[test]
+fn a_killed_fuzzer_resumes_from_its_corpus_and_takes_a_users_programs_on_host() {
+    let (scratch, options) = (Scratch::new(), ["--seed", "1", "--runs", MOST_RUNS]);
+    let (corpus, fuzzer) = (scratch.aside("corpus"), fuzz(&scratch, "corpus", &options).spawn().unwrap());
+    assert_eq!(signal_when(fuzzer, Signal::KILL, || programs_in(&corpus).len() >= 50), None);
+    let saved = programs_in(&corpus);
+    fs::write(corpus.join("broken.syz"), "mkdir(").unwrap();
+    fs::write(scratch.join("mine.syz"), "umask(0x0)").unwrap();
+
+    let runs = (saved.len() + 1).to_string();
+    let (report, stats) = finish(&scratch, &mut fuzz(&scratch, "corpus", &["--runs", &runs, "mine.syz"]));
+    assert!(
+        report.verdict == Verdict::Conforms && report.outcome.stderr.contains("broken.syz:1:7"),
+        "{report}"
+    );
+    assert!(
+        stats["origins"]["candidate"] == saved.len() + 1 && stats["corpus"] == saved.len() + 1,
+        "{stats}"
+    );
+    assert!(stats["guards_covered"].as_u64() > Some(50), "{stats}");
+}
+
+#[test]
+fn weaker_signals_keep_fewer_programs_on_host() {
+    let scratch = Scratch::new();
+    let run = |signal| {
+        finish(&scratch, &mut fuzz(&scratch, signal, &["--seed", "1", "--runs", "2000", "--signal", signal]))
+            .1
+    };
+    let [model, errno, none] = ["model", "errno", "none"].map(run);
+    assert!(
+        model["signal"].as_u64() > errno["signal"].as_u64() && errno["corpus"].as_u64() > Some(0),
+        "{model} {errno}"
+    );
+    assert!(none["corpus"] == 0 && none["origins"]["generated"] == 2000, "{none}");
+}
+
+#[test]
+fn several_jobs_with_concurrent_calls_raise_no_alarm_on_host() {
+    let scratch = Scratch::new();
+    let options = ["--seed", "1", "--runs", "3000", "--jobs", "2", "--collide", "--signal", "none"];
+    let (report, stats) = finish(&scratch, &mut fuzz(&scratch, "corpus", &options));
+    report.assert_conforms();
+    assert!(
+        report.json["cases"]["count"] == 3000 && stats["origins"]["collide"].as_u64() > Some(300),
+        "{stats}"
+    );
+}
+
+#[test]
+fn bad_options_are_refused_before_anything_runs_on_host() {
+    let scratch = Scratch::new();
+    fs::write(scratch.join("wrong.syz"), "\nbpf()").unwrap();
+    fs::write(scratch.aside("file"), "").unwrap();
+    for (corpus, options, expected) in [
+        ("corpus", &["wrong.syz"][..], "wrong.syz:2:1: the call `bpf` is not described"),
+        ("corpus", &["--disable", "mkdri"], "\"mkdri\" is not described"),
+        ("file", &[], "give --corpus a directory"),
+    ] {
+        let outcome = fuzz(&scratch, corpus, options).outcome();
+        assert!(outcome.assert_code(2).stderr.contains(expected), "{outcome}");
+    }
+}
+
+/// Programs on which the model was once wrong.
+const FALSE_ALARMS: [(&str, &str); 2] = [
+    ("mount-on-one-name", include_str!("../../fuzzed/mount-on-one-name.syz")),
+    ("tmpfs-ids-with-prefix", include_str!("../../fuzzed/tmpfs-ids-with-prefix.syz")),
+];
+
+fn run(scratch: &Scratch, name: &str, text: &str) -> Report {
+    let (path, report) = (scratch.aside(name), scratch.aside("report"));
+    fs::write(&path, text).unwrap();
+    let mut command = scratch.kverdict();
+    Report::read(
+        &report,
+        command.arg("run").arg(path).args(["--dir", ".", "--format", "json", "-o"]).arg(&report).outcome(),
+    )
+}
+
+#[test]
+fn programs_that_once_raised_a_false_alarm_are_judged_and_conform() {
+    for (name, text) in FALSE_ALARMS {
+        let report = run(&Scratch::new(), name, text);
+        report.assert_conforms();
+        assert!(report.judged == report.calls && report.outcome.status.success(), "{report}");
+    }
+}
+
+#[test]
+fn a_rename_flag_that_the_filesystem_lacks_hides_no_later_fault_on_host() {
+    let text = r"mknod(&AUTO='a\x00', 0, 0)
+                 renameat2(AT_FDCWD, &AUTO='a\x00', AT_FDCWD, &AUTO='b\x00', RENAME_WHITEOUT) # EINVAL
+                 rename(&AUTO='a\x00', &AUTO='b\x00')
+                 chmod(&AUTO='b\x00', 0600)";
+    let report = run(&faulty_fuse("chmod-after-rename"), "program", text);
+    assert!(matches!(&report.violations[..], [only] if only.guard == "file_mode"), "{report}");
+}

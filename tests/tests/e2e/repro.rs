@@ -1,0 +1,117 @@
+//! `kverdict repro`: from traces of real programs to programs of the sandbox.
+
+use std::fs;
+use std::process::Command;
+
+use kverdict_tests::{Outcome, Report, Run, Scratch, program};
+
+/// Records a script into `trace`, beside the scratch filesystem.
+fn record(scratch: &Scratch, script: &str) {
+    let mut command = scratch.kverdict();
+    command
+        .args(["record", "--scope", ".", "-o"])
+        .arg(scratch.aside("trace"))
+        .args(["--", "sh", "-c", script])
+        .succeeds();
+}
+
+/// The outcome, and the program.
+fn repro(scratch: &Scratch, options: &[&str]) -> (Outcome, String) {
+    let path = scratch.aside("program.syz");
+    let outcome = scratch
+        .kverdict()
+        .arg("repro")
+        .arg(scratch.aside("trace"))
+        .arg("-o")
+        .arg(&path)
+        .args(options)
+        .outcome();
+    (outcome, fs::read_to_string(path).unwrap_or_default())
+}
+
+fn run(scratch: &Scratch, options: &[&str]) -> Report {
+    let (path, mut command) = (scratch.aside("report"), scratch.kverdict());
+    command
+        .arg("run")
+        .arg(scratch.aside("program.syz"))
+        .args(["--format", "json", "-o"])
+        .arg(&path)
+        .args(options);
+    Report::read(&path, command.outcome())
+}
+
+fn names(program: &str) -> Vec<&str> {
+    let calls = program.lines().filter(|line| !line.starts_with('#'));
+    calls.map(|line| line.split('(').next().unwrap().rsplit(' ').next().unwrap()).collect()
+}
+
+#[test]
+fn a_fault_that_rests_on_earlier_calls_becomes_a_minimal_program_on_host() {
+    let scratch = Scratch::new();
+    Command::new(program("faulty_fuse")).arg(scratch.path()).arg("chmod-after-rename").succeeds();
+    scratch.prepare("mkdir -p old/deep; touch old/deep/file other");
+    record(
+        &scratch,
+        "cp other more; mv old new; cd new/deep; mv file moved; ls -lR ../..; chmod 600 moved; stat moved",
+    );
+
+    let source = scratch.aside("program.c");
+    let (outcome, text) = repro(&scratch, &["--dir", ".", "--c-output", source.to_str().unwrap()]);
+    outcome.assert_code(0);
+    let calls: Vec<_> =
+        names(&text).into_iter().filter(|name| !["mkdir", "mknod", "chdir"].contains(name)).collect();
+    assert!(calls.len() <= 3 && calls.last() == Some(&"fchmodat"), "{text}");
+    let report = run(&scratch, &["--dir", "."]);
+    assert!(report.violations.iter().any(|found| found.guard == "file_mode"), "{text}{report}");
+    assert!(fs::read_to_string(source).unwrap().contains("/* fchmodat */"));
+
+    // On a sound filesystem nothing confirms it, and the program conforms.
+    assert!(repro(&scratch, &[]).0.assert_code(3).stderr.contains("--dir on fuse.faulty"));
+    run(&scratch, &[]).assert_conforms();
+}
+
+#[test]
+fn the_files_and_credentials_of_a_call_are_rebuilt_on_host() {
+    let scratch = Scratch::new();
+    scratch.prepare(
+        "mkdir -m 1777 drop; mkdir -m 700 listed; mkdir -m 750 grouped frozen; chgrp 50 grouped; setfacl -m u:1001:rwx listed
+         touch drop/theirs listed/f grouped/f frozen/f; ln -s ../listed/f drop/link; chown 1000 drop/theirs; chattr +i frozen",
+    );
+    record(
+        &scratch,
+        "setpriv --reuid 1001 --regid 1001 --groups 50 sh -c \
+            'rm -f drop/theirs; cat drop/link grouped/f; rm listed/f; touch grouped/new'; rm frozen/f; mv listed moved; ls -l moved",
+    );
+    let (outcome, text) = repro(&scratch, &["--all"]);
+    outcome.assert_code(0);
+    for (call, errno) in [("'drop/theirs", "EPERM"), ("'grouped/new", "EACCES"), ("'frozen/f", "EPERM")] {
+        assert!(text.lines().any(|line| line.contains(call) && line.ends_with(errno)), "{call} in {text}");
+    }
+    assert_same_results(&scratch, &text);
+}
+
+#[test]
+fn the_whole_activity_of_real_programs_runs_again_with_the_same_results_on_host() {
+    let scratch = Scratch::new();
+    record(
+        &scratch,
+        "git init -q; cp -a /usr/include/linux/netfilter_bridge headers; git add .; git -c user.name=a -c user.email=b commit -qm c
+         tar cf t headers; mkdir x; tar xf t -C x; mv x y; find y -name '*.h' -delete; rm -r y headers",
+    );
+    let (outcome, text) = repro(&scratch, &["--all"]);
+    assert!(outcome.assert_code(0).stdout.is_empty() && names(&text).len() > 500, "{text}");
+    assert_same_results(&scratch, &text);
+    assert!(repro(&scratch, &[]).0.assert_code(2).stderr.contains("has no violation"));
+}
+
+/// Each call fails just if its comment says so. The status of `run` holds it to the errno.
+#[track_caller]
+fn assert_same_results(scratch: &Scratch, text: &str) {
+    let report = run(scratch, &["--results"]);
+    assert!(report.outcome.status.success(), "{:#}", report.json["cases"]);
+    let calls = text.lines().filter(|line| !line.starts_with('#'));
+    for (call, result) in calls.zip(report.outcome.stderr.lines()) {
+        assert_eq!(call.contains(") # E"), result.contains("= E"), "{call}: {result}");
+    }
+    assert_eq!(report.outcome.stderr.lines().count(), names(text).len());
+}

@@ -114,7 +114,9 @@ fn a_directory_is_left_as_it_was_found_on_each_filesystem() {
         let mut few_descriptors = Command::new("prlimit");
         few_descriptors.arg("--nofile=80").arg(binary());
         let outcome = command(&scratch, few_descriptors, &[TOUR, MOUNTS, LOCKS, &deep]).outcome();
-        Report::read(&scratch.aside("report"), outcome).assert_conforms().assert_judged(99.0);
+        // On overlayfs, the three calls that depend on what is in a new executable may be undetermined.
+        let least = if matches!(filesystem, Filesystem::Overlay) { 98.5 } else { 99.0 };
+        Report::read(&scratch.aside("report"), outcome).assert_conforms().assert_judged(least);
         assert_eq!(scratch.prepare("ls -lA; getfacl ."), before, "{filesystem:?}");
     }
 }

@@ -46,3 +46,21 @@ macro_rules! require {
 }
 
 pub(crate) use require;
+
+pub(crate) const MAX_NAME: usize = 100;
+
+/// A name in quotes, which stays one line of plain text in every report and export.
+pub(crate) fn plain_name(name: &str, offset: usize) -> Result<String, Mistake> {
+    require!((1..=MAX_NAME).contains(&name.chars().count()), offset, "a name has 1 to {MAX_NAME} characters");
+    // These break a line or reorder the text after them, and XML has no way to write the last two.
+    let is_odd = |c: &char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    match name.chars().find(is_odd) {
+        Some(odd) => {
+            Err(Mistake::at(offset, format!("a name cannot hold control characters; remove {odd:?}")))
+        }
+        None => Ok(name.into()),
+    }
+}

@@ -10,6 +10,7 @@ use monitor_user::InterruptMonitor;
 use pipeline::Audience;
 use timing::{EXAMPLES, Export, Horizon, Language, Measurement, Problem, Scope, Verdict};
 use trace::InterruptRecord;
+use trace::text::Escaped;
 
 use crate::input::read_text;
 use crate::output::{Output, Stream, refuse_overwriting};
@@ -139,8 +140,8 @@ impl Question {
             Some("lha") => Language::Automata,
             _ => Language::of(&text),
         };
-        let problem =
-            Problem::parse(&text, language).map_err(|error| anyhow!("{}:{error}", self.file.display()))?;
+        let name = Escaped(self.file.as_os_str().as_encoded_bytes());
+        let problem = Problem::parse(&text, language).map_err(|error| anyhow!("{name}:{error}"))?;
         let scope =
             Scope { horizon: self.horizon.clone(), jumps: self.bound, property: self.property.clone() };
         Ok((problem, scope, Output::open(self.output.as_deref(), Stream::Stdout, Audience::Usual)?))

@@ -49,9 +49,11 @@ fn the_exit_status_follows_the_verdict_on_host() {
 fn bad_input_is_named_and_costs_no_file_on_host() {
     let (scratch, link) = with_link();
     fs::write(scratch.join("wrong.toml"), "unit = 'ms'\n\n[[source]]\n  nmae = 'a'\n").unwrap();
+    fs::write(scratch.join("two\nlines.lha"), "clock 1").unwrap();
     fs::write(scratch.join("kept"), "old").unwrap();
     for (arguments, message) in [
         ("check wrong.toml -o kept", "wrong.toml:4:3: a source has no key \"nmae\""),
+        ("check two\nlines.lha -o kept", "two\\nlines.lha:1:7: expected a name"),
         ("check link.toml --property other -o kept", "there is no property \"other\""),
         ("check link.toml --bound 5 -o kept", "give a horizon"),
         ("check link.toml -o link.toml", "would destroy the input"),

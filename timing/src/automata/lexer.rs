@@ -5,9 +5,7 @@ use winnow::error::EmptyError;
 use winnow::prelude::*;
 use winnow::token::{one_of, take_till, take_while};
 
-use crate::error::{Mistake, require};
-
-const MAX_NAME: usize = 100;
+use crate::error::{MAX_NAME, Mistake, require};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
@@ -42,8 +40,7 @@ fn token<'t>(input: &mut &'t str) -> Lexed<(Class, &'t str)> {
     alt((
         (digits, opt(('.', digits)), opt(exponent)).take().map(|text| (Class::Number, text)),
         take_while(1.., ('a'..='z', 'A'..='Z', '0'..='9', '_')).map(|text| (Class::Word, text)),
-        delimited('"', take_till(0.., |c: char| c == '"' || c.is_control()), '"')
-            .map(|text| (Class::Quoted, text)),
+        delimited('"', take_till(0.., ['"', '\r', '\n']), '"').map(|text| (Class::Quoted, text)),
         alt(("->", ":=", "<=", ">=", "==", "!=")).map(|text| (Class::Symbol, text)),
         one_of(|c| "+-*/<>=()[],.".contains(c)).take().map(|text| (Class::Symbol, text)),
     ))

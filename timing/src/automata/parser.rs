@@ -1,9 +1,12 @@
 //! Reads a network in its text form, which docs/timing.md describes.
 
+use std::time::Duration;
+
 use rustc_hash::FxHashMap;
 
 use super::lexer::{Class, Token, Tokens};
-use super::{Automaton, Edge, Kind, Location, Network, Property, Variable};
+use super::{Automaton, Edge, Kind, Location, Network, Property, Unrolling, Variable};
+use crate::budget::Deadline;
 use crate::error::{Mistake, require};
 use crate::linear::{Linear, Var};
 use crate::number::Interval;
@@ -13,6 +16,8 @@ const MAX_AUTOMATA: usize = 64;
 const MAX_LOCATIONS: usize = 4096;
 const MAX_LABELS: usize = 4096;
 const MAX_STARTS: usize = 1024;
+/// How long reading a file may spend on proving that no run starts.
+const START_CHECKS: Duration = Duration::from_secs(5);
 
 pub(super) struct Parser<'t> {
     pub tokens: Tokens<'t>,
@@ -23,11 +28,13 @@ pub(super) struct Parser<'t> {
     rated_by: FxHashMap<Var, usize>,
     /// The automaton that resets a variable under a label.
     reset_by: FxHashMap<(usize, Var), usize>,
+    deadline: Deadline,
 }
 
 pub(crate) fn parse(text: &str) -> Result<(Network, Vec<Property>), Mistake> {
     let (network, names, rated_by, reset_by) = Default::default();
-    let mut parser = Parser { tokens: Tokens::new(text)?, network, names, rated_by, reset_by };
+    let (tokens, deadline) = (Tokens::new(text)?, Deadline::after(START_CHECKS));
+    let mut parser = Parser { tokens, network, names, rated_by, reset_by, deadline };
     loop {
         if parser.tokens.eat("const") {
             parser.list(Parser::declare_constant)?;
@@ -145,7 +152,21 @@ impl<'t> Parser<'t> {
             offset,
             "the initial locations combine in more than {MAX_STARTS} ways"
         );
+        require!(
+            !self.has_no_run(),
+            offset,
+            "no run starts, so every property would hold; \
+             the initial values must meet the `while` of an initial location of `{name}`"
+        );
         Ok(())
+    }
+
+    /// Whether the invariants so far exclude all initial values.
+    fn has_no_run(&self) -> bool {
+        self.network.starts().iter().all(|start| {
+            self.deadline.check().is_ok()
+                && Unrolling::from_start(&self.network, start, self.deadline).is_feasible() == Ok(false)
+        })
     }
 
     fn location(&mut self, name: &str) -> Result<Location, Mistake> {

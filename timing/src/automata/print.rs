@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::{Condition, Edge, Kind, Location, Network, Property};
+use crate::error::MAX_NAME;
 use crate::linear::{Constraint, Linear, Relation};
 use crate::number::{Interval, Number};
 
@@ -116,7 +117,8 @@ pub(crate) fn write_text(out: &mut impl Write, network: &Network, properties: &[
     }
     for Property { name, never, bound, .. } in properties {
         let never: Vec<_> = never.iter().map(|condition| network.condition_text(condition)).collect();
-        writeln!(out, "\nproperty \"{}\"\n  never {}", name.replace('"', "'"), never.join("\n  or "))?;
+        let name: String = name.replace('"', "'").chars().take(MAX_NAME).collect();
+        writeln!(out, "\nproperty \"{name}\"\n  never {}", never.join("\n  or "))?;
         bound.jumps.iter().try_for_each(|jumps| writeln!(out, "  bound {jumps}"))?;
         bound.time.iter().try_for_each(|time| writeln!(out, "  horizon {time}"))?;
     }

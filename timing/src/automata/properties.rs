@@ -4,7 +4,7 @@ use super::expressions::MAX_NESTING;
 use super::lexer::{Class, Token};
 use super::parser::Parser;
 use super::{Bound, Condition, Edge, Move, Network, Path, Property};
-use crate::error::{Mistake, require};
+use crate::error::{Mistake, plain_name, require};
 use crate::{MAX_JUMPS, MAX_PROPERTIES};
 
 const MAX_PATH: usize = 10_000;
@@ -32,6 +32,7 @@ impl<'t> Parser<'t> {
         while self.tokens.eat("property") {
             let Token { text: name, offset, .. } =
                 self.tokens.take(Class::Quoted, "the property's name, in quotes")?;
+            let name = plain_name(name, offset)?;
             require!(
                 properties.len() < MAX_PROPERTIES,
                 offset,
@@ -59,7 +60,7 @@ impl<'t> Parser<'t> {
                 never.push(self.condition()?);
             }
             let bound = self.bound(along.is_some())?;
-            properties.push(Property { name: name.into(), never, bound, along });
+            properties.push(Property { name, never, bound, along });
         }
         match self.tokens.peek().class {
             Class::End => Ok(properties),
@@ -89,7 +90,14 @@ impl<'t> Parser<'t> {
         let mut condition = Condition::default();
         loop {
             if self.tokens.is_at_dotted() {
-                condition.locations.push(self.dotted()?);
+                let (offset, (automaton, location)) = (self.tokens.offset(), self.dotted()?);
+                require!(
+                    condition.locations.iter().all(|other| other.0 != automaton || other.1 == location),
+                    offset,
+                    "`{}` is never in two locations at once; join them with `or`",
+                    self.network.automata[automaton].name
+                );
+                condition.locations.push((automaton, location));
             } else {
                 condition.constraints.append(&mut self.comparison()?);
             }

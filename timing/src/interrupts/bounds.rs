@@ -12,6 +12,11 @@ impl Source {
         &self.period.max * &self.jobs().count().into()
     }
 
+    /// The longest that all its jobs take together.
+    fn work(&self) -> Number {
+        self.steps.iter().fold(Number::ZERO, |sum, step| sum + &step.time.max)
+    }
+
     /// No response is less.
     pub(super) fn shortest_job(&self) -> Number {
         let lengths = self.jobs().map(|job| job.iter().fold(Number::ZERO, |sum, step| sum + &step.time.min));
@@ -32,7 +37,8 @@ impl Source {
 impl System {
     /// The last offset, two hyperperiods, and the span of the claim. The schedule of a system that keeps up
     /// repeats from one hyperperiod after its last offset. Periods that are ranges have no common multiple,
-    /// so the hyperperiod is only stretched to the longest cycle of those.
+    /// so the hyperperiod is only stretched to the longest cycle of those. A system that does not keep up
+    /// never repeats, and is followed until it misses its deadline.
     pub fn default_horizon(&self, source: usize, claim: Option<&Claim>) -> Number {
         let sources: Vec<_> = self.affecting(source).into_iter().map(|index| &self.sources[index]).collect();
         let exact = sources.iter().filter(|each| each.period.is_exact()).map(|each| each.cycle());
@@ -50,7 +56,16 @@ impl System {
         };
         // A job that outlasts the hyperperiod needs time to show what becomes of it.
         let overrun = Some(own.longest_job()).filter(|length| *length > hyperperiod).unwrap_or_default();
-        offset + &hyperperiod + &hyperperiod + &span + &overrun
+        let usual = &offset + &hyperperiod + &hyperperiod + &span + &overrun;
+        let (Some(Claim::Response { within }), true) = (claim, self.can_overload(source)) else {
+            return usual;
+        };
+        // By a time t, the sources can request `load * (t - offset) - work`, and a job requested then can have
+        // to wait for all of it. That exceeds `t + within` once t is past `behind`.
+        let (load, work) =
+            (self.load(source), sources.iter().fold(Number::ZERO, |sum, each| sum + &each.work()));
+        let behind = (&load * &offset + &work + within) / &(load - &Number::ONE);
+        usual.max((own.requests_in(&behind) + &Number::ONE) * &own.period.min + within)
     }
 
     /// The most jumps that the compiled automata make by `horizon`: one for each request and each finished
@@ -65,14 +80,15 @@ impl System {
         )
     }
 
-    /// Whether the sources that affect `source` can ask for more than all of the processor, in the long run.
-    pub fn can_overload(&self, source: usize) -> bool {
-        let load = |each: &Source| {
-            let work = each.steps.iter().fold(Number::ZERO, |sum, step| sum + &step.time.max);
-            work / &each.period.min / &each.jobs().count().into()
-        };
+    /// The greatest share of the processor that the sources which affect `source` can ask for, in the long run.
+    fn load(&self, source: usize) -> Number {
+        let load = |each: &Source| each.work() / &each.period.min / &each.jobs().count().into();
         self.affecting(source).into_iter().fold(Number::ZERO, |sum, index| sum + &load(&self.sources[index]))
-            > Number::ONE
+    }
+
+    /// Whether work that delays `source` can arrive faster than it is done.
+    pub fn can_overload(&self, source: usize) -> bool {
+        self.load(source) > Number::ONE
     }
 
     /// A time that no response of `source` ever exceeds, by busy-period analysis: every source that can delay

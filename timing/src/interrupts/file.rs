@@ -5,12 +5,11 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Claim, Property, Source, Step, System, Unit};
 use crate::MAX_PROPERTIES;
-use crate::error::{Mistake, require};
+use crate::error::{Mistake, plain_name, require};
 use crate::number::{Interval, Number};
 
 pub(crate) const MAX_SOURCES: usize = 32;
 const MAX_STEPS: usize = 1024;
-const MAX_NAME: usize = 100;
 const MAX_IN_A_ROW: i64 = 100_000;
 
 #[derive(Clone, Copy)]
@@ -76,16 +75,7 @@ impl<'a> Value<'a> {
     }
 
     fn name(self) -> Result<String, Mistake> {
-        let name = self.text()?;
-        require!(
-            (1..=MAX_NAME).contains(&name.chars().count()),
-            self.offset(),
-            "a name has 1 to {MAX_NAME} characters"
-        );
-        // XML has no way to write the last two.
-        let is_odd = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-        require!(!name.contains(is_odd), self.offset(), "a name cannot hold control characters");
-        Ok(name.into())
+        plain_name(self.text()?, self.offset())
     }
 
     fn integer(self) -> Result<i64, Mistake> {
@@ -95,11 +85,11 @@ impl<'a> Value<'a> {
     }
 
     fn time(self) -> Result<Number, Mistake> {
+        let decimal = |digits: &str| digits.parse().map_err(|error| Mistake::at(self.offset(), error));
         let time: Number = match self.0.get_ref() {
+            DeValue::Integer(integer) if integer.radix() == 10 => decimal(integer.as_str())?,
             DeValue::Integer(_) => self.integer()?.into(),
-            DeValue::Float(float) => {
-                float.as_str().parse().map_err(|error| Mistake::at(self.offset(), error))?
-            }
+            DeValue::Float(float) => decimal(float.as_str())?,
             _ => return Err(self.expected("a number, without quotes or a unit")),
         };
         require!(!time.is_negative(), self.offset(), "a time cannot be negative");
@@ -119,9 +109,20 @@ impl<'a> Value<'a> {
     }
 }
 
+/// TOML's own advice on a time such as `500ms` is to put it in quotes, which does not help.
+fn syntax_mistake(text: &str, error: &toml::de::Error) -> Mistake {
+    let offset = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+    let start = text[..offset].trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').len();
+    let value = text[start..].split([',', ']', '}', '#', '\n']).next().unwrap_or_default().trim();
+    let (amount, unit) = value.split_at(value.trim_end_matches(char::is_alphabetic).len());
+    if Unit::named(unit).is_some() && amount.trim().parse::<Number>().is_ok() {
+        return Mistake::at(start, "a time takes no unit; write a bare number, in the file's `unit`");
+    }
+    Mistake::at(offset, error.message())
+}
+
 pub(crate) fn parse(text: &str) -> Result<System, Mistake> {
-    let document = DeTable::parse(text)
-        .map_err(|error| Mistake::at(error.span().map_or(0, |span| span.start), error.message()))?;
+    let document = DeTable::parse(text).map_err(|error| syntax_mistake(text, &error))?;
     let file = Table::new(document.get_ref(), 0, "a system", &["unit", "source", "property"])?;
     let unit = file.required("unit")?;
     let units = || {

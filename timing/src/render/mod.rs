@@ -52,7 +52,14 @@ impl Report {
                     places.chain(values).collect::<Vec<_>>().join(", ")
                 )
             }
-            Outcome::Holds(Proof::Search { complete: false }) => return None,
+            Outcome::Holds(Proof::Search { complete: false }) => {
+                let options = match (decision.bound.jumps, &decision.bound.time) {
+                    (None, _) => "--horizon",
+                    (_, None) => "--bound",
+                    _ => "--bound and --horizon",
+                };
+                format!("longer runs may still break it; search them with a greater {options}")
+            }
             Outcome::Holds(Proof::Search { complete: true }) => {
                 "and for all time: longer runs reach nothing new".into()
             }

@@ -35,6 +35,14 @@ fn a_shared_label_waits_for_every_automaton_that_has_it() {
 }
 
 #[test]
+fn one_start_that_meets_its_invariant_is_enough() {
+    let text =
+        "var x = [0, 5] automaton a location never initial while x > 5 location barely initial while x >= 5
+        property \"one\" never a.never  property \"other\" never a.barely";
+    assert_eq!(verdicts(text), [Verdict::Holds, Verdict::Violated]);
+}
+
+#[test]
 fn the_bound_counts_jumps() {
     let text = "var n automaton a location l initial edge l -> l do n := n + 1 property \"p\" never n >= 7";
     let within = |jumps| {

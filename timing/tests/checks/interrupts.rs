@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use kverdict_timing::{EventKind, Export, Outcome, Proof, Report, Scope, Stopped, Verdict};
 
-use crate::{check, check_in, edited, example, exported, number, problem, schedule, shown, up_to};
+use crate::{
+    check, check_in, edited, example, exported, number, problem, random, schedule, seeds, shown, up_to,
+};
 
 fn link(old: &str, new: &str) -> Report {
     check(&edited(example("link.toml"), old, new))
@@ -103,15 +105,51 @@ fn a_starved_job_misses_its_deadline_though_it_never_finishes() {
 }
 
 #[test]
-fn a_slow_overload_is_named_though_the_deadline_holds_up_to_the_horizon() {
+fn a_slow_overload_is_followed_to_the_missed_deadline_unless_a_horizon_is_given() {
     let text = system(&[("slow", 1, "0", "10", "10.1")], "response = 'slow'\nwithin = 15");
-    let report = check(&text);
+    let report = check_in(&text, &up_to(100));
     assert!(
         matches!(report.properties[0].outcome, Outcome::Holds(Proof::Overloaded))
             && report.responses[0].overloaded
     );
     // The 51st job is requested at 500, and finishes at 515.1.
-    assert_eq!(schedule(&check_in(&text, &up_to(600))).events.last().unwrap().time, number("515.1"));
+    assert_eq!(schedule(&check(&text)).events.last().unwrap().time, number("515.1"));
+}
+
+#[test]
+fn no_deadline_of_an_overloaded_system_holds_up_to_the_default_horizon() {
+    let only = Scope { property: Some("p".into()), ..Scope::default() };
+    let systems = seeds(150).map(|seed| random::system(seed, 0.0));
+    let mut overloaded = 0;
+    for system in systems.map(|system| random::System { within: 3 * system.within, ..system }) {
+        let text = format!("{system}name = 'p'\n");
+        // A short search tells exactly whether the load is over 1.
+        if check_in(&text, &up_to(0)).responses[system.observed].overloaded {
+            assert_eq!(check_in(&text, &only).verdict(), Verdict::Violated, "{text}");
+            overloaded += 1;
+        }
+    }
+    assert!(overloaded > 10, "{overloaded}");
+}
+
+/// `high` gains up to 1 on each period, and so takes 51 periods to reach `low`.
+#[test]
+fn an_answer_that_is_not_for_all_time_says_so() {
+    let sources = [("high", 2, "0", "[99, 100]", "10"), ("low", 1, "40", "100", "10")];
+    let text = system(&sources, "never_preempted = 'low.work'");
+    let (near, far) = (shown(&check(&text)), check_in(&text, &up_to(6000)));
+    assert!(
+        near.ends_with("longer runs may still break it; search them with a greater --horizon\n"),
+        "{near}"
+    );
+    assert_eq!(schedule(&far).events.last().unwrap().time, 5049.into());
+}
+
+#[test]
+fn a_whole_number_may_pass_64_bits() {
+    let long = "100000000000000000000001";
+    let report = check(&system(&[("a", 1, "0", "1e30", long)], "response = 'a'\nwithin = 1e23"));
+    assert_eq!((report.verdict(), responses(&report, 0)), (Verdict::Violated, [long; 2].map(String::from)));
 }
 
 /// The worst of the seven responses in the busy period is the fifth, not the first.
@@ -178,6 +216,9 @@ fn the_compiled_automata_can_be_read_and_give_the_same_verdict() {
         let text = edited(example("link.toml"), "[345, 350]", send).replace("\"control\"", "'9 \"é\"'");
         assert_eq!(check(&exported(&text, &only, Export::Automata)).verdict(), verdict);
     }
+    let name = "n".repeat(100);
+    let text = system(&[(&name, 1, "0", "5", "2")], &format!("response = '{name}'\nwithin = 1"));
+    assert_eq!(check(&exported(&text, &Scope::default(), Export::Automata)).verdict(), Verdict::Violated);
 }
 
 /// No search gets through the orders of twelve sources with free offsets.

@@ -25,6 +25,12 @@ fn mistakes_in_a_system_are_located() {
         ("period = 500", "^peroid = 500", "no key \"peroid\""),
         ("period = 500", "period = ^0", "above 0"),
         ("period = 500", "period = ^\"500ms\"", "expected a number"),
+        ("period = 500", "period = ^500 ms", "takes no unit"),
+        ("period = 500", "period = ^0.5s", "takes no unit"),
+        ("[155, 160]", "[^155ms, 160ms]", "takes no unit"),
+        ("time = 4.6", "time = ^4.6ms", "takes no unit"),
+        ("unit = \"ms\"", "unit = ^ms", "quoted"),
+        ("period = 500", &format!("period = ^{}", "9".repeat(41)), "40 digits"),
         ("period = 500", "period = ^nan", "decimal number"),
         ("period = 500", "period = ^1e300", "exponent"),
         ("period = 500", "period = ^-5", "negative"),
@@ -37,6 +43,7 @@ fn mistakes_in_a_system_are_located() {
         ("priority = 1", "priority = ^1.5", "whole number"),
         ("name = \"comm\"", "name = ^\"control\"", "already a source"),
         ("name = \"comm\"", "name = ^\"a\\u001b\"", "control characters"),
+        ("name = \"comm\"", "name = ^\"a\\u202e\"", "control characters"),
         ("unit = \"ms\"", "unit = ^\"min\"", "the unit is one of"),
         ("\"comm.receive\"", "^\"comm.recieve\"", "no step"),
         ("\"comm.receive\"", "^\"com.receive\"", "no source"),
@@ -80,6 +87,11 @@ fn mistakes_in_automata_are_located() {
         ),
         ("bound 40", "bound ^4.5", "whole number"),
         ("never level >= 12", "never ^tank.full", "no automaton"),
+        ("never level >= 12", "never monitor.filling and ^monitor.stopping", "two locations at once"),
+        ("\nproperty", "\nautomaton ^b location l initial while level > 1\nproperty", "no run starts"),
+        ("\nproperty", "\nproperty ^\"a\u{ffff}\" never true\nproperty", "control characters"),
+        ("\nproperty", "\nproperty ^\"a\tb\" never true\nproperty", "control characters"),
+        ("\nproperty", "\nproperty ^\"\" never true\nproperty", "1 to 100"),
     ] {
         assert_refused("water-level.lha", old, new, message);
     }

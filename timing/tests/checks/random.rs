@@ -3,6 +3,7 @@
 use std::fmt;
 
 use fastrand::Rng;
+use kverdict_timing::{Language, Problem};
 
 pub type Range = (u32, u32);
 
@@ -96,6 +97,16 @@ fn sometimes(rng: &mut Rng, chance: f64, text: impl FnOnce(&mut Rng) -> String) 
 /// One or two automata, with two properties to search and one along a path of the first.
 pub fn automata(seed: u64) -> String {
     let rng = &mut Rng::with_seed(seed);
+    loop {
+        let text = any_automata(rng);
+        match Problem::parse(&text, Language::Automata) {
+            Err(error) if error.message.starts_with("no run starts") => {}
+            _ => return text,
+        }
+    }
+}
+
+fn any_automata(rng: &mut Rng) -> String {
     let any = ["<", "<=", "==", ">=", ">"];
     let mut text = format!("clock c0, c1\nvar v0 = {}, v1, n\n", pick(rng, &["0", "1", "[0, 2]"]));
     let count = rng.usize(1..=2);

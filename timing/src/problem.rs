@@ -8,7 +8,7 @@ use crate::automata::{self, Bound, Network};
 use crate::budget::Deadline;
 use crate::check::{Task, automata_task, run};
 use crate::error::{Mistake, TextError};
-use crate::interrupts::{self, Compiled, PropertyTask, ResponseTask, System, Unit};
+use crate::interrupts::{self, Chosen, Compiled, PropertyTask, ResponseTask, System, Unit};
 use crate::number::Number;
 use crate::report::Report;
 use crate::{DEFAULT_JUMPS, MAX_JUMPS};
@@ -177,16 +177,18 @@ impl Problem {
                 let sources = (0..system.sources.len()).filter(|_| scope.property.is_none());
                 let responses = sources.map(|source| scope.compile(system, source, None));
                 let compiled: Vec<_> = claims.chain(responses).collect::<Result<_, _>>()?;
+                let by = if scope.horizon.is_some() { Chosen::ByUser } else { Chosen::ByDefault };
                 let tasks = compiled.iter().enumerate().map(|(index, (compiled, bound))| -> Box<dyn Task> {
                     match chosen.get(index) {
                         Some(property) => {
-                            Box::new(PropertyTask::new(system, property, compiled, bound, deadline))
+                            Box::new(PropertyTask::new(system, property, compiled, bound, by, deadline))
                         }
                         None => Box::new(ResponseTask::new(
                             system,
                             index - chosen.len(),
                             compiled,
                             bound,
+                            by,
                             deadline,
                         )),
                     }

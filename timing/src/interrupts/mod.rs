@@ -3,6 +3,7 @@
 mod bounds;
 mod compile;
 mod file;
+mod sequel;
 mod simulate;
 mod tasks;
 
@@ -10,6 +11,7 @@ use std::fmt;
 
 pub(crate) use compile::Compiled;
 pub(crate) use file::{MAX_SOURCES, parse};
+pub(crate) use sequel::Chosen;
 pub(crate) use tasks::{PropertyTask, ResponseTask};
 
 use crate::number::{Interval, Number};

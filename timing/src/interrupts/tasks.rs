@@ -1,6 +1,7 @@
 //! The searches that a check of a system consists of.
 
 use super::compile::exceeding;
+use super::sequel::{Chosen, Sequel};
 use super::simulate::Simulation;
 use super::{Claim, Compiled, Property, System};
 use crate::automata::Bound;
@@ -20,6 +21,7 @@ pub(crate) struct PropertyTask<'a> {
     compiled: &'a Compiled,
     bound: &'a Bound,
     search: Search<'a>,
+    sequel: Sequel<'a>,
     /// A ceiling on responses that is within the deadline, so that no search is needed.
     ceiling: Option<Number>,
     /// Once it has been tried, the likeliest bad run if that misses the deadline.
@@ -35,6 +37,7 @@ pub(crate) struct ResponseTask<'a> {
     bound: &'a Bound,
     /// Its questions are `finishing`, the same negated, and `waiting`.
     search: Search<'a>,
+    sequel: Sequel<'a>,
     ceiling: Option<Number>,
     /// The worst response in the likeliest bad run.
     trial: Result<Option<Number>, Stopped>,
@@ -46,6 +49,7 @@ impl<'a> PropertyTask<'a> {
         property: &'a Property,
         compiled: &'a Compiled,
         bound: &'a Bound,
+        chosen: Chosen,
         deadline: Deadline,
     ) -> Self {
         let ceiling = match &property.claim {
@@ -55,7 +59,8 @@ impl<'a> PropertyTask<'a> {
             Claim::NeverPreempted { .. } => None,
         };
         let search = Search::new(&compiled.network, bound, compiled.broken.clone(), deadline);
-        Self { system, property, compiled, bound, search, ceiling, trial: None, deadline }
+        let sequel = Sequel::new(&compiled.network, &compiled.broken, chosen, deadline);
+        Self { system, property, compiled, bound, search, sequel, ceiling, trial: None, deadline }
     }
 
     fn is_deadline(&self) -> bool {
@@ -66,7 +71,7 @@ impl<'a> PropertyTask<'a> {
     fn late_finish(&self) -> Option<(Search<'a>, Answer)> {
         let Claim::Response { within } = &self.property.claim else { return None };
         let questions = exceeding(&self.compiled.finishing, within);
-        let mut search = Search::new(&self.compiled.network, self.bound, questions, self.deadline);
+        let mut search = Search::new(&self.compiled.network, self.search.bound, questions, self.deadline);
         while search.effort.prefixes < 2 * self.search.effort.prefixes + 5000 && search.advance().ok()? {
             if let Some(answer) = search.best(..) {
                 return Some((search, answer));
@@ -102,11 +107,12 @@ impl Task for PropertyTask<'_> {
         }
         let is_decided =
             self.ceiling.is_some() || matches!(self.trial, Some(Some(_))) || self.search.best(..).is_some();
-        Ok(!is_decided && self.search.advance()?)
+        let is_broken = |search: &Search<'_>| search.best(..).is_some();
+        Ok(!is_decided && (self.search.advance()? || self.sequel.advance(&mut self.search, is_broken)?))
     }
 
     fn bytes(&self) -> usize {
-        self.search.bytes()
+        self.search.bytes() + self.sequel.bytes()
     }
 
     fn conclude(mut self: Box<Self>, ending: Result<(), Stopped>, deadline: Deadline) -> Finding {
@@ -123,7 +129,15 @@ impl Task for PropertyTask<'_> {
             (None, None, Ok(())) => Outcome::Holds(Proof::Search { complete: self.search.is_complete() }),
             (None, _, Err(cause)) => Outcome::Inconclusive { cause, progress: self.search.progress() },
         };
-        Finding::property(&self.property.name, self.bound, outcome, self.search.effort)
+        // The sequel's witness lies past the horizon, and a report's bound covers its witness.
+        let end = match &outcome {
+            Outcome::Violated(Witness::Schedule(schedule)) => {
+                schedule.events.last().map(|last| last.time.clone())
+            }
+            _ => None,
+        };
+        let bound = Bound { jumps: None, time: self.bound.time.clone().max(end) };
+        Finding::property(&self.property.name, &bound, outcome, self.search.effort)
     }
 }
 
@@ -133,6 +147,7 @@ impl<'a> ResponseTask<'a> {
         source: usize,
         compiled: &'a Compiled,
         bound: &'a Bound,
+        chosen: Chosen,
         deadline: Deadline,
     ) -> Self {
         let negated = |each: &Question| Question {
@@ -151,6 +166,7 @@ impl<'a> ResponseTask<'a> {
             bound,
             trial,
             ceiling: system.response_ceiling(source),
+            sequel: Sequel::new(&compiled.network, &questions, chosen, deadline),
             search: Search::new(&compiled.network, bound, questions, deadline),
         }
     }
@@ -195,11 +211,16 @@ impl<'a> ResponseTask<'a> {
 
 impl Task for ResponseTask<'_> {
     fn advance(&mut self) -> Result<bool, Stopped> {
-        Ok(!self.is_settled() && self.search.advance()?)
+        if self.is_settled() {
+            return Ok(false);
+        }
+        // An overload never runs out of states.
+        Ok(self.search.advance()?
+            || !self.system.can_overload(self.source) && self.sequel.advance(&mut self.search, |_| false)?)
     }
 
     fn bytes(&self) -> usize {
-        self.search.bytes()
+        self.search.bytes() + self.sequel.bytes()
     }
 
     fn conclude(mut self: Box<Self>, ending: Result<(), Stopped>, deadline: Deadline) -> Finding {

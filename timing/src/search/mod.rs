@@ -73,7 +73,7 @@ struct Node {
 
 pub(crate) struct Search<'a> {
     places: Places<'a>,
-    bound: &'a Bound,
+    pub bound: &'a Bound,
     questions: Vec<Question>,
     answers: Vec<Option<Answer>>,
     starts: Vec<Vec<usize>>,

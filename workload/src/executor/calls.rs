@@ -138,8 +138,13 @@ impl Case<'_> {
     }
 }
 
-/// A thread or a sibling cannot be waited for, and ends by itself.
+/// Returns when a new task has stopped or is gone, so that its end overlaps no later call.
 fn await_child(child: i64) {
     let options = WaitOptions::UNTRACED | WaitOptions::from_bits_retain(libc::__WALL as u32);
-    let _ = rustix::io::retry_on_intr(|| waitpid(Pid::from_raw(child as i32), options));
+    // A thread or a sibling cannot be waited for.
+    if rustix::io::retry_on_intr(|| waitpid(Pid::from_raw(child as i32), options)).is_err() {
+        while raw::task_exists(child) {
+            std::thread::yield_now();
+        }
+    }
 }

@@ -58,6 +58,12 @@ pub(super) unsafe fn fork_and_exit(call: Syscall, registers: [u64; 6]) -> Result
     decode(value)
 }
 
+/// Whether a task has this id.
+pub(super) fn task_exists(id: i64) -> bool {
+    // SAFETY: signal 0 is never sent.
+    unsafe { syscall(Syscall::TKILL, [id as u64, 0, 0, 0, 0, 0]) }.is_ok()
+}
+
 /// Ends the process, and runs none of the server's exit handlers.
 pub(super) fn exit(status: u8) -> ! {
     loop {

@@ -93,8 +93,10 @@ static long perform(struct call *call)
 	case SYS_vfork:
 	case SYS_clone:
 	case 435: /* clone3 */
-		if ((result = raw(call->number, call->a, 1)) > 0)
-			waitpid(result, NULL, __WALL);
+		/* A thread or a sibling cannot be waited for. */
+		if ((result = raw(call->number, call->a, 1)) > 0 && waitpid(result, NULL, __WALL) < 0)
+			while (syscall(SYS_tkill, result, 0) == 0)
+				sched_yield();
 		return result;
 	case SYS_execve:
 	case SYS_execveat:

@@ -33,6 +33,8 @@ pub enum Error {
     Version { path: PathBuf, version: u32 },
     #[error("{path:?} is damaged at byte {offset}; copy the recording again")]
     Damaged { path: PathBuf, offset: u64 },
+    #[error("{path:?} holds a value of {bytes} bytes, for which there is no memory; it may be damaged")]
+    TooLarge { path: PathBuf, bytes: u64 },
     #[error("{0:?} is cut short, as the recorder was stopped while writing it")]
     Cut(PathBuf),
     #[error(

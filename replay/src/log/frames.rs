@@ -100,6 +100,11 @@ impl FrameReader {
         Error::Damaged { path: self.path.clone(), offset: self.start }
     }
 
+    /// The error for a value of more bytes than can be allocated.
+    pub fn too_large(&self, bytes: u64) -> Error {
+        Error::TooLarge { path: self.path.clone(), bytes }
+    }
+
     /// The error for a file that should not have ended.
     pub fn cut(&self) -> Error {
         Error::Cut(self.path.clone())

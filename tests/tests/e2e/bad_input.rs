@@ -139,3 +139,34 @@ fn a_full_disk_leaves_a_readable_trace_an_unharmed_command_and_a_report() {
     assert_refused(&report.outcome, &["No space left"]);
     assert!(report.judged > 30000 && scratch.join("finished").exists(), "{report}");
 }
+
+/// A file of the given header and frames.
+fn framed(header: &[u8], contents: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
+    let frames = contents.into_iter().map(|content| zstd::bulk::compress(&content, 1).unwrap());
+    let frames = frames.flat_map(|frame| (frame.len() as u32).to_le_bytes().into_iter().chain(frame));
+    header.iter().copied().chain(frames).collect()
+}
+
+#[test]
+fn decompression_bombs_are_refused_under_a_memory_cap() {
+    let scratch = Scratch::new();
+    scratch.kverdict().args(["record", "-o", "real", "--", "true"]).succeeds();
+    scratch.kverdict().args(["replay", "record", "-o", "recording", "--", "true"]).succeeds();
+    let header = |path| fs::read(scratch.join(path)).unwrap()[..12].to_vec();
+    let padded = |start: &[u8], size| [start, &vec![0; size]].concat();
+    // 2^27 numbers and no texts, then a case whose name and directory are empty, with 2^26 calls.
+    let list = padded(b"\x80\x80\x80\x40\x00\x0b\x00\x00\x80\x80\x80\x20", 1 << 27);
+    let value =
+        [padded(&(4u64 << 30).to_le_bytes(), 0)].into_iter().chain((0..2048).map(|_| padded(b"", 512 << 10)));
+    for (path, bomb, arguments, words) in [
+        ("frame", framed(&header("real"), [padded(b"", 257 << 20)]), "check frame", "damaged at byte 12"),
+        ("list", framed(&header("real"), [list]), "check list", "damaged at byte 12"),
+        ("recording/log", framed(&header("recording/log"), value), "replay log recording", "no memory"),
+    ] {
+        assert!(bomb.len() < 200_000, "{path}: {}", bomb.len());
+        fs::write(scratch.join(path), bomb).unwrap();
+        let mut capped = Command::new("prlimit");
+        capped.arg("--data=500000000").arg(binary()).args(arguments.split(' ')).current_dir(scratch.path());
+        assert_refused(&capped.outcome(), &[words]);
+    }
+}

@@ -28,6 +28,8 @@ pub(super) struct Sink {
     times: Vec<u8>,
     texts: Vec<u8>,
     pub previous: Previous,
+    /// The items in its lists.
+    pub items: u64,
 }
 
 impl Sink {
@@ -65,7 +67,7 @@ impl Sink {
         content.append(&mut self.numbers);
         content.append(&mut self.texts);
         content.append(&mut self.times);
-        self.previous = Previous::default();
+        (self.previous, self.items) = (Previous::default(), 0);
     }
 }
 
@@ -77,6 +79,8 @@ pub(super) struct Source {
     texts: Column,
     times: Column,
     pub previous: Previous,
+    /// The items in the lists that have been begun.
+    pub items: u64,
 }
 
 /// The unread part of a column.
@@ -91,7 +95,7 @@ impl Source {
         let mut rest = Column { at: 0, end: content.len() };
         let (numbers, texts) = (rest.varint(&content)?, rest.varint(&content)?);
         let (numbers, texts) = (rest.take(numbers)?, rest.take(texts)?);
-        Ok(Self { content, numbers, texts, times: rest, previous: Previous::default() })
+        Ok(Self { content, numbers, texts, times: rest, previous: Previous::default(), items: 0 })
     }
 
     /// An upper bound on the numbers that are left.

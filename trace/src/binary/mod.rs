@@ -21,3 +21,6 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// The most bytes in a frame, compressed or not. Only the listing of a huge directory comes near.
 const MAX_FRAME: usize = 256 << 20;
+
+/// The most items in all the lists of a frame. One that takes a byte there may take a hundred in memory.
+const MAX_ITEMS: u64 = 8_000_000;

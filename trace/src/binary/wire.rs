@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 use bytes::Bytes;
 
+use super::MAX_ITEMS;
 use super::columns::{Malformed, Sink, Source};
 
 /// A value with a binary form.
@@ -163,10 +164,12 @@ impl<T: Wire> Wire for Vec<T> {
     }
 
     fn get(source: &mut Source) -> Result<Self, Malformed> {
-        /// A false length must not reserve much.
-        const RESERVE: u64 = 4096;
-        let length = source.number()?;
-        let mut items = Self::with_capacity(length.min(RESERVE) as usize);
+        let (length, mut items) = (source.number()?, Self::new());
+        source.items = source.items.saturating_add(length);
+        if source.items > MAX_ITEMS || length > source.remaining() as u64 {
+            return Err(Malformed);
+        }
+        items.try_reserve_exact(length as usize).map_err(|_| Malformed)?;
         for _ in 0..length {
             items.push(T::get(source)?);
         }
@@ -203,5 +206,6 @@ impl<T: Wire, const N: usize> Wire for ArrayVec<T, N> {
 #[inline]
 fn put_slice<T: Wire>(items: &[T], sink: &mut Sink) {
     sink.number(items.len() as u64);
+    sink.items += items.len() as u64;
     items.iter().for_each(|item| item.put(sink));
 }

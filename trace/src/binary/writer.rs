@@ -7,7 +7,7 @@ use zstd::zstd_safe::{CParameter, compress_bound};
 
 use super::columns::Sink;
 use super::wire::Wire;
-use super::{FORMAT_VERSION, MAGIC, MAX_FRAME};
+use super::{FORMAT_VERSION, MAGIC, MAX_FRAME, MAX_ITEMS};
 use crate::Record;
 
 /// A frame ends with the record that takes it to this size, which still fits a core's cache.
@@ -50,10 +50,13 @@ impl<W: Write> BinaryWriter<W> {
         if self.frame.len() == 0 {
             return Ok(());
         }
+        let items = self.frame.items;
         self.frame.drain_into(&mut self.content);
         let bound = compress_bound(self.content.len());
-        if bound > MAX_FRAME {
-            return Err(io::Error::other("a directory's listing is larger than 256 MiB"));
+        if bound > MAX_FRAME || items > MAX_ITEMS {
+            return Err(io::Error::other(
+                "a directory's listing is larger than 256 MiB or 8,000,000 entries",
+            ));
         }
         self.compressed.clear();
         self.compressed.reserve(bound);

@@ -6,8 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Result, bail};
-use pipeline::{Audience, Error, OutputFile, Target};
+use anyhow::{Result, anyhow, bail};
+use pipeline::{Audience, Error, OutputFile, Target, place};
 use trace::text::Palette;
 
 /// The stream that results go to without `-o`.
@@ -107,6 +107,16 @@ impl Write for Destination {
             Self::Stream(stream) => stream.flush(),
         }
     }
+}
+
+/// Makes a directory for outputs, and gives its path without links.
+pub fn make_directory(path: &Path) -> Result<PathBuf> {
+    place::make_directory(path).map_err(|cause| anyhow!("cannot make the directory {path:?}: {cause}"))
+}
+
+/// The path of an output without links.
+pub fn resolve(path: &Path) -> Result<PathBuf, Error> {
+    place::resolve(path).map_err(|cause| Error::Write { path: path.into(), cause })
 }
 
 /// Refuses an output that is the same regular file as an input or as another output, under any name.

@@ -21,6 +21,7 @@ mod judge_live;
 mod judge_saved;
 mod live;
 mod output;
+pub mod place;
 mod run;
 mod saved;
 mod store;
@@ -34,3 +35,7 @@ pub use output::{Audience, OutputFile};
 pub use run::{Consumer, Invariants, Mishap, Run};
 pub use saved::SavedTrace;
 pub use store::{Files, Store, Window};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/consumers.md")]
+struct Manual;

@@ -2,10 +2,10 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::{Error, place};
 
 /// Who may read a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,11 +32,16 @@ impl OutputFile {
     pub fn open(path: &Path, audience: Audience) -> Result<Self, Error> {
         let mode = if audience == Audience::Owner { 0o600 } else { 0o666 };
         let open = || {
+            let real = place::resolve(path)?;
             let created = fs::symlink_metadata(path).is_err();
-            let file = File::options().write(true).create(true).truncate(false).mode(mode).open(path)?;
+            let file = place::open_to_write(&real, mode)?;
             let status = file.metadata()?;
-            if audience == Audience::Owner && !created && status.is_file() && status.mode() & 0o077 != 0 {
-                file.set_permissions(Permissions::from_mode(mode))?;
+            if audience == Audience::Owner && !created && status.is_file() {
+                // Its owner would read the trace.
+                place::refuse_planted(&real, &status)?;
+                if status.mode() & 0o077 != 0 {
+                    file.set_permissions(Permissions::from_mode(mode))?;
+                }
             }
             Ok(Self { path: path.into(), file, created, early: Some(Vec::new()) })
         };

@@ -5,6 +5,8 @@ use std::io::{self, Read, Seek};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
+use rustix::fs::OFlags;
+
 use crate::Error;
 
 /// A file or directory of the guest, and where it goes on the host.
@@ -73,13 +75,17 @@ fn replace(entry: &mut tar::Entry<impl Read>, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// For a file that was named, which may be a link, a pipe or a device.
+/// For a file that was named, which may be a pipe or a device. Anyone may have left a link there during the run,
+/// so only the kernel's own are followed.
 fn overwrite(entry: &mut tar::Entry<impl Read>, path: &Path) -> io::Result<()> {
     let (mut whole, mode) = (tempfile::tempfile()?, mode_of(entry)?);
     if io::copy(entry, &mut whole)? < entry.size() {
         return Ok(());
     }
-    let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(path)?;
+    let links = if path.starts_with("/proc") { OFlags::empty() } else { OFlags::NOFOLLOW };
+    let mut options = File::options();
+    options.write(true).create(true).truncate(true).mode(mode).custom_flags(links.bits().cast_signed());
+    let mut file = options.open(path)?;
     // A trace is for its owner alone, even where an older file was not.
     if mode & 0o077 == 0 && file.metadata()?.is_file() {
         file.set_permissions(Permissions::from_mode(mode))?;

@@ -1,13 +1,15 @@
 //! `kverdict regress`.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::File;
+use std::io;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{env, process};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
+use pipeline::Audience;
 use report::diff::{Crash, Run};
 use trace::CommandStatus;
 use trace::text::Escaped;
@@ -15,6 +17,7 @@ use vm::{Ending, Finished, Kernel, Streams};
 
 use crate::comparing::{ComparisonOptions, for_both, read_runs};
 use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
+use crate::output::{Output, Stream, make_directory};
 use crate::status::Status;
 
 /// What `git bisect run` takes for "this commit cannot be tested", and one that it takes for "stop".
@@ -97,9 +100,7 @@ pub fn run(options: &Options) -> Result<Status> {
 fn compare(options: &Options) -> Result<Status> {
     let [old, new] = &options.kernel[..] else { bail!("give --kernel twice: the old one, then the new one") };
     let temporary = tempfile::tempdir()?;
-    let directory = options.save.as_deref().unwrap_or(temporary.path());
-    fs::create_dir_all(directory)
-        .map_err(|cause| anyhow!("cannot make the directory {directory:?}: {cause}"))?;
+    let directory = &make_directory(options.save.as_deref().unwrap_or(temporary.path()))?;
     let names = ["a.kvt", "b.kvt"];
     let kept = names.map(|name| directory.join(name));
     let named = options.command.iter().map(Path::new).filter(|path| path.is_file());
@@ -127,7 +128,8 @@ fn compare(options: &Options) -> Result<Status> {
     for (trial, kept) in trials.iter().zip(&kept).filter(|_| options.save.is_some()) {
         match &trial.trace {
             Some(trace) => {
-                _ = fs::copy(trace, kept).map_err(|cause| anyhow!("cannot write {kept:?}: {cause}"))?
+                let output = Output::open(Some(kept), Stream::Stdout, Audience::Owner)?;
+                output.deliver(|out| io::copy(&mut File::open(trace)?, out).map(drop))?;
             }
             None if kept.exists() => log::warn!("{kept:?} is of an earlier run"),
             None => {}

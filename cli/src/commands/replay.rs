@@ -14,8 +14,9 @@ use replay::{
 use trace::text::Escaped;
 
 use super::{ListingFormat, TextOrJson};
-use crate::output::{Output, Stream, refuse_overwriting};
+use crate::output::{Output, Stream, refuse_overwriting, resolve};
 use crate::status::Status;
+use crate::target::parse_seconds;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -52,15 +53,15 @@ struct Record {
     force: bool,
 
     /// Save a checkpoint after this time [default: the interval]
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    #[arg(long, value_name = "SECS", value_parser = seconds_or_zero)]
     first_checkpoint: Option<Duration>,
 
     /// Save further checkpoints, this far apart
-    #[arg(long, value_name = "SECS", value_parser = positive_seconds)]
+    #[arg(long, value_name = "SECS", value_parser = parse_seconds)]
     interval: Option<Duration>,
 
     /// Stop if a thread makes no system call for this long while others wait. 0 lets it spin
-    #[arg(long, value_name = "SECS", value_parser = seconds, default_value = "60")]
+    #[arg(long, value_name = "SECS", value_parser = seconds_or_zero, default_value = "60")]
     spin_limit: Duration,
 
     /// The command and its arguments
@@ -109,13 +110,8 @@ struct Log {
     recording: PathBuf,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.ok_or("give a number of seconds, such as 10 or 0.5")
-}
-
-fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
-    Some(seconds(text)?).filter(|time| !time.is_zero()).ok_or("give more than 0 seconds")
+fn seconds_or_zero(text: &str) -> Result<Duration, &'static str> {
+    if text.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { parse_seconds(text) }
 }
 
 pub fn run(options: &Options) -> Result<Status> {
@@ -142,7 +138,7 @@ fn record(options: &Record) -> Result<Status> {
         checkpoints: first.map(|first| Schedule { first, interval: options.interval }),
         spin_limit: Some(options.spin_limit).filter(|limit| !limit.is_zero()),
     };
-    Ok(Status::PassOn(Some(replay::record(&options.output, &options.command, &chosen)?)))
+    Ok(Status::PassOn(Some(replay::record(&resolve(&options.output)?, &options.command, &chosen)?)))
 }
 
 fn replay(options: &Run) -> Result<Status, Error> {

@@ -1,17 +1,19 @@
 //! `kverdict vm`.
 
 use std::ffi::OsString;
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
+use pipeline::Audience;
 use trace::CommandStatus;
 use trace::text::Escaped;
 use vm::{Ending, Finished, Incident};
 
 use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
+use crate::output::{Output, Stream, make_directory};
 use crate::status::Status;
 
 /// What a shell reports for a process that SIGKILL ended, as the OOM killer does.
@@ -88,9 +90,7 @@ fn status_of(finished: &Finished, incidents: &[Incident]) -> Status {
 fn save(incident: &Incident, directory: &Path) -> Result<()> {
     let mut hasher = DefaultHasher::new();
     incident.title.hash(&mut hasher);
-    let directory = directory.join("crashes");
-    let path = directory.join(format!("{:016x}.txt", hasher.finish()));
-    let written =
-        fs::create_dir_all(&directory).and_then(|()| fs::write(&path, format!("{}\n", incident.text)));
-    written.map_err(|cause| anyhow!("cannot write {path:?}: {cause}"))
+    let path = make_directory(&directory.join("crashes"))?.join(format!("{:016x}.txt", hasher.finish()));
+    let output = Output::open(Some(&path), Stream::Stdout, Audience::Usual)?;
+    Ok(output.deliver(|out| writeln!(out, "{}", incident.text))?)
 }

@@ -15,6 +15,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use pipeline::{Audience, OutputFile};
 use vm::{Guest, SCRATCH, is_reserved};
 
+use crate::output::{make_directory, resolve};
+
 /// The most that is read from a pipe for a guest.
 const PIPE_LIMIT: u64 = 256 << 20;
 
@@ -95,15 +97,15 @@ pub fn output(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
         OutputFile::open(path, Audience::Usual)?;
     }
     let at = place_of(path)?;
-    guest.bring_back_file(&at, path);
+    guest.bring_back_file(&at, resolve(path)?);
     Ok(at)
 }
 
 /// The same for a directory that kverdict reads and adds to.
 pub fn output_directory(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
-    fs::create_dir_all(path).map_err(|cause| anyhow!("cannot make the directory {path:?}: {cause}"))?;
+    let real = make_directory(path)?;
     let at = place_of(path)?;
-    guest.copy(path, &at).bring_back_directory(&at, path).bring_back_early();
+    guest.copy(&real, &at).bring_back_directory(&at, &real).bring_back_early();
     Ok(at)
 }
 

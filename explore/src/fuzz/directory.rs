@@ -1,9 +1,13 @@
 //! The corpus directory. Each file appears whole or not at all, so the fuzzer can be killed at any moment.
 
+use std::fs::Permissions;
 use std::hash::BuildHasher;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io, process};
+use std::{fs, io};
 
+use pipeline::place;
 use rustc_hash::FxBuildHasher;
 use workload::Program;
 
@@ -18,7 +22,7 @@ pub struct Directory(PathBuf);
 impl Directory {
     /// Makes it if it is missing.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        fs::create_dir_all(path.join(FINDINGS)).map_err(failed(path))?;
+        place::make_directory(&path.join(FINDINGS)).map_err(failed(path))?;
         Ok(Self(path.into()))
     }
 
@@ -54,8 +58,14 @@ impl Directory {
 }
 
 fn replace(path: &Path, text: &str) -> Result<(), Error> {
-    let partial = path.with_file_name(format!(".partial-{}", process::id()));
-    fs::write(&partial, text).and_then(|()| fs::rename(&partial, path)).map_err(failed(path))
+    let write = || {
+        let directory = place::resolve(path.parent().unwrap_or(path))?;
+        let mut partial =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(directory)?;
+        partial.write_all(text.as_bytes())?;
+        Ok(partial.persist(path).map(drop)?)
+    };
+    write().map_err(failed(path))
 }
 
 fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {

@@ -5,6 +5,8 @@ mod commands;
 mod comparing;
 mod guest;
 mod input;
+#[cfg(test)]
+mod manual;
 mod output;
 mod reporting;
 mod status;

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use crate::Error;
-use crate::tool::{MKFS_BTRFS, MKFS_EXT4, MKFS_XFS, path_of, temporary_file};
+use crate::tool::{MKFS_BTRFS, MKFS_EXT4, MKFS_XFS, Tool, path_of, temporary_file};
 
 /// The size of a disk. It is sparse.
 const DISK_BYTES: u64 = 4 << 30;
@@ -53,14 +53,19 @@ impl Filesystem {
         self.on_disk().map_or_else(Vec::new, |disk| vec!["virtio_blk", "crc32c", disk.name(), self.name()])
     }
 
+    /// What formats its disk, if it has one.
+    pub(crate) fn mkfs(self) -> Option<Tool> {
+        match self {
+            Self::Tmpfs => None,
+            Self::Ext4 | Self::Overlay => Some(MKFS_EXT4),
+            Self::Xfs => Some(MKFS_XFS),
+            Self::Btrfs => Some(MKFS_BTRFS),
+        }
+    }
+
     /// A new disk, if it needs one. The host formats it, which spares the emulator the work.
     pub(crate) fn make_disk(self) -> Result<Option<File>, Error> {
-        let mkfs = match self {
-            Self::Tmpfs => return Ok(None),
-            Self::Ext4 | Self::Overlay => MKFS_EXT4,
-            Self::Xfs => MKFS_XFS,
-            Self::Btrfs => MKFS_BTRFS,
-        };
+        let Some(mkfs) = self.mkfs() else { return Ok(None) };
         let disk = temporary_file()?;
         disk.set_len(DISK_BYTES).map_err(Error::on(&std::env::temp_dir()))?;
         mkfs.run(|mkfs| mkfs.arg("-q").arg(path_of(&disk)))?;

@@ -32,5 +32,6 @@ pub use disk::Filesystem;
 pub use error::Error;
 pub use guest::{Guest, SCRATCH, is_reserved};
 pub use kernel::{Kernel, Series};
-pub use machine::{Accelerator, Hardware};
+pub use machine::{Accelerator, Hardware, open_kvm};
 pub use session::{Ending, Finished, Streams};
+pub use tool::missing_packages;

@@ -1,6 +1,7 @@
 //! What runs a guest: QEMU, or namespaces of the running kernel.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -75,7 +76,7 @@ impl Hardware {
         }
         let this_boot = fs::read("/proc/sys/kernel/random/boot_id").ok();
         let has_failed = self.kvm_note.as_ref().is_some_and(|note| fs::read(note).ok() == this_boot);
-        if has_failed || File::options().read(true).write(true).open("/dev/kvm").is_err() {
+        if has_failed || open_kvm().is_err() {
             return boot(Accelerator::Tcg, limits);
         }
         let accelerated = boot(Accelerator::Kvm, Limits { boot: limits.boot.min(KVM_TRIAL), ..limits })?;
@@ -116,6 +117,11 @@ impl Hardware {
             qemu.args(["-drive", &drive]);
         }
     }
+}
+
+/// Opens /dev/kvm, as QEMU would.
+pub fn open_kvm() -> io::Result<File> {
+    File::options().read(true).write(true).open("/dev/kvm")
 }
 
 /// Has `unshare` run scripts/host.sh.

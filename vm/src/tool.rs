@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command, Output};
 use std::{env, io};
 
-use crate::Error;
+use crate::{Error, Filesystem};
 
 /// A program, and the Debian package to name when it is missing.
 #[derive(Clone, Copy)]
@@ -32,6 +32,13 @@ pub const ZSTDCAT: Tool = Tool { program: "zstdcat", package: "zstd" };
 
 /// The guest's shell and basic tools.
 pub const BUSYBOX: Tool = Tool { program: "/bin/busybox", package: "busybox-static" };
+
+/// The Debian packages that this machine lacks for a guest on a filesystem.
+pub fn missing_packages(filesystem: Filesystem) -> Vec<&'static str> {
+    let needed = [QEMU, BUSYBOX, MODPROBE, XZCAT].into_iter().chain(filesystem.mkfs());
+    let is_missing = |tool: &Tool| tool.output(|program| program.arg("--version")).is_err();
+    needed.filter(is_missing).map(|tool| tool.package).collect()
+}
 
 /// A path by which another program can open what this process has open. Nothing of a run then needs a name
 /// that an interrupt would leave behind.

@@ -20,7 +20,9 @@ const HOST_ONLY: &[&str] = &[
     "guests::",
     "diff::",
     "install::",
+    "manual::",
     "programs::",
+    "shared_directories::",
     "on_host",
 ];
 

@@ -1,8 +1,10 @@
 //! Builds, runs, tests and measures kverdict: `cargo xtask --help`.
 
 mod bench;
+mod dist;
 mod ebpf;
 mod fuzz;
+mod fuzz_parsers;
 mod guest;
 mod host;
 mod packages;
@@ -22,6 +24,14 @@ enum Task {
     BuildAndRun(run::Options),
     /// Rebuilds the probes and replaces the object that monitor-user ships
     BuildEbpf,
+    /// Builds a tarball with a static binary, and a Debian package, in target/dist
+    Dist {
+        /// Also unpacks each, and runs it as root
+        #[arg(long)]
+        check: bool,
+    },
+    /// Fuzzes each parser and decoder with cargo-fuzz
+    FuzzParsers(fuzz_parsers::Options),
     /// Runs clippy on all code, with warnings denied
     Lint,
     /// Installs what the tests need, rebuilds the probes and runs every test, here and in the guests
@@ -45,6 +55,9 @@ fn main() -> anyhow::Result<ExitCode> {
     match Task::parse() {
         Task::BuildAndRun(options) => return run::run(&options),
         Task::BuildEbpf => ebpf::build()?,
+        Task::Dist { check: false } => dist::build()?.iter().for_each(|path| println!("{}", path.display())),
+        Task::Dist { check: true } => test::dist()?,
+        Task::FuzzParsers(options) => fuzz_parsers::run(&options)?,
         Task::Lint => test::lint()?,
         Task::Test { filters } => test::test(&filters)?,
         Task::Guest(options) => guest::run(&options)?,

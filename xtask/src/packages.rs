@@ -43,6 +43,9 @@ pub const BENCHMARKS: &[&str] = &["bpftrace", "gcc", "libc6-dev", "linux-perf", 
 /// What it takes to build pjdfstest and give it filesystems.
 pub const PJDFSTEST: &[&str] = &["btrfs-progs", "e2fsprogs", "gcc", "libacl1-dev", "libc6-dev", "xfsprogs"];
 
+/// What strips a binary, and what finds the libraries that it needs.
+pub const DIST: &[&str] = &["binutils", "dpkg-dev"];
+
 /// Installs those of `packages` that are missing.
 pub fn ensure(packages: &[&str]) -> Result<()> {
     let sh = host::shell()?;

@@ -5,11 +5,11 @@ use vm::Series;
 use xshell::{Cmd, Shell, cmd};
 
 use crate::host::{self, Profile};
-use crate::{ebpf, guest, packages};
+use crate::{dist, ebpf, guest, packages};
 
 pub fn lint() -> Result<()> {
     let sh = host::shell()?;
-    cmd!(sh, "cargo clippy --locked --workspace --all-targets -- --deny warnings").run()?;
+    cmd!(sh, "cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings").run()?;
     ebpf::lint()
 }
 
@@ -45,6 +45,12 @@ pub fn pjdfstest() -> Result<()> {
     let test =
         cargo_test(&sh)?.args(["--package", "kverdict-tests", "--test", "pjdfstest", "--", "--nocapture"]);
     Ok(test.env("PJDFSTEST", root.join("bin/pjdfstest")).run()?)
+}
+
+pub fn dist() -> Result<()> {
+    let (sh, [tarball, package]) = (host::shell()?, dist::build()?);
+    let test = cargo_test(&sh)?.args(["--package", "kverdict-tests", "--test", "dist"]);
+    Ok(test.env("KVERDICT_TARBALL", tarball).env("KVERDICT_PACKAGE", package).run()?)
 }
 
 /// Builds kverdict, and returns a `cargo test` of that binary.

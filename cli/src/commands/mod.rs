@@ -3,8 +3,10 @@
 mod check;
 mod coverage;
 mod diff;
+mod doctor;
 mod extract;
 mod fuzz;
+mod generate;
 mod mediate;
 mod model;
 mod record;
@@ -64,6 +66,11 @@ pub enum Command {
     Fuzz(fuzz::Options),
     /// Turn a violation in a trace into a minimal program
     Repro(repro::Options),
+    /// Say what this machine supports, and how to get the rest
+    Doctor(doctor::Options),
+    /// Make man pages or shell completions
+    #[command(subcommand)]
+    Generate(generate::Command),
 }
 
 impl Command {
@@ -84,6 +91,8 @@ impl Command {
             Self::Record(options) => record::run(&options),
             Self::Replay(options) => replay::run(&options),
             Self::Show(options) => show::run(&options),
+            Self::Doctor(options) => doctor::run(&options),
+            Self::Generate(command) => generate::run(&command),
             Self::Vm(options) => vm::run(&options),
             Self::Diff(options) => diff::run(&options),
             Self::Regress(options) => regress::run(&options),

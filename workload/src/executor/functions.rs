@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::{env, mem, ptr};
 
 use crate::sandbox::protocol::Wanted;
-use crate::sandbox::{Progress, Refusal};
+use crate::sandbox::{Progress, Refusal, can_load_libraries};
 
 /// From dlfcn.h.
 const RTLD_DL_LINKMAP: c_int = 2;
@@ -24,6 +24,7 @@ impl Functions {
         let mut functions = HashMap::new();
         let preloaded = env::var_os("LD_PRELOAD").and_then(|path| open(path.as_bytes()).ok());
         for (path, names, origin) in libraries {
+            can_load_libraries().map_err(|cause| format!("{origin}{cause}"))?;
             let library = open(path.as_bytes()).map_err(|cause| {
                 format!("{origin}cannot load the library {path:?}: {cause}; check its path")
             })?;

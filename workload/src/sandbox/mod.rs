@@ -89,6 +89,17 @@ pub struct Library {
     pub origin: String,
 }
 
+/// Whether this executable can call the functions of a [`Library`], and if not, why.
+pub fn can_load_libraries() -> Result<(), String> {
+    // A library would bring a second libc, with an `errno` of its own, and nothing would be preloaded.
+    if cfg!(target_feature = "crt-static") {
+        return Err(
+            "a static kverdict cannot load libraries; use the Debian package, or `cargo install`".into()
+        );
+    }
+    Ok(())
+}
+
 /// A running sandbox. Dropping it kills its processes and removes its directory.
 pub struct Sandbox {
     server: Child,

@@ -1,0 +1,53 @@
+//! `kverdict generate`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+use clap_mangen::Man;
+use pipeline::Audience;
+
+use crate::Cli;
+use crate::output::{Output, Stream, make_directory};
+use crate::status::Status;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print the script that completes kverdict's commands in a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+    /// Write a man page for each command
+    Man {
+        /// The directory to write them in, such as /usr/local/share/man/man1
+        #[arg(short, long, value_name = "DIR")]
+        output: PathBuf,
+    },
+}
+
+pub fn run(command: &Command) -> Result<Status> {
+    let mut root = Cli::command().disable_help_subcommand(true);
+    match command {
+        Command::Completions { shell } => {
+            // clap_complete panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut root, "kverdict", &mut script);
+            Output::open(None, Stream::Stdout, Audience::Usual)?.deliver(|out| out.write_all(&script))?;
+        }
+        Command::Man { output } => {
+            root.build();
+            write_pages(&root, &make_directory(output)?)?;
+        }
+    }
+    Ok(Status::Success)
+}
+
+fn write_pages(command: &clap::Command, directory: &Path) -> Result<()> {
+    let page = Man::new(command.clone()).source(concat!("kverdict ", env!("CARGO_PKG_VERSION")));
+    Output::open(Some(&directory.join(page.get_filename())), Stream::Stdout, Audience::Usual)?
+        .deliver(|out| page.render(out))?;
+    command.get_subcommands().try_for_each(|below| write_pages(below, directory))
+}

@@ -96,6 +96,13 @@ fn each_fault_of_bindfs_is_found_on_host() {
 }
 
 #[test]
+fn faults_that_take_several_calls_to_show_are_found_on_host() {
+    assert_found(&faulty_fuse("chmod-after-rename"), "chmod", "file_mode");
+    assert_found(&faulty_fuse("chown-after-link"), "chown", "file_owner");
+    assert_found(&faulty_fuse("rmdir-after-rename"), "rmdir", "directory_is_empty");
+}
+
+#[test]
 fn a_fuse_filesystem_without_a_fault_conforms_on_host() {
     let scratch = faulty_fuse("none");
     let (report, _) =

@@ -115,3 +115,25 @@ fn assert_same_results(scratch: &Scratch, text: &str) {
     }
     assert_eq!(report.outcome.stderr.lines().count(), names(text).len());
 }
+
+#[test]
+fn a_name_that_looks_like_code_stays_a_name_in_the_program_and_in_c_on_host() {
+    let (scratch, name) = (Scratch::new(), "\"); *\\ ??= %n $(id) `id` <b>'\n#error\x1b[2J\\");
+    Command::new(program("faulty_fuse")).arg(scratch.path()).arg("chmod-after-rename").succeeds();
+    fs::write(scratch.aside("name"), name).unwrap();
+    let read = format!("name=$(cat {})", scratch.aside("name").display());
+    record(&scratch, &format!(r#"{read}; >a; mv a "$name"; chmod 600 "$name""#));
+
+    let (source, binary) = (scratch.aside("program.c"), scratch.aside("program"));
+    let (outcome, text) = repro(&scratch, &["--dir", ".", "--c-output", source.to_str().unwrap()]);
+    let all = [&outcome.assert_code(0).stderr, &text, &fs::read_to_string(&source).unwrap()];
+    assert!(all.iter().all(|text| !text.contains('\x1b') && !text.contains("\n#error")), "{all:?}");
+    Command::new("cc")
+        .args(["-Wall", "-Werror", "-trigraphs", "-pthread", "-o"])
+        .arg(&binary)
+        .arg(source)
+        .succeeds();
+    let again = Scratch::new();
+    Command::new(binary).current_dir(again.path()).succeeds();
+    assert_eq!(again.prepare("find . -type f -printf %f"), name);
+}

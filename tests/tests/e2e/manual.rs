@@ -1,0 +1,130 @@
+//! The commands of the manual work as they are written.
+//!
+//! Each block fenced as `sh` runs, in the order of its page, and each line must succeed unless it ends in
+//! `# status N`. Blocks fenced as `sh not-run` take minutes, a kernel tree or the whole machine: a unit test of
+//! the command line parses those.
+
+use std::fs;
+use std::process::Command;
+
+use kverdict_tests::{Deviation, Filesystem, Run, Scratch, binary, workspace};
+
+/// What the pages take the reader to have.
+const STAGE: &str = r#"
+mount -t tmpfs tmpfs /mnt; mkdir /mnt/test /mnt/bin; mount -t tmpfs -o mode=777 tmpfs /mnt/test
+script() { printf '#!/bin/sh -e\n%s\n' "$2" >"$1"; chmod +x "$1"; }
+script /mnt/bin/sudo 'exec "$@"'
+cp "$KVERDICT" /mnt/bin/kverdict
+script tests.sh 'cd "$(mktemp -dp /mnt/test)"; mkdir a; ln -s a b; mv a c; rmdir c'
+script flaky 'date +%N'
+printf 'all:\n\tcp tests.sh built\ninstall: all\n\tcp built /mnt/test\n\tchmod 600 /mnt/test/built\n' >Makefile
+"#;
+
+fn read(page: &str) -> String {
+    fs::read_to_string(workspace().join("docs").join(page)).unwrap()
+}
+
+/// The blocks of a page that are fenced as this language.
+fn blocks<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+    fenced.filter(|(fence, _)| *fence == language).map(|(_, block)| block).collect()
+}
+
+fn run(scratch: &Scratch, script: &str) {
+    let lines = script.lines().map(|line| match line.split_once("# status ") {
+        Some((command, status)) => {
+            format!("ended=0; {command} || ended=$?; test $ended = {}\n", &status[..1])
+        }
+        None => format!("{line}\n"),
+    });
+    let path = format!("/mnt/bin:{}", std::env::var("PATH").unwrap());
+    let mut bash = Command::new("bash");
+    bash.args(["-exo", "pipefail", "-c", &lines.collect::<String>()]).current_dir(scratch.path());
+    bash.env("PATH", path).env("KVERDICT", binary()).succeeds();
+}
+
+fn stage() -> Scratch {
+    let scratch = Scratch::new();
+    fs::write(scratch.join("known.toml"), Deviation::waivers_on(Filesystem::Tmpfs)).unwrap();
+    run(&scratch, STAGE);
+    scratch
+}
+
+/// Runs a page after a script that makes what else it needs.
+fn follow(scratch: &Scratch, page: &str, preparation: &str) {
+    run(scratch, preparation);
+    let text = read(page);
+    assert!(!blocks(&text, "sh").is_empty(), "{page} has nothing to run");
+    blocks(&text, "sh").iter().for_each(|block| run(scratch, block));
+}
+
+#[test]
+fn pages_that_need_no_more_than_the_stage() {
+    let pages = fs::read_dir(workspace().join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
+    let pages = pages.map(|name| name.into_string().unwrap()).filter(|name| {
+        name.ends_with(".md") && !["fuzzing.md", "replay.md", "robustness.md"].contains(&name.as_str())
+    });
+    let pages: Vec<_> = pages.filter(|page| !blocks(&read(page), "sh").is_empty()).collect();
+    assert!(pages.len() >= 7, "{pages:?}");
+    pages.iter().for_each(|page| follow(&stage(), page, ""));
+}
+
+#[test]
+fn fuzzing() {
+    let preparation = "bindfs --chmod-ignore /mnt/test /mnt/test
+        kverdict fuzz --corpus corpus --dir /mnt/test --waivers known.toml --seed 1 --max-findings 1 # status 1";
+    follow(&stage(), "fuzzing.md", preparation);
+}
+
+#[test]
+fn replay() {
+    let preparation = r"touch other-input
+        printf '#!/usr/bin/python3\nimport time\nfor _ in range(40): time.sleep(0.1)\n' >long; chmod +x long";
+    follow(&stage(), "replay.md", preparation);
+}
+
+#[test]
+fn robustness() {
+    let scratch = stage();
+    fs::write(scratch.join("mine.toml"), blocks(&read("robustness.md"), "toml")[0]).unwrap();
+    let preparation = r"
+        echo 'int demo_pack(char *out, long size, int fd, int level) { return size && (*out = 0); }' >demo.c
+        echo 'int demo_pack(char *, long, int, int); int main() { return demo_pack(0, 1, 0, 9) + 1; }' >program.c
+        cc -shared -fPIC -o libdemo.so demo.c; cc -o program program.c -L. -ldemo -Wl,-rpath,$PWD";
+    follow(&scratch, "robustness.md", preparation);
+}
+
+#[test]
+fn the_steps_of_the_workflow() {
+    let text = read("ci.md");
+    let steps = blocks(&text, "yaml")[0].lines().filter_map(|line| line.trim().strip_prefix("- run: "));
+    let steps: Vec<_> = steps.filter(|step| step.contains("kverdict ")).collect();
+    assert_eq!(steps.len(), 3);
+    run(&stage(), &format!("SHARD=1\n{}", steps.join("\n")));
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let pages = fs::read_dir(workspace().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let anchor = |heading: &str| {
+        let kept = |letter: char| letter.is_alphanumeric() || " -_".contains(letter);
+        heading
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(|letter| !kept(letter), "")
+            .replace(' ', "-")
+    };
+    for page in pages.chain([workspace().join("README.md")]) {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.starts_with("https:")) {
+            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading =
+                |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted);
+            let is_there = wanted.is_empty() || fs::read_to_string(&target).is_ok_and(has_heading);
+            assert!(target.exists() && is_there, "{page:?} links to {link}");
+        }
+    }
+}

@@ -75,7 +75,9 @@ fn parse_user(text: &str) -> Result<User, &'static str> {
 pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     const YEARS_100: f64 = 3.2e9;
     let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds < YEARS_100);
-    seconds.map(Duration::from_secs_f64).ok_or("give a positive number of seconds, such as 30 or 0.5")
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("give a positive number of seconds below 100 years, such as 30 or 0.5")
 }
 
 /// Bytes, with K, M and G as powers of 1024.

@@ -37,6 +37,8 @@ pub enum Error {
     TooLarge { path: PathBuf, bytes: u64 },
     #[error("{0:?} is cut short, as the recorder was stopped while writing it")]
     Cut(PathBuf),
+    #[error("{0:?} is a checkpoint of another recording; give the directory in which it was saved")]
+    ForeignCheckpoint(PathBuf),
     #[error(
         "{program} (thread {tid}) made the unsupported call {call}, so the recording stops; \
          --force carries on, and --exclude-program leaves a program out"

@@ -10,6 +10,8 @@ use crate::interposer::{Context, Instruction, Registers};
 /// The first value in a log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
+    /// When the recording began, in nanoseconds since 1970. Its checkpoints repeat this.
+    pub began: u64,
     /// The command's words.
     pub command: Vec<ByteBuf>,
     /// The core that programs started on, whose number an untrapped `cpuid` reveals.
@@ -116,6 +118,15 @@ pub enum Stream {
     Error,
 }
 
+/// Where a call printed, if that was not the end of a file. Both count from where the file ended before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rewrite {
+    /// The offset of its first byte.
+    pub start: i64,
+    /// Where the file ended afterwards.
+    pub end: i64,
+}
+
 /// What a call did beside returning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Effect {
@@ -124,7 +135,7 @@ pub enum Effect {
     /// It left these registers.
     Registers(Box<Context>),
     /// It sent bytes with this CRC-32 to a standard stream. A replay takes them from the program.
-    Printed(Stream, u32),
+    Printed(Stream, u32, Option<Rewrite>),
     /// It mapped this file privately.
     Mapped(Box<SavedFile>),
     /// It mapped the shared file with this number.

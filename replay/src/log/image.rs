@@ -54,6 +54,8 @@ pub struct Mapping {
 /// `Some(Write)`, and then `None`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
+    /// When its recording began, as in the header.
+    pub began: u64,
     /// How many events of the log come before it.
     pub events: u64,
     /// How many frames those fill.
@@ -84,6 +86,8 @@ pub struct KernelState {
     pub umask: u32,
     /// Its descriptors, in ascending order.
     pub descriptors: Vec<Descriptor>,
+    /// The first address of each mapping that shows the changes to its file.
+    pub views: Vec<u64>,
     /// The `struct sigaction` of each signal that can have one.
     pub actions: Vec<(u32, ByteBuf)>,
     /// The signals that it blocks.

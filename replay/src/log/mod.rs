@@ -13,7 +13,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-pub use self::event::{Call, Effect, Event, Header, Moment, Signal, Spawn, Start, Stream, What, Write};
+pub use self::event::{
+    Call, Effect, Event, Header, Moment, Rewrite, Signal, Spawn, Start, Stream, What, Write,
+};
 pub(crate) use self::files::{FileStore, Part};
 pub use self::files::{SavedFile, Stamp};
 pub use self::image::{Checkpoint, Descriptor, Image, KernelState, Mapping, Space, Target};
@@ -102,6 +104,14 @@ impl Recording {
     pub fn events(&self) -> Result<(Header, Events)> {
         let mut items = ItemReader::open(&self.log(), 0)?;
         Ok((items.expect()?, Events { items, count: 0 }))
+    }
+
+    /// A checkpoint of this recording, and the rest of its file.
+    pub fn open_checkpoint(&self, path: &Path) -> Result<(Checkpoint, ItemReader)> {
+        let mut file = ItemReader::open(path, 0)?;
+        let checkpoint: Checkpoint = file.expect()?;
+        let is_ours = checkpoint.began == self.events()?.0.began;
+        if is_ours { Ok((checkpoint, file)) } else { Err(Error::ForeignCheckpoint(path.into())) }
     }
 
     /// The events that follow a checkpoint.

@@ -67,7 +67,7 @@ impl Recorder<'_> {
         let Some(pending) = task.take_pending() else { return self.go_on(tracee) };
         let Pending { call, handling, entered, .. } = *pending;
         let circle = task.circle;
-        task.streams.borrow_mut().follow(&call, result);
+        task.streams.borrow_mut().follow(tracee, &call, result);
         let mut effects = Vec::new();
         self.adjust(tracee, &call, result, &mut effects)?;
         match handling {
@@ -94,13 +94,13 @@ impl Recorder<'_> {
             self.follow_shared_file(tracee, &call, handling, result as u64, &mut effects)?;
         }
         let was_printing = self.printers.current() == Some(tracee);
-        if was_printing
-            && result > 0
-            && let Some(stream) = self.task(tracee)?.streams.borrow().printed_by(call.args[0])
-        {
+        let stream = self.task(tracee)?.streams.borrow().printed_by(call.args[0]);
+        if let Some(stream) = stream.filter(|_| was_printing && result > 0) {
+            let checksum = crc32fast::hash(&calls::sent_by(tracee, &call, result as u64)?);
             effects.push(Effect::Printed(
                 stream,
-                crc32fast::hash(&calls::sent_by(tracee, &call, result as u64)?),
+                checksum,
+                self.rewrites.after(tracee, &call, result as u64)?,
             ));
         }
         // A parent gives up its turn for vfork, and a new shared mapping moves a task to another circle.

@@ -85,8 +85,11 @@ impl Recorder<'_> {
             let member = Tracee(threads[0].1);
             let layout = Layout::of(member)?;
             if let Some(name) = layout.shared() {
-                let reason =
-                    format!("{} has writable shared memory ({})", self.task(member)?.program, Escaped(name));
+                let reason = format!(
+                    "{} shares memory that it may write or make writable ({})",
+                    self.task(member)?.program,
+                    Escaped(name)
+                );
                 if self.checkpoints.refusal.replace(reason.clone()).as_ref() != Some(&reason) {
                     log::warn!("no checkpoint is saved while {reason}; the recording goes on");
                 }
@@ -107,7 +110,13 @@ impl Recorder<'_> {
         // It gets its name only when it is whole.
         let draft = path.with_extension("partial");
         let mut file = ItemWriter::create(&draft, self.cores.stand_aside())?;
-        file.write(&Checkpoint { events: self.events, frames: self.log.flush()?, spaces, live })?;
+        file.write(&Checkpoint {
+            began: self.wall_clock,
+            events: self.events,
+            frames: self.log.flush()?,
+            spaces,
+            live,
+        })?;
         for mut pages in pages {
             pages.try_for_each(|write| file.write(&Some(write)))?;
             file.write(&None::<Write>)?;

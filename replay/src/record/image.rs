@@ -89,6 +89,11 @@ impl Layout {
         self.regions.iter().find(|region| region.has("sh")).map(|region| &*region.name)
     }
 
+    /// The mappings that were asked to be shared, but of a file that is not open for writing.
+    pub fn views(&self) -> Vec<u64> {
+        self.regions.iter().filter(|region| region.has("ms")).map(|region| region.range.start).collect()
+    }
+
     /// Describes the mappings, and saves their files.
     pub fn image(&self, store: &mut FileStore, files: Files) -> Result<Image> {
         let mut mappings = Vec::new();

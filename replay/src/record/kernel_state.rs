@@ -8,7 +8,7 @@ use trace::Syscall;
 use trace::text::Escaped;
 
 use super::Recorder;
-use super::image::START_BRK;
+use super::image::{Layout, START_BRK};
 use crate::error::Result;
 use crate::interposer::{Memory, Tracee};
 use crate::log::{Descriptor, KernelState, Target, as_path};
@@ -34,6 +34,11 @@ impl Recorder<'_> {
                 "processes and threads"
             };
             return Ok(Err(format!("there were {tasks} {what}, and only a process with one thread can")));
+        }
+        if fs::read(tracee.proc(format_args!("task/{pid}/children")))
+            .is_ok_and(|children| !children.is_empty())
+        {
+            return Ok(Err("the process had a child that it had not waited for".into()));
         }
         if fs::read(tracee.proc("timers")).is_ok_and(|timers| !timers.is_empty()) {
             return Ok(Err("the process had a timer from timer_create".into()));
@@ -63,6 +68,7 @@ impl Recorder<'_> {
             directory: tracee.link("cwd")?.into(),
             umask: status.number("Umask", 8)? as u32,
             descriptors,
+            views: Layout::of(tracee)?.views(),
             actions: actions?,
             blocked: tracee.signal_mask()?,
             signal_stack: signal_stack?,

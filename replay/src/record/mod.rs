@@ -11,6 +11,7 @@ mod kernel_state;
 mod lifecycle;
 mod mappings;
 mod printers;
+mod rewrites;
 mod signals;
 mod spin;
 mod streams;
@@ -21,7 +22,7 @@ mod vdso;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::CommandStatus;
@@ -31,6 +32,7 @@ pub use self::checkpoint::Schedule;
 use self::cores::Cores;
 use self::mappings::Mappings;
 use self::printers::Printers;
+use self::rewrites::Rewrites;
 use self::task::{State, Task};
 use self::turns::{Circle, CircleId};
 use crate::error::{Error, Result};
@@ -81,6 +83,8 @@ struct Recorder<'a> {
     log: ItemWriter,
     files: FileStore,
     began: Instant,
+    /// The same by the wall clock, as the header has it.
+    wall_clock: u64,
     events: u64,
     tasks: FxHashMap<Tracee, Task>,
     circles: FxHashMap<CircleId, Circle>,
@@ -88,6 +92,7 @@ struct Recorder<'a> {
     serial: u64,
     cores: Cores,
     printers: Printers,
+    rewrites: Rewrites,
     mappings: Mappings,
     checkpoints: Checkpoints,
     traps_cpuid: bool,
@@ -101,7 +106,9 @@ impl<'a> Recorder<'a> {
         let cores = Cores::settle()?;
         let mut log = ItemWriter::create(&recording.log(), cores.stand_aside())?;
         let traps_cpuid = interposer::can_trap_cpuid();
+        let wall_clock = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         log.write(&Header {
+            began: wall_clock,
             command: command.iter().map(|word| word.as_bytes().to_vec().into()).collect(),
             core: cores.home() as u32,
             processor: (!traps_cpuid).then(log::processor),
@@ -124,6 +131,8 @@ impl<'a> Recorder<'a> {
             serial: 0,
             cores,
             printers: Printers::default(),
+            rewrites: Rewrites::new(),
+            wall_clock,
             mappings: Mappings::default(),
             traps_cpuid,
             forced: FxHashSet::default(),

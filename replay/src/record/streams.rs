@@ -3,6 +3,7 @@
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
 
 use linux_raw_sys::general as g;
 use rustc_hash::FxHashMap;
@@ -14,6 +15,12 @@ use crate::log::{Call, Stream};
 const STREAMS: [Stream; 3] = [Stream::Input, Stream::Output, Stream::Error];
 const NULL_DEVICE: u64 = libc::makedev(1, 3);
 
+/// A device, an inode, and the device that this stands for.
+type Identity = (u64, u64, u64);
+
+static OURS: LazyLock<[Option<Identity>; 3]> =
+    LazyLock::new(|| [0, 1, 2].map(|fd| identity(Tracee(std::process::id()), fd)));
+
 /// The descriptors of one table that lead to a standard stream.
 #[derive(Clone, Default)]
 pub(super) struct Streams(FxHashMap<u32, Stream>);
@@ -21,16 +28,11 @@ pub(super) struct Streams(FxHashMap<u32, Stream>);
 impl Streams {
     /// Finds them by their files, in a task whose calls were not followed.
     pub fn find(tracee: Tracee) -> io::Result<Self> {
-        let identity = |task: Tracee, fd| {
-            let status = task.proc(format_args!("fd/{fd}")).metadata().ok()?;
-            Some((status.dev(), status.ino(), status.rdev()))
-        };
-        let ours = [0, 1, 2].map(|fd| identity(Tracee(std::process::id()), fd));
         let found = tracee.descriptors()?.into_iter().filter_map(|fd| {
             let file = identity(tracee, fd)?;
             let others = if file.2 == NULL_DEVICE { &[][..] } else { &[1, 2, 0] };
             let own = [fd as usize].into_iter().chain(others.iter().copied());
-            own.into_iter().find(|&own| ours.get(own) == Some(&Some(file))).map(|own| (fd, STREAMS[own]))
+            own.into_iter().find(|&own| OURS.get(own) == Some(&Some(file))).map(|own| (fd, STREAMS[own]))
         });
         Ok(Self(found.collect()))
     }
@@ -51,9 +53,9 @@ impl Streams {
         self.get(fd).filter(|&stream| stream != Stream::Input)
     }
 
-    pub fn follow(&mut self, call: &Call, result: i64) {
+    pub fn follow(&mut self, tracee: Tracee, call: &Call, result: i64) {
         let [first, second, third, ..] = call.args.map(|arg| arg as u32);
-        let source = match call.syscall() {
+        let stream = match call.syscall() {
             // It frees the descriptor even if it fails.
             Syscall::CLOSE => {
                 self.0.remove(&first);
@@ -63,18 +65,55 @@ impl Streams {
             Syscall::CLOSE_RANGE if third & libc::CLOSE_RANGE_CLOEXEC == 0 => {
                 return self.0.retain(|fd, _| !(first..=second).contains(fd));
             }
-            Syscall::DUP | Syscall::DUP2 | Syscall::DUP3 => Some(first),
-            Syscall::FCNTL if matches!(second, g::F_DUPFD | g::F_DUPFD_CLOEXEC) => Some(first),
+            Syscall::DUP | Syscall::DUP2 | Syscall::DUP3 => self.get(first.into()),
+            Syscall::FCNTL if matches!(second, g::F_DUPFD | g::F_DUPFD_CLOEXEC) => self.get(first.into()),
+            Syscall::OPEN if second & g::O_ACCMODE == g::O_RDONLY => self.named_by(call),
+            Syscall::OPENAT if third & g::O_ACCMODE == g::O_RDONLY => self.named_by(call),
             Syscall::OPEN | Syscall::OPENAT | Syscall::OPENAT2 | Syscall::CREAT => {
-                call.strings.first().and_then(|(_, path)| descriptor_named(path))
+                self.named_by(call).or_else(|| output_behind(tracee, result as u32))
+            }
+            Syscall::PIDFD_GETFD => output_behind(tracee, result as u32),
+            Syscall::RECVMSG => return self.receive(tracee, call.args[1]),
+            Syscall::RECVMMSG => {
+                let headers =
+                    (0..result as u64).map(|index| call.args[1] + index * size_of::<libc::mmsghdr>() as u64);
+                return headers.for_each(|header| self.receive(tracee, header));
             }
             _ => return,
         };
-        match source.and_then(|fd| self.get(fd.into())) {
+        match stream {
             Some(stream) => self.0.insert(result as u32, stream),
             None => self.0.remove(&(result as u32)),
         };
     }
+
+    /// The name tells the streams apart where they share a file.
+    fn named_by(&self, call: &Call) -> Option<Stream> {
+        self.get(descriptor_named(&call.strings.first()?.1)?.into())
+    }
+
+    /// A message whose `struct msghdr` is at `header` may have brought descriptors.
+    fn receive(&mut self, tracee: Tracee, header: u64) {
+        let length = header + std::mem::offset_of!(libc::msghdr, msg_controllen) as u64;
+        if tracee.read(length, 8).is_ok_and(|length| length != [0; 8]) {
+            for fd in tracee.descriptors().into_iter().flatten() {
+                if let Some(stream) = output_behind(tracee, fd) {
+                    self.0.entry(fd).or_insert(stream);
+                }
+            }
+        }
+    }
+}
+
+fn identity(task: Tracee, fd: u32) -> Option<Identity> {
+    let status = task.proc(format_args!("fd/{fd}")).metadata().ok()?;
+    Some((status.dev(), status.ino(), status.rdev()))
+}
+
+/// The stream whose file a descriptor is open on, however it came to be.
+fn output_behind(tracee: Tracee, fd: u32) -> Option<Stream> {
+    let file = identity(tracee, fd).filter(|file| file.2 != NULL_DEVICE)?;
+    [Stream::Output, Stream::Error].into_iter().find(|&stream| OURS[stream as usize] == Some(file))
 }
 
 fn descriptor_named(path: &[u8]) -> Option<u32> {

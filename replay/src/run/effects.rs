@@ -1,6 +1,5 @@
 //! Gives a call its recorded outcome.
 
-use std::io::{self, Write as _};
 use std::os::unix::fs::FileExt;
 
 use linux_raw_sys::general as g;
@@ -42,8 +41,10 @@ impl Replayer {
                     context.clone_from(after);
                     context.registers.orig_rax = u64::MAX;
                 }
-                &Effect::Printed(stream, checksum) => {
-                    self.print(tid, call, result.unwrap_or(0), stream, checksum)?
+                &Effect::Printed(stream, checksum, rewrite) => {
+                    let bytes = self.printed(tid, call, result.unwrap_or(0), checksum)?;
+                    let output = if stream == Stream::Error { &mut self.stderr } else { &mut self.stdout };
+                    output.print(&bytes, rewrite).map_err(Error::Output)?;
                 }
                 Effect::SharedFile { number, size, content } => {
                     let file = self.files.shared(*number)?;
@@ -99,7 +100,8 @@ impl Replayer {
         Ok(())
     }
 
-    fn print(&mut self, tid: u32, call: &Call, count: i64, stream: Stream, checksum: u32) -> Result<()> {
+    /// The bytes that a call sends, if they are the recorded ones.
+    fn printed(&mut self, tid: u32, call: &Call, count: i64, checksum: u32) -> Result<Vec<u8>> {
         let bytes = calls::sent_by(self.thread(tid)?.1.puppet.tracee, call, count as u64)?;
         let found = crc32fast::hash(&bytes);
         if found != checksum {
@@ -111,10 +113,6 @@ impl Replayer {
                 format!("{call} of bytes with CRC-32 {found:08x}, starting {start}"),
             ));
         }
-        match stream {
-            Stream::Error => io::stderr().write_all(&bytes),
-            _ => io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()),
-        }
-        .map_err(Error::Output)
+        Ok(bytes)
     }
 }

@@ -12,7 +12,7 @@ use super::files::{Binaries, Files};
 use super::puppet::Puppet;
 use crate::error::{Error, Result};
 use crate::interposer::{self, Confinement, Resume, Status, Ticker};
-use crate::log::{Checkpoint, Descriptor, Image, ItemReader, KernelState, Recording, Target, Write};
+use crate::log::{Checkpoint, Descriptor, Image, KernelState, Mapping, Recording, Target, Write};
 
 /// The size of `struct robust_list_head`.
 const ROBUST_LIST_HEAD: u64 = 24;
@@ -22,8 +22,7 @@ const BRK: usize = 5;
 /// Restores the process in the file `checkpoint`, lets it go, and waits for it. From there on it reads and
 /// changes the real world, with this process's standard streams as its own.
 pub fn go_live(recording: &Recording, checkpoint: &Path, binaries: Binaries) -> Result<CommandStatus> {
-    let mut file = ItemReader::open(checkpoint, 0)?;
-    let Checkpoint { events, spaces, live, .. } = file.expect()?;
+    let (Checkpoint { events, spaces, live, .. }, mut file) = recording.open_checkpoint(checkpoint)?;
     let state = live.map_err(Error::NotLive)?;
     let found = spaces.first().and_then(|space| Some((&space.image, &space.threads.first()?.2)));
     let (image, context) = found.ok_or(Error::Empty)?;
@@ -38,6 +37,8 @@ pub fn go_live(recording: &Recording, checkpoint: &Path, binaries: Binaries) -> 
     while let Some(write) = file.expect::<Option<Write>>()? {
         puppet.write(&write)?;
     }
+    let mut views = image.mappings.iter().filter(|mapping| state.views.contains(&mapping.start));
+    views.try_for_each(|mapping| map_again(&puppet, mapping))?;
     reopen(&puppet, &state.descriptors)?;
     restore(&puppet, image, &state)?;
     tracee.set_extended(&context.extended)?;
@@ -54,6 +55,20 @@ pub fn go_live(recording: &Recording, checkpoint: &Path, binaries: Binaries) -> 
             tracee.send_to_process(asked.signal)?;
         }
     }
+}
+
+/// Puts the real file in place of the recording's copy.
+fn map_again(puppet: &Puppet, mapping: &Mapping) -> Result<()> {
+    let Mapping { start, length, protection, offset, .. } = *mapping;
+    let nameless = || Error::NotLive("the process had mapped a file without a name".into());
+    let path = &mapping.file.as_ref().ok_or_else(nameless)?.path;
+    let map = || {
+        let fd = puppet.call(Syscall::OPEN, &[puppet.stage(path)?, g::O_RDONLY.into()])?;
+        let flags = (g::MAP_SHARED | g::MAP_FIXED).into();
+        puppet.call(Syscall::MMAP, &[start, length, protection.into(), flags, fd, offset])?;
+        puppet.call(Syscall::CLOSE, &[fd]).map(drop)
+    };
+    map().map_err(|cause| unreachable_file(path, &cause))
 }
 
 fn reopen(puppet: &Puppet, descriptors: &[Descriptor]) -> Result<()> {
@@ -75,7 +90,14 @@ fn reopen(puppet: &Puppet, descriptors: &[Descriptor]) -> Result<()> {
         let (number, close_on_exec) = (u64::from(*number), u64::from(flags & g::O_CLOEXEC));
         let place = |source| puppet.call(Syscall::DUP3, &[source, number, close_on_exec]);
         match target {
-            &Target::Stream(stream) => drop(place(spare + stream as u64)?),
+            &Target::Stream(stream) => {
+                place(spare + stream as u64)?;
+                if flags & g::O_NONBLOCK != 0 {
+                    let now = puppet.call(Syscall::FCNTL, &[number, g::F_GETFL.into()])?;
+                    puppet
+                        .call(Syscall::FCNTL, &[number, g::F_SETFL.into(), now | u64::from(g::O_NONBLOCK)])?;
+                }
+            }
             &Target::Duplicate(of) => drop(place(of.into())?),
             Target::Inherited => {}
             Target::Path(path, position) => {

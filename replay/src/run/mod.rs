@@ -6,6 +6,7 @@ mod effects;
 mod events;
 mod files;
 mod live;
+mod output;
 mod puppet;
 mod thread;
 
@@ -21,11 +22,12 @@ pub(crate) use self::debug::{Debugger, Pause};
 pub use self::files::Binaries;
 use self::files::Files;
 pub use self::live::go_live;
+use self::output::Output;
 use self::puppet::Puppet;
 use self::thread::Thread;
 use crate::error::{Error, Result};
 use crate::interposer::{self, Confinement, Context, Ticker};
-use crate::log::{self, Checkpoint, Event, Events, Header, Image, ItemReader, Recording, Write};
+use crate::log::{self, Event, Events, Header, Image, Recording, Stream, Write};
 
 /// How to replay.
 #[derive(Clone, Debug, Default)]
@@ -85,6 +87,8 @@ pub struct Replayer {
     threads: FxHashMap<u32, Thread>,
     files: Files,
     binaries: Binaries,
+    stdout: Output,
+    stderr: Output,
     /// What may explain a divergence.
     doubts: Vec<String>,
     debugger: Option<Debugger>,
@@ -103,7 +107,7 @@ impl Replayer {
         // Each shared file of the recording takes a descriptor here.
         let maximum = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-        let mut doubts = Vec::new();
+
         match header.processor {
             None if interposer::can_trap_cpuid() => blank.tracee.trap_cpuid()?,
             None => return Err(Error::NoCpuidTrap),
@@ -112,7 +116,7 @@ impl Replayer {
                     "this is not the kind of processor that made the recording, so the replay may diverge"
                 );
             }
-            Some(_) => doubts.push("uses rdrand, rdseed or rdpid, which that machine could not hide".into()),
+            Some(_) => {}
         }
         let mut replayer = Self {
             events,
@@ -125,14 +129,15 @@ impl Replayer {
             threads: FxHashMap::default(),
             files: Files::new(recording.files()),
             binaries: options.binaries,
-            doubts,
+            stdout: Output::of(Stream::Output)?,
+            stderr: Output::of(Stream::Error)?,
+            doubts: Vec::new(),
             debugger: None,
             ticker: Ticker::start()?,
             cores,
         };
         if let Some(path) = &options.checkpoint {
-            let mut file = ItemReader::open(path, 0)?;
-            let checkpoint: Checkpoint = file.expect()?;
+            let (checkpoint, mut file) = recording.open_checkpoint(path)?;
             (replayer.events, replayer.number) = (recording.events_after(&checkpoint)?, checkpoint.events);
             for space in checkpoint.spaces {
                 let id = replayer.new_space(space.image)?;

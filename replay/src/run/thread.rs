@@ -93,7 +93,12 @@ impl Replayer {
     }
 
     pub(super) fn diverged(&self, tid: u32, expected: String, actual: String) -> Error {
-        let causes = ["shares memory with a process that was not recorded"].into_iter();
+        let causes = [
+            "shares memory with a process that was not recorded",
+            "maps a file that changed meanwhile",
+            "uses rdrand, rdseed or rdpid",
+        ]
+        .into_iter();
         let causes: Vec<_> = self.doubts.iter().rev().map(String::as_str).chain(causes).collect();
         let hint = format!("\nThis can happen if the program {}", causes.join(", or "));
         Error::Diverged { event: self.number, tid, expected, actual, hint }

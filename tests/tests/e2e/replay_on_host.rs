@@ -3,6 +3,7 @@
 mod checkpoints;
 mod errors;
 mod gdb;
+mod output;
 mod programs;
 mod tasks;
 

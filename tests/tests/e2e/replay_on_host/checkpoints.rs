@@ -83,6 +83,7 @@ fn what_cannot_go_live_or_be_saved_is_refused_with_the_reason() {
         ("os.pipe()", "is not a file that can be opened again"),
         ("threading.Thread(target=time.sleep, args=(600,)).start()", "there were 2 threads"),
         ("os.open('gone', os.O_CREAT); os.unlink('gone')", "is a file without a name"),
+        ("os.fork() or os._exit(7)", "a child that it had not waited for"),
     ] {
         let (scratch, _) = python(setup);
         let refused = replay(&scratch, "run rec --restore last --live").outcome();
@@ -91,8 +92,40 @@ fn what_cannot_go_live_or_be_saved_is_refused_with_the_reason() {
     }
     let (scratch, recorded) = python("shared = mmap.mmap(-1, 4096)");
     assert!(
-        recorded.stderr.contains("no checkpoint is saved while") && recorded.stderr.contains("shared memory")
+        recorded.stderr.contains("no checkpoint is saved while") && recorded.stderr.contains("shares memory")
     );
     let missing = replay(&scratch, "run rec --restore 999").outcome();
     assert!(missing.assert_code(2).stderr.contains("there is no checkpoint"), "{missing}");
+}
+
+#[test]
+fn a_live_process_sees_changes_to_a_mapped_file_and_keeps_its_input_from_blocking() {
+    let scratch = Scratch::new();
+    scratch.prepare("printf old >data");
+    let script = "import mmap, os, time
+view = mmap.mmap(os.open('data', os.O_RDONLY), 3, prot=mmap.PROT_READ)
+os.set_blocking(0, False)
+for _ in range(50): time.sleep(0.02)
+if os.path.exists('rec/live'): os.write(os.open('data', os.O_WRONLY), b'new')
+print(view[:], os.get_blocking(0))
+";
+    fs::write(scratch.join("script"), script).unwrap();
+    let recorded = record(&scratch, "--interval 0.1", ["/usr/bin/python3", "script"]);
+    assert_eq!(recorded.stdout, "b'old' False\n");
+    let events = events(&scratch);
+    let mut asleep = events.iter().skip_while(|event| event["op"] != "clock_nanosleep");
+    let number = asleep.find_map(|event| event["checkpoint"]["number"].as_u64()).unwrap();
+    scratch.prepare("touch rec/live");
+    let live = replay(&scratch, &format!("run rec --restore {number} --live")).succeeds();
+    assert_eq!(live.stdout, "b'new' False\n");
+}
+
+#[test]
+fn a_checkpoint_of_another_recording_is_refused() {
+    let scratch = Scratch::new();
+    for name in ["one", "other"] {
+        replay(&scratch, &format!("record -o {name} --first-checkpoint 0 -- true")).succeeds();
+    }
+    let refused = replay(&scratch, "run one --restore other/checkpoint-1").outcome();
+    assert!(refused.assert_code(2).stderr.contains("of another recording"), "{refused}");
 }

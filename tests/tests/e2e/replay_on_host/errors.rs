@@ -87,7 +87,7 @@ fn bad_input_is_refused_and_nothing_is_lost() {
         assert!(outcome.assert_code(2).stderr.contains(message), "{outcome}");
     };
     refused("record -o rec -- no-such-program", "cannot run \"no-such-program\": No such file");
-    refused("record -o rec --interval 0 -- true", "more than 0 seconds");
+    refused("record -o rec --interval 0 -- true", "a positive number of seconds");
     refused("run rec", "No such file");
     refused("log .", "is not a recording");
     let recorded = record(&scratch, "", ["date"]);

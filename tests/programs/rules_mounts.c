@@ -111,12 +111,13 @@ static void leaving_a_bind_mount(void) {
 static void try_clone(long flags) {
     long child = CALL(clone, flags | SIGCHLD, NULL, NULL, NULL, 0L);
     if (child == 0) _exit(0);
-    if (child > 0) MUST(waitpid(child, NULL, 0));
+    if (child > 0) MUST(waitpid(child, NULL, __WALL));
 }
 
 static void namespaces(void) {
     EACH(long, flags, CLONE_NEWNS, CLONE_NEWNS | CLONE_FS, CLONE_SIGHAND, CLONE_THREAD) try_clone(*flags);
     AS(OTHER) try_clone(CLONE_NEWNS);
+    try_clone(CSIGNAL);
     directory("point", 0777);
     file("point/outer", 0666);
     IN_CHILD {

@@ -154,6 +154,8 @@ pub enum Dialect {
     LinkOwnDescriptor,
     /// Sockets take `user.*` attributes.
     SocketUserXattrs,
+    /// `clone` refuses an exit signal that does not exist, as `clone3` always has.
+    CloneChecksSignal,
 }
 
 /// A task's credentials, with ids as the initial user namespace numbers them.

@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
 
-    /// Convert all the trace's file activity, and run nothing
+    /// Convert all the trace's file activity, and run nothing. It has no C form
     #[arg(long, conflicts_with_all = ["seq", "dir", "c_output"])]
     all: bool,
 }
@@ -54,7 +54,10 @@ pub fn run(options: &Options) -> Result<Status> {
         return Ok(if activity.is_cut { super::warn_of_cut(trace) } else { Status::Success });
     }
 
-    let violations = violations(trace)?;
+    let (violations, is_cut) = violations(trace)?;
+    if violations.is_empty() && is_cut {
+        return Ok(super::warn_of_cut(trace));
+    }
     let violation = violations.iter().find(|violation| options.seq.is_none_or(|seq| violation.seq.0 == seq));
     let violation = violation.ok_or_else(|| match options.seq {
         Some(seq) => {
@@ -84,9 +87,13 @@ pub fn run(options: &Options) -> Result<Status> {
             let program = program
                 .with_comments(&format!("In the trace, {}.\nNo rerun has confirmed it.", violation.headline));
             output.deliver(|out| write!(out, "{program}"))?;
+            c_output
+                .zip(program.to_c())
+                .map(|(file, source)| file.deliver(|out| write!(out, "{source}")))
+                .transpose()?;
             let filesystem = violation.filesystem.as_deref().unwrap_or("the same filesystem");
             log::error!(
-                "no rerun shows the violation, so the program is not minimised; run this on the trace's kernel, with --dir on {filesystem}"
+                "no rerun shows the violation, so the program is not minimised; it may take a race, or else the trace's kernel and --dir on {filesystem}"
             );
             Ok(Status::Inconclusive)
         }

@@ -11,7 +11,7 @@ use pipeline::place;
 use rustc_hash::FxBuildHasher;
 use workload::Program;
 
-use super::Error;
+use super::{Error, Standing};
 use crate::reproducer::{Reproducer, fault_of};
 
 const FINDINGS: &str = "findings";
@@ -26,10 +26,10 @@ impl Directory {
         Ok(Self(path.into()))
     }
 
-    /// The `.syz` files of the corpus and then those of the findings, each in the order of their names.
+    /// The `.syz` files of the findings and then those of the corpus, each in the order of their names.
     pub fn programs(&self) -> Result<Vec<PathBuf>, Error> {
         let mut all = Vec::new();
-        for directory in [self.0.clone(), self.0.join(FINDINGS)] {
+        for directory in [self.0.join(FINDINGS), self.0.clone()] {
             let paths =
                 fs::read_dir(&directory).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
             let mut paths: Vec<PathBuf> = paths.map_err(failed(&directory))?;
@@ -47,10 +47,15 @@ impl Directory {
         replace(&self.0.join(format!("{:016x}.syz", FxBuildHasher.hash_one(&text))), &text)
     }
 
-    /// Gives the path of the program. The C source is beside it.
-    pub(super) fn save_finding(&self, reproducer: &Reproducer, note: &str) -> Result<PathBuf, Error> {
+    /// Gives the path of the program. The C source is beside it. A minimal one gives way only to another.
+    pub(super) fn save_finding(&self, reproducer: &Reproducer, standing: Standing) -> Result<PathBuf, Error> {
         let (event, guard) = fault_of(&reproducer.violation);
         let path = self.0.join(FINDINGS).join(format!("{event}-{guard}.syz"));
+        let is_minimal = |saved: String| saved.contains(Standing::Minimal.note());
+        if standing != Standing::Minimal && fs::read_to_string(&path).is_ok_and(is_minimal) {
+            return Ok(path);
+        }
+        let note = standing.note();
         replace(&path, &reproducer.annotated(note).to_string())?;
         reproducer.to_c(note).map(|source| replace(&path.with_extension("c"), &source)).transpose()?;
         Ok(path)

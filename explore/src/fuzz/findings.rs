@@ -90,7 +90,7 @@ impl Findings {
         let reproducer =
             Reproducer { program: program.clone(), violation: violation.clone(), case: case.clone() };
         let standing = Standing::Unconfirmed;
-        let path = directory.save_finding(&reproducer, standing.note())?;
+        let path = directory.save_finding(&reproducer, standing)?;
         self.all.insert(
             fault,
             Finding { reproducer, path, standing, programs_tried: programs_tried + 1, is_open: true },
@@ -114,7 +114,7 @@ impl Findings {
             finding.is_open = false;
             if let Stage::Minimise(minimiser) = inquiry.stage {
                 (finding.reproducer.program, finding.standing) = (minimiser.finish(), Standing::Minimal);
-                directory.save_finding(&finding.reproducer, finding.standing.note())?;
+                directory.save_finding(&finding.reproducer, finding.standing)?;
             }
         }
         Ok(None)
@@ -149,8 +149,6 @@ impl Findings {
     /// Saves how far the open inquiries have come.
     pub fn abandon(&mut self, directory: &Directory) -> Result<(), Error> {
         let mut open = self.all.values().filter(|finding| finding.is_open);
-        open.try_for_each(|finding| {
-            directory.save_finding(&finding.reproducer, finding.standing.note()).map(drop)
-        })
+        open.try_for_each(|finding| directory.save_finding(&finding.reproducer, finding.standing).map(drop))
     }
 }

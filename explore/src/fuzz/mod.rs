@@ -185,15 +185,14 @@ impl<'a, C: Consumer> Fuzzer<'a, C> {
             tasks.iter().map(|task| Case { name: "fuzz".into(), executable: task.program.lower() }).collect();
         let mut observer = Observer::new(self.signal, tasks.iter().map(|task| task.program.calls().len()));
         let mut turn = Turn::at(&self.consumer);
-        let (ran, batch) = match runner.run_watching(&cases, &mut turn, |at, step| observer.watch(at, step)) {
-            Ok(ran) if ran.is_empty() => (ran, Batch::Empty),
-            Ok(ran) => (ran, Batch::Done),
-            // All that follows judging is the cleaning.
-            Err(error @ RunError::Sandbox(_)) if !cases.is_empty() && turn.entered.len() >= cases.len() => {
+        let ran = runner.run_watching(&cases, &mut turn, |at, step| observer.watch(at, step))?;
+        let batch = match runner.take_left_files() {
+            Some(error) => {
                 lock(&self.left_files).get_or_insert(error);
-                (std::mem::take(&mut turn.entered), Batch::LeftFiles)
+                Batch::LeftFiles
             }
-            Err(error) => return Err(error.into()),
+            None if ran.is_empty() => Batch::Empty,
+            None => Batch::Done,
         };
         drop(turn);
         observer.finish(&ran);

@@ -10,13 +10,11 @@ use pipeline::Consumer;
 pub(super) struct Turn<'a, C> {
     shared: &'a Mutex<C>,
     taken: Option<MutexGuard<'a, C>>,
-    /// The cases that have been judged, and then again those whose closing scan has.
-    pub entered: Vec<trace::Case>,
 }
 
 impl<'a, C> Turn<'a, C> {
     pub fn at(shared: &'a Mutex<C>) -> Self {
-        Self { shared, taken: None, entered: Vec::new() }
+        Self { shared, taken: None }
     }
 
     fn consumer(&mut self) -> &mut C {
@@ -37,6 +35,5 @@ impl<C: Consumer> ModelTraceConsumer for Turn<'_, C> {
 impl<C: Consumer> Consumer for Turn<'_, C> {
     fn enter_case(&mut self, case: Option<&trace::Case>) {
         self.consumer().enter_case(case);
-        self.entered.extend(case.cloned());
     }
 }

@@ -9,7 +9,8 @@ mod tree;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use mediator::{Checker, ModelTraceConsumer, Step, Violation};
+use mediator::{Checker, ModelTraceConsumer, Step, StepEvent, Violation};
+use model::Setup;
 use pipeline::{Consumer, Invariants, SavedTrace, judge_saved};
 use trace::Seq;
 use workload::Program;
@@ -63,10 +64,12 @@ pub enum Reproduction {
 }
 
 /// The violations in a trace, in the order in which they came to light.
-pub fn violations(trace: &Path) -> Result<Vec<Violation>, Error> {
+///
+/// With them comes whether it is cut short.
+pub fn violations(trace: &Path) -> Result<(Vec<Violation>, bool), Error> {
     let mut checker = Checker::default();
-    judge_saved(SavedTrace::open(trace)?, &mut checker, Invariants::Trusted)?;
-    Ok(checker.violations().to_vec())
+    let run = judge_saved(SavedTrace::open(trace)?, &mut checker, Invariants::Trusted)?;
+    Ok((checker.violations().to_vec(), run.is_cut))
 }
 
 /// Converts a whole trace.
@@ -149,9 +152,11 @@ impl Window {
 impl ModelTraceConsumer for Window {
     fn consume(&mut self, step: &Step<'_>) {
         self.replay.follow(step);
-        if let Some((judgement, seq)) =
-            step.judgement().zip(step.seq).filter(|(_, seq)| self.stretch.contains(&seq.0))
-        {
+        let Some(seq) = step.seq.filter(|seq| self.stretch.contains(&seq.0)) else { return };
+        if let StepEvent::Setup(&Setup::SetInodeFlags(file, flags)) = step.event {
+            self.replay.set_inode_flags(step, file, flags.ok());
+        }
+        if let Some(judgement) = step.judgement() {
             self.replay.add(
                 step,
                 judgement,

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use linux_raw_sys::general as linux;
 use mediator::{Judgement, Step};
 use model::{
-    Description, Descriptor, Event, Fd, Kind, OpenFlags, Outcome, Place, Proc, Reason, RenameFlags, Verdict,
+    Description, Descriptor, Event, Fd, File, InodeFlags, Kind, OpenFlags, Outcome, Place, Proc, Reason,
+    RenameFlags, Verdict,
 };
 use monitor_common::calls::Kind as Parameter;
 use trace::{Arg, Operation, Return, Syscall};
@@ -87,6 +88,17 @@ impl Replay {
             (_, Role::History) if !is_activity => {}
             _ => self.left_out += u64::from(self.repeat(step, judgement, operation, proc, role).is_none()),
         }
+    }
+
+    /// Repeats a `chattr`, which the model follows and does not judge.
+    pub fn set_inode_flags(&mut self, step: &Step<'_>, file: File, flags: Option<InodeFlags>) {
+        let Some((path, flags)) = self.tree.file(step, file).zip(flags) else {
+            self.left_out += 1;
+            return;
+        };
+        self.identity.change_to(Identity::root(), &mut self.body);
+        let variable = self.new_variable();
+        self.body.set_inode_flags(&path, flags, variable);
     }
 
     fn repeat(

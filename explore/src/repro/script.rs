@@ -1,13 +1,24 @@
 //! A list of calls under construction.
 
+use linux_raw_sys::general::O_RDONLY;
+use linux_raw_sys::ioctl::FS_IOC_SETFLAGS;
+use model::InodeFlags;
 use workload::Descriptions;
-use workload::program::{Call, Value};
+use workload::program::{Call, Value, Variable};
 
 #[derive(Default)]
 pub(super) struct Script(pub Vec<Call>);
 
 impl Script {
     /// Adds a built-in call.
+    /// `variable` holds the descriptor meanwhile.
+    pub fn set_inode_flags(&mut self, path: &[u8], flags: InodeFlags, variable: Variable) {
+        let (fd, flags) = (Value::variable(variable), number(flags.bits()).behind_pointer());
+        self.add("open", [text(path), number(O_RDONLY), number(0_u8)]).result = Some(variable);
+        self.add("ioctl$FS_IOC_SETFLAGS", [fd.clone(), number(FS_IOC_SETFLAGS), flags]);
+        self.add("close", [fd]);
+    }
+
     pub fn add(&mut self, name: &str, arguments: impl Into<Vec<Value>>) -> &mut Call {
         let signature =
             Descriptions::builtin().call(name).unwrap_or_else(|| unreachable!("{name} is described"));

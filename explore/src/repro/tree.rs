@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use linux_raw_sys::general as linux;
-use linux_raw_sys::ioctl::FS_IOC_SETFLAGS;
+
 use mediator::Step;
 use model::{Acl, AclTag, Entry, File, Inode, Kind, MountState, Name, Place, XattrSpace};
 use rustc_hash::FxHashMap;
@@ -230,11 +230,7 @@ impl Tree {
             self.files.add("chmod", [text(path), number(mode.bits())]);
         }
         if let Some(flags) = attributes.flags.ok().filter(|flags| !flags.is_empty()) {
-            let (fd, flags) = (Value::variable(SCRATCH), number(flags.bits()).behind_pointer());
-            self.flags.add("open", [text(path), number(linux::O_RDONLY), number(0_u8)]).result =
-                Some(SCRATCH);
-            self.flags.add("ioctl$FS_IOC_SETFLAGS", [fd.clone(), number(FS_IOC_SETFLAGS), flags]);
-            self.flags.add("close", [fd]);
+            self.flags.set_inode_flags(path, flags, SCRATCH);
         }
     }
 

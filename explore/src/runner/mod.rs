@@ -85,6 +85,8 @@ pub struct Runner {
     batches: Batches,
     patience: Duration,
     is_interrupted: bool,
+    /// Why the files of the last batch are still there. No other can run then.
+    left_files: Option<RunError>,
 }
 
 impl Runner {
@@ -99,7 +101,7 @@ impl Runner {
         }));
         let sandbox = Sandbox::launch(preload.as_deref())?;
         let batches = Batches::attach(Pid(sandbox.pid()), &Default::default(), store, invariants)?;
-        let mut runner = Self { sandbox, batches, patience, is_interrupted: false };
+        let mut runner = Self { sandbox, batches, patience, is_interrupted: false, left_files: None };
         runner.sandbox.set_up(directory.as_deref(), &libraries)?;
         Ok(runner)
     }
@@ -128,6 +130,7 @@ impl Runner {
     ) -> Result<Vec<trace::Case>, RunError> {
         let mut results = Vec::with_capacity(cases.len());
         while results.len() < cases.len() && !self.is_interrupted {
+            self.left_files.take().map_or(Ok(()), Err)?;
             let batch = next_batch(&cases[results.len()..]);
             let opening = self.batches.open()?;
             let (Some(executions), Some(records)) = (self.execute(batch)?, self.batches.records()?) else {
@@ -140,7 +143,7 @@ impl Runner {
             let mut watcher =
                 Watcher { consumer, watch: &mut watch, numbers, case: None, calls: Default::default() };
             self.batches.judge(opening, records, |question| pristine.answer(question), &mut watcher)?;
-            self.sandbox.clean()?;
+            self.left_files = self.sandbox.clean().err().map(Into::into);
             results.extend(ran);
         }
         Ok(results)
@@ -155,6 +158,11 @@ impl Runner {
                 return Ok(executions);
             }
         }
+    }
+
+    /// Why the files of the last batch could not be removed. The runner is then good only for [`Self::finish`].
+    pub fn take_left_files(&mut self) -> Option<RunError> {
+        self.left_files.take()
     }
 
     /// Whether SIGINT, SIGTERM or SIGHUP has come. No more cases run then.

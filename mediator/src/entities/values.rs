@@ -108,6 +108,7 @@ impl Dialects {
             exec_denies_write: self.speaks(Dialect::ExecDeniesWrite),
             link_own_descriptor: self.speaks(Dialect::LinkOwnDescriptor),
             socket_user_xattrs: self.speaks(Dialect::SocketUserXattrs),
+            clone_checks_signal: self.speaks(Dialect::CloneChecksSignal),
         }
     }
 

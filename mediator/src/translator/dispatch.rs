@@ -177,7 +177,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             S::CHROOT => self.chroot(on, a.path(0)),
             S::UMASK => self.umask(on, a.mode(0)),
             S::FORK | S::VFORK => self.fork(on, Some(0), false),
-            S::CLONE => self.fork(on, Some(a.int(0) as u32 as u64 & !0xff), false),
+            S::CLONE => self.fork(on, Some(a.int(0) as u32 as u64), false),
             S::CLONE3 => {
                 self.fork(on, a.numbers(0).and_then(<[i64]>::first).map(|&flags| flags as u64), true)
             }

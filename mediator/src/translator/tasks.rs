@@ -95,9 +95,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// Judges the call that makes a task. `extended` is for `clone3`, whose structure holds more than flags.
     pub fn fork(&mut self, on: &Occasion<'_>, flags: Option<u64>, extended: bool) -> Judged {
+        // The low byte of `clone`'s flags is a signal.
+        let exit_signal = flags.filter(|_| !extended).map(|flags| flags as u8);
+        let flags = flags.map(|flags| flags - u64::from(exit_signal.unwrap_or(0)));
         let pidfd = flags.is_some_and(|flags| flags & u64::from(linux::CLONE_PIDFD) != 0);
         let flags = flags.map(CloneFlags::from_bits_retain);
-        let verdict = self.judge(on, Fork { proc: on.proc, flags, extended: extended || pidfd })?;
+        let verdict =
+            self.judge(on, Fork { proc: on.proc, flags, exit_signal, extended: extended || pidfd })?;
         match &on.operation.output {
             Output::Descriptors(fds) => {
                 for &fd in fds {

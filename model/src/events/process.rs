@@ -103,6 +103,8 @@ event! {
         proc: Proc,
         /// What the task shares and what it has anew, if the probes could read that.
         flags: Option<CloneFlags>,
+        /// What `clone` asks its parent to be sent when it ends.
+        exit_signal: Option<u8>,
         /// The call names things that the probes do not read: thread ids, a place for a pidfd.
         extended: bool,
     }
@@ -118,6 +120,11 @@ impl Rule for Fork {
             handlers_without_memory = flags.contains(CloneFlags::SIGHAND) && !flags.contains(CloneFlags::VM),
             namespace_with_directories = flags.contains(CloneFlags::FS) && (new_user || flags.contains(CloneFlags::NEWNS)),
         } => !thread_without_handlers & !handlers_without_memory & !namespace_with_directories));
+        guards.require(
+            guard!(exit_signal_exists, EINVAL, "An exit signal is at most 64, on kernels that check it.", {
+            too_high = self.exit_signal.is_some_and(|signal| signal > 64),
+        } => !(too_high & machine.settings.clone_checks_signal)),
+        );
         let namespaces = CloneFlags::NEWNS
             | CloneFlags::NEWUTS
             | CloneFlags::NEWIPC

@@ -55,6 +55,8 @@ pub struct Settings {
     pub link_own_descriptor: Truth,
     /// Sockets take `user.*` attributes.
     pub socket_user_xattrs: Truth,
+    /// `clone` refuses an exit signal that does not exist.
+    pub clone_checks_signal: Truth,
 }
 
 /// The modelled system: one file tree, its mounts, and the tasks that use it.

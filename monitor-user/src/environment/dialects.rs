@@ -30,6 +30,7 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::ExecDeniesWrite, scratch.and_then(exec_denies_write)),
         (Dialect::LinkOwnDescriptor, thread::spawn(links_own_descriptor).join().ok().flatten()),
         (Dialect::SocketUserXattrs, sockets_take_user_xattrs()),
+        (Dialect::CloneChecksSignal, clone_checks_signal()),
     ];
     findings.into_iter().filter_map(|(dialect, spoken)| Some((dialect, spoken?))).collect()
 }
@@ -107,4 +108,13 @@ fn links_own_descriptor() -> Option<bool> {
     set_capabilities(None, sets).ok()?;
     let linked = fs::linkat(scratch_file()?, "", fs::CWD, "/", AtFlags::EMPTY_PATH);
     decide(linked, Err(Errno::EXIST), Err(Errno::NOENT))
+}
+
+/// `kernel_clone` checks the signal first. Otherwise `copy_process` fails to store the pidfd, before there is a task.
+fn clone_checks_signal() -> Option<bool> {
+    let (flags, nowhere, none): (c_long, c_long, c_long) =
+        ((libc::CLONE_PIDFD | libc::CSIGNAL).into(), -8, 0);
+    // SAFETY: the address is the kernel's, so nothing is written and the call cannot succeed.
+    let value = unsafe { libc::syscall(libc::SYS_clone, flags, none, nowhere, none, none) };
+    decide(outcome(value), Err(Errno::INVAL), Err(Errno::FAULT))
 }

@@ -52,6 +52,7 @@ fn describe(dialect: Dialect, op: &str) -> (&'static str, &'static [&'static str
         Dialect::ExecDeniesWrite => ("exec_denies_write", &["not_running", "not_being_written"]),
         Dialect::LinkOwnDescriptor => ("link_own_descriptor", &["may_link_descriptor"]),
         Dialect::SocketUserXattrs => ("socket_user_xattrs", &["takes_user_xattrs"]),
+        Dialect::CloneChecksSignal => ("clone_checks_signal", &["exit_signal_exists"]),
     }
 }
 

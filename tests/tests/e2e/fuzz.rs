@@ -117,11 +117,7 @@ fn a_seed_and_a_number_of_runs_repeat_exactly_on_host() {
     let run = |corpus, seed| {
         let (report, mut stats) = finish(
             &scratch,
-            &mut fuzz(
-                &scratch,
-                corpus,
-                &["--seed", seed, "--runs", "3000", "--timeout", "60", "--disable", "clone,clone3"],
-            ),
+            &mut fuzz(&scratch, corpus, &["--seed", seed, "--runs", "3000", "--timeout", "60"]),
         );
         report.assert_conforms().assert_judged(90.0);
         stats["seconds"].take();
@@ -152,6 +148,31 @@ fn a_killed_fuzzer_resumes_from_its_corpus_and_takes_a_users_programs_on_host() 
         "{stats}"
     );
     assert!(stats["guards_covered"].as_u64() > Some(50), "{stats}");
+}
+
+#[test]
+fn a_resumed_fuzzer_runs_its_findings_first_and_keeps_their_minimal_form_on_host() {
+    let scratch = bindfs("--chmod-ignore");
+    assert_found(&scratch, "chmod", "file_mode");
+    let (report, _) = finish(&scratch, &mut fuzz(&scratch, "corpus", &["--dir", ".", "--runs", "1"]));
+    assert_eq!(report.verdict, Verdict::Violation, "{report}");
+
+    let path = scratch.aside("corpus/findings/chmod-file_mode.syz");
+    let long = format!("{}{}", "umask(0x0)\n".repeat(20), fs::read_to_string(&path).unwrap());
+    fs::write(scratch.aside("long.syz"), long).unwrap();
+    let mut command = fuzz(&scratch, "corpus", &["--dir", ".", "--runs", "1"]);
+    let mut fuzzer = command.arg(scratch.aside("long.syz")).stderr(Stdio::null()).spawn().unwrap();
+    while fuzzer.try_wait().unwrap().is_none() {
+        assert!(fs::read_to_string(&path).unwrap().contains("confirmed and minimised"));
+    }
+}
+
+#[test]
+fn a_violation_is_reported_though_the_files_cannot_be_removed_on_host() {
+    let text = r"mknod(&AUTO='a\x00', 0, 0)
+                 unlink(&AUTO='a\x00')";
+    let report = run(&bindfs("--delete-deny"), "program", text);
+    assert!(report.outcome.assert_code(1).stderr.contains("Operation not permitted"), "{report}");
 }
 
 #[test]
@@ -197,7 +218,8 @@ fn bad_options_are_refused_before_anything_runs_on_host() {
 }
 
 /// Programs on which the model was once wrong.
-const FALSE_ALARMS: [(&str, &str); 2] = [
+const FALSE_ALARMS: [(&str, &str); 3] = [
+    ("clone-exit-signal", include_str!("../../fuzzed/clone-exit-signal.syz")),
     ("mount-on-one-name", include_str!("../../fuzzed/mount-on-one-name.syz")),
     ("tmpfs-ids-with-prefix", include_str!("../../fuzzed/tmpfs-ids-with-prefix.syz")),
 ];

@@ -137,3 +137,12 @@ fn a_name_that_looks_like_code_stays_a_name_in_the_program_and_in_c_on_host() {
     Command::new(binary).current_dir(again.path()).succeeds();
     assert_eq!(again.prepare("find . -type f -printf %f"), name);
 }
+
+#[test]
+fn inode_flags_change_in_the_program_as_they_did_in_the_trace_on_host() {
+    let scratch = Scratch::new();
+    record(&scratch, "touch f; chattr +i f; rm -f f; chattr -i f; rm f");
+    let (outcome, text) = repro(&scratch, &["--all"]);
+    assert!(outcome.status.success() && text.contains("# EPERM"), "{text}");
+    run(&scratch, &[]).assert_conforms().outcome.assert_code(0);
+}

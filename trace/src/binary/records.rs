@@ -43,7 +43,8 @@ enums! {
     CommandStatus { 0 Exited(status), 1 Killed(signal) }
     Dialect {
         0 Fchmodat2, 1 XattrAt, 2 StatNullPath, 3 StatNullPathCwd, 4 TmpfsUserXattrs,
-        5 CreateDirectoryInvalid, 6 ExecDeniesWrite, 7 LinkOwnDescriptor, 8 SocketUserXattrs
+        5 CreateDirectoryInvalid, 6 ExecDeniesWrite, 7 LinkOwnDescriptor, 8 SocketUserXattrs,
+        9 CloneChecksSignal
     }
     AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
     Subject {

@@ -169,6 +169,7 @@ fn initial() -> impl Strategy<Value = Initial> {
         ExecDeniesWrite,
         LinkOwnDescriptor,
         SocketUserXattrs,
+        CloneChecksSignal,
     ]);
     (
         ".{0,8}",

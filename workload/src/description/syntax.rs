@@ -139,9 +139,14 @@ fn define<'a>(input: &mut &'a str) -> Parsed<'a, (&'a str, &'a str)> {
 }
 
 fn meta<'a>(input: &mut &'a str, file: &mut File<'a>) -> Parsed<'a, ()> {
+    /// Those that syzkaller's descriptions can name.
+    const ARCHES: [&str; 8] = ["386", "amd64", "arm", "arm64", "mips64le", "ppc64le", "riscv64", "s390x"];
     let meta = term(input)?;
     let arch = |term: &Term<'a>| match &term.atom {
-        Atom::Text(name) => Ok(String::from_utf8_lossy(name).into_owned()),
+        Atom::Text(name) => {
+            (ARCHES.iter().find(|arch| arch.as_bytes() == &name[..]).map(|&arch| arch.into()))
+                .ok_or_else(|| term.fault(format!("expected one of {}", ARCHES.join(", "))))
+        }
         _ => Err(term.fault("an architecture's name goes in double quotes")),
     };
     match meta.name() {

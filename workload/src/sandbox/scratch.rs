@@ -113,10 +113,13 @@ fn remove_files(directory: BorrowedFd<'_>) -> Result<Vec<CString>> {
 fn remove(directory: BorrowedFd<'_>, name: &CStr, flags: AtFlags) -> Result<()> {
     match unlinkat(directory, name, flags) {
         Err(Errno::PERM) => {
-            unlock(directory)?;
+            // If there are no flags to undo, the second attempt gives the error that matters.
+            let _ = unlock(directory);
             // Only these two kinds can be given flags, and opening another may have effects.
             if matches!(kind_of(directory, name)?, FileType::RegularFile | FileType::Directory) {
-                unlock(openat(directory, name, OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?.as_fd())?;
+                let _ = unlock(
+                    openat(directory, name, OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?.as_fd(),
+                );
             }
             unlinkat(directory, name, flags)
         }

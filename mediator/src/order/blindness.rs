@@ -1,6 +1,6 @@
 //! What traced calls have changed in files that the model could not name. Those may be in a scope.
 
-use model::{Cell, Machine};
+use model::{Cell, Entry, Machine};
 
 use super::reach::{Changes, Reach};
 use crate::Entities;
@@ -29,9 +29,12 @@ impl Blindness {
     pub(super) fn covers(&self, cell: Cell, machine: &Machine, entities: &Entities) -> bool {
         let (file, until) = match cell {
             Cell::Attributes(file) => (file, self.attributes_until),
-            Cell::Entry(file, _) | Cell::Listing(file) | Cell::Parent(file) | Cell::Links(file) => {
-                (file, self.entries_until)
-            }
+            // A name that was given to a new file was written no earlier than that was made.
+            Cell::Entry(directory, name) => match machine.entry(directory, name) {
+                Entry::File(file) if machine.inode(file).born > self.entries_until => return false,
+                _ => (directory, self.entries_until),
+            },
+            Cell::Listing(file) | Cell::Parent(file) | Cell::Links(file) => (file, self.entries_until),
             _ => return false,
         };
         self.reach.touches(cell, entities) && machine.inode(file).born <= until

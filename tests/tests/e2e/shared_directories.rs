@@ -28,7 +28,7 @@ fn a_planted_link_is_refused_by_every_command_that_writes() {
         "model -o @",
         "suite --quick --save @",
         "robust read -o @",
-        "fuzz --runs 1 --stats @",
+        "fuzz --runs 1 --corpus fresh --stats @",
         "vm --kernel host -- model -o @",
     ];
     let directories = [

@@ -134,10 +134,10 @@ fn no_deadline_of_an_overloaded_system_holds_up_to_the_default_horizon() {
 
 /// `high` gains up to 1 on each period, and so takes 51 periods to reach `low`.
 #[test]
-fn an_answer_that_is_not_for_all_time_says_so() {
+fn drift_is_followed_past_the_default_horizon_but_not_past_a_given_one() {
     let sources = [("high", 2, "0", "[99, 100]", "10"), ("low", 1, "40", "100", "10")];
     let text = system(&sources, "never_preempted = 'low.work'");
-    let (near, far) = (shown(&check(&text)), check_in(&text, &up_to(6000)));
+    let (near, far) = (shown(&check_in(&text, &up_to(400))), check(&text));
     assert!(
         near.ends_with("longer runs may still break it; search them with a greater --horizon\n"),
         "{near}"

@@ -44,7 +44,7 @@ fn event() -> impl Strategy<Value = Event> {
     let effect = prop_oneof![
         4 => write().prop_map(Effect::Wrote),
         1 => context().prop_map(|context| Effect::Registers(context.into())),
-        1 => any::<u32>().prop_map(|checksum| Effect::Printed(Stream::Error, checksum)),
+        1 => any::<u32>().prop_map(|checksum| Effect::Printed(Stream::Error, checksum, None)),
         1 => (any::<u32>(), any::<u64>(), write()).prop_map(|(number, size, content)| Effect::SharedFile { number, size, content }),
     ];
     let what = prop_oneof![
@@ -71,7 +71,7 @@ fn save(groups: &[Vec<Event>]) -> (TempDir, Recording, Vec<u64>) {
     let directory = TempDir::new().unwrap();
     let recording = Recording::create(directory.path()).unwrap();
     let mut log = ItemWriter::create(&recording.log(), || ()).unwrap();
-    log.write(&Header { command: Vec::new(), core: 0, processor: None }).unwrap();
+    log.write(&Header { began: 0, command: Vec::new(), core: 0, processor: None }).unwrap();
     let frames = groups.iter().map(|group| {
         group.iter().for_each(|event| log.write(event).unwrap());
         log.flush().unwrap()
@@ -111,7 +111,7 @@ proptest! {
         let (_directory, recording, frames) = save(&groups);
         let at = at.index(groups.len());
         let events = groups[..=at].concat().len() as u64;
-        let checkpoint = Checkpoint { events, frames: frames[at], spaces: Vec::new(), live: Err(String::new()) };
+        let checkpoint = Checkpoint { began: 0, events, frames: frames[at], spaces: Vec::new(), live: Err(String::new()) };
         let rest: Vec<_> = recording.events_after(&checkpoint)?.collect::<Result<_, _>>()?;
         prop_assert!(rest == (events + 1..).zip(groups[at + 1..].concat()).collect::<Vec<_>>());
     }

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use mediator::{Checker, ModelTraceConsumer, Step, StepEvent, Violation};
-use model::Setup;
+use model::events::Setup;
 use pipeline::{Consumer, Invariants, SavedTrace, judge_saved};
 use trace::Seq;
 use workload::Program;

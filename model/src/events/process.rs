@@ -120,11 +120,14 @@ impl Rule for Fork {
             handlers_without_memory = flags.contains(CloneFlags::SIGHAND) && !flags.contains(CloneFlags::VM),
             namespace_with_directories = flags.contains(CloneFlags::FS) && (new_user || flags.contains(CloneFlags::NEWNS)),
         } => !thread_without_handlers & !handlers_without_memory & !namespace_with_directories));
-        guards.require(
-            guard!(exit_signal_exists, EINVAL, "An exit signal is at most 64, on kernels that check it.", {
-            too_high = self.exit_signal.is_some_and(|signal| signal > 64),
-        } => !(too_high & machine.settings.clone_checks_signal)),
-        );
+        let refuses_signal =
+            machine.settings.clone_checks_signal & self.exit_signal.is_some_and(|signal| signal > 64);
+        guards.require(guard!(
+            exit_signal_exists,
+            EINVAL,
+            "An exit signal is at most 64, on kernels that check it.",
+            !refuses_signal
+        ));
         let namespaces = CloneFlags::NEWNS
             | CloneFlags::NEWUTS
             | CloneFlags::NEWIPC

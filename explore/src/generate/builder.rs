@@ -31,10 +31,13 @@ impl<'a> Builder<'a> {
         Self { generator, rng, context: Context::after(&calls), calls, next_variable, is_helping: false }
     }
 
-    /// Adds one call, with any that make its resources, or else an idiom.
+    /// Adds one call, with any that make its resources, or else an idiom or a history.
     pub fn extend(&mut self) {
         let idiom_rate = if self.context.paths.is_empty() { 2 } else { 5 };
         if one_in(self.rng, idiom_rate) && self.add_idiom() {
+            return;
+        }
+        if one_in(self.rng, 12) && self.add_history() {
             return;
         }
         let earlier = self.rng.choice(&self.calls).map(|call| &*call.signature);

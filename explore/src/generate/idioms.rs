@@ -40,10 +40,34 @@ const IDIOMS: &[&str] = &[
     "mkdir(&AUTO='NEW\\x00', 0777)\nchdir(&AUTO='NEW\\x00')\nrmdir(&AUTO='/NEW\\x00')",
 ];
 
+/// Plain changes, in the same form. The model has no memory of how a file came to be as it is, so its signal
+/// does not lead to faults that depend on that. A run of these does.
+const CHANGES: &[&str] = &[
+    "mknod(&AUTO='NEW\\x00', S_IFREG|MODE, 0)",
+    "mkdir(&AUTO='NEW\\x00', 0777)",
+    "symlink(&AUTO='OLD\\x00', &AUTO='NEW\\x00')",
+    "link(&AUTO='OLD\\x00', &AUTO='NEW\\x00')",
+    "rename(&AUTO='OLD\\x00', &AUTO='<NEW;NEW;DIR>\\x00')",
+    "unlink(&AUTO='OLD\\x00')",
+    "rmdir(&AUTO='DIR\\x00')",
+    "chmod(&AUTO='OLD\\x00', MODE)",
+    "chown(&AUTO='OLD\\x00', <-1;1000;1001>, <-1;1000;1001>)",
+    "truncate(&AUTO='OLD\\x00', <0;1>)",
+];
+
 impl Builder<'_> {
-    /// Adds one of them, unless it needs a call that is disabled.
+    /// Adds an idiom, unless it needs a call that is disabled.
     pub fn add_idiom(&mut self) -> bool {
-        let mut text = pick(self.rng, IDIOMS).to_owned();
+        self.add_one_of(IDIOMS)
+    }
+
+    /// Adds a run of changes that mostly succeed. False if all were disabled.
+    pub fn add_history(&mut self) -> bool {
+        (0..self.rng.usize(3..=8)).filter(|_| self.add_one_of(CHANGES)).count() > 0
+    }
+
+    fn add_one_of(&mut self, texts: &[&str]) -> bool {
+        let mut text = pick(self.rng, texts).to_owned();
         while let Some((start, end)) = text.find('<').zip(text.find('>')) {
             let choices: Vec<_> = text[start + 1..end].split(';').collect();
             let chosen = pick(self.rng, &choices).to_owned();

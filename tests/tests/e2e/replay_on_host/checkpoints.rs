@@ -126,6 +126,7 @@ fn a_checkpoint_of_another_recording_is_refused() {
     for name in ["one", "other"] {
         replay(&scratch, &format!("record -o {name} --first-checkpoint 0 -- true")).succeeds();
     }
-    let refused = replay(&scratch, "run one --restore other/checkpoint-1").outcome();
+    scratch.prepare("cp other/checkpoint-1 one");
+    let refused = replay(&scratch, "run one --restore 1").outcome();
     assert!(refused.assert_code(2).stderr.contains("of another recording"), "{refused}");
 }

@@ -129,6 +129,8 @@ impl Drain {
         let all_ended = loop {
             outlet.copy(ring.get_mut(), BACKLOG_BYTES);
             probes.flush_log();
+            // Looks need to know how far the files' clock had come at each moment.
+            now();
             if subject.is_counted()? && probes.tally()?.tasks == 0 {
                 break true;
             }

@@ -37,7 +37,7 @@ impl<'a> Builder<'a> {
         if one_in(self.rng, idiom_rate) && self.add_idiom() {
             return;
         }
-        if one_in(self.rng, 12) && self.add_history() {
+        if one_in(self.rng, 6) && self.add_history() {
             return;
         }
         let earlier = self.rng.choice(&self.calls).map(|call| &*call.signature);

@@ -19,7 +19,7 @@ pub enum Made {
 #[derive(Default)]
 pub struct Context {
     pub variables: Vec<(Variable, Arc<Resource>)>,
-    /// The paths that calls have tried to make, oldest first.
+    /// The paths that calls have tried to make and not to take away, oldest first.
     pub paths: Vec<(Vec<u8>, Made)>,
 }
 
@@ -31,6 +31,7 @@ impl Context {
     }
 
     pub fn note(&mut self, call: &Call) {
+        let mut moved = None;
         each_value(call, &mut |site, value| match (site.kind, value) {
             (_, Value::Bind(variable, _)) => {
                 self.variables.extend(site.kind.resource().map(|resource| (*variable, resource.clone())));
@@ -38,7 +39,13 @@ impl Context {
             (Type::Buffer(Buffer { content: Content::Filename, .. }), Value::Bytes { data, .. }) => {
                 let path = data.strip_suffix(&[0]).unwrap_or(data);
                 let creates = call.signature.base_name().starts_with("open") && is_creating(call);
-                let made = makes(&call.signature, site.parameter).or(creates.then_some(Made::Other));
+                if takes_away(&call.signature, site.parameter) {
+                    let at = self.paths.iter().position(|(known, _)| known == path);
+                    moved = at.map(|at| self.paths.remove(at).1);
+                    return;
+                }
+                let made =
+                    moved.or(makes(&call.signature, site.parameter)).or(creates.then_some(Made::Other));
                 if let Some(made) =
                     made.filter(|_| is_plain(path) && self.paths.iter().all(|(known, _)| known != path))
                 {
@@ -60,6 +67,11 @@ pub fn makes(signature: &Signature, parameter: &str) -> Option<Made> {
         ("creat" | "mknod" | "mknodat" | "bind", _) | (_, "linkpath" | "newpath") => Some(Made::Other),
         _ => None,
     }
+}
+
+fn takes_away(signature: &Signature, parameter: &str) -> bool {
+    let name = signature.base_name();
+    matches!(name, "unlink" | "unlinkat" | "rmdir") || name.starts_with("rename") && parameter == "oldpath"
 }
 
 fn is_creating(call: &Call) -> bool {

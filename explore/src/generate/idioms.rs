@@ -63,7 +63,7 @@ impl Builder<'_> {
 
     /// Adds a run of changes that mostly succeed. False if all were disabled.
     pub fn add_history(&mut self) -> bool {
-        (0..self.rng.usize(3..=8)).filter(|_| self.add_one_of(CHANGES)).count() > 0
+        (0..self.rng.usize(4..=12)).filter(|_| self.add_one_of(CHANGES)).count() > 0
     }
 
     fn add_one_of(&mut self, texts: &[&str]) -> bool {

@@ -249,7 +249,10 @@ impl<'a> Walker<'a> {
                 self.reached.target = None;
                 return Ok(None);
             }
-            Entry::File(file) if last && self.walk.goal == Goal::Entry => return Ok(Some(here.with(file))),
+            // `open_last_lookups` refuses a slash after a name to create before it enters any mount there.
+            Entry::File(file) if optional && (self.walk.goal == Goal::Entry || self.reached.slash) => {
+                return Ok(Some(here.with(file)));
+            }
             Entry::File(file) => {
                 return self.arrive_on(here, machine.uncover_entry(here, name, file)).map(Some);
             }

@@ -156,6 +156,8 @@ pub enum Dialect {
     SocketUserXattrs,
     /// `clone` refuses an exit signal that does not exist, as `clone3` always has.
     CloneChecksSignal,
+    /// A value of no bytes removes an ACL, as a list of no entries always has.
+    AclOfNoBytes,
 }
 
 /// A task's credentials, with ids as the initial user namespace numbers them.

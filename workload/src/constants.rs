@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::text::{Fault, Parsed, TextError, accept, between_commas, number, require, without_mark, word};
+use crate::text::{Fault, Parsed, TextError, accept, between_commas, content, number, require, word};
 
 const UNDECLARED: &str = "???";
 
@@ -19,7 +19,7 @@ impl Constants {
     /// Reads a `.const` file.
     pub fn parse(text: &str) -> Result<Self, TextError> {
         let mut constants = Self::default();
-        let lines = without_mark(text).lines().map(str::trim);
+        let lines = content(text).map_err(|fault| fault.locate(text))?.lines().map(str::trim);
         for mut line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
             constants.read_line(&mut line).map_err(|fault| fault.locate(text))?;
         }

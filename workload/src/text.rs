@@ -93,8 +93,17 @@ impl<'a> ParserError<&'a str> for Fault<'a> {
     }
 }
 
+/// The text to parse. A carriage return alone is refused, since a comment would go on past it.
+pub(crate) fn content(text: &str) -> Parsed<'_, &str> {
+    let mut returns = text.match_indices('\r').map(|(at, _)| &text[at..]);
+    match returns.find(|rest| !rest.trim_start_matches('\r').lines().next().unwrap_or_default().is_empty()) {
+        Some(rest) => Err(Fault::new(rest, "this line ends in a carriage return alone; save it with LF")),
+        None => Ok(without_mark(text)),
+    }
+}
+
 /// The text after any byte order mark.
-pub(crate) fn without_mark(text: &str) -> &str {
+fn without_mark(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 

@@ -109,6 +109,7 @@ impl Dialects {
             link_own_descriptor: self.speaks(Dialect::LinkOwnDescriptor),
             socket_user_xattrs: self.speaks(Dialect::SocketUserXattrs),
             clone_checks_signal: self.speaks(Dialect::CloneChecksSignal),
+            acl_of_no_bytes: self.speaks(Dialect::AclOfNoBytes),
         }
     }
 

@@ -53,7 +53,7 @@ event! {
 }
 
 impl Rule for SetXattr {
-    fn arguments(&self, _: &Machine, guards: &mut Guards) {
+    fn arguments(&self, machine: &Machine, guards: &mut Guards) {
         self.arguments.require(guards);
         guards.require(guard!(
             mode_is_known,
@@ -72,6 +72,7 @@ impl Rule for SetXattr {
         guards.when(self.name.is_acl(), |guards| {
             let valid = match self.value {
                 AclValue::Unseen => Truth::unknown(Reason::Contents),
+                _ if self.size == 0 => machine.settings.acl_of_no_bytes,
                 ref value => (*value != AclValue::Invalid).into(),
             };
             if !guards

@@ -57,6 +57,8 @@ pub struct Settings {
     pub socket_user_xattrs: Truth,
     /// `clone` refuses an exit signal that does not exist.
     pub clone_checks_signal: Truth,
+    /// A value of no bytes removes an ACL.
+    pub acl_of_no_bytes: Truth,
 }
 
 /// The modelled system: one file tree, its mounts, and the tasks that use it.

@@ -31,6 +31,7 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::LinkOwnDescriptor, thread::spawn(links_own_descriptor).join().ok().flatten()),
         (Dialect::SocketUserXattrs, sockets_take_user_xattrs()),
         (Dialect::CloneChecksSignal, clone_checks_signal()),
+        (Dialect::AclOfNoBytes, scratch.and_then(takes_acl_of_no_bytes)),
     ];
     findings.into_iter().filter_map(|(dialect, spoken)| Some((dialect, spoken?))).collect()
 }
@@ -72,6 +73,14 @@ fn stat_takes_null(fd: RawFd) -> Option<bool> {
 
 fn tmpfs_stores_user_xattrs(file: &File) -> Option<bool> {
     decide(fs::fsetxattr(file, "user.kverdict", b"", XattrFlags::empty()), Ok(()), Err(Errno::OPNOTSUPP))
+}
+
+fn takes_acl_of_no_bytes(file: &File) -> Option<bool> {
+    decide(
+        fs::fsetxattr(file, "system.posix_acl_access", b"", XattrFlags::empty()),
+        Ok(()),
+        Err(Errno::INVAL),
+    )
 }
 
 /// `xattr_permission` refuses by the file's type, before it asks the filesystem.

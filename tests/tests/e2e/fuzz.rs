@@ -218,7 +218,8 @@ fn bad_options_are_refused_before_anything_runs_on_host() {
 }
 
 /// Programs on which the model was once wrong.
-const FALSE_ALARMS: [(&str, &str); 4] = [
+const FALSE_ALARMS: [(&str, &str); 5] = [
+    ("acl-of-no-bytes", include_str!("../../fuzzed/acl-of-no-bytes.syz")),
     ("create-on-mount-with-slash", include_str!("../../fuzzed/create-on-mount-with-slash.syz")),
     ("clone-exit-signal", include_str!("../../fuzzed/clone-exit-signal.syz")),
     ("mount-on-one-name", include_str!("../../fuzzed/mount-on-one-name.syz")),

@@ -170,6 +170,7 @@ fn initial() -> impl Strategy<Value = Initial> {
         LinkOwnDescriptor,
         SocketUserXattrs,
         CloneChecksSignal,
+        AclOfNoBytes,
     ]);
     (
         ".{0,8}",

@@ -1,8 +1,8 @@
 //! The grammar of description files. Every node keeps its slice of the text, for errors.
 
 use crate::text::{
-    Fault, MAX_DEPTH, Parsed, accept, between_commas, hexadecimal, list, number, quoted, require,
-    skip_blanks, without_mark, word,
+    Fault, MAX_DEPTH, Parsed, accept, between_commas, content, hexadecimal, list, number, quoted, require,
+    skip_blanks, word,
 };
 
 /// A type, a value or an attribute: `ptr[in, filename]`, `0:7`, `"tmpfs"`.
@@ -85,7 +85,7 @@ pub(super) struct File<'a> {
 }
 
 pub(super) fn parse(text: &str) -> Parsed<'_, File<'_>> {
-    let (mut file, input) = (File::default(), &mut without_mark(text));
+    let (mut file, input) = (File::default(), &mut content(text)?);
     skip_empty_lines(input);
     while !input.is_empty() {
         item(input, &mut file)?;

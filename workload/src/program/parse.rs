@@ -10,8 +10,8 @@ use super::{ADDRESS_BASE, Call, Program, Value, Variable};
 use crate::description::{Descriptions, Signature};
 use crate::executable::DATA_LENGTH;
 use crate::text::{
-    Fault, MAX_DEPTH, Parsed, TextError, accept, hexadecimal, list, number, quoted, require, shortened,
-    skip_blanks, without_mark, word,
+    Fault, MAX_DEPTH, Parsed, TextError, accept, content, hexadecimal, list, number, quoted, require,
+    shortened, skip_blanks, word,
 };
 
 /// The letters that may follow a backslash, and what they stand for.
@@ -44,13 +44,7 @@ struct Reader<'a, 'b> {
 impl<'a> Reader<'a, '_> {
     fn program(&mut self, text: &'a str) -> Parsed<'a, Program> {
         let mut program = Program::default();
-        for line in without_mark(text).lines().map(str::trim).filter(|line| !line.is_empty()) {
-            if let Some(at) = line.find('\r') {
-                return Err(Fault::new(
-                    &line[at..],
-                    "this line ends in a carriage return alone; save it with LF",
-                ));
-            }
+        for line in content(text)?.lines().map(str::trim).filter(|line| !line.is_empty()) {
             match line.strip_prefix('#') {
                 Some(_) if !program.calls.is_empty() => {}
                 Some(comment) => program.comments.push(comment.strip_prefix(' ').unwrap_or(comment).into()),

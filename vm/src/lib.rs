@@ -15,6 +15,7 @@
 //! # Ok::<(), kverdict_vm::Error>(())
 //! ```
 
+mod channel;
 mod console;
 mod disk;
 mod error;

@@ -37,11 +37,13 @@ impl Return {
 }
 
 /// Writes the files in a stream of tar archives as they arrive. A file that the stream cuts short is left out.
-pub fn receive(mut stream: impl Read, returns: &[Return]) -> Result<(), Error> {
+/// `progress` is called for each.
+pub fn receive(mut stream: impl Read, returns: &[Return], progress: impl Fn()) -> Result<(), Error> {
     let mut archives = tar::Archive::new(&mut stream);
     archives.set_ignore_zeros(true);
     let mut outcome = Ok(());
     for mut entry in archives.entries().into_iter().flatten().map_while(Result::ok) {
+        progress();
         let Ok(path) = entry.path().map(|path| Path::new("/").join(path)) else { continue };
         let found = returns.iter().find_map(|asked| Some((asked, asked.destination(&path)?)));
         let Some((asked, destination)) = found else { continue };
@@ -127,7 +129,7 @@ mod tests {
         ];
         let first = archive(&["g/trace", "g/trace.1", "g/trace.sh", "g/other", "g/corpus/../escaped"]);
         let second = archive(&["g/corpus/whole", "g/corpus/cut"]);
-        receive(&[&first[..], &second[..2200]].concat()[..], &returns).unwrap();
+        receive(&[&first[..], &second[..2200]].concat()[..], &returns, || ()).unwrap();
         assert_eq!(names_in(host.path()), ["kept", "saved", "saved.1"]);
         assert_eq!(names_in(&host.path().join("kept")), ["whole"]);
     }

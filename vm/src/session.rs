@@ -14,6 +14,7 @@ use std::{env, fmt, fs, thread};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use wait_timeout::ChildExt;
 
+use crate::channel::Channel;
 use crate::returns::{self, Return};
 use crate::tool::{Tool, path_of, temporary_file};
 use crate::{Error, Incident, console};
@@ -105,6 +106,8 @@ struct Signs {
     silent_ticks: AtomicU32,
     /// How many channels wait for a slow reader, which holds up the whole guest.
     held_up: AtomicU32,
+    /// How many channels have been read to their end.
+    ended: AtomicU32,
 }
 
 /// Runs `tool`, with the arguments that `prepare` gives it, until the guest ends or passes a limit.
@@ -133,7 +136,13 @@ pub fn supervise(
         scope.spawn(|| relay(stdout, streams.stdout, signs));
         scope.spawn(|| relay(stderr, streams.stderr, signs));
         scope.spawn(|| listen(status, signs));
-        let receiver = scope.spawn(|| returns::receive(BufReader::new(files), returns));
+        let receiver = scope.spawn(|| {
+            let received = returns::receive(BufReader::new(Channel::new(files)), returns, || {
+                signs.silent_ticks.store(0, Relaxed)
+            });
+            signs.ended.fetch_add(1, Relaxed);
+            received
+        });
         let killed = watch(&mut child, limits, signs, &complaints);
         let reaped = child.kill().and_then(|()| child.wait());
         drop((a, b, c, d));
@@ -155,10 +164,13 @@ fn spawn_bound(command: &mut Command) -> io::Result<Child> {
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) }.spawn()
 }
 
-/// Waits until the child ends, or says why it is to be killed.
+/// Waits until the child ends or has sent everything, or says why it is to be killed.
 fn watch(child: &mut Child, limits: Limits, signs: &Signs, complaints: &File) -> io::Result<Option<Ending>> {
     let mut elapsed = Duration::ZERO;
     while child.wait_timeout(TICK)?.is_none() {
+        if signs.code.get().is_some() && signs.ended.load(Relaxed) == 3 {
+            break;
+        }
         if signs.held_up.load(Relaxed) > 0 {
             continue;
         }
@@ -182,8 +194,8 @@ fn watch(child: &mut Child, limits: Limits, signs: &Signs, complaints: &File) ->
     Ok(None)
 }
 
-fn relay(mut channel: PipeReader, output: &mut (dyn Write + Send), signs: &Signs) {
-    let mut buffer = [0; 1 << 16];
+fn relay(channel: PipeReader, output: &mut (dyn Write + Send), signs: &Signs) {
+    let (mut channel, mut buffer) = (Channel::new(channel), [0; 1 << 16]);
     while let Ok(length @ 1..) = channel.read(&mut buffer) {
         signs.held_up.fetch_add(1, Relaxed);
         // If the reader is gone the guest still runs to its end, and its status still counts.
@@ -191,6 +203,7 @@ fn relay(mut channel: PipeReader, output: &mut (dyn Write + Send), signs: &Signs
         signs.held_up.fetch_sub(1, Relaxed);
         signs.silent_ticks.store(0, Relaxed);
     }
+    signs.ended.fetch_add(1, Relaxed);
 }
 
 fn listen(status: PipeReader, signs: &Signs) {

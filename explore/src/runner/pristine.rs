@@ -53,6 +53,12 @@ impl Pristine {
     }
 
     pub fn answer(&self, question: &Question<'_>) -> Option<Answer> {
+        // In a scope this is asked only after a change that the model could not place. The batch has run by now.
+        let is_second_look =
+            matches!(question.subject, Subject::EntryAgain | Subject::FileAgain | Subject::NamesAgain);
+        if is_second_look && question.place.in_scope {
+            return Some(Answer::Unsure);
+        }
         let (.., path) = self.0.iter().find(|(inode, times, _)| {
             question.subject == Subject::Interpreter
                 && question.place.expected == Expected::Inode(*inode)

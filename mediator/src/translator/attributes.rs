@@ -10,6 +10,7 @@ use trace::{Arg, Dialect, Environment, Output};
 
 use super::files::{Found, PathAt, Target};
 use super::{Occasion, TraceTranslator};
+use crate::order::Reach;
 use crate::{Judged, ModelTraceConsumer};
 
 /// What two times ask for, given how many fractions make a second. Only nanoseconds have special values.
@@ -50,6 +51,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     ) -> Judged {
         let verdict = self.judge_on(on, found, event)?;
         self.note_change(on, found.place.file);
+        // `..` and links lead out of a filesystem that the model cannot follow a path through.
+        if on.succeeded() && matches!(found.object, Object::Path(place) if place.file.known().is_err()) {
+            self.go_blind(Reach::of_operation(on.operation));
+        }
         Ok(verdict)
     }
 

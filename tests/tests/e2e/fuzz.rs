@@ -246,6 +246,12 @@ fn programs_that_once_raised_a_false_alarm_are_judged_and_conform() {
 }
 
 #[test]
+fn a_change_by_a_path_that_leaves_proc_again_raises_no_alarm() {
+    let report = run(&Scratch::new(), "program", include_str!("../../fuzzed/change-through-proc.syz"));
+    report.assert_conforms().outcome.assert_code(0);
+}
+
+#[test]
 fn a_rename_flag_that_the_filesystem_lacks_hides_no_later_fault_on_host() {
     let text = r"mknod(&AUTO='a\x00', 0, 0)
                  renameat2(AT_FDCWD, &AUTO='a\x00', AT_FDCWD, &AUTO='b\x00', RENAME_WHITEOUT) # EINVAL

@@ -203,3 +203,15 @@ fn bad_input_is_named_before_any_boot() {
         assert!(outcome.assert_code(2).stderr.contains(named), "{outcome}");
     }
 }
+
+#[test]
+fn a_reader_that_starts_after_the_command_has_ended_gets_all_its_output() {
+    let desk = Desk::new();
+    // The last line of the command's errors says that it has written everything.
+    let script = r#""$0" vm --kernel 6.12 -- check -o report -- sh -c 'head -c 300000 /dev/zero; echo written >&2' 2>log |
+        { until grep -q written log; do sleep 0.1; done; sleep 5; wc -c; }"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]).arg(kverdict_tests::binary()).current_dir(&desk.0);
+    let outcome = shell.env("HOME", kernels().ancestors().nth(3).unwrap()).succeeds();
+    assert!(outcome.stdout == "300000\n" && desk.join("report").exists(), "{outcome}");
+}

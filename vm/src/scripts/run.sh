@@ -56,8 +56,17 @@ code=0
 echo >&7
 wait $watcher || true
 
-# A process that outlives the command may hold the pipes open.
-(sleep 3 && kill $relays) >/dev/null 2>&1 &
+# A process that outlives the command may hold the pipes open. The relays may be waiting for a slow reader.
+while sleep 3; do
+    for held in /proc/[0-9]*/fd/*; do
+        [ "$held" -ef stdout ] || [ "$held" -ef stderr ] || continue
+        holder=${held#/proc/}
+        case " $relays " in *" ${holder%%/*} "*) ;; *) kill -9 "${holder%%/*}" || true ;; esac
+    done
+done >/dev/null 2>&1 &
 wait $relays 2>/dev/null || true
 find_files -newer start \( -type f -o -type d \) -exec tar -c --no-recursion {} + >&5 2>/dev/null || true
+for channel in 3 4 5; do printf '\377end of kverdict channel' >&$channel; done
 echo "exit $code" >&6
+# The host ends the guest when it has read all that is queued.
+while :; do sleep 60; done

@@ -9,7 +9,7 @@ use trace::Syscall;
 
 use super::{Registers, SignalInfo, Tracee};
 
-const ARCH_SET_CPUID: u64 = 0x1012;
+pub(super) const ARCH_SET_CPUID: u64 = 0x1012;
 
 /// A trapped instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub enum Instruction {
 }
 
 impl Instruction {
+    pub(super) const ALL: [Self; 3] = [Self::Rdtsc, Self::Rdtscp, Self::Cpuid];
+
     /// Its mnemonic.
     pub fn name(self) -> &'static str {
         match self {
@@ -32,7 +34,7 @@ impl Instruction {
         }
     }
 
-    fn code(self) -> &'static [u8] {
+    pub(super) fn code(self) -> &'static [u8] {
         match self {
             Self::Rdtsc => &[0x0f, 0x31],
             Self::Rdtscp => &[0x0f, 0x01, 0xf9],
@@ -41,7 +43,7 @@ impl Instruction {
     }
 
     /// Runs it here, and gives eax, ebx, ecx and edx.
-    fn run(self, registers: &Registers) -> [u32; 4] {
+    pub(super) fn run(self, registers: &Registers) -> [u32; 4] {
         let mut processor = 0;
         let counter = match self {
             // SAFETY: every x86-64 processor has it.
@@ -97,8 +99,7 @@ impl Tracee {
             return Ok(None);
         }
         let code = self.read(self.registers()?.rip, 3)?;
-        let all = [Instruction::Rdtsc, Instruction::Rdtscp, Instruction::Cpuid];
-        Ok(all.into_iter().find(|instruction| code.starts_with(instruction.code())))
+        Ok(Instruction::ALL.into_iter().find(|instruction| code.starts_with(instruction.code())))
     }
 
     /// Runs the instruction that it stopped at in its place. Gives the address, and eax to edx.

@@ -1,6 +1,5 @@
 //! Records a system call, from its entry to its exit.
 
-use rustix::time::{ClockId, clock_gettime};
 use trace::Syscall;
 use trace::text::SyscallName;
 
@@ -8,7 +7,7 @@ use super::Recorder;
 use super::task::{Pending, State};
 use crate::calls::{self, Handling};
 use crate::error::{Error, Result};
-use crate::interposer::{Entry, Resume, Tracee};
+use crate::interposer::{Entry, Resume, Tracee, read_clock};
 use crate::log::{Call, Effect, Moment, What, Write};
 
 const ERESTART_RESTARTBLOCK: i64 = -516;
@@ -165,13 +164,12 @@ impl Recorder<'_> {
     fn read_clock(&mut self, tracee: Tracee, call: Call) -> Result<()> {
         let [first, second, ..] = call.args;
         let is_monotonic = call.syscall() == Syscall::CLOCK_GETTIME && first as i32 == libc::CLOCK_MONOTONIC;
-        let now = clock_gettime(if is_monotonic { ClockId::Monotonic } else { ClockId::Realtime });
+        let now = read_clock(if is_monotonic { libc::CLOCK_MONOTONIC } else { libc::CLOCK_REALTIME });
+        let (seconds, nanoseconds) = (now.as_secs().cast_signed(), i64::from(now.subsec_nanos()));
         let (result, address, fields) = match call.syscall() {
-            Syscall::TIME => (now.tv_sec, (first != 0).then_some(first), &[now.tv_sec][..]),
-            Syscall::GETTIMEOFDAY => {
-                (0, (first != 0).then_some(first), &[now.tv_sec, now.tv_nsec / 1000][..])
-            }
-            _ => (0, Some(second), &[now.tv_sec, now.tv_nsec][..]),
+            Syscall::TIME => (seconds, (first != 0).then_some(first), &[seconds][..]),
+            Syscall::GETTIMEOFDAY => (0, (first != 0).then_some(first), &[seconds, nanoseconds / 1000][..]),
+            _ => (0, Some(second), &[seconds, nanoseconds][..]),
         };
         let Some(address) = address else { return self.answer(tracee, call, result, Vec::new()) };
         let bytes: Vec<u8> = fields.iter().flat_map(|field| field.to_le_bytes()).collect();

@@ -71,7 +71,7 @@ impl Recorder<'_> {
                 if matches!(cause.raw_os_error(), Some(libc::ESRCH | libc::ENOENT)) => {}
             done => {
                 done?;
-                let now = self.began.elapsed();
+                let now = self.elapsed();
                 self.checkpoints.next =
                     self.checkpoints.interval.and_then(|interval| now.checked_add(interval));
             }

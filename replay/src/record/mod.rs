@@ -22,7 +22,7 @@ mod vdso;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::CommandStatus;
@@ -36,7 +36,7 @@ use self::rewrites::Rewrites;
 use self::task::{State, Task};
 use self::turns::{Circle, CircleId};
 use crate::error::{Error, Result};
-use crate::interposer::{self, Interposer, Notice, Resume, Stop, Tracee};
+use crate::interposer::{self, Interposer, Notice, OwnTraps, Resume, Stop, Tracee, read_clock};
 use crate::log::{self, Event, FileStore, Header, ItemWriter, Recording, What};
 
 /// How to record.
@@ -82,7 +82,8 @@ struct Recorder<'a> {
     interposer: Interposer,
     log: ItemWriter,
     files: FileStore,
-    began: Instant,
+    /// By the monotonic clock.
+    began: Duration,
     /// The same by the wall clock, as the header has it.
     wall_clock: u64,
     events: u64,
@@ -116,7 +117,7 @@ impl<'a> Recorder<'a> {
         let files = FileStore::new(recording.files(), cores.stand_aside())?;
         let interposer = Interposer::launch(command)?;
         interposer::catch_termination()?;
-        let began = Instant::now();
+        let began = read_clock(libc::CLOCK_MONOTONIC);
         Ok(Self {
             tasks: [(interposer.root(), Task::unrecorded(interposer.root()))].into_iter().collect(),
             checkpoints: Checkpoints::new(options.checkpoints),
@@ -141,6 +142,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn run(&mut self) -> Result<CommandStatus> {
+        let _traps = OwnTraps::set(self.traps_cpuid);
         while let Some(notice) = self.interposer.wait()? {
             let handled = match notice {
                 Notice::Stopped(tracee, stop) => self.stopped(tracee, stop),
@@ -229,7 +231,7 @@ impl<'a> Recorder<'a> {
             let is_running = matches!(task.state, State::Running | State::Unrecorded);
             self.cores.balance(tracee, &mut task.core, is_running);
         }
-        self.checkpoints.tick(self.began.elapsed());
+        self.checkpoints.tick(self.elapsed());
         self.hurry_signals();
         self.watch_for_spinning()
     }
@@ -242,8 +244,12 @@ impl<'a> Recorder<'a> {
         })
     }
 
+    fn elapsed(&self) -> Duration {
+        read_clock(libc::CLOCK_MONOTONIC) - self.began
+    }
+
     fn now(&self) -> u64 {
-        self.began.elapsed().as_nanos() as u64
+        self.elapsed().as_nanos() as u64
     }
 
     fn fresh(&mut self) -> u64 {

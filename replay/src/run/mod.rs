@@ -26,7 +26,7 @@ use self::output::Output;
 use self::puppet::Puppet;
 use self::thread::Thread;
 use crate::error::{Error, Result};
-use crate::interposer::{self, Confinement, Context, Ticker};
+use crate::interposer::{self, Confinement, Context, OwnTraps, Ticker};
 use crate::log::{self, Event, Events, Header, Image, Recording, Stream, Write};
 
 /// How to replay.
@@ -93,6 +93,7 @@ pub struct Replayer {
     doubts: Vec<String>,
     debugger: Option<Debugger>,
     ticker: Ticker,
+    _traps: OwnTraps,
     /// The cores that this thread had before.
     cores: CpuSet,
 }
@@ -134,6 +135,7 @@ impl Replayer {
             doubts: Vec::new(),
             debugger: None,
             ticker: Ticker::start()?,
+            _traps: OwnTraps::set(header.processor.is_none()),
             cores,
         };
         if let Some(path) = &options.checkpoint {

@@ -73,7 +73,9 @@ fn pages_that_need_no_more_than_the_stage() {
 fn fuzzing() {
     let preparation = "bindfs --chmod-ignore /mnt/test /mnt/test
         kverdict fuzz --corpus corpus --dir /mnt/test --waivers known.toml --seed 1 --max-findings 1 # status 1";
-    follow(&stage(), "fuzzing.md", preparation);
+    let scratch = stage();
+    follow(&scratch, "fuzzing.md", preparation);
+    run(&scratch, "umount /mnt/test");
 }
 
 #[test]

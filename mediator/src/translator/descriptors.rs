@@ -86,6 +86,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if (on.operation.call.syscall, a.int(1) as u32) == (Syscall::IOCTL, FS_IOC_SETFLAGS) {
             self.doubt_half_set_flags(on, a.fd(0));
         }
+        // It sets the new limit before it fails to store the old one.
+        if on.operation.call.syscall == Syscall::PRLIMIT64
+            && on.failed_with(Errno::EFAULT)
+            && a.numbers(2).is_some()
+        {
+            self.set_limit(on, a.int(0) as u32, a.numbers(2));
+        }
         if on.failed_with(Errno::ENOSYS)
             || (matches!(on.outcome, Outcome::Failed(_)) && effect != Effect::Invalidates(Stale::Task))
         {

@@ -82,6 +82,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             (Some(source), None) => MountChange::Unmount(source.mount),
             (None, Some(point)) => MountChange::Bind {
                 source: Place::unknown(Reason::MountChange),
+                source_name: None,
                 point,
                 name: None,
                 recursive: false,

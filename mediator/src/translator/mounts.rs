@@ -61,17 +61,22 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         path: PathAt<'_>,
         flags: AtFlags,
     ) -> Option<(Place, Option<(File, Name)>)> {
-        let Found { place, at, .. } = self.find(on, Target::Path(path, flags));
-        let is_named = at.parent.mount == place.mount
-            && self.machine().inode(place.file).kind.is_ok_and(|kind| kind != Kind::Directory)
-            && self.machine().entry(at.parent.file, at.name) == Entry::File(place.file);
+        let found @ Found { place, .. } = self.find(on, Target::Path(path, flags));
         match place.file.known().and(place.mount.known()) {
-            Ok(_) => return Some((place, is_named.then_some((at.parent.file, at.name)))),
+            Ok(_) => return Some((place, self.name_of(&found))),
             // Nothing is judged there in any case.
             Err(Reason::PseudoFilesystem | Reason::MountChange) => {}
             Err(_) => self.lose_mounts(on),
         }
         None
+    }
+
+    /// The name by which a file that may have several was found, unless it is the root of a mount.
+    fn name_of(&self, Found { place, at, .. }: &Found) -> Option<(File, Name)> {
+        let is_named = at.parent.mount == place.mount
+            && self.machine().inode(place.file).kind.is_ok_and(|kind| kind != Kind::Directory)
+            && self.machine().entry(at.parent.file, at.name) == Entry::File(place.file);
+        is_named.then_some((at.parent.file, at.name))
     }
 
     pub(super) fn mount(&mut self, on: &Occasion<'_>) {
@@ -89,8 +94,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             let read_only = (!has(linux::MS_BIND)).then(|| options.read_only(has(linux::MS_RDONLY)).into());
             MountChange::Remount { mount, flags, read_only }
         } else if has(linux::MS_BIND) {
+            let source = self.find(on, Target::Path(a.path(0), AtFlags::empty()));
             MountChange::Bind {
-                source: self.find(on, Target::Path(a.path(0), AtFlags::empty())).place,
+                source: source.place,
+                source_name: self.name_of(&source),
                 point,
                 name,
                 recursive,
@@ -100,9 +107,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         } else if has(linux::MS_MOVE) {
             match self.mount_place(on, a.path(0), AtFlags::empty()) {
                 Some(source) => MountChange::Move { mount: source.mount, point, name },
-                None => {
-                    MountChange::Bind { source: Place::unknown(Reason::MountChange), point, name, recursive }
-                }
+                None => MountChange::Bind {
+                    source: Place::unknown(Reason::MountChange),
+                    source_name: None,
+                    point,
+                    name,
+                    recursive,
+                },
             }
         } else {
             self.new_filesystem(on, a.bytes(2).unwrap_or_default(), &options, point, flags)

@@ -35,6 +35,8 @@ pub enum MountChange {
     Bind {
         /// What.
         source: Place,
+        /// Which name of that, if it is known to be a file that may have several.
+        source_name: Option<(File, Name)>,
         /// Where.
         point: Place,
         /// Which name of it, if it is known to be a file that may have several.
@@ -115,8 +117,9 @@ impl Machine {
                 let mount = self.add_mount(MountState::new(root, flags));
                 self.graft(mount, point, None);
             }
-            MountChange::Bind { source, point, name, recursive } => {
+            MountChange::Bind { source, source_name, point, name, recursive } => {
                 let mount = self.copy_for_bind(source, recursive);
+                self.change_mount(mount, |state| state.root_name = source_name.or(state.root_name));
                 self.graft(mount, point, name);
             }
             MountChange::Copy { source, recursive } => _ = self.copy_for_bind(source, recursive),
@@ -186,6 +189,7 @@ impl Machine {
     fn graft(&mut self, mount: Mount, point: Place, name: Option<(File, Name)>) {
         // The walk that found the name has seen that nothing covers it.
         let point = if name.is_some() { point } else { self.uncover(point) };
+        let name = name.or(self.mount(point.mount).root_name);
         self.change_mount(mount, |state| state.name = name);
         if self.mount_tree(mount).contains(&point.mount) {
             return self.forget(Cell::Mount(mount), Reason::MountChange);

@@ -2,7 +2,9 @@
 
 use super::{Cell, Entry, Machine, Standing};
 use crate::entity::Entity;
-use crate::{File, Filesystem, Known, Mount, MountFlags, Name, Namespace, PeerGroup, Place, Reason, Truth};
+use crate::{
+    File, Filesystem, Kind, Known, Mount, MountFlags, Name, Namespace, PeerGroup, Place, Reason, Truth,
+};
 
 /// Who decides what a filesystem holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +77,8 @@ pub struct MountState {
     pub point: Option<Place>,
     /// The directory and name that it covers, if that is known and the file may have other names.
     pub name: Option<(File, Name)>,
+    /// The same for its root. A mount on top of this one is on that name.
+    pub root_name: Option<(File, Name)>,
     /// The mounts on it, by the file that each covers.
     pub children: Vec<(File, Mount)>,
     /// Its namespace, until it is unmounted.
@@ -98,6 +102,7 @@ impl MountState {
             root,
             point: None,
             name: None,
+            root_name: None,
             children: Vec::new(),
             namespace: None,
             flags,
@@ -288,7 +293,12 @@ impl Machine {
             |found, (mount, _)| {
                 let state = self.mount(mount);
                 let local = Truth::from(namespace.map(|namespace| state.namespace == Some(namespace)));
-                found | (local & state.doubt.map_or(Truth::TRUE, Truth::unknown))
+                // A mount on one of several names may be on another, unless it is known which.
+                let is_placed = state.name.is_some()
+                    || self.inode(file).kind == Ok(Kind::Directory)
+                    || self.inode(file).links == Ok(1);
+                let doubt = state.doubt.or((!is_placed).then_some(Reason::UnknownState));
+                found | (local & doubt.map_or(Truth::TRUE, Truth::unknown))
             },
         )
     }

@@ -218,7 +218,9 @@ fn bad_options_are_refused_before_anything_runs_on_host() {
 }
 
 /// Programs on which the model was once wrong.
-const FALSE_ALARMS: [(&str, &str); 5] = [
+const FALSE_ALARMS: [(&str, &str); 7] = [
+    ("limit-set-before-fault", include_str!("../../fuzzed/limit-set-before-fault.syz")),
+    ("two-mounts-on-one-name", include_str!("../../fuzzed/two-mounts-on-one-name.syz")),
     ("acl-of-no-bytes", include_str!("../../fuzzed/acl-of-no-bytes.syz")),
     ("create-on-mount-with-slash", include_str!("../../fuzzed/create-on-mount-with-slash.syz")),
     ("clone-exit-signal", include_str!("../../fuzzed/clone-exit-signal.syz")),

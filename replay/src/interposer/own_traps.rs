@@ -81,10 +81,10 @@ extern "C" fn handle(_: i32, info: &libc::siginfo_t, context: *mut c_void) {
     let found =
         Instruction::ALL.into_iter().find(|it| info.si_code == libc::SI_KERNEL && is_there(it.code()));
     let Some(instruction) = found else {
-        // SAFETY: the action is one that the kernel gave. The fault then comes again, and goes there.
-        PREVIOUS
-            .get()
-            .inspect(|&previous| _ = unsafe { libc::sigaction(SIGSEGV, previous, ptr::null_mut()) });
+        if let Some(previous) = PREVIOUS.get() {
+            // SAFETY: the action is one that the kernel gave. The fault then comes again, and goes there.
+            unsafe { libc::sigaction(SIGSEGV, previous, ptr::null_mut()) };
+        }
         return;
     };
     let mut registers = Registers { rax, rbx, rcx, rdx, rip, ..Registers::default() };

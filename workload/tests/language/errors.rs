@@ -81,9 +81,9 @@ fn no_cut_or_changed_byte_of_a_program_panics() {
 
 #[test]
 fn a_carriage_return_alone_hides_nothing_in_a_comment() {
-    let source = workload::description::Source { name: "mine", text: "# A title\rmine(fd fd)\r" };
-    let described = workload::Descriptions::extended(&[source], &[]).map(drop);
-    for error in [described, workload::Constants::parse("# A title\rA = 1\r").map(drop)] {
+    let source = kverdict_workload::description::Source { name: "mine", text: "# A title\rmine(fd fd)\r" };
+    let described = kverdict_workload::Descriptions::extended(&[source], &[]).map(drop);
+    for error in [described, kverdict_workload::Constants::parse("# A title\rA = 1\r").map(drop)] {
         assert!(error.unwrap_err().to_string().contains("carriage return"));
     }
 }

@@ -165,7 +165,7 @@ fn version_1_keeps_its_layout() {
     let (_directory, recording, _) = save(&[vec![event]]);
     let bytes = fs::read(recording.log()).unwrap();
     assert_eq!(bytes[..12], *b"\x89KVR\r\n\x1a\n\x01\0\0\0");
-    let header = [3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+    let header = [4, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
     let event = [1, 2, 3, 1, 2, 0xac, 2, 0, 0, 0, 0, 0, 9, 1, 0, 1, b'a', 4, 1, 3, 1, 0, 5, 1, 6];
     assert_eq!(zstd::decode_all(&bytes[16..]).unwrap(), [&header[..], &25u64.to_le_bytes(), &event].concat());
 }

@@ -10,8 +10,7 @@ use workload::program::{Call, Value, Variable};
 pub(super) struct Script(pub Vec<Call>);
 
 impl Script {
-    /// Adds a built-in call.
-    /// `variable` holds the descriptor meanwhile.
+    /// Adds the calls that give a file these flags. `variable` holds the descriptor meanwhile.
     pub fn set_inode_flags(&mut self, path: &[u8], flags: InodeFlags, variable: Variable) {
         let (fd, flags) = (Value::variable(variable), number(flags.bits()).behind_pointer());
         self.add("open", [text(path), number(O_RDONLY), number(0_u8)]).result = Some(variable);
@@ -19,6 +18,7 @@ impl Script {
         self.add("close", [fd]);
     }
 
+    /// Adds a built-in call.
     pub fn add(&mut self, name: &str, arguments: impl Into<Vec<Value>>) -> &mut Call {
         let signature =
             Descriptions::builtin().call(name).unwrap_or_else(|| unreachable!("{name} is described"));

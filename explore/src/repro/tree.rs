@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use linux_raw_sys::general as linux;
-
 use mediator::Step;
 use model::{Acl, AclTag, Entry, File, Inode, Kind, MountState, Name, Place, XattrSpace};
 use rustc_hash::FxHashMap;

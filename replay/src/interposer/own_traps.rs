@@ -1,7 +1,7 @@
 //! Gives the tracer the traps of its tracees.
 //!
 //! A switch between threads that differ in them writes a control register for each, and in a virtual machine each
-//! write is an exit to the host. That made a stop six times as dear on an EPYC. The tracer seldom runs these
+//! write is an exit to the host. On an EPYC that makes a switch six times as dear. The tracer seldom runs these
 //! instructions, and a signal handler runs them when it does.
 #![expect(unsafe_code, reason = "it sets traps and a signal handler, and reads the clock without the vDSO")]
 

@@ -108,7 +108,6 @@ impl Replayer {
         // Each shared file of the recording takes a descriptor here.
         let maximum = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-
         match header.processor {
             None if interposer::can_trap_cpuid() => blank.tracee.trap_cpuid()?,
             None => return Err(Error::NoCpuidTrap),

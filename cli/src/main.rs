@@ -1,5 +1,6 @@
 //! The `kverdict` command.
 
+mod clashes;
 mod collector;
 mod commands;
 mod comparing;
@@ -8,9 +9,14 @@ mod input;
 #[cfg(test)]
 mod manual;
 mod output;
+mod parsers;
+mod progress;
 mod reporting;
+mod runs;
+mod sandbox;
 mod status;
 mod target;
+mod waivers;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -26,10 +32,10 @@ use crate::status::Status;
 /// kverdict records a program's system calls with eBPF, and judges each result against a model of the
 /// kernel's rules.
 #[derive(Parser)]
-#[command(version, after_long_help = status::HELP)]
+#[command(version, after_help = format!("{}\n`trace`, `record` and `replay` pass on the command's status.", status::HELP))]
 struct Cli {
     /// Show what kverdict and its probes are doing
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, display_order = 900)]
     verbose: bool,
 
     #[command(subcommand)]
@@ -44,8 +50,8 @@ fn main() -> ExitCode {
         // aya logs every relocation.
         .filter_module("aya_obj", LevelFilter::Warn)
         .format(|out, record| match record.level() {
-            Level::Error | Level::Warn => writeln!(out, "kverdict: {}", record.args()),
-            _ => writeln!(out, "kverdict: [{}] {}", record.target(), record.args()),
+            Level::Error | Level::Warn => writeln!(out, "kverdict: {}", printable(record.args())),
+            _ => writeln!(out, "kverdict: [{}] {}", record.target(), printable(record.args())),
         })
         .init();
     match cli.command.run() {
@@ -56,4 +62,13 @@ fn main() -> ExitCode {
             Status::BadInput.into()
         }
     }
+}
+
+/// A message may quote a file, which must not control a terminal.
+fn printable(message: &impl ToString) -> String {
+    let is_shown = |character: char| !character.is_control() || matches!(character, '\n' | '\t');
+    let shown = |character| {
+        if is_shown(character) { character.into() } else { char::escape_default(character).to_string() }
+    };
+    message.to_string().chars().map(shown).collect()
 }

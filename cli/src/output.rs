@@ -1,14 +1,52 @@
 //! Where a command's results go.
 
-use std::fs;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use pipeline::{Audience, Error, OutputFile, Target, place};
 use trace::text::Palette;
+
+/// The help of `-o` for the commands that trace.
+pub const HELP_WHILE_TRACING: &str =
+    "Write to FILE [default: standard output, or standard error if a command is traced]";
+
+#[derive(clap::Args)]
+pub struct OutputOption {
+    /// Write to FILE, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl OutputOption {
+    pub fn path(&self) -> Option<&Path> {
+        self.output.as_deref()
+    }
+
+    pub fn open(&self, audience: Audience) -> Result<Output, Error> {
+        Output::open(self.path(), Stream::Stdout, audience)
+    }
+}
+
+/// The form and the place of a result. `F` has the values `text` and `json`.
+#[derive(clap::Args)]
+pub struct FormatOptions<F: clap::ValueEnum + Send + Sync + 'static = TextOrJson> {
+    /// How to write the result
+    #[arg(long, value_enum, default_value = "text", default_value_if("json", "true", "json"))]
+    pub format: F,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    #[command(flatten)]
+    pub output: OutputOption,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum TextOrJson {
+    Text,
+    Json,
+}
 
 /// The stream that results go to without `-o`.
 #[derive(Clone, Copy)]
@@ -61,6 +99,15 @@ impl Output {
         Ok(Self { name: name.into(), writer: BufWriter::with_capacity(64 << 10, destination), palette })
     }
 
+    pub fn file(path: &Path, audience: Audience) -> Result<Self, Error> {
+        Self::open(Some(path), Stream::Stdout, audience)
+    }
+
+    /// The file of an option, if that was given.
+    pub fn optional(path: Option<&Path>, audience: Audience) -> Result<Option<Self>, Error> {
+        path.map(|path| Self::file(path, audience)).transpose()
+    }
+
     pub fn palette(&self) -> Palette {
         self.palette
     }
@@ -73,13 +120,13 @@ impl Output {
         write(&mut self.writer).map_err(|cause| Error::Write { path: self.name.clone(), cause })
     }
 
-    /// Writes the whole result, and delivers it.
+    /// Writes the whole result, and delivers it. A reader that leaves is no error, so that it changes no verdict.
     pub fn deliver(
         mut self,
         write: impl FnOnce(&mut BufWriter<Destination>) -> io::Result<()>,
     ) -> Result<(), Error> {
-        self.write(write)?;
-        self.commit()
+        let delivered = self.write(write).and_then(|()| self.commit());
+        delivered.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })
     }
 
     /// Delivers all that was written.
@@ -111,7 +158,9 @@ impl Write for Destination {
 
 /// Makes a directory for outputs, and gives its path without links.
 pub fn make_directory(path: &Path) -> Result<PathBuf> {
-    place::make_directory(path).map_err(|cause| anyhow!("cannot make the directory {path:?}: {cause}"))
+    place::make_directory(path).map_err(|cause| {
+        anyhow!("cannot make the directory {path:?}: {cause}; choose one that you may write")
+    })
 }
 
 /// The path of an output without links.
@@ -119,55 +168,7 @@ pub fn resolve(path: &Path) -> Result<PathBuf, Error> {
     place::resolve(path).map_err(|cause| Error::Write { path: path.into(), cause })
 }
 
-/// Refuses an output that is the same regular file as an input or as another output, under any name.
-pub fn refuse_overwriting(inputs: &[&Path], outputs: &[Option<&Path>]) -> Result<()> {
-    let outputs: Vec<_> = outputs.iter().flatten().copied().filter(|&path| path != "-").collect();
-    for (index, output) in outputs.iter().enumerate() {
-        let Some(written) = Identity::of(output) else { continue };
-        let is_same = |other: &&&Path| Identity::of(other).as_ref() == Some(&written);
-        if let Some(input) = inputs.iter().find(is_same) {
-            bail!("writing {output:?} would destroy the input {input:?}; choose another output file");
-        }
-        if outputs[..index].iter().any(|other| is_same(&other)) {
-            bail!("two outputs would both be written to {output:?}; give each its own file");
-        }
-    }
-    Ok(())
-}
-
-/// For `PATH`, `PATH.1`... which are made during the run: in a scope, that would be an untraced change, and
-/// files of an earlier run would pass for part of this one.
-pub fn refuse_numbered_files(path: &Path, scopes: &[PathBuf]) -> Result<()> {
-    let directory = directory_of(path).unwrap_or_default();
-    if let Some(scope) =
-        scopes.iter().find(|scope| scope.canonicalize().is_ok_and(|scope| directory.starts_with(scope)))
-    {
-        bail!(
-            "making more files beside {path:?} would change {scope:?} unseen; write them outside the scope"
-        );
-    }
-    let second = path.with_added_extension("1");
-    if fs::symlink_metadata(&second).is_ok() {
-        bail!("{second:?} is left from an earlier run; remove those files, or choose another name");
-    }
-    Ok(())
-}
-
-fn directory_of(path: &Path) -> Option<PathBuf> {
-    std::path::absolute(path).ok()?.parent()?.canonicalize().ok()
-}
-
-#[derive(PartialEq)]
-enum Identity {
-    Existing(u64, u64),
-    Future(PathBuf),
-}
-
-impl Identity {
-    fn of(path: &Path) -> Option<Self> {
-        match fs::metadata(if path == "-" { "/dev/stdin".as_ref() } else { path }) {
-            Ok(status) => status.is_file().then(|| Self::Existing(status.dev(), status.ino())),
-            Err(_) => Some(Self::Future(directory_of(path)?.join(path.file_name()?))),
-        }
-    }
+/// The same for a directory that is to be filled.
+pub fn resolve_directory(path: &Path) -> Result<PathBuf, Error> {
+    place::resolve_directory(path).map_err(|cause| Error::Write { path: path.into(), cause })
 }

@@ -4,14 +4,21 @@ use std::process::ExitCode;
 
 use trace::CommandStatus;
 
+/// For the commands that give a verdict.
 pub const HELP: &str = "\
 Exit status:
-  0  the kernel conformed, nothing differs, or the properties hold
-  1  a violation or a difference
+  0  the kernel conformed, or nothing failed or differs
+  1  a violation, a failure or a difference
   2  bad usage or input
   3  inconclusive: events were lost, the trace is cut, nothing was judged, or a limit was reached
-  4  the kernel conformed, but the command failed
-`trace`, `record` and `replay` pass on the command's status.";
+  4  the kernel conformed, but the command or a program failed";
+
+/// For those that end as a command did.
+pub const HELP_PASSING_ON: &str =
+    "Exit status: that of the command, 128 plus the signal that killed it, or 2 for bad usage or input";
+
+/// For those that print what was saved.
+pub const HELP_LISTING: &str = "Exit status: 0, 2 for bad usage or input, or 3 if the input is cut short";
 
 /// How kverdict ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,8 @@ use monitor_user::{Options, Target as Tasks, User};
 use pipeline::Target;
 use trace::Pid;
 
+use crate::parsers::{parse_seconds, parse_size, parse_user};
+
 /// The command itself is a field named `command` of each subcommand, since they take it differently.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
@@ -62,30 +64,6 @@ impl TargetOptions {
         let process = self.pid.map(|pid| Tasks::Process(Pid(pid)));
         process.or(self.cgroup.clone().map(Tasks::Cgroup)).or(self.all.then_some(Tasks::All))
     }
-}
-
-fn parse_user(text: &str) -> Result<User, &'static str> {
-    // The id -1 tells the kernel to change nothing, which would leave the command root.
-    let id = |digits: &str| digits.parse().ok().filter(|&id| id != u32::MAX);
-    let (uid, gid) = text.split_once(':').unwrap_or((text, text));
-    let user = id(uid).zip(id(gid)).map(|(uid, gid)| User { uid, gid });
-    user.ok_or("give numbers, such as 1000 or 1000:100 (`id NAME` prints them)")
-}
-
-pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    const YEARS_100: f64 = 3.2e9;
-    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0 && seconds < YEARS_100);
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or("give a positive number of seconds below 100 years, such as 30 or 0.5")
-}
-
-/// Bytes, with K, M and G as powers of 1024.
-pub fn parse_size(text: &str) -> Result<u64, String> {
-    parse_size::Config::new()
-        .with_binary()
-        .parse_size(text)
-        .map_err(|_| "give a size, such as 512K or 100M".into())
 }
 
 fn parse_ring(text: &str) -> Result<u32, String> {

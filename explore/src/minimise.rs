@@ -1,7 +1,7 @@
 //! Makes a program as small as it can be while something still holds of it.
 
 use workload::Program;
-use workload::description::{Integer, Meaning, Type};
+use workload::description::{Buffer, Content, Integer, Meaning, Type};
 use workload::program::{Call, Value};
 
 use crate::edit::{Site, change_value, drop_unused_variables, each_value};
@@ -155,12 +155,26 @@ fn simpler_values(site: Site<'_>, value: &Value) -> Vec<Value> {
             vec![Value::Integer(linux_raw_sys::general::AT_FDCWD as u64)]
         }
         (Type::Pointer(pointer), Value::Pointer { .. }) if pointer.optional => vec![Value::Integer(0)],
+        (Type::Buffer(Buffer { content: Content::Filename, .. }), Value::Bytes { data, zeros: 0 }) => {
+            data.strip_suffix(b"\0").map(shallower).unwrap_or_default()
+        }
         (_, Value::Array(elements)) => {
             let without = |index: usize| Value::Array([&elements[..index], &elements[index + 1..]].concat());
             (0..elements.len().min(16)).map(without).collect()
         }
         _ => Vec::new(),
     }
+}
+
+/// Paths of fewer names, so that the calls which made the directories on the way can go.
+fn shallower(path: &[u8]) -> Vec<Value> {
+    let names: Vec<_> = path.split(|&byte| byte == b'/').collect();
+    if names.len() == 1 {
+        return Vec::new();
+    }
+    let without = |index: usize| Value::string([&names[..index], &names[index + 1..]].concat().join(&b'/'));
+    // The last name alone may be taken.
+    [Value::string("new")].into_iter().chain((0..(names.len() - 1).min(16)).map(without)).collect()
 }
 
 #[cfg(test)]
@@ -190,6 +204,21 @@ mod tests {
             }))
         });
         assert_eq!(minimal.unwrap().to_string(), "r0 = open(&AUTO='f\\x00', 0x40, 0x0)\nfchmod(r0, 0x0)\n");
+    }
+
+    #[test]
+    fn a_directory_goes_if_the_path_through_it_can_be_shorter() {
+        let program =
+            parse("mkdir(&AUTO='a\\x00', 0x0)\nmkdir(&AUTO='a/b\\x00', 0x0)\ncreat(&AUTO='a/b/a\\x00', 0x0)");
+        let minimal = minimise(program, |program| {
+            let text = program.to_string();
+            let reaches = |directory: &str| {
+                !text.contains(&format!("'{directory}/"))
+                    || text.contains(&format!("mkdir(&AUTO='{directory}\\x00'"))
+            };
+            Ok::<_, ()>(text.contains("creat") && reaches("a") && reaches("a/b"))
+        });
+        assert_eq!(minimal.unwrap().to_string(), "creat(&AUTO='new\\x00', 0x0)\n");
     }
 
     #[test]

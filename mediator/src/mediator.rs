@@ -94,7 +94,12 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
                 self.flush();
                 self.sequencer.close(listing);
             }
-            Record::Case(_) | Record::End { .. } => self.flush(),
+            Record::Case(_) => {
+                self.flush();
+                // Each case has a new root directory, which it cannot leave.
+                self.sequencer.translator.blindness.end_heirs(self.next.0.saturating_sub(1));
+            }
+            Record::End { .. } => self.flush(),
         }
         self.tidy();
     }

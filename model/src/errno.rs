@@ -17,6 +17,7 @@ macro_rules! errnos {
             fn name(self) -> Option<&'static str> {
                 match self {
                     $(Self::$name => Some(stringify!($name)),)*
+                    Self::EFTYPE => Some("EFTYPE"),
                     _ => None,
                 }
             }
@@ -28,10 +29,13 @@ errnos! {
     EPERM ENOENT ESRCH EINTR EIO ENXIO E2BIG ENOEXEC EBADF EAGAIN ENOMEM EACCES EFAULT EBUSY EEXIST EXDEV
     ENODEV ENOTDIR EISDIR EINVAL ENFILE EMFILE ETXTBSY EFBIG ENOSPC EROFS EMLINK ERANGE ENAMETOOLONG ENOSYS
     ENOTTY ENOTEMPTY ELOOP ENODATA EOVERFLOW ELIBBAD ENOTSOCK EOPNOTSUPP EADDRINUSE ENOBUFS ENOTCONN ESTALE EUCLEAN
-    EDQUOT EBADMSG ECONNABORTED ENOKEY
+    EAFNOSUPPORT EDQUOT EBADMSG ECONNABORTED ENOKEY
 }
 
 impl Errno {
+    /// `EFTYPE`, of Linux 7.2, which linux-raw-sys does not have yet.
+    pub const EFTYPE: Self = Self(134);
+
     /// Whether any call may fail with it, for want of a resource or a working disk or daemon, or because
     /// a signal came. The numbers from 512 ask for a restart (include/linux/errno.h).
     pub fn is_resource_error(self) -> bool {

@@ -134,6 +134,8 @@ flags! {
         SYNC = linux::__O_SYNC,
         PATH = linux::O_PATH,
         TMPFILE = linux::__O_TMPFILE,
+        // `OPENAT2_REGULAR`, of Linux 7.2.
+        REGULAR = 1_u64 << 32,
     }
 
     /// `RESOLVE_*`.

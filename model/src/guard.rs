@@ -80,11 +80,11 @@ impl Check {
 
 /// A failure that the model cannot predict, and so neither expects nor blames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Excuse {
+pub(crate) struct Excuse {
     /// The errno.
-    pub errno: Errno,
+    pub(crate) errno: Errno,
     /// What decides in the model's place.
-    pub reason: Reason,
+    pub(crate) reason: Reason,
 }
 
 /// Everything that was evaluated for one call: its walks, then its event.
@@ -92,7 +92,7 @@ pub struct Excuse {
 pub struct Guards {
     pub(crate) checks: Vec<Check>,
     pub(crate) excuses: Vec<Excuse>,
-    /// A walk lost its way, so that any result is possible.
+    /// A walk lost its way, or something unseen decides, so that any result is possible.
     pub(crate) lost: Option<Reason>,
     /// The guards describe the usual case only, and something unseen may overrule them.
     pub(crate) overruled: Option<Reason>,
@@ -137,7 +137,7 @@ impl Guards {
         self.stopped
     }
 
-    /// Why a walk lost its way, if one did.
+    /// Why any result is possible, as it is after a walk has lost its way.
     pub fn walk_lost(&self) -> Option<Reason> {
         self.lost
     }
@@ -196,6 +196,12 @@ impl Guards {
     #[inline]
     pub fn excuse(&mut self, errno: Errno, reason: Reason) {
         self.excuses.push(Excuse { errno, reason });
+    }
+
+    /// Makes success and every failure undetermined, unless a false guard settles it.
+    #[inline]
+    pub(crate) fn excuse_any(&mut self, reason: Reason) {
+        self.lost.get_or_insert(reason);
     }
 
     /// Makes a result that contradicts the guards undetermined.

@@ -69,7 +69,8 @@ impl Guards {
     }
 
     /// The guard that a violation is about: after a success the first false one, and after a failure the
-    /// most searching of those that give the errno, the event's before the walk's. There is none if no guard of the event gives that errno.
+    /// most searching of those that give the errno, the event's before the walk's. There is none if no
+    /// guard gives that errno.
     pub fn broken(&self, outcome: Outcome) -> Option<&Check> {
         match outcome {
             Outcome::Failed(errno) => {

@@ -21,7 +21,7 @@ use trace::{CommandStatus, Time};
 
 use crate::child::Child;
 use crate::decode::LENGTH_SIZE;
-use crate::environment::now;
+use crate::environment::{now, sample_file_clock};
 use crate::error::{Action, Error};
 use crate::probes::Probes;
 use crate::signals::Signals;
@@ -104,11 +104,7 @@ impl Drain {
         shared: Arc<Shared>,
         batches: Sender<Message>,
     ) -> Result<JoinHandle<Result<Ending, Error>>, Error> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start tokio")?;
-        let signals = {
-            let _context = runtime.enter();
-            Signals::catch().to("catch signals")?
-        };
+        let (runtime, signals) = Signals::with_runtime()?;
         let outlet = Outlet { shared, batches, buffer: BytesMut::new() };
         let run = move || {
             // Copying takes little time but cannot wait. This needs a capability that tracing does not.
@@ -129,8 +125,7 @@ impl Drain {
         let all_ended = loop {
             outlet.copy(ring.get_mut(), BACKLOG_BYTES);
             probes.flush_log();
-            // Looks need to know how far the files' clock had come at each moment.
-            now();
+            sample_file_clock();
             if subject.is_counted()? && probes.tally()?.tasks == 0 {
                 break true;
             }

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
+use trace::text::Escaped;
+
 /// Why tracing could not start or go on. Each message gives the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -34,10 +36,10 @@ pub enum Error {
         reason: String,
     },
     /// There is no such command.
-    #[error("{}: command not found; check its name and PATH", .0.display())]
+    #[error("{}: command not found; check its name and PATH", Escaped(.0.as_encoded_bytes()))]
     CommandNotFound(OsString),
     /// The command exists but did not start.
-    #[error("cannot run {}: {error}; check that it is a program which the user may execute", .path.display())]
+    #[error("cannot run {}: {error}; check that it is a program which the user may execute", Escaped(.path.as_os_str().as_encoded_bytes()))]
     CannotRun {
         /// The program.
         path: PathBuf,

@@ -1,7 +1,6 @@
 //! Traces the interrupt handlers of the whole machine.
 
 use std::hash::{BuildHasher, RandomState};
-use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 use std::{fs, mem};
 
@@ -16,8 +15,9 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use crate::btf::Types;
 use crate::environment::now;
-use crate::error::{Action, Error};
-use crate::probes::refusal;
+use crate::error::Error;
+use crate::kernel;
+use crate::probes::{refusal, times_skipped};
 use crate::signals::Signals;
 
 static OBJECT: &[u8] = include_bytes!("../probes/interrupts.o");
@@ -74,8 +74,7 @@ enum Phase {
 impl InterruptMonitor {
     /// Traces for `duration`, or until SIGINT, SIGTERM or SIGHUP.
     pub fn start(duration: Duration) -> Result<Self, Error> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().to("start tokio")?;
-        let signals = runtime.block_on(async { Signals::catch() }).to("catch signals")?;
+        let (runtime, signals) = Signals::with_runtime()?;
         let mut ebpf = EbpfLoader::new()
             .btf(None)
             .override_global("LAYOUT", layout()?.as_bytes(), true)
@@ -86,7 +85,7 @@ impl InterruptMonitor {
         let ring = ring.try_into().map_err(|error| refusal("the ring", &error))?;
         let decoder = Decoder { functions: kernel_functions(), ..Decoder::default() };
         attach(&mut ebpf)?;
-        let (started, kernel) = (now(), rustix::system::uname().release().to_string_lossy().into_owned());
+        let (started, kernel) = (now(), kernel::release());
         let start = Some(InterruptRecord::Start { time: started, kernel });
         let until = Instant::now() + duration;
         Ok(Self { ebpf, ring, runtime, signals, decoder, start, started, until, phase: Phase::Waiting })
@@ -135,12 +134,7 @@ impl InterruptMonitor {
         let mut missed = 0;
         for (_, program) in self.ebpf.programs_mut() {
             let program: &mut RawTracePoint = program.try_into().expect("every program is a raw tracepoint");
-            let fd = program.fd().map_err(|error| refusal("a probe", &error))?.as_fd().as_raw_fd();
-            let info = fs::read_to_string(format!("/proc/self/fdinfo/{fd}")).to("read a probe's counters")?;
-            missed += info
-                .lines()
-                .find_map(|line| line.strip_prefix("recursion_misses:")?.trim().parse().ok())
-                .unwrap_or(0);
+            missed += times_skipped(program.fd().map_err(|error| refusal("a probe", &error))?)?;
             program.unload().map_err(|error| refusal("a probe", &error))?;
         }
         let dropped = self.ebpf.map("DROPPED").expect("the object defines this map");
@@ -150,7 +144,7 @@ impl InterruptMonitor {
 }
 
 fn layout() -> Result<HandlerLayout, Error> {
-    let file = fs::read("/sys/kernel/btf/vmlinux").map_err(Error::NoBtf)?;
+    let file = kernel::read_btf("vmlinux").map_err(Error::NoBtf)?;
     let types = Types::parse(&file, None).map_err(Error::NoBtf)?;
     let offset = |path| types.offset(path).map(u64::from).ok_or(Error::KernelTooOld(path));
     Ok(HandlerLayout {

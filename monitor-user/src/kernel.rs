@@ -8,7 +8,15 @@ use monitor_common::wire::Layout;
 use crate::btf::Types;
 use crate::error::Error;
 
-const BTF_DIRECTORY: &str = "/sys/kernel/btf";
+/// `uname -r`.
+pub(crate) fn release() -> String {
+    rustix::system::uname().release().to_string_lossy().into_owned()
+}
+
+/// The types of a module, or of `vmlinux`.
+pub(crate) fn read_btf(module: &str) -> io::Result<Vec<u8>> {
+    fs::read(format!("/sys/kernel/btf/{module}"))
+}
 
 pub(crate) struct Kernel {
     pub layout: Layout,
@@ -27,7 +35,7 @@ pub(crate) struct Cast {
 
 impl Kernel {
     pub(crate) fn read() -> Result<Self, Error> {
-        let file = fs::read(format!("{BTF_DIRECTORY}/vmlinux")).map_err(Error::NoBtf)?;
+        let file = read_btf("vmlinux").map_err(Error::NoBtf)?;
         let types = Types::parse(&file, None).map_err(Error::NoBtf)?;
         // The newest helper that the probes call.
         if !types.has_constant("BPF_FUNC_loop") {
@@ -35,7 +43,7 @@ impl Kernel {
         }
         // A filesystem that is neither built in nor loaded by now gives no witnesses.
         let in_module = |module: &str, path| {
-            let file = fs::read(format!("{BTF_DIRECTORY}/{module}")).ok()?;
+            let file = read_btf(module).ok()?;
             Types::parse(&file, Some(&types)).ok()?.offset(path)
         };
         let layout = Layout::resolve(|module, path| types.offset(path).or_else(|| in_module(module?, path)));

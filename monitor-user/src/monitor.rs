@@ -10,7 +10,7 @@ use trace::Pid;
 use crate::child::{Child, Gate};
 use crate::decode::Decoder;
 use crate::drain::{Drain, Subject};
-use crate::environment::now;
+use crate::environment::{now, sample_file_clock};
 use crate::error::Error;
 use crate::options::{Options, Selection, User};
 use crate::probes::Probes;
@@ -68,6 +68,7 @@ impl Monitor {
         let readers =
             if options.selection == Selection::Relevant { Vec::new() } else { readers::of_own_output() };
         let subject = reach.apply(&mut probes, &readers)?;
+        sample_file_clock();
         let decoder = Decoder::new(&options.selection, now());
         probes.start()?;
         Session::start(Drain { probes, ring, subject, duration }, decoder)
@@ -82,6 +83,7 @@ impl Held {
 
     /// Runs the command, and traces it and its descendants from its `execve` on.
     pub fn release(self) -> Result<Session, Error> {
+        sample_file_clock();
         let session = Session::start(self.drain, Decoder::new(&self.selection, now()))?;
         self.gate.open()?;
         Ok(session)

@@ -74,17 +74,13 @@ impl Probes {
 
     /// Turns the probes off and detaches them. One that is running still finishes.
     ///
-    /// Returns how often the kernel skipped a probe, which it does if that probe is preempted on the
-    /// same processor (`__bpf_trace_run`). It does not say for which tasks.
+    /// Returns [how often the kernel skipped one](times_skipped).
     pub(crate) fn stop(&mut self) -> Result<u64, Error> {
         self.switch.set(0, 0, 0).map_err(|error| refusal("the switch", &error))?;
         let mut skipped = 0;
         for (name, _) in PROGRAMS {
             let program = program(&mut self.ebpf, name);
-            let fd = program.fd().map_err(|error| refusal(name, &error))?.as_fd().as_raw_fd();
-            let info = fs::read_to_string(format!("/proc/self/fdinfo/{fd}")).to("read a probe's counters")?;
-            let misses = info.lines().filter_map(|line| line.strip_prefix("recursion_misses:"));
-            skipped += misses.filter_map(|count| count.trim().parse::<u64>().ok()).sum::<u64>();
+            skipped += times_skipped(program.fd().map_err(|error| refusal(name, &error))?)?;
             program.unload().map_err(|error| refusal(name, &error))?;
         }
         Ok(skipped)
@@ -211,6 +207,14 @@ fn verify(ebpf: &mut Ebpf, btf: &Btf) -> Result<(), Error> {
 fn program<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut BtfTracePoint {
     let program = ebpf.program_mut(name).expect("the object defines this program");
     program.try_into().expect("every program is a BTF tracepoint")
+}
+
+/// The kernel skips a probe that is already running on the same processor (`__bpf_trace_run`). It does not
+/// say for which tasks.
+pub(crate) fn times_skipped(program: impl AsFd) -> Result<u64, Error> {
+    let path = format!("/proc/self/fdinfo/{}", program.as_fd().as_raw_fd());
+    let info = fs::read_to_string(path).to("read a probe's counters")?;
+    Ok(info.lines().find_map(|line| line.strip_prefix("recursion_misses:")?.trim().parse().ok()).unwrap_or(0))
 }
 
 /// Keeps the verifier's log, which may run to megabytes, for `-v`.

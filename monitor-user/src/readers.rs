@@ -2,10 +2,11 @@
 //! line would cause another.
 
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::Path;
 use std::{fs, process};
 
 use rustix::fs::{major, makedev, minor};
+
+use crate::environment::numbered;
 
 /// Documentation/admin-guide/devices.txt
 const TERMINAL_MAJOR: u32 = 136;
@@ -31,12 +32,14 @@ struct End {
 /// output, and so on.
 pub(crate) fn of_own_output() -> Vec<u32> {
     let own = process::id();
-    let of_process = |pid| numbered(format!("/proc/{pid}/fd")).filter_map(move |fd| End::read(pid, fd));
+    // A process that has ended has no entries.
+    let entries = |directory: String| numbered(directory).into_iter().flatten();
+    let of_process = |pid| entries(format!("/proc/{pid}/fd")).filter_map(move |fd| End::read(pid, fd));
     let mut channels: Vec<_> = of_process(own).filter(|end| end.writes).map(|end| end.channel).collect();
     if channels.is_empty() {
         return Vec::new();
     }
-    let ends: Vec<_> = numbered("/proc").filter(|&pid| pid != own).flat_map(of_process).collect();
+    let ends: Vec<_> = entries("/proc".into()).filter(|&pid| pid != own).flat_map(of_process).collect();
     let mut readers = Vec::new();
     while let Some(channel) = channels.pop() {
         for reader in ends.iter().filter(|end| end.channel == channel && end.reads) {
@@ -48,14 +51,6 @@ pub(crate) fn of_own_output() -> Vec<u32> {
         }
     }
     readers
-}
-
-/// The entries of a directory whose names are numbers. A process that has ended has none.
-fn numbered(directory: impl AsRef<Path>) -> impl Iterator<Item = u32> {
-    fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 impl End {

@@ -3,7 +3,10 @@
 use std::{io, mem, ptr};
 
 use rustix::process::Signal;
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{self, SignalKind, signal};
+
+use crate::error::{Action, Error};
 
 pub(crate) struct Signals {
     interrupt: unix::Signal,
@@ -13,8 +16,14 @@ pub(crate) struct Signals {
 }
 
 impl Signals {
-    /// Must be called inside a tokio runtime.
-    pub(crate) fn catch() -> io::Result<Self> {
+    /// Catches them from now on, and gives the runtime in which to wait for them.
+    pub(crate) fn with_runtime() -> Result<(Runtime, Self), Error> {
+        let runtime = Builder::new_current_thread().enable_all().build().to("start tokio")?;
+        let signals = runtime.block_on(async { Self::catch() }).to("catch signals")?;
+        Ok((runtime, signals))
+    }
+
+    fn catch() -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,

@@ -1,7 +1,7 @@
 //! Judges a server that runs batches of cases, each batch as a part of its own.
 
 use monitor_user::environment::{
-    LiveEnvironment, View, closing_scan, now, opening_scan, read_child, read_initial,
+    LiveEnvironment, View, closing_scan, now, opening_scan, read_child, read_initial, sample_file_clock,
 };
 use monitor_user::{Monitor, Options, Session, Target};
 use trace::{Answer, Environment, Initial, Pid, Question, Record, Seq, Subject, Tid};
@@ -59,6 +59,7 @@ impl Batches {
                 self.system.insert((view, initial)).clone()
             }
         };
+        sample_file_clock();
         let elapsed = now().0 - initial.time.0;
         (initial.time.0, initial.wall_clock) = (initial.time.0 + elapsed, initial.wall_clock + elapsed);
         let listings =

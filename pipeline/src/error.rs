@@ -1,10 +1,11 @@
 //! What can go wrong.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use monitor_user::environment::EnvironmentError;
 use trace::ReadError;
+use trace::text::Escaped;
 
 /// Why the pipeline stopped. `Display` gives the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +32,14 @@ pub enum Error {
         /// What is wrong with it.
         cause: ReadError,
     },
+    /// A line of a trace is wrong.
+    #[error("{}:{cause}", Escaped(path.as_os_str().as_encoded_bytes()))]
+    Line {
+        /// Its path.
+        path: PathBuf,
+        /// The place, and what is wrong there.
+        cause: ReadError,
+    },
     /// A trace does not start with the state of the system.
     #[error("cannot judge {0:?}: it has no `initial` record, so it is only a listing; use `kverdict record`")]
     NoInitial(PathBuf),
@@ -45,6 +54,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Write { path: path.into(), cause }
+    }
+
     /// Whether the reader of an output has gone, which is its way to say that it has had enough.
     pub fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
@@ -54,7 +67,7 @@ impl Error {
 fn open_remedy(cause: &io::Error) -> &'static str {
     match cause.kind() {
         io::ErrorKind::PermissionDenied => "a trace is private to the user who recorded it, so `chown` it",
-        _ => "give a file that `kverdict record` wrote, or put `--` before a command",
+        _ => "give a file that `kverdict record` wrote",
     }
 }
 

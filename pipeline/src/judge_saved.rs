@@ -1,6 +1,6 @@
 //! Judges a saved trace by the facts in it.
 
-use trace::{Fact, Facts, Record};
+use trace::{Fact, Facts, Record, Seq};
 
 use crate::cases::Cases;
 use crate::{Consumer, Error, Invariants, Run, SavedTrace};
@@ -16,7 +16,7 @@ pub fn judge_saved(
         let Record::Initial(initial) = first else { return Err(Error::NoInitial(trace.path().into())) };
         consumer.started()?;
         let mut mediator = run.begin(&initial, &mut *consumer, Facts::default(), invariants);
-        let mut cases = Cases::default();
+        let (mut cases, mut last) = (Cases::default(), None);
         while let Some(record) = trace.read()? {
             match record {
                 Record::Fact(fact) => mediator.environment().learn(Fact::clone(fact)),
@@ -26,6 +26,10 @@ pub fn judge_saved(
                 }
                 _ if mediator.consumer().has_given_up() => return Ok(run),
                 _ => {
+                    if let Some(loss) = loss_before(record, &mut last) {
+                        run.note(&loss);
+                        cases.push(&mut mediator, &loss);
+                    }
                     run.note(record);
                     cases.push(&mut mediator, record);
                 }
@@ -34,4 +38,12 @@ pub fn judge_saved(
         run.end(mediator);
     }
     Ok(Run { is_cut: trace.is_cut(), ..run })
+}
+
+/// The operations that an edit has taken out between the `last` one and this record. A trace need not start at 1.
+#[inline]
+fn loss_before(record: &Record, last: &mut Option<Seq>) -> Option<Record> {
+    let Record::Operation(operation) = record else { return None };
+    let step = operation.seq.0.checked_sub(last.replace(operation.seq)?.0)?;
+    (step > 1).then(|| Record::Lost { count: step - 1 })
 }

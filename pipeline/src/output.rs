@@ -45,7 +45,7 @@ impl OutputFile {
             }
             Ok(Self { path: path.into(), file, created, early: Some(Vec::new()) })
         };
-        open().map_err(|cause| Error::Write { path: path.into(), cause })
+        open().map_err(Error::writing(path))
     }
 
     /// Where it is.

@@ -2,8 +2,9 @@
 //! under the name that root is about to write. `fs.protected_symlinks` may be off, and guards only the top of
 //! such a directory.
 
-use std::fs::{self, File, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{self, Component, Path, PathBuf};
 use std::{env, io};
 
@@ -46,11 +47,36 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// Makes a directory and those above it, and gives what [`resolve`] does.
+/// What [`resolve`] gives, for a directory that is to be filled. Whoever owns it, or one above it, could put a link
+/// there later, so such a directory is refused as a link would be.
+pub fn resolve_directory(path: &Path) -> io::Result<PathBuf> {
+    let real = resolve(path)?;
+    for directory in real.ancestors() {
+        if let Ok(status) = directory.metadata() {
+            refuse_planted(directory, &status)?;
+        }
+    }
+    Ok(real)
+}
+
+/// Makes a directory and those above it, and gives what [`resolve_directory`] does.
 pub fn make_directory(path: &Path) -> io::Result<PathBuf> {
-    fs::create_dir_all(resolve(path)?)?;
+    fs::create_dir_all(resolve_directory(path)?)?;
     // A link may have come in between.
-    resolve(path)
+    resolve_directory(path)
+}
+
+/// Writes a file whole or not at all: whoever reads it sees the old content or the new, even if this process is
+/// killed. Its directory is found by [`resolve`]. A link in its own place is replaced, not followed.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = path::absolute(path)?;
+    let (directory, name) = path.parent().zip(path.file_name()).ok_or(Errno::ISDIR)?;
+    let directory = resolve(directory)?;
+    let mut partial =
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(&directory)?;
+    partial.write_all(bytes)?;
+    partial.persist(directory.join(name))?;
+    Ok(())
 }
 
 /// Opens or creates what [`resolve`] gave. A link that has appeared since then is an error.
@@ -68,7 +94,12 @@ pub(crate) fn refuse_planted(real: &Path, file: &Metadata) -> io::Result<()> {
     }
     let is_shared = |directory: &&Path| directory.metadata().is_ok_and(|status| status.mode() & 0o002 != 0);
     let Some(shared) = real.ancestors().skip(1).find(is_shared) else { return Ok(()) };
-    let (kind, owner) = (if file.is_symlink() { "symbolic link" } else { "file" }, file.uid());
+    let kind = match file.file_type() {
+        kind if kind.is_symlink() => "symbolic link",
+        kind if kind.is_dir() => "directory",
+        _ => "file",
+    };
+    let owner = file.uid();
     let message = format!("the {kind} {real:?} belongs to user {owner}, and anyone may write in {shared:?}");
     Err(io::Error::new(io::ErrorKind::PermissionDenied, message))
 }
@@ -92,6 +123,18 @@ mod tests {
         assert_eq!(resolve(&top.join("none/../x")).unwrap(), top.join("none/../x"));
         assert_eq!(resolve(&top.join("loop")).unwrap_err().raw_os_error(), Some(Errno::LOOP.raw_os_error()));
         assert_eq!(resolve("/dev/stdout".as_ref()).unwrap(), Path::new("/proc/self/fd/1"));
+    }
+
+    #[test]
+    fn replacing_follows_no_link_and_leaves_no_partial_file() {
+        let directory = tempfile::tempdir().unwrap();
+        let [link, taken] = ["link", "taken"].map(|name| directory.path().join(name));
+        symlink("victim", &link).unwrap();
+        fs::create_dir(&taken).unwrap();
+        replace(&link, b"new").unwrap();
+        assert!(replace(&taken, b"new").is_err());
+        assert_eq!(fs::read(&link).unwrap(), b"new");
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 2);
     }
 
     #[test]

@@ -106,6 +106,7 @@ impl SavedTrace {
 fn failed(path: &Path, cause: ReadError) -> Error {
     match cause {
         ReadError::Io(cause) => Error::Open { path: path.into(), cause },
+        ReadError::Line { .. } => Error::Line { path: path.into(), cause },
         cause => Error::Read { path: path.into(), cause },
     }
 }

@@ -10,7 +10,7 @@ use crate::log::VERSION;
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Error {
-    #[error("cannot run {program:?}: {cause}")]
+    #[error("cannot run {program:?}: {cause}; check its name and PATH, and that it is a program")]
     Launch { program: OsString, cause: io::Error },
     #[error("cannot trace a child: {0}; kverdict must not itself be traced, and ptrace must be allowed here")]
     Ptrace(io::Error),
@@ -71,7 +71,7 @@ pub enum Error {
     NotLive(String),
     #[error("the recording has no process {0} from here on; `kverdict replay log` lists what it has")]
     NoProcess(u32),
-    #[error("the recording holds no process")]
+    #[error("the recording holds no program; record again, and check --program and --exclude-program")]
     Empty,
     #[error("cannot listen on 127.0.0.1:{port}: {cause}; choose another port, or 0 for any free one")]
     Listen { port: u16, cause: io::Error },

@@ -2,14 +2,13 @@
 
 use std::fmt::{self, Display, Formatter};
 use std::io;
-use std::mem::offset_of;
 
-use linux_raw_sys::general as g;
 use monitor_common::calls::Kind;
 use serde_json::{Value, json};
 use trace::text::{CallText, Escaped, Palette, Quoted, RecordText, SignalName};
-use trace::{Abi, Arg, Attributes, Bytes, InodeId, Name, Operation, Output, Pid, Record, Return, Seq, Stat};
-use trace::{Tid, Time};
+use trace::{
+    Abi, Arg, Bytes, Name, Operation, Output, Pid, Record, Return, Seq, Stat, StatLayout, Tid, Time,
+};
 
 use crate::calls::{self, Handling, Out};
 use crate::log::{Call, Effect, Event, Moment, What, Write};
@@ -171,51 +170,14 @@ fn traced(call: &Call, writes: &[&Write]) -> trace::Call {
 fn output(call: &Call, writes: &[&Write]) -> Option<Output> {
     calls::parameters(call.syscall()).iter().zip(call.args).find_map(|(param, address)| {
         let bytes = written_at(writes, address)?;
-        let field = |offset: usize, size: usize| {
-            Some(
-                bytes
-                    .get(offset..offset + size)?
-                    .iter()
-                    .rev()
-                    .fold(0, |value, &byte| value << 8 | u64::from(byte)),
-            )
-        };
-        let word = |offset| field(offset, 4).map(|value| value as u32);
-        Some(match param.kind {
-            Kind::BytesOut => Output::Bytes(Bytes::copy_from_slice(bytes)),
-            Kind::FdPairOut => Output::Descriptors([word(0)? as i32, word(4)? as i32].into()),
-            Kind::StatOut => Output::Stat(Stat {
-                inode: InodeId {
-                    dev: field(offset_of!(g::stat, st_dev), 8)?,
-                    ino: field(offset_of!(g::stat, st_ino), 8)?,
-                },
-                attributes: Attributes {
-                    mode: word(offset_of!(g::stat, st_mode))?,
-                    uid: word(offset_of!(g::stat, st_uid))?,
-                    gid: word(offset_of!(g::stat, st_gid))?,
-                    nlink: word(offset_of!(g::stat, st_nlink))?,
-                },
-                size: field(offset_of!(g::stat, st_size), 8)?,
-                mask: g::STATX_BASIC_STATS,
-            }),
-            Kind::StatxOut => Output::Stat(Stat {
-                inode: InodeId {
-                    dev: libc::makedev(
-                        word(offset_of!(g::statx, stx_dev_major))?,
-                        word(offset_of!(g::statx, stx_dev_minor))?,
-                    ),
-                    ino: field(offset_of!(g::statx, stx_ino), 8)?,
-                },
-                attributes: Attributes {
-                    mode: field(offset_of!(g::statx, stx_mode), 2)? as u32,
-                    uid: word(offset_of!(g::statx, stx_uid))?,
-                    gid: word(offset_of!(g::statx, stx_gid))?,
-                    nlink: word(offset_of!(g::statx, stx_nlink))?,
-                },
-                size: field(offset_of!(g::statx, stx_size), 8)?,
-                mask: word(offset_of!(g::statx, stx_mask))?,
-            }),
-            _ => return None,
-        })
+        match param.kind {
+            Kind::BytesOut => Some(Output::Bytes(Bytes::copy_from_slice(bytes))),
+            Kind::FdPairOut => {
+                Some(Output::Descriptors(bytes.as_chunks().0.first_chunk()?.map(i32::from_le_bytes).into()))
+            }
+            Kind::StatOut => Stat::from_stat(StatLayout::X86_64, bytes).map(Output::Stat),
+            Kind::StatxOut => Stat::from_statx(bytes).map(Output::Stat),
+            _ => None,
+        }
     })
 }

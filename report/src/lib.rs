@@ -1,12 +1,13 @@
-//! Renders what kverdict found: calls, the report of a check, coverage, and the model itself.
+//! Renders what kverdict found: calls, the reports of a check, a comparison and a robustness test, coverage,
+//! and the model itself.
 //!
 //! ```
-//! use kverdict_report::check::{Findings, Format, Report, Verdict, Waivers};
+//! use kverdict_report::check::{self, Findings, Report, Verdict, Waivers};
 //!
 //! let (findings, waivers) = (Findings::default(), Waivers::default());
 //! let report = Report::new(&findings, &waivers, 0.0);
 //! assert_eq!(report.verdict(), Verdict::Inconclusive);
-//! report.write(&mut std::io::stdout(), Format::Ktap)?;
+//! check::write_ktap(&mut std::io::stdout(), &report)?;
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
@@ -17,3 +18,7 @@ pub mod diff;
 pub mod manual;
 mod numbers;
 pub mod robust;
+mod suite;
+mod waivers;
+
+pub use waivers::{WaiverError, WaiverFile};

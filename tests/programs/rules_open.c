@@ -117,12 +117,20 @@ static void temporary_files(void) {
     }
 }
 
+/* OPENAT2_REGULAR, which only openat2 has room for. */
+#define ONLY_REGULAR (1ULL << 32)
+
 static void openat2_arguments(void) {
     stage();
     try_openat2(AT_FDCWD, "new", O_CREAT | O_WRONLY, 0640, 0);
     try_openat2(AT_FDCWD, "dir", O_TMPFILE | O_WRONLY, 0640, 0);
     try_openat2(AT_FDCWD, "file", UNKNOWN_FLAG, 0, 0);
     try_openat2(AT_FDCWD, "file", 1ULL << 50, 0, 0);
+    try_openat2(AT_FDCWD, "file", ONLY_REGULAR, 0, 0);
+    try_openat2(AT_FDCWD, "dir", ONLY_REGULAR, 0, 0);
+    try_openat2(AT_FDCWD, "dir", ONLY_REGULAR | O_DIRECTORY, 0, 0);
+    try_openat2(AT_FDCWD, "regular", ONLY_REGULAR | O_CREAT, 0600, 0);
+    look_and_close(CALL(openat, AT_FDCWD, "dir", ONLY_REGULAR, 0));
     try_openat2(AT_FDCWD, "file", O_RDONLY, 0600, 0);
     try_openat2(AT_FDCWD, "other", O_CREAT, 010000, 0);
     try_openat2(AT_FDCWD, "file", O_PATH | O_RDWR, 0, 0);

@@ -20,7 +20,10 @@ pub fn binary() -> &'static Path {
 
 /// The binary under test, as a command without arguments.
 pub fn kverdict() -> Command {
-    Command::new(binary())
+    let mut command = Command::new(binary());
+    // cargo sets a library path inside the checkout, which every dynamic program would search.
+    command.env_remove("LD_LIBRARY_PATH");
+    command
 }
 
 fn build() -> PathBuf {

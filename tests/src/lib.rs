@@ -29,13 +29,14 @@ mod target;
 
 pub use binary::{binary, kverdict, workspace};
 pub use deviations::Deviation;
-pub use guest::{in_guest, require_guest};
+pub use guest::require_guest;
 pub use mutation::{Site, Specimen, flip, spread};
 pub use namespace::{BUILT_PROGRAMS, program};
 pub use outcome::{Outcome, Run};
 pub use recording::Recording;
 pub use report::{Report, Verdict, Violation};
-pub use scratch::{Filesystem, Scratch};
+pub use scratch::Scratch;
 pub use serde_json::{Value, json};
 pub use share::Share;
 pub use target::{Target, USER};
+pub use vm::Filesystem;

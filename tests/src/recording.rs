@@ -1,5 +1,6 @@
 //! A recorded trace, as `kverdict show --json` prints it.
 
+use std::fs;
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -42,6 +43,22 @@ impl Recording {
         let calls = self.calls(op);
         assert!(calls.len() == 1, "expected one {op}, found {calls:#?}");
         calls[0]
+    }
+
+    /// Saves a changed copy beside the trace, as JSON Lines, in place of any earlier one.
+    pub fn edited(&self, edit: impl FnOnce(&mut Vec<Value>)) -> PathBuf {
+        let (mut lines, path) = (self.lines.clone(), self.path.with_extension("edited"));
+        edit(&mut lines);
+        fs::write(&path, lines.iter().map(|line| format!("{line}\n")).collect::<String>())
+            .expect("save the copy");
+        path
+    }
+
+    /// Such a copy, in which every call of the syscall named `op` returned `ret`.
+    pub fn with_result(&self, op: &str, ret: i64) -> PathBuf {
+        self.edited(|lines| {
+            lines.iter_mut().filter(|line| line["op"] == op).for_each(|line| line["ret"] = ret.into())
+        })
     }
 
     /// Checks the saved trace.

@@ -7,7 +7,6 @@ use std::{fmt, fs};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::share::Calls;
 use crate::{Outcome, Run, Share, kverdict};
 
 /// The verdict on a whole run.
@@ -100,11 +99,10 @@ impl Report {
     /// that change files or credentials.
     #[track_caller]
     pub fn assert_judged(&self, percent: f64) -> &Self {
-        let by_op: BTreeMap<String, Share> = field(&self.json, "by_op");
-        for calls in [Calls::All, Calls::TakingAPath, Calls::ChangingState] {
-            let share: Share =
-                by_op.iter().filter(|(op, _)| calls.contains(op)).map(|(_, share)| *share).sum();
-            assert!(share.reaches(percent), "{calls:?}: {share}, below {percent}%, in {self}");
+        let all = ("calls", Share { calls: self.calls, judged: self.judged });
+        let parts = ["path_calls", "changing_calls"].map(|kind| (kind, field(&self.json, kind)));
+        for (kind, share) in [all].into_iter().chain(parts) {
+            assert!(share.reaches(percent), "{kind}: {share}, below {percent}%, in {self}");
         }
         self
     }

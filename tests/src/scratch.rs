@@ -10,30 +10,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::mount::{UnmountFlags, unmount};
 
 use crate::namespace::{PROGRAMS, private_directory};
-use crate::{Run, Target, kverdict};
+use crate::{Filesystem, Run, Target, kverdict};
 
 /// The size of a disk image. It is sparse, and xfs accepts no less than 300 MB.
 const IMAGE_BYTES: u64 = 512 << 20;
-
-/// A kind of filesystem.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Filesystem {
-    /// tmpfs.
-    Tmpfs,
-    /// ext4 on a loop device.
-    Ext4,
-    /// xfs on a loop device.
-    Xfs,
-    /// btrfs on a loop device.
-    Btrfs,
-    /// overlayfs, with its layers on ext4.
-    Overlay,
-}
-
-impl Filesystem {
-    /// Every kind.
-    pub const ALL: [Self; 5] = [Self::Tmpfs, Self::Ext4, Self::Xfs, Self::Btrfs, Self::Overlay];
-}
 
 /// A new filesystem whose root has mode 0777, and beside it a place for traces and reports.
 ///
@@ -72,8 +52,7 @@ impl Scratch {
                 scratch.mount_image("ext4", &scratch.root);
                 fs::remove_dir(scratch.join("lost+found")).expect("remove lost+found");
             }
-            Filesystem::Xfs => scratch.mount_image("xfs", &scratch.root),
-            Filesystem::Btrfs => scratch.mount_image("btrfs", &scratch.root),
+            Filesystem::Xfs | Filesystem::Btrfs => scratch.mount_image(filesystem.name(), &scratch.root),
             Filesystem::Overlay => {
                 scratch.mount_overlay(fill);
                 return scratch.opened_to_all();

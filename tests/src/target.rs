@@ -60,8 +60,7 @@ impl<'a> Target<'a> {
     /// `kverdict LEADING... OPTIONS... -- COMMAND...`, for a test that runs it in its own way.
     pub fn kverdict(&self, leading: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut kverdict = self.scratch.kverdict();
-        // cargo sets a library path inside the checkout, which every dynamic program would search.
-        kverdict.env_remove("LD_LIBRARY_PATH").envs(self.environment.iter().cloned());
+        kverdict.envs(self.environment.iter().cloned());
         kverdict.args(leading).args(&self.options).arg("--").args(&self.command);
         kverdict
     }

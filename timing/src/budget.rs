@@ -1,4 +1,4 @@
-//! What a search may spend.
+//! What a search may spend, and why one ends without an answer.
 
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,11 @@ pub enum Stopped {
     /// The search found a run that the simulation did not confirm.
     #[error("the simulation rejects the witness ({0}); report this as a bug")]
     Rejected(String),
+}
+
+/// One rule that a simulation holds a witness to. `otherwise` is why it is [rejected](Stopped::Rejected).
+pub(crate) fn confirm(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+    holds.then_some(()).ok_or(otherwise)
 }
 
 /// The instant at which work ends.

@@ -26,6 +26,7 @@ mod budget;
 mod check;
 mod error;
 mod examples;
+mod export;
 mod interrupts;
 mod linear;
 mod measure;
@@ -33,22 +34,23 @@ mod number;
 mod problem;
 mod render;
 mod report;
+mod scope;
 mod search;
 
 pub use automata::Bound;
 pub use budget::Stopped;
 pub use error::TextError;
 pub use examples::{EXAMPLES, Example};
+pub use export::{Export, Exported};
 pub use measure::{MeasureError, Measured, Measurement};
 pub use number::{BadNumber, Number};
-pub use problem::{Export, Exported, Horizon, Language, Problem, Scope, ScopeError};
+pub use problem::{Language, Problem};
 pub use report::{
     Decision, Event, EventKind, Extreme, Lane, Outcome, Proof, Report, Response, Schedule, Trajectory,
     Verdict, Visit, Witness,
 };
+pub use scope::{Horizon, Scope, ScopeError};
 pub use search::Effort;
 
-/// The bound on a run of automata, if neither the property nor the scope gives one.
-const DEFAULT_JUMPS: usize = 100;
 const MAX_JUMPS: usize = 1_000_000;
 const MAX_PROPERTIES: usize = 64;

@@ -1,7 +1,9 @@
 //! Exact rational numbers.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
+use std::iter::Sum;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::str::FromStr;
 
@@ -13,7 +15,7 @@ use dashu_ratio::RBig;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Number(Form);
 
-/// Each value has one form. Nearly all that a search meets are small, and need no allocation.
+/// Each value has one form. Nearly all that a search meets are small, and take only machine arithmetic.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Form {
     /// In lowest terms. The numerator can be negated, and the denominator is positive.
@@ -165,6 +167,12 @@ operator!(Sub, sub, |a, b, c, d| if b == d { (a - c, b) } else { (a * d - c * b,
 operator!(Mul, mul, |a, b, c, d| (a * c, b * d));
 operator!(Div, div, |a, b, c, d| (a * d * c.signum(), b * c.abs()));
 
+impl<T: Borrow<Self>> Sum<T> for Number {
+    fn sum<I: Iterator<Item = T>>(terms: I) -> Self {
+        terms.fold(Self::ZERO, |sum, term| sum + term.borrow())
+    }
+}
+
 impl Neg for &Number {
     type Output = Number;
 
@@ -202,21 +210,17 @@ impl FromStr for Number {
     type Err = BadNumber;
 
     fn from_str(text: &str) -> Result<Self, BadNumber> {
+        // The library takes more forms than these, and exponents of any size.
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let exponent: i8 = exponent.parse().map_err(|_| BadNumber)?;
         let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
-        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-        let digits = [whole, fraction].concat();
+        let digits = unsigned.replacen('.', "", 1);
         if digits.len().max(exponent.unsigned_abs().into()) > MAX_DIGITS
             || !digits.bytes().all(|byte| byte.is_ascii_digit())
         {
             return Err(BadNumber);
         }
-        let digits = RBig::from(digits.parse::<UBig>().map_err(|_| BadNumber)?);
-        let shift = isize::from(exponent) - fraction.len() as isize;
-        let scale = RBig::from(UBig::from(10u8).pow(shift.unsigned_abs()));
-        let value = if shift < 0 { digits / scale } else { digits * scale };
-        Ok(Self::from_big(if mantissa.starts_with('-') { -value } else { value }))
+        RBig::from_str_decimal(text).map(Self::from_big).map_err(|_| BadNumber)
     }
 }
 
@@ -297,11 +301,11 @@ mod tests {
     #[test]
     fn decimals_are_exact() {
         assert_eq!(number("500") - &number("160") - &number("335.4"), number("4.6"));
-        let printed = ["-0.050", "1.5e3", "25e-4", "0"].map(|text| number(text).to_string());
-        assert_eq!(printed, ["-0.05", "1500", "0.0025", "0"]);
+        let printed = ["-0.050", "1.5e3", "25e-4", "0", "+.5E+1", "3."].map(|text| number(text).to_string());
+        assert_eq!(printed, ["-0.05", "1500", "0.0025", "0", "5", "3"]);
         assert_eq!((number("-2") / &number("6")).to_string(), "-1/3");
         assert_eq!(number("0.4").common_multiple(&number("1.5")), number("6"));
-        for bad in ["", ".", "nan", "inf", "1e99", "--1", "1.2.3", &"9".repeat(41)] {
+        for bad in ". nan inf 1e99 --1 - e5 1e 0.(3) 1_0 1@99 1.2.3".split(' ').chain(["", &"9".repeat(41)]) {
             assert_eq!(bad.parse::<Number>(), Err(BadNumber), "{bad}");
         }
     }

@@ -158,6 +158,8 @@ pub enum Dialect {
     CloneChecksSignal,
     /// A value of no bytes removes an ACL, as a list of no entries always has.
     AclOfNoBytes,
+    /// `openat2` takes `OPENAT2_REGULAR`.
+    OpenRegular,
 }
 
 /// A task's credentials, with ids as the initial user namespace numbers them.

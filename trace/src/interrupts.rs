@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
+use crate::json::write_line;
 use crate::{ReadError, Time};
 
 const MAX_LINE: u64 = 4096;
@@ -76,8 +77,7 @@ pub enum HandlerKind {
 impl InterruptRecord {
     /// Writes it as one line.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        serde_json::to_writer(&mut *out, self)?;
-        out.write_all(b"\n")
+        write_line(out, self)
     }
 
     /// Hands each record of `input` to `take`. A line that is cut at the end is no error.
@@ -86,9 +86,9 @@ impl InterruptRecord {
         let (mut input, mut line) = (BufReader::new(text), Vec::new());
         for number in 1.. {
             line.clear();
-            let problem = match input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? as u64 {
+            let (column, problem) = match input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? as u64 {
                 0 => break,
-                MAX_LINE => "this is too long for a record of interrupts".into(),
+                MAX_LINE => (1, "this is too long for a record of interrupts"),
                 _ if line.trim_ascii().is_empty() => continue,
                 _ => match serde_json::from_slice(&line) {
                     Ok(record) => {
@@ -96,10 +96,10 @@ impl InterruptRecord {
                         continue;
                     }
                     Err(error) if error.is_eof() && !line.ends_with(b"\n") => break,
-                    Err(error) => format!("this is no record of interrupts, at column {}", error.column()),
+                    Err(error) => (error.column().max(1), "this is no record of interrupts"),
                 },
             };
-            return Err(ReadError::Line { number, problem });
+            return Err(ReadError::Line { number, column, problem: problem.into() });
         }
         Ok(())
     }

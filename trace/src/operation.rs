@@ -37,13 +37,19 @@ pub struct Call {
 }
 
 impl Call {
+    /// The argument at `index`, if it is a number.
+    #[inline]
+    pub fn int(&self, index: usize) -> Option<i64> {
+        match self.args.get(index) {
+            Some(&Arg::Int(value)) => Some(value),
+            _ => None,
+        }
+    }
+
     /// What this call means to the model.
     pub fn effect(&self) -> Effect {
         let Some(row) = self.syscall.row() else { return Effect::Invalidates(Stale::Task) };
-        let word = |index: u8| match self.args.get(usize::from(index)) {
-            Some(&Arg::Int(value)) => Some(value as u32),
-            _ => None,
-        };
+        let word = |index: u8| self.int(index.into()).map(|value| value as u32);
         let holds = match row.when {
             When::Always => true,
             When::OneOf(index, values) => word(index).is_some_and(|value| values.contains(&value)),

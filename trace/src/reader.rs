@@ -3,7 +3,8 @@
 use std::io::{self, Cursor, Read};
 
 use crate::Record;
-use crate::binary::{FORMAT_VERSION, FrameReader, MAGIC};
+use crate::binary::{BinaryReader, FORMAT};
+use crate::frames::FrameError;
 use crate::json::LineReader;
 
 /// Why a trace cannot be read. A cut is no error: the records just stop before [`Record::End`].
@@ -20,21 +21,36 @@ pub enum ReadError {
     NotATrace,
     /// It has this other version.
     #[error(
-        "its format is version {0}, and this kverdict reads version {FORMAT_VERSION}; \
-         use the kverdict that recorded it"
+        "its format is version {0}, and this kverdict reads version {current}; \
+         use the kverdict that recorded it", current = FORMAT.version
     )]
     Version(u32),
-    /// The frame at this offset fails its checksum, or holds no records.
-    #[error("it is damaged at byte {0}; copy it again, or cut it there with `head -c {0}` to read the rest")]
+    /// The frame at this offset fails its checksum, holds no records, or is past a limit.
+    #[error(
+        "it is damaged at byte {0}, or has a frame there of over 256 MiB or 8,000,000 items; \
+         copy it again, or cut it there with `head -c {0}` to read the rest"
+    )]
     Damaged(u64),
     /// A line of JSON is not a record.
-    #[error("line {number}: {problem}")]
+    #[error("{number}:{column}: {problem}")]
     Line {
         /// Which one, from 1.
         number: u64,
+        /// Where in it, in bytes from 1.
+        column: usize,
         /// What is wrong with it.
         problem: String,
     },
+}
+
+impl From<FrameError> for ReadError {
+    fn from(error: FrameError) -> Self {
+        match error {
+            FrameError::Io(cause) => Self::Io(cause),
+            FrameError::Version(version) => Self::Version(version),
+            FrameError::Damaged(offset) => Self::Damaged(offset),
+        }
+    }
 }
 
 type Input = Box<dyn Read + Send>;
@@ -43,7 +59,7 @@ type Input = Box<dyn Read + Send>;
 pub struct Reader(Form);
 
 enum Form {
-    Binary(Box<FrameReader<Input>>),
+    Binary(Box<BinaryReader<Input>>),
     Json(Box<LineReader<Input>>),
 }
 
@@ -51,14 +67,16 @@ impl Reader {
     /// Tells the form by the first bytes. `input` needs no buffer.
     pub fn new(mut input: impl Read + Send + 'static) -> Result<Self, ReadError> {
         let mut start = Vec::new();
-        input.by_ref().take(MAGIC.len() as u64).read_to_end(&mut start)?;
+        input.by_ref().take(FORMAT.magic.len() as u64).read_to_end(&mut start)?;
         if start.is_empty() {
             return Err(ReadError::Empty);
         }
-        Ok(Self(if MAGIC.starts_with(&start) {
-            Form::Binary(Box::new(FrameReader::new(Box::new(input) as Input)?))
+        let is_binary = FORMAT.magic.starts_with(&start);
+        let input: Input = Box::new(Cursor::new(start).chain(input));
+        Ok(Self(if is_binary {
+            Form::Binary(Box::new(BinaryReader::new(input)?))
         } else {
-            Form::Json(Box::new(LineReader::new(Box::new(Cursor::new(start).chain(input)) as Input)))
+            Form::Json(Box::new(LineReader::new(input)))
         }))
     }
 

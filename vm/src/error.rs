@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A file of the host could not be read or written.
-    #[error("cannot use {}: {cause}", path.display())]
+    #[error("cannot use {path:?}: {cause}")]
     File {
         /// The file.
         path: PathBuf,
@@ -33,7 +33,9 @@ pub enum Error {
         output: String,
     },
     /// Debian's package of a kernel was not as expected.
-    #[error("apt finds no kernel behind {package}; run `apt-get update` on Debian 12")]
+    #[error(
+        "apt finds no kernel behind {package}; run `apt-get update` on Debian 12, with its security archive"
+    )]
     NoKernel {
         /// The meta-package.
         package: &'static str,

@@ -8,7 +8,7 @@ use std::{env, fs, io};
 
 use crate::initramfs::Initramfs;
 use crate::machine::{Media, isolate};
-use crate::returns::Return;
+use crate::returns::{Delivery, Return, Returns, write_plainly};
 use crate::session::{Limits, supervise};
 use crate::tool::{BUSYBOX, QEMU, UNSHARE};
 use crate::{Error, Filesystem, Finished, Hardware, Kernel, Streams, programs};
@@ -35,7 +35,7 @@ pub struct Guest<'a> {
     copied: Vec<(PathBuf, PathBuf)>,
     made: Vec<(PathBuf, Vec<u8>)>,
     own_program: Option<PathBuf>,
-    returns: Vec<Return>,
+    returns: Returns,
     sends_early: bool,
     modules: Vec<String>,
     search_path: Vec<PathBuf>,
@@ -55,7 +55,7 @@ impl<'a> Guest<'a> {
             copied: Vec::new(),
             made: Vec::new(),
             own_program: None,
-            returns: Vec::new(),
+            returns: Returns { asked: Vec::new(), deliver: write_plainly },
             sends_early: false,
             modules: Vec::new(),
             search_path: Vec::new(),
@@ -104,13 +104,20 @@ impl<'a> Guest<'a> {
 
     /// If the command writes this file, it comes back when the command ends. So do `FILE.1`, `FILE.2`...
     pub fn bring_back_file(&mut self, guest: impl Into<PathBuf>, host: impl Into<PathBuf>) -> &mut Self {
-        self.returns.push(Return { guest: guest.into(), host: host.into(), is_directory: false });
+        self.returns.asked.push(Return { guest: guest.into(), host: host.into(), is_directory: false });
         self
     }
 
     /// What the command writes in this directory comes back when it ends. Nothing is removed from the host's.
     pub fn bring_back_directory(&mut self, guest: impl Into<PathBuf>, host: impl Into<PathBuf>) -> &mut Self {
-        self.returns.push(Return { guest: guest.into(), host: host.into(), is_directory: true });
+        self.returns.asked.push(Return { guest: guest.into(), host: host.into(), is_directory: true });
+        self
+    }
+
+    /// Sets what writes the files that come back. Otherwise they are written as any program would: through links,
+    /// and for whoever the umask allows.
+    pub fn deliver_by(&mut self, deliver: Delivery) -> &mut Self {
+        self.returns.deliver = deliver;
         self
     }
 
@@ -218,7 +225,7 @@ impl<'a> Guest<'a> {
         }
         let own_directories = ["/.busybox", "/.kverdict/disk", "/.kverdict/seed", "/root", "/run", "/tmp"];
         RESERVED.iter().chain(&own_directories).for_each(|directory| files.make_directory(directory));
-        for Return { guest, is_directory, .. } in &self.returns {
+        for Return { guest, is_directory, .. } in &self.returns.asked {
             files.make_directory(guest.parent().filter(|_| !is_directory).unwrap_or(guest));
         }
         files.make(
@@ -248,7 +255,7 @@ impl<'a> Guest<'a> {
 
         // With no path at all, find would start from the working directory.
         let (mut files, mut directories) = (b"/dev/null".to_vec(), b"/dev/null".to_vec());
-        for Return { guest, is_directory, .. } in &self.returns {
+        for Return { guest, is_directory, .. } in &self.returns.asked {
             let quoted = [b" ".as_slice(), &quote(guest.as_os_str())?].concat();
             files.extend(&quoted);
             if *is_directory {

@@ -34,5 +34,6 @@ pub use error::Error;
 pub use guest::{Guest, SCRATCH, is_reserved};
 pub use kernel::{Kernel, Series};
 pub use machine::{Accelerator, Hardware, open_kvm};
+pub use returns::{Arrival, Content, Delivery};
 pub use session::{Ending, Finished, Streams};
 pub use tool::missing_packages;

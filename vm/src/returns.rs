@@ -1,13 +1,50 @@
 //! The files that come back. A guest may be broken in any way, so only what was asked for is written.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::OFlags;
-
 use crate::Error;
+
+/// What has come back whole from a guest.
+#[derive(Debug)]
+pub enum Arrival {
+    /// A directory, which may be there already.
+    Directory,
+    /// A file that was asked back by its name.
+    Named(Content),
+    /// A file in a directory that was asked back. It may come again.
+    Member(Content),
+}
+
+/// What a file held.
+#[derive(Debug)]
+pub struct Content {
+    /// A temporary copy, at its start.
+    pub file: File,
+    /// Only its owner could read it.
+    pub is_private: bool,
+}
+
+/// Puts what has come back at a path of the host.
+pub type Delivery = fn(&Path, Arrival) -> io::Result<()>;
+
+/// The delivery for a place that no other user can write or read.
+pub fn write_plainly(path: &Path, arrival: Arrival) -> io::Result<()> {
+    match arrival {
+        Arrival::Directory => fs::create_dir_all(path),
+        Arrival::Named(mut content) | Arrival::Member(mut content) => {
+            io::copy(&mut content.file, &mut File::create(path)?).map(drop)
+        }
+    }
+}
+
+/// All that is asked back, and how it is written.
+#[derive(Clone, Debug)]
+pub struct Returns {
+    pub asked: Vec<Return>,
+    pub deliver: Delivery,
+}
 
 /// A file or directory of the guest, and where it goes on the host.
 #[derive(Clone, Debug)]
@@ -38,19 +75,20 @@ impl Return {
 
 /// Writes the files in a stream of tar archives as they arrive. A file that the stream cuts short is left out.
 /// `progress` is called for each.
-pub fn receive(mut stream: impl Read, returns: &[Return], progress: impl Fn()) -> Result<(), Error> {
+pub fn receive(mut stream: impl Read, returns: &Returns, progress: impl Fn()) -> Result<(), Error> {
     let mut archives = tar::Archive::new(&mut stream);
     archives.set_ignore_zeros(true);
     let mut outcome = Ok(());
     for mut entry in archives.entries().into_iter().flatten().map_while(Result::ok) {
         progress();
         let Ok(path) = entry.path().map(|path| Path::new("/").join(path)) else { continue };
-        let found = returns.iter().find_map(|asked| Some((asked, asked.destination(&path)?)));
+        let found = returns.asked.iter().find_map(|asked| Some((asked, asked.destination(&path)?)));
         let Some((asked, destination)) = found else { continue };
         let written = match entry.header().entry_type() {
-            tar::EntryType::Directory if asked.is_directory => fs::create_dir_all(&destination),
-            tar::EntryType::Regular if asked.is_directory => replace(&mut entry, &destination),
-            tar::EntryType::Regular => overwrite(&mut entry, &destination),
+            tar::EntryType::Directory if asked.is_directory => {
+                (returns.deliver)(&destination, Arrival::Directory)
+            }
+            tar::EntryType::Regular => deliver_file(&mut entry, asked, &destination, returns.deliver),
             _ => Ok(()),
         };
         // One file that cannot be written costs none of the others.
@@ -61,39 +99,23 @@ pub fn receive(mut stream: impl Read, returns: &[Return], progress: impl Fn()) -
     outcome
 }
 
-fn mode_of(entry: &tar::Entry<impl Read>) -> io::Result<u32> {
-    Ok(entry.header().mode()? & 0o777)
-}
-
-/// For a file in a directory: whoever reads it sees the old content or the new.
-fn replace(entry: &mut tar::Entry<impl Read>, path: &Path) -> io::Result<()> {
-    let directory = path.parent().unwrap_or(path);
-    fs::create_dir_all(directory)?;
-    let permissions = Permissions::from_mode(mode_of(entry)?);
-    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(directory)?;
-    if io::copy(entry, &mut file)? == entry.size() {
-        file.persist(path)?;
-    }
-    Ok(())
-}
-
-/// For a file that was named, which may be a pipe or a device. Anyone may have left a link there during the run,
-/// so only the kernel's own are followed.
-fn overwrite(entry: &mut tar::Entry<impl Read>, path: &Path) -> io::Result<()> {
-    let (mut whole, mode) = (tempfile::tempfile()?, mode_of(entry)?);
-    if io::copy(entry, &mut whole)? < entry.size() {
+fn deliver_file(
+    entry: &mut tar::Entry<impl Read>,
+    asked: &Return,
+    path: &Path,
+    deliver: Delivery,
+) -> io::Result<()> {
+    let mut content =
+        Content { file: tempfile::tempfile()?, is_private: entry.header().mode()? & 0o077 == 0 };
+    if io::copy(entry, &mut content.file)? < entry.size() {
         return Ok(());
     }
-    let links = if path.starts_with("/proc") { OFlags::empty() } else { OFlags::NOFOLLOW };
-    let mut options = File::options();
-    options.write(true).create(true).truncate(true).mode(mode).custom_flags(links.bits().cast_signed());
-    let mut file = options.open(path)?;
-    // A trace is for its owner alone, even where an older file was not.
-    if mode & 0o077 == 0 && file.metadata()?.is_file() {
-        file.set_permissions(Permissions::from_mode(mode))?;
+    content.file.rewind()?;
+    if !asked.is_directory {
+        return deliver(path, Arrival::Named(content));
     }
-    whole.rewind()?;
-    io::copy(&mut whole, &mut file).map(drop)
+    deliver(path.parent().unwrap_or(path), Arrival::Directory)?;
+    deliver(path, Arrival::Member(content))
 }
 
 #[cfg(test)]
@@ -123,10 +145,11 @@ mod tests {
     #[test]
     fn only_whole_files_that_were_asked_for_come_back() {
         let host = tempfile::tempdir().unwrap();
-        let returns = [
+        let asked = vec![
             Return { guest: "/g/trace".into(), host: host.path().join("saved"), is_directory: false },
             Return { guest: "/g/corpus".into(), host: host.path().join("kept"), is_directory: true },
         ];
+        let returns = Returns { asked, deliver: write_plainly };
         let first = archive(&["g/trace", "g/trace.1", "g/trace.sh", "g/other", "g/corpus/../escaped"]);
         let second = archive(&["g/corpus/whole", "g/corpus/cut"]);
         receive(&[&first[..], &second[..2200]].concat()[..], &returns, || ()).unwrap();

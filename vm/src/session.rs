@@ -15,7 +15,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use wait_timeout::ChildExt;
 
 use crate::channel::Channel;
-use crate::returns::{self, Return};
+use crate::returns::{self, Returns};
 use crate::tool::{Tool, path_of, temporary_file};
 use crate::{Error, Incident, console};
 
@@ -115,7 +115,7 @@ pub fn supervise(
     tool: Tool,
     prepare: impl FnOnce(&mut Command, &Wiring),
     limits: Limits,
-    returns: &[Return],
+    returns: &Returns,
     streams: &mut Streams<'_>,
 ) -> Result<Finished, Error> {
     let failed = |cause| Error::File { path: env::temp_dir(), cause };

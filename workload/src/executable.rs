@@ -1,5 +1,6 @@
 //! A program as the executor runs it: registers and bytes, with no types left.
 
+use monitor_common::calls::Syscall;
 use serde::{Deserialize, Serialize};
 
 /// Where the data area is mapped. A program's `&(0x7f0000000000)` is this address.
@@ -8,14 +9,37 @@ pub const DATA_START: u64 = 0x2000_0000;
 /// Its size. It starts as zeros, and the page on either side of it cannot be touched.
 pub const DATA_LENGTH: u64 = 16 << 20;
 
+/// The size of a page.
+pub const PAGE: u64 = 0x1000;
+
 /// A page of zeros that can be read and not written.
-pub const READ_ONLY_PAGE: u64 = DATA_START + DATA_LENGTH + 0x1000;
+pub const READ_ONLY_PAGE: u64 = DATA_START + DATA_LENGTH + PAGE;
 
 /// The calls of a program, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Executable {
     /// One for each call of the program.
     pub calls: Vec<Instruction>,
+}
+
+impl Executable {
+    pub(crate) fn makes_any(&self, syscalls: &[Syscall]) -> bool {
+        self.calls.iter().any(|call| syscalls.iter().any(|one| call.callee == Callee::Syscall(one.0)))
+    }
+
+    pub(crate) fn mounts_proc(&self) -> bool {
+        self.calls.iter().any(|call| call.callee == Callee::Pseudo(Pseudo::Proc))
+    }
+
+    /// Whether it needs a mount namespace.
+    pub(crate) fn changes_mounts(&self) -> bool {
+        self.mounts_proc() || self.makes_any(&[Syscall::MOUNT, Syscall::UMOUNT2])
+    }
+
+    /// Whether it could leave a directory that is only its `chroot`, so that this must be the top of a namespace.
+    pub(crate) fn changes_root(&self) -> bool {
+        self.makes_any(&[Syscall::CHROOT, Syscall::PIVOT_ROOT])
+    }
 }
 
 /// One call, with what is stored before it and fetched after it.
@@ -71,15 +95,18 @@ pub enum Pseudo {
 }
 
 impl Pseudo {
-    /// The one with this name in programs, without any `$variant`.
-    pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "syz_program" => Some(Self::Program),
-            "syz_script" => Some(Self::Script),
-            "syz_sleeper" => Some(Self::Sleeper),
-            "syz_proc" => Some(Self::Proc),
-            _ => None,
+    /// Its name in programs, without any `$variant`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Program => "syz_program",
+            Self::Script => "syz_script",
+            Self::Sleeper => "syz_sleeper",
+            Self::Proc => "syz_proc",
         }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Program, Self::Script, Self::Sleeper, Self::Proc].into_iter().find(|one| one.name() == name)
     }
 }
 

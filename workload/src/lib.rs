@@ -24,6 +24,6 @@ mod text;
 pub use constants::Constants;
 pub use description::Descriptions;
 pub use executable::Executable;
-pub use executor::program_file;
 pub use program::Program;
+pub use standalone::c_string;
 pub use text::TextError;

@@ -108,7 +108,12 @@ fn without_mark(text: &str) -> &str {
 }
 
 pub(crate) fn skip_blanks(input: &mut &str) {
-    *input = input.trim_start_matches([' ', '\t', '\r']);
+    *input = input.trim_start_matches(is_blank);
+}
+
+/// A no-break space from a web page is one too.
+fn is_blank(character: char) -> bool {
+    character.is_whitespace() && character != '\n'
 }
 
 /// Takes this token and the blanks after it, if it is next.
@@ -168,7 +173,7 @@ pub(crate) fn between_commas<'a, T>(
     input: &mut &'a str,
     item: impl FnMut(&mut &'a str) -> Parsed<'a, T>,
 ) -> Parsed<'a, Vec<T>> {
-    separated(1.., item, (',', take_while(0.., [' ', '\t']))).parse_next(input)
+    separated(1.., item, (',', take_while(0.., is_blank))).parse_next(input)
 }
 
 /// The bytes that pairs of hexadecimal digits stand for.
@@ -191,4 +196,9 @@ pub(crate) fn quoted<'a>(input: &mut &'a str, quote: char) -> Parsed<'a, &'a str
 /// As much of a word as a message should repeat.
 pub(crate) fn shortened(word: &str) -> &str {
     &word[..word.floor_char_boundary(80)]
+}
+
+/// A call's name without any `$variant`.
+pub(crate) fn without_variant(name: &str) -> &str {
+    name.split_once('$').map_or(name, |(base, _)| base)
 }

@@ -32,7 +32,7 @@ fn tarball(sh: &Shell, directory: &Path) -> Result<PathBuf> {
     let flags = format!("target.{TARGET}.rustflags=['-Ctarget-feature=+crt-static']");
     let build = ["build", "--locked", "--release", "-p", "kverdict", "--target", TARGET, "--config", &flags];
     let (name, stage) = (format!("kverdict-{VERSION}"), sh.create_temp_dir()?);
-    lay_out(sh, &host::executable(&host::cargo_messages(&build)?)?, &stage.path().join(&name))?;
+    lay_out(sh, &host::executable(&host::cargo_messages(&build)?, "kverdict")?, &stage.path().join(&name))?;
     let (stage, archive) = (stage.path(), directory.join(format!("{name}-x86_64-linux.tar.gz")));
     cmd!(sh, "tar -czf {archive} --sort=name --owner=0 --group=0 --numeric-owner -C {stage} {name}").run()?;
     Ok(archive)

@@ -25,7 +25,8 @@ const SOURCES: [&str; 4] =
 pub fn ensure_toolchain() -> Result<PathBuf> {
     let sh = shell()?;
     if cmd!(sh, "bpf-linker --version").quiet().ignore_stderr().read().is_err() {
-        cmd!(sh, "cargo install bpf-linker --locked --version {LINKER_VERSION}").run()?;
+        // Its work is done in LLVM, which comes optimised.
+        cmd!(sh, "cargo install bpf-linker --debug --locked --version {LINKER_VERSION}").run()?;
     }
     let library = "lib/rustlib/src/rust/library";
     let own = Path::new(&cmd!(sh, "rustc --print sysroot").read()?).join(library);
@@ -35,12 +36,19 @@ pub fn ensure_toolchain() -> Result<PathBuf> {
     let version = cmd!(sh, "rustc --version").read()?;
     let version = version.split(' ').nth(1).context("rustc printed no version")?;
     let prefix = workspace().join(format!("target/rust-src-{version}"));
-    if !prefix.join(library).exists() {
-        cmd!(sh, "micromamba create --yes --quiet --no-deps -c conda-forge -p {prefix} rust-src={version}")
-            .run()
-            .context("the probes need the source of `core`: run `rustup component add rust-src`")?;
+    if prefix.join(library).exists() {
+        return Ok(prefix.join(library));
     }
-    Ok(prefix.join(library))
+    // This leaves the toolchain as it is, and works for one that rustup does not manage.
+    if cmd!(sh, "micromamba --version").quiet().read().is_ok() {
+        cmd!(sh, "micromamba create --yes --quiet --no-deps -c conda-forge -p {prefix} rust-src={version}")
+            .run()?;
+        return Ok(prefix.join(library));
+    }
+    cmd!(sh, "rustup component add rust-src")
+        .run()
+        .context("the probes need the source of `core`: install your toolchain's rust-src, or micromamba")?;
+    Ok(own)
 }
 
 /// Rebuilds the probes and replaces the shipped object.

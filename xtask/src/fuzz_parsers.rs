@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use xshell::{Shell, cmd};
 
 use crate::host::{self, Profile};
+use crate::packages;
 
 /// Each reader, and a script that puts samples of its format into the working directory.
 const READERS: [(&str, &str); 9] = [
@@ -18,14 +19,17 @@ const READERS: [(&str, &str); 9] = [
         "tables",
         "cp $TOP/docs/deviations/*.toml .; cat $TOP/workload/descriptions/*.const | head -c 2000 >constants",
     ),
-    ("lines", "$KVERDICT show --json ../trace.kvt >lines"),
+    (
+        "lines",
+        "$KVERDICT show --json ../trace.kvt >../trace.jsonl; export header=\"$(head -1 ../trace.jsonl)\"
+         tail -n +2 ../trace.jsonl | split -C 3000 --filter '{ printf \"%s\\n\" \"$header\"; cat; } >$FILE'",
+    ),
     ("frame", "tail -c +17 ../trace.kvt | zstd -dc >content || test -s content"),
     ("event", "true"),
 ];
 
-/// What the sample trace is of.
-const TRACED: &str =
-    "umask 7; cd /dev/shm; mkdir $$; cd $$; >a; ln -s a b; chmod 0 b; mv a c; rm b c; rmdir ../$$";
+/// What the sample trace is of. A static shell in an empty directory keeps it small, and so the runs quick.
+const TRACED: &str = "umask 7; mkdir d; cd d; >a; ln -s a b; chmod 0 b; mv a c; rm b c; rmdir ../d";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -41,17 +45,21 @@ pub fn run(options: &Options) -> Result<()> {
     if let Some(unknown) = options.readers.iter().find(|name| !names.contains(&name.as_str())) {
         bail!("there is no reader {unknown:?}; choose from {names:?}");
     }
+    packages::ensure(packages::FUZZING)?;
     let (sh, top) = (host::shell()?, host::workspace().join("target/parsers"));
     if cmd!(sh, "cargo fuzz --version").quiet().ignore_stderr().read().is_err() {
         cmd!(sh, "cargo install --debug --locked cargo-fuzz").run()?;
     }
     let (kverdict, trace) = (host::build_kverdict(Profile::Checked)?, sh.create_dir(&top)?.join("trace.kvt"));
     sh.write_file(&trace, "")?;
+    let empty = tempfile::tempdir_in("/dev/shm")?;
+    let in_empty = sh.push_dir(empty.path());
     host::as_root(&sh, &kverdict)?
         .args(["record", "-o"])
         .arg(&trace)
-        .args(["--", "sh", "-c", TRACED])
+        .args(["--", "busybox", "sh", "-c", TRACED])
         .run()?;
+    drop(in_empty);
     let mut failed = Vec::new();
     for (name, samples) in READERS {
         if options.readers.is_empty() || options.readers.iter().any(|chosen| chosen == name) {
@@ -73,7 +81,7 @@ fn fuzz(sh: &Shell, name: &str, corpus: &Path, duration: u32) -> Result<()> {
         sh,
         "cargo fuzz run --fuzz-dir tests/parsers --features libfuzzer-sys --sanitizer none --release
          --codegen-units 16 parsers {corpus}
-         -- -max_total_time={duration} -timeout=10 -artifact_prefix={failures}/{name}-"
+         -- -max_total_time={duration} -timeout=10 -max_len=8192 -artifact_prefix={failures}/{name}-"
     );
     Ok(run.env("KVERDICT_READER", name).run()?)
 }

@@ -1,7 +1,9 @@
 //! `cargo xtask guest`: the end-to-end tests, or one command, on Debian's kernels.
 
 use std::ffi::OsString;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -96,7 +98,7 @@ fn series(name: &str) -> Result<Series> {
 pub fn kernel(series: Series) -> Result<Kernel> {
     let cache = kernel_cache()?;
     if !cache.join(series.name()).exists() {
-        packages::update_lists()?;
+        packages::update_kernel_lists()?;
     }
     Ok(Kernel::debian(series, &cache)?)
 }
@@ -132,13 +134,12 @@ pub fn run(options: &Options) -> Result<()> {
         command.extend(options.command.iter().cloned());
     }
 
-    let mut failed = Vec::new();
-    for &series in if options.kernel.is_empty() { &Series::ALL[..] } else { &options.kernel } {
-        let kernel = kernel(series)?;
+    let boot = |(series, kernel): &(Series, Kernel)| -> Result<Option<String>> {
+        let series = *series;
         eprintln!("       Guest Linux {}", kernel.release());
         host::shell()?.remove_path(results(series))?;
         host::shell()?.create_dir(results(series))?;
-        let finished = Guest::new(&kernel)
+        let finished = Guest::new(kernel)
             // The tests are to give the same results with and without KVM.
             .hardware(Hardware { accelerator: Accelerator::Tcg, ..Hardware::default() })
             .include(&included)
@@ -149,22 +150,38 @@ pub fn run(options: &Options) -> Result<()> {
             .bring_back_directory("/out", results(series))
             .time_limit(Some(Duration::from_secs(options.timeout)))
             .run(&command)?;
-        if finished.ending != Ending::Exited(0) || !finished.incidents().is_empty() {
-            eprint!("{}", finished.console);
-            failed.push(format!("on Linux {}, {finished}", series.name()));
+        if finished.ending == Ending::Exited(0) && finished.incidents().is_empty() {
+            return Ok(None);
         }
-    }
+        eprint!("{}", finished.console);
+        Ok(Some(format!("on Linux {}, {finished}", series.name())))
+    };
+    let chosen = if options.kernel.is_empty() { &Series::ALL[..] } else { &options.kernel };
+    let kernels = chosen.iter().map(|&series| Ok((series, kernel(series)?))).collect::<Result<Vec<_>>>()?;
+    // An emulated guest uses one core, so the tests run in all at once. A command's output stays in order.
+    let endings: Vec<_> = if options.command.is_empty() {
+        thread::scope(|scope| {
+            let guests: Vec<_> = kernels.iter().map(|kernel| scope.spawn(|| boot(kernel))).collect();
+            guests
+                .into_iter()
+                .map(|guest| guest.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect()
+        })
+    } else {
+        kernels.iter().map(boot).collect()
+    };
+    let failed = endings.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
     ensure!(failed.is_empty(), "{}; see the console above", failed.join("; "));
     Ok(())
 }
 
 /// Builds the end-to-end tests, and returns their executable and the directory of their programs.
 fn build_tests() -> Result<(PathBuf, PathBuf)> {
-    let messages =
-        host::cargo_messages(&["test", "--no-run", "--package", "kverdict-tests", "--test", "e2e"])?;
+    // With one package alone, the libraries would get other features and be built again.
+    let messages = host::cargo_messages(&["test", "--no-run", "--workspace", "--test", "e2e"])?;
     let mut variables = messages.iter().filter_map(|message| message["env"].as_array()).flatten();
     let programs = variables.find(|pair| pair[0] == "BUILT_PROGRAMS").and_then(|pair| pair[1].as_str());
-    Ok((host::executable(&messages)?, programs.context("tests/build.rs named no programs")?.into()))
+    Ok((host::executable(&messages, "e2e")?, programs.context("tests/build.rs named no programs")?.into()))
 }
 
 fn coreutils() -> Result<Vec<PathBuf>> {

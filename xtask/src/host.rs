@@ -43,7 +43,7 @@ pub fn build_kverdict(profile: Profile) -> Result<PathBuf> {
         Profile::Checked => "checked",
         Profile::Release => "release",
     };
-    executable(&cargo_messages(&["build", "--package", "kverdict", "--profile", profile])?)
+    executable(&cargo_messages(&["build", "--package", "kverdict", "--profile", profile])?, "kverdict")
 }
 
 /// Runs cargo and returns what it says about the things that it built.
@@ -53,10 +53,11 @@ pub fn cargo_messages(args: &[&str]) -> Result<Vec<Value>> {
     Ok(serde_json::Deserializer::from_str(&messages).into_iter().collect::<Result<_, _>>()?)
 }
 
-/// The executable that cargo's `messages` name.
-pub fn executable(messages: &[Value]) -> Result<PathBuf> {
-    let path = messages.iter().find_map(|message| message["executable"].as_str());
-    path.map(PathBuf::from).context("cargo built no executable")
+/// The executable that cargo's `messages` name for `target`.
+pub fn executable(messages: &[Value], target: &str) -> Result<PathBuf> {
+    let mut of_target = messages.iter().filter(|message| message["target"]["name"] == target);
+    let path = of_target.find_map(|message| message["executable"].as_str());
+    path.map(PathBuf::from).with_context(|| format!("cargo built no executable for {target}"))
 }
 
 /// The words to put before a command so that it runs as root, with this environment, and finds the

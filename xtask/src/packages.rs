@@ -43,6 +43,9 @@ pub const BENCHMARKS: &[&str] = &["bpftrace", "gcc", "libc6-dev", "linux-perf", 
 /// What it takes to build pjdfstest and give it filesystems.
 pub const PJDFSTEST: &[&str] = &["btrfs-progs", "e2fsprogs", "gcc", "libacl1-dev", "libc6-dev", "xfsprogs"];
 
+/// What builds libFuzzer.
+pub const FUZZING: &[&str] = &["g++"];
+
 /// What strips a binary, and what finds the libraries that it needs.
 pub const DIST: &[&str] = &["binutils", "dpkg-dev"];
 
@@ -64,8 +67,26 @@ pub fn ensure(packages: &[&str]) -> Result<()> {
 }
 
 /// Fetches the lists of packages, which go stale with each security update.
-pub fn update_lists() -> Result<()> {
+fn update_lists() -> Result<()> {
     let sh = host::shell()?;
     // One broken third-party source fails the update. If a needed list is missing, the next step says so.
     Ok(host::as_root(&sh, "apt-get")?.args(["update", "-qq"]).ignore_status().run()?)
+}
+
+/// Fetches the lists, with that of Debian's security archive, which alone has Linux 6.12. An installed Debian has it
+/// among its sources, but one from debootstrap does not.
+pub fn update_kernel_lists() -> Result<()> {
+    update_lists()?;
+    let (sh, format) = (host::shell()?, "$(REPO_URI)");
+    let mirror_of = |codename: &str| {
+        let filter = format!("Codename: {codename}");
+        let mirrors = cmd!(sh, "apt-get indextargets --format {format} {filter} 'Origin: Debian'").read()?;
+        anyhow::Ok(mirrors.lines().next().map(|mirror| mirror.trim_end_matches('/').to_owned()))
+    };
+    let (None, Some(mirror)) = (mirror_of("bookworm-security")?, mirror_of("bookworm")?) else {
+        return Ok(());
+    };
+    let source = format!("deb {mirror}-security bookworm-security main\n");
+    host::as_root(&sh, "tee")?.arg("/etc/apt/sources.list.d/bookworm-security.list").stdin(source).run()?;
+    update_lists()
 }

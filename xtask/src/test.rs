@@ -8,6 +8,7 @@ use crate::host::{self, Profile};
 use crate::{dist, ebpf, guest, packages};
 
 pub fn lint() -> Result<()> {
+    packages::ensure(packages::FUZZING)?;
     let sh = host::shell()?;
     cmd!(sh, "cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings").run()?;
     ebpf::lint()
@@ -34,7 +35,7 @@ pub fn test(filters: &[String]) -> Result<()> {
     in_guests?;
 
     let coverages = Series::ALL.map(guest::results).into_iter().chain([coverage.path().to_owned()]);
-    let needed = cargo_test(&sh)?.args(["--package", "kverdict-tests", "--test", "needed_guards"]);
+    let needed = cargo_test(&sh)?.args(["--workspace", "--test", "needed_guards"]);
     Ok(needed.env("KVERDICT_COVERAGES", std::env::join_paths(coverages)?).run()?)
 }
 

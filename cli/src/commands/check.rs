@@ -1,19 +1,23 @@
 //! `kverdict check`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use pipeline::{Files, Invariants, LiveRun, Run, SavedTrace, Store, Target, Window};
+use anyhow::{Result, anyhow, ensure};
+use pipeline::{Error, Files, Invariants, LiveRun, Run, SavedTrace, Store, Target, Window};
 
+use crate::clashes::refuse_numbered_files;
 use crate::collector::Collector;
-use crate::output::{Stream, refuse_numbered_files};
+use crate::output::{HELP_WHILE_TRACING, Stream};
+use crate::parsers::parse_seconds;
 use crate::reporting::ReportOptions;
 use crate::status::Status;
-use crate::target::{TargetOptions, parse_seconds};
+use crate::target::TargetOptions;
 
 #[derive(clap::Args)]
+#[command(mut_arg("output", |output| output.help(HELP_WHILE_TRACING)))]
 pub struct Options {
     /// Saved traces to judge into one report, or - for standard input
     #[arg(value_name = "TRACE")]
@@ -84,8 +88,7 @@ impl Options {
         let invariants = if self.invariants { Invariants::Checked } else { Invariants::Trusted };
         Ok(match source {
             Source::Saved(paths) => paths.iter().try_fold(Run::default(), |before, path| {
-                pipeline::judge_saved(SavedTrace::open(path)?, collector, invariants)
-                    .map(|run| before.joined(run))
+                anyhow::Ok(before.joined(pipeline::judge_saved(open(path)?, collector, invariants)?))
             })?,
             Source::Live(target) => {
                 let (monitor, scopes, store) = (self.target.monitor(), &self.scope, self.store()?);
@@ -103,4 +106,14 @@ impl Options {
         refuse_numbered_files(path, &self.scope)?;
         Ok(Some(Box::new(Window::create(path, length)?)))
     }
+}
+
+/// A missing trace may be a command that was meant to run.
+fn open(path: &Path) -> Result<SavedTrace> {
+    SavedTrace::open(path).map_err(|error| match &error {
+        Error::Open { cause, .. } if cause.kind() == ErrorKind::NotFound => {
+            anyhow!("{error}, or put `--` before a command")
+        }
+        _ => error.into(),
+    })
 }

@@ -7,8 +7,9 @@ use model::Coverage;
 use pipeline::Audience;
 use report::coverage;
 
+use crate::clashes::refuse_overwriting;
 use crate::input::read_text;
-use crate::output::{Output, Stream, refuse_overwriting};
+use crate::output::FormatOptions;
 use crate::status::Status;
 
 #[derive(clap::Args)]
@@ -17,13 +18,8 @@ pub struct Options {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// How to write the output
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    result: FormatOptions<Format>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -35,7 +31,7 @@ enum Format {
 
 pub fn run(options: &Options) -> Result<Status> {
     let inputs: Vec<_> = options.files.iter().map(PathBuf::as_path).collect();
-    refuse_overwriting(&inputs, &[options.output.as_deref()])?;
+    refuse_overwriting(&inputs, &[options.result.output.path()])?;
     let mut merged = Coverage::default();
     for path in inputs {
         let read = coverage::parse(&read_text(path, "coverage file")?);
@@ -43,9 +39,7 @@ pub fn run(options: &Options) -> Result<Status> {
             anyhow!("{path:?} is no coverage file ({cause}); make one with `kverdict check --coverage`")
         })?);
     }
-    Output::open(options.output.as_deref(), Stream::Stdout, Audience::Usual)?.deliver(|out| match options
-        .format
-    {
+    options.result.output.open(Audience::Usual)?.deliver(|out| match options.result.format {
         Format::Text => coverage::write_text(out, &merged),
         Format::Json => coverage::write_json(out, &merged),
         Format::Html => coverage::write_html(out, &merged),

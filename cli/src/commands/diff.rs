@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::comparing::{ComparisonOptions, read_runs};
+use crate::comparing::ComparisonOptions;
+use crate::runs::read_runs;
 use crate::status::Status;
 
 #[derive(clap::Args)]
@@ -21,9 +22,5 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Status> {
     let paths = [&*options.a, &*options.b];
-    ensure!(
-        paths.iter().any(|&path| path != "-"),
-        "standard input holds only one trace; give a file for the other"
-    );
     options.comparison.open(&paths, &[])?.deliver(&read_runs(paths)?)
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
@@ -12,18 +11,13 @@ use serde::Serialize;
 use vm::Filesystem;
 use workload::extract::TARGETS;
 
-use super::{ListingFormat, TextOrJson};
-use crate::output::{Output, Stream};
+use crate::output::{FormatOptions, TextOrJson};
 use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    format: ListingFormat,
-
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    result: FormatOptions,
 }
 
 #[derive(Serialize)]
@@ -48,7 +42,7 @@ impl Feature {
 }
 
 pub fn run(options: &Options) -> Result<Status> {
-    let output = Output::open(options.output.as_deref(), Stream::Stdout, Audience::Usual)?;
+    let output = options.result.output.open(Audience::Usual)?;
     let (own, scratch) = (env::current_exe()?, tempfile::tempdir()?);
     fs::write(scratch.path().join("program"), "umask(0x0)")?;
     // Each of these is tried, since a container or a security module can refuse what the kernel has.
@@ -79,7 +73,7 @@ pub fn run(options: &Options) -> Result<Status> {
         features.push(Feature::new(format!("{} headers", target.arch), "extract", works));
     }
     let diagnosis = Diagnosis { kernel: vm::Kernel::host().release(), features };
-    output.deliver(|out| match options.format.chosen() {
+    output.deliver(|out| match options.result.format {
         TextOrJson::Text => write_text(out, &diagnosis),
         TextOrJson::Json => serde_json::to_writer_pretty(&mut *out, &diagnosis).map(|()| writeln!(out))?,
     })?;

@@ -11,8 +11,9 @@ use workload::Constants;
 use workload::description::{BUILTIN, Needs, Source};
 use workload::extract::{TARGETS, Values, extract};
 
-use crate::input::read_text;
-use crate::output::{Output, Stream, refuse_overwriting};
+use crate::clashes::refuse_overwriting;
+use crate::input::{name_of, read_text};
+use crate::output::{Output, Stream};
 use crate::status::Status;
 
 #[derive(clap::Args)]
@@ -46,6 +47,10 @@ pub fn run(options: &Options) -> Result<Status> {
     for directory in &options.include_dir {
         ensure!(directory.is_dir(), "the include directory {directory:?} is no directory; check its path");
     }
+    ensure!(
+        options.files.iter().all(|path| path != "-"),
+        "constants are written beside their description; give its path, not -"
+    );
     let outputs: Vec<_> = options.files.iter().map(|path| path.with_added_extension("const")).collect();
     let inputs: Vec<_> = options.files.iter().map(PathBuf::as_path).collect();
     refuse_overwriting(&inputs, &outputs.iter().map(|path| Some(&**path)).collect::<Vec<_>>())?;
@@ -99,7 +104,7 @@ pub fn run(options: &Options) -> Result<Status> {
 
 fn read(path: &Path, constants: &Path) -> Result<File> {
     Ok(File {
-        name: path.display().to_string(),
+        name: name_of(path).to_string(),
         text: read_text(path, "description file")?,
         constants: constants.exists().then(|| read_text(constants, "file of constants")).transpose()?,
     })

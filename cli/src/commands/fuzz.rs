@@ -11,18 +11,18 @@ use anyhow::{Context, Result, ensure};
 use explore::fuzz::{Directory, Finding, Fuzzer, Limits, Settings, Signal, Statistics};
 use explore::generate::Generator;
 use explore::{Runner, RunnerOptions};
-use indicatif::{ProgressBar, ProgressStyle};
 use pipeline::{Audience, Run};
 use report::check::{Findings, Violation, Waivers};
 use workload::Descriptions;
 use workload::description::Signature;
 
-use super::run::read_program;
 use crate::collector::{Collector, cause_of};
 use crate::output::{Output, Stream};
+use crate::parsers::{parse_count, parse_seconds};
+use crate::progress;
 use crate::reporting::ReportOptions;
+use crate::sandbox::read_program;
 use crate::status::Status;
-use crate::target::parse_seconds;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,7 +34,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     corpus: PathBuf,
 
-    /// Test the filesystem of DIR, in a new directory there that is removed afterwards. Otherwise a private tmpfs
+    /// Test the filesystem of DIR, in a new directory there that is removed afterwards [default: a private tmpfs]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
 
@@ -43,11 +43,11 @@ pub struct Options {
     duration: Option<Duration>,
 
     /// Stop after this many programs
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroU64>)]
     runs: Option<NonZeroU64>,
 
     /// Stop after this many findings
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroUsize>)]
     max_findings: Option<NonZeroUsize>,
 
     /// Decides every random choice [default: a random one, which is printed]
@@ -100,9 +100,8 @@ pub fn run(options: &Options) -> Result<Status> {
     let inputs: Vec<_> = options.programs.iter().map(PathBuf::as_path).collect();
     let settings = settings(options)?;
     let reporting = options.report.open(&inputs, &[options.stats.as_deref()], Stream::Stdout)?;
-    let stats =
-        options.stats.as_deref().map(|path| Output::open(Some(path), Stream::Stdout, Audience::Usual));
-    let (stats, seed, waivers) = (stats.transpose()?, settings.seed, reporting.waivers());
+    let stats = Output::optional(options.stats.as_deref(), Audience::Usual)?;
+    let (seed, waivers) = (settings.seed, reporting.waivers());
     let is_waived = |violation: &mediator::Violation| waivers.cover(&cause_of(violation));
     let fuzzer = Fuzzer::new(settings, reporting.collector(), &is_waived);
     let run = work(options, &fuzzer, stats)?;
@@ -127,9 +126,10 @@ fn settings(options: &Options) -> Result<Settings> {
     let is_enabled = |call: &Signature| !options.disable.iter().any(|name| names(name, call));
     let generator = Generator::new(is_enabled, fixed.map(|call| call.name.clone()).collect());
     let generator = generator.context("--disable leaves no call to generate")?;
-    let mut candidates: Vec<_> =
+    let seeds =
         options.programs.iter().map(|path| read_program(descriptions, path)).collect::<Result<_>>()?;
     let directory = Directory::open(&options.corpus)?;
+    let mut candidates = Vec::new();
     for path in directory.programs()? {
         candidates.extend(
             read_program(descriptions, &path).inspect_err(|error| log::warn!("{error}; it is skipped")),
@@ -145,6 +145,7 @@ fn settings(options: &Options) -> Result<Settings> {
         collide: options.collide,
         generator,
         directory,
+        seeds,
         candidates,
         limits: Limits {
             duration: options.duration,
@@ -180,15 +181,15 @@ fn work(options: &Options, fuzzer: &Fuzzer<'_, Collector<'_>>, stats: Option<Out
     })
 }
 
-fn show(progress: &mpsc::Receiver<Statistics>, mut stats: Option<Output>) -> Result<()> {
-    let line = ProgressBar::no_length().with_style(ProgressStyle::with_template("{wide_msg}")?);
+fn show(updates: &mpsc::Receiver<Statistics>, mut stats: Option<Output>) -> Result<()> {
+    let line = progress::line()?;
     let mut write = |statistics: Statistics| -> Result<()> {
         let Some(file) = &mut stats else { return Ok(()) };
         file.write(|out| writeln!(out, "{}", serde_json::json!(statistics)))?;
         Ok(file.commit()?)
     };
     let (mut due, mut unwritten) = (0.0, None);
-    for statistics in progress {
+    for statistics in updates {
         line.set_message(statistics.to_string());
         unwritten = Some(statistics);
         if statistics.seconds >= due {
@@ -196,7 +197,6 @@ fn show(progress: &mpsc::Receiver<Statistics>, mut stats: Option<Output>) -> Res
             unwritten.take().map(&mut write).transpose()?;
         }
     }
-    line.finish_and_clear();
     unwritten.map_or(Ok(()), write)
 }
 

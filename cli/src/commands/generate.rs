@@ -10,7 +10,7 @@ use clap_mangen::Man;
 use pipeline::Audience;
 
 use crate::Cli;
-use crate::output::{Output, Stream, make_directory};
+use crate::output::{Output, OutputOption, make_directory};
 use crate::status::Status;
 
 #[derive(clap::Subcommand)]
@@ -19,6 +19,8 @@ pub enum Command {
     Completions {
         /// The shell
         shell: Shell,
+        #[command(flatten)]
+        output: OutputOption,
     },
     /// Write a man page for each command
     Man {
@@ -31,11 +33,11 @@ pub enum Command {
 pub fn run(command: &Command) -> Result<Status> {
     let mut root = Cli::command().disable_help_subcommand(true);
     match command {
-        Command::Completions { shell } => {
+        Command::Completions { shell, output } => {
             // clap_complete panics if it cannot write.
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut root, "kverdict", &mut script);
-            Output::open(None, Stream::Stdout, Audience::Usual)?.deliver(|out| out.write_all(&script))?;
+            output.open(Audience::Usual)?.deliver(|out| out.write_all(&script))?;
         }
         Command::Man { output } => {
             root.build();
@@ -47,7 +49,6 @@ pub fn run(command: &Command) -> Result<Status> {
 
 fn write_pages(command: &clap::Command, directory: &Path) -> Result<()> {
     let page = Man::new(command.clone()).source(concat!("kverdict ", env!("CARGO_PKG_VERSION")));
-    Output::open(Some(&directory.join(page.get_filename())), Stream::Stdout, Audience::Usual)?
-        .deliver(|out| page.render(out))?;
+    Output::file(&directory.join(page.get_filename()), Audience::Usual)?.deliver(|out| page.render(out))?;
     command.get_subcommands().try_for_each(|below| write_pages(below, directory))
 }

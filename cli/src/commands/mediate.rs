@@ -9,31 +9,28 @@ use model::Verdict;
 use pipeline::{Audience, Consumer, Error, Invariants, SavedTrace};
 use serde_json::{Map, Value, json};
 
-use super::{ListingFormat, TextOrJson, warn_of_cut};
-use crate::output::{Output, Stream, refuse_overwriting};
+use super::warn_of_cut;
+use crate::clashes::refuse_overwriting;
+use crate::output::{FormatOptions, Output, TextOrJson};
 use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[command(flatten)]
-    format: ListingFormat,
-
     /// Leave out the set-up events, by which the model learns and forgets
     #[arg(long)]
     no_setup: bool,
 
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    result: FormatOptions,
 
-    /// A binary or JSON Lines trace, or - for standard input
+    /// A saved trace, or - for standard input
     trace: PathBuf,
 }
 
 pub fn run(options: &Options) -> Result<Status> {
-    refuse_overwriting(&[&options.trace], &[options.output.as_deref()])?;
+    refuse_overwriting(&[&options.trace], &[options.result.output.path()])?;
     let trace = SavedTrace::open(&options.trace)?;
-    let output = Output::open(options.output.as_deref(), Stream::Stdout, Audience::Owner)?;
+    let output = options.result.output.open(Audience::Owner)?;
     let mut printer = Printer { options, output, written: Ok(()) };
     let run = pipeline::judge_saved(trace, &mut printer, Invariants::Trusted)?;
     printer.written?;
@@ -50,7 +47,7 @@ struct Printer<'a> {
 impl ModelTraceConsumer for Printer<'_> {
     fn consume(&mut self, step: &Step<'_>) {
         if self.written.is_ok() && !(self.options.no_setup && step.judgement().is_none()) {
-            self.written = self.output.write(|out| match self.options.format.chosen() {
+            self.written = self.output.write(|out| match self.options.result.format {
                 TextOrJson::Text => write_text(out, step),
                 TextOrJson::Json => write_json(out, step),
             });

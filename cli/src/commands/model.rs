@@ -1,12 +1,10 @@
 //! `kverdict model`.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 use pipeline::Audience;
 use report::manual;
 
-use crate::output::{Output, Stream};
+use crate::output::FormatOptions;
 use crate::status::Status;
 
 #[derive(clap::Args)]
@@ -14,13 +12,8 @@ pub struct Options {
     /// Only this event, or the events whose names start so: `unlink`, `open`
     event: Option<String>,
 
-    /// How to write the output
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    result: FormatOptions<Format>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -39,9 +32,7 @@ pub fn run(options: &Options) -> Result<Status> {
         events.retain(|event| if is_exact { event.name == wanted } else { event.name.starts_with(wanted) });
         ensure!(!events.is_empty(), "the model has no event {wanted:?}; `kverdict model` lists them all");
     }
-    Output::open(options.output.as_deref(), Stream::Stdout, Audience::Usual)?.deliver(|out| match options
-        .format
-    {
+    options.result.output.open(Audience::Usual)?.deliver(|out| match options.result.format {
         Format::Text => manual::write_text(out, &events),
         Format::Json => manual::write_json(out, &events),
         Format::Markdown => manual::write_markdown(out, &events),

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use pipeline::{Files, Invariants, LiveRun, Target};
 
-use crate::output::refuse_numbered_files;
+use crate::clashes::refuse_numbered_files;
+use crate::parsers::parse_size;
 use crate::status::Status;
-use crate::target::{TargetOptions, parse_size};
+use crate::target::TargetOptions;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -8,15 +8,18 @@ use std::time::Instant;
 use std::{env, process};
 
 use anyhow::{Result, bail};
+use monitor_user::User;
 use pipeline::Audience;
 use report::diff::{Crash, Run};
 use trace::CommandStatus;
 use trace::text::Escaped;
 use vm::{Ending, Finished, Kernel, Streams};
 
-use crate::comparing::{ComparisonOptions, for_both, read_runs};
+use crate::comparing::ComparisonOptions;
 use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
-use crate::output::{Output, Stream, make_directory};
+use crate::output::{Output, make_directory};
+use crate::parsers::parse_user;
+use crate::runs::{for_both, read_runs};
 use crate::status::Status;
 
 /// What `git bisect run` takes for "this commit cannot be tested", and one that it takes for "stop".
@@ -41,13 +44,13 @@ pub struct Options {
     #[arg(long, conflicts_with = "command")]
     full: bool,
 
-    /// Run the cases of the whole suite whose names match, as in 'rename/*'
+    /// Run the cases of the whole suite whose names match, such as 'rename/*'. May be repeated
     #[arg(long, value_name = "GLOB", conflicts_with = "command")]
-    filter: Vec<OsString>,
+    filter: Vec<glob::Pattern>,
 
-    /// Run the command with these ids and no other groups
-    #[arg(long, value_name = "UID[:GID]", requires = "command")]
-    user: Option<OsString>,
+    /// Run the command with these ids and no other groups. GID is UID unless given
+    #[arg(long, value_name = "UID[:GID]", value_parser = parse_user, requires = "command")]
+    user: Option<User>,
 
     /// For `git bisect run`: end with 125 if the second kernel does not boot or nothing can be concluded, and
     /// with 128 if the fault is the first kernel's or the command line's
@@ -58,7 +61,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
 
-    /// How many guests run at a time
+    /// How many guests run at once
     #[arg(short, long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=2))]
     jobs: u8,
 
@@ -127,7 +130,7 @@ fn compare(options: &Options) -> Result<Status> {
     for (trial, kept) in trials.iter().zip(&kept).filter(|_| options.save.is_some()) {
         match &trial.trace {
             Some(trace) => {
-                let output = Output::open(Some(kept), Stream::Stdout, Audience::Owner)?;
+                let output = Output::file(kept, Audience::Owner)?;
                 output.deliver(|out| io::copy(&mut File::open(trace)?, out).map(drop))?;
             }
             None if kept.exists() => log::warn!("{kept:?} is of an earlier run"),
@@ -168,7 +171,7 @@ fn is_unbuilt(name: &OsStr, error: &anyhow::Error) -> bool {
 fn try_kernel(options: &Options, kernel: &Kernel, trace: &Path) -> Result<Trial> {
     let (guest, words) = options.guest.prepare(kernel, &Subcommand::parse(&options.subcommand(trace))?)?;
     let (release, started, output) = (kernel.release(), Instant::now(), tempfile::tempfile()?);
-    eprintln!("kverdict: starting Linux {release}");
+    log::warn!("starting Linux {release}");
     let finished = guest.run_with(words, Streams { stdout: &mut &output, stderr: &mut &output })?;
     let trace = trace.exists().then(|| trace.to_owned());
     let has_failed = trace.is_none() || (!options.command.is_empty() && finished.ending != Ending::Exited(0));
@@ -179,7 +182,7 @@ fn try_kernel(options: &Options, kernel: &Kernel, trace: &Path) -> Result<Trial>
             show_text(&finished.last_words());
         }
     } else {
-        eprintln!("kverdict: Linux {release} is done after {:.0?}", started.elapsed());
+        log::warn!("Linux {release} is done after {:.0?}", started.elapsed());
     }
     Ok(Trial { release, finished, trace })
 }
@@ -191,11 +194,11 @@ impl Options {
         if self.command.is_empty() {
             let mut words = vec!["suite".into(), option("--save", trace.as_ref())];
             words.extend((!self.full && self.filter.is_empty()).then(|| "--quick".into()));
-            words.extend(self.filter.iter().map(|glob| option("--filter", glob)));
+            words.extend(self.filter.iter().map(|glob| option("--filter", glob.as_str().as_ref())));
             return words;
         }
         let mut words = vec!["record".into(), option("--output", trace.as_ref())];
-        words.extend(self.user.iter().map(|user| option("--user", user)));
+        words.extend(self.user.iter().map(|user| format!("--user={}:{}", user.uid, user.gid).into()));
         [words, vec!["--".into()], self.command.clone()].concat()
     }
 }

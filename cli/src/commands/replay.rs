@@ -13,29 +13,27 @@ use replay::{
 };
 use trace::text::Escaped;
 
-use super::{ListingFormat, TextOrJson};
-use crate::output::{Output, Stream, refuse_overwriting, resolve};
-use crate::status::Status;
-use crate::target::parse_seconds;
-
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(subcommand)]
-    action: Action,
-}
+use crate::clashes::refuse_overwriting;
+use crate::input::unreadable;
+use crate::output::{FormatOptions, TextOrJson, resolve_directory};
+use crate::parsers::parse_seconds;
+use crate::status::{self, Status};
 
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Command {
     /// Run a command, and log all that it takes from outside
+    #[command(after_help = status::HELP_PASSING_ON)]
     Record(Record),
     /// Run the command again from its log, changing nothing outside
+    #[command(after_help = format!("{}; 1 if the replay diverges, and 3 if the log is cut", status::HELP_PASSING_ON))]
     Run(Run),
     /// List the events of a recording
+    #[command(after_help = status::HELP_LISTING)]
     Log(Log),
 }
 
 #[derive(clap::Args)]
-struct Record {
+pub struct Record {
     /// The directory to make for the recording
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -64,13 +62,13 @@ struct Record {
     #[arg(long, value_name = "SECS", value_parser = seconds_or_zero, default_value = "60")]
     spin_limit: Duration,
 
-    /// The command and its arguments
-    #[arg(value_name = "CMD", last = true, required = true)]
+    /// The command to run and record
+    #[arg(trailing_var_arg = true, required = true)]
     command: Vec<OsString>,
 }
 
 #[derive(clap::Args)]
-struct Run {
+pub struct Run {
     /// Start at a checkpoint: its number, its file, or `last`
     #[arg(long, value_name = "CHECKPOINT")]
     restore: Option<PathBuf>,
@@ -97,13 +95,9 @@ struct Run {
 }
 
 #[derive(clap::Args)]
-struct Log {
+pub struct Log {
     #[command(flatten)]
-    format: ListingFormat,
-
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    result: FormatOptions,
 
     /// The recording
     #[arg(value_name = "DIR")]
@@ -114,11 +108,11 @@ fn seconds_or_zero(text: &str) -> Result<Duration, &'static str> {
     if text.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { parse_seconds(text) }
 }
 
-pub fn run(options: &Options) -> Result<Status> {
-    match &options.action {
-        Action::Record(options) => record(options),
-        Action::Log(options) => list(options),
-        Action::Run(options) => match replay(options) {
+pub fn run(command: &Command) -> Result<Status> {
+    match command {
+        Command::Record(options) => record(options),
+        Command::Log(options) => list(options),
+        Command::Run(options) => match replay(options, &open(options.directory())?) {
             Err(error @ (Error::Diverged { .. } | Error::ChangedBinary { .. })) => {
                 log::error!("{error}");
                 Ok(Status::Violation)
@@ -138,22 +132,32 @@ fn record(options: &Record) -> Result<Status> {
         checkpoints: first.map(|first| Schedule { first, interval: options.interval }),
         spin_limit: Some(options.spin_limit).filter(|limit| !limit.is_zero()),
     };
-    Ok(Status::PassOn(Some(replay::record(&resolve(&options.output)?, &options.command, &chosen)?)))
+    Ok(Status::PassOn(Some(replay::record(&resolve_directory(&options.output)?, &options.command, &chosen)?)))
 }
 
-fn replay(options: &Run) -> Result<Status, Error> {
-    let beside = options.restore.as_deref().and_then(Path::parent).filter(|&parent| parent != "");
-    let recording = Recording::open(options.recording.as_deref().or(beside).unwrap_or(".".as_ref()))?;
+impl Run {
+    fn directory(&self) -> &Path {
+        let beside = self.restore.as_deref().and_then(Path::parent).filter(|&parent| parent != "");
+        self.recording.as_deref().or(beside).unwrap_or(".".as_ref())
+    }
+}
+
+fn open(directory: &Path) -> Result<Recording> {
+    directory.metadata().map_err(|cause| unreadable(directory, "recording", &cause))?;
+    Ok(Recording::open(directory)?)
+}
+
+fn replay(options: &Run, recording: &Recording) -> Result<Status, Error> {
     let checkpoint = options.restore.as_deref().map(|name| recording.find_checkpoint(name)).transpose()?;
     let binaries = if options.saved_binaries { Binaries::Saved } else { Binaries::Checked };
     if let (true, Some(checkpoint)) = (options.live, &checkpoint) {
-        return Ok(Status::PassOn(Some(replay::go_live(&recording, checkpoint, binaries)?)));
+        return Ok(Status::PassOn(Some(replay::go_live(recording, checkpoint, binaries)?)));
     }
-    let replayer = Replayer::start(&recording, &RunOptions { checkpoint, binaries })?;
+    let replayer = Replayer::start(recording, &RunOptions { checkpoint, binaries })?;
     let ending = match options.gdb {
         None => Some(replayer.finish()?),
         Some(port) => {
-            let server = GdbServer::new(&recording, replayer, options.process, port)?;
+            let server = GdbServer::new(recording, replayer, options.process, port)?;
             let ((pid, program), address) = (server.process(), server.address()?);
             log::warn!("process {pid} ({}) waits for: gdb -ex 'target remote {address}'", Escaped(program));
             server.serve()?
@@ -167,11 +171,11 @@ fn replay(options: &Run) -> Result<Status, Error> {
 }
 
 fn list(options: &Log) -> Result<Status> {
-    let recording = Recording::open(&options.recording)?;
-    refuse_overwriting(&[&recording.log()], &[options.output.as_deref()])?;
+    let recording = open(&options.recording)?;
+    refuse_overwriting(&[&recording.log()], &[options.result.output.path()])?;
     let (_, events) = recording.events()?;
-    let mut output = Output::open(options.output.as_deref(), Stream::Stdout, Audience::Owner)?;
-    let (format, palette) = (options.format.chosen(), output.palette());
+    let mut output = options.result.output.open(Audience::Owner)?;
+    let (format, palette) = (options.result.format, output.palette());
     let (mut last, mut is_complete) = (0, false);
     output.commit()?;
     for event in events {

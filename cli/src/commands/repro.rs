@@ -8,19 +8,20 @@ use explore::repro::{Reproduction, activity, reproduce, violations};
 use explore::{Runner, RunnerOptions};
 use pipeline::Audience;
 
-use crate::output::{Output, Stream, refuse_overwriting};
+use crate::clashes::refuse_overwriting;
+use crate::input::copy_of_pipe;
+use crate::output::{Output, OutputOption};
 use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A trace from `kverdict record` or --save
+    /// A saved trace, or - for standard input
     trace: PathBuf,
 
-    /// Write the program to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputOption,
 
-    /// Also write it as standalone C
+    /// Also write the program as standalone C
     #[arg(long, value_name = "FILE")]
     c_output: Option<PathBuf>,
 
@@ -28,7 +29,7 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     seq: Option<u64>,
 
-    /// Rerun on the filesystem of DIR, in a new directory there. Otherwise on a private tmpfs
+    /// Rerun on the filesystem of DIR, in a new directory there [default: a private tmpfs]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
 
@@ -39,11 +40,14 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Status> {
     let trace = &*options.trace;
-    refuse_overwriting(&[trace], &[options.output.as_deref(), options.c_output.as_deref()])?;
+    refuse_overwriting(&[trace], &[options.output.path(), options.c_output.as_deref()])?;
+    let copy = copy_of_pipe(trace)?;
+    let source = copy.as_ref().map_or(trace, |copy| copy.path());
     // A program holds the trace's paths.
-    let open = |path| Output::open(path, Stream::Stdout, Audience::Owner);
+    let output = options.output.open(Audience::Owner)?;
+    let c_output = Output::optional(options.c_output.as_deref(), Audience::Owner)?;
     if options.all {
-        let (activity, output) = (activity(trace)?, open(options.output.as_deref())?);
+        let activity = activity(source)?;
         output.deliver(|out| write!(out, "{}", activity.program))?;
         if activity.left_out > 0 {
             log::warn!(
@@ -54,7 +58,7 @@ pub fn run(options: &Options) -> Result<Status> {
         return Ok(if activity.is_cut { super::warn_of_cut(trace) } else { Status::Success });
     }
 
-    let (violations, is_cut) = violations(trace)?;
+    let (violations, is_cut) = violations(source)?;
     if violations.is_empty() && is_cut {
         return Ok(super::warn_of_cut(trace));
     }
@@ -65,37 +69,28 @@ pub fn run(options: &Options) -> Result<Status> {
         }
         None => anyhow!("{trace:?} has no violation; use --all to convert its file activity"),
     })?;
-    let (output, c_output) = (
-        open(options.output.as_deref())?,
-        options.c_output.as_deref().map(|path| open(Some(path))).transpose()?,
-    );
     let mut runner =
         Runner::start(RunnerOptions { directory: options.dir.clone(), ..RunnerOptions::default() })?;
-    let reproduction = reproduce(trace, violation, &mut runner)?;
+    let reproduction = reproduce(source, violation, &mut runner)?;
     runner.finish()?;
-    match reproduction {
+    let (text, c_text, status) = match reproduction {
         Reproduction::Confirmed(reproducer) => {
             let note = "It is confirmed and minimised.";
-            output.deliver(|out| write!(out, "{}", reproducer.annotated(note)))?;
-            c_output
-                .zip(reproducer.to_c(note))
-                .map(|(file, source)| file.deliver(|out| write!(out, "{source}")))
-                .transpose()?;
-            Ok(Status::Success)
+            (reproducer.annotated(note).to_string(), reproducer.to_c(note), Status::Success)
         }
         Reproduction::Unconfirmed(program) => {
-            let program = program
-                .with_comments(&format!("In the trace, {}.\nNo rerun has confirmed it.", violation.headline));
-            output.deliver(|out| write!(out, "{program}"))?;
-            c_output
-                .zip(program.to_c())
-                .map(|(file, source)| file.deliver(|out| write!(out, "{source}")))
-                .transpose()?;
             let filesystem = violation.filesystem.as_deref().unwrap_or("the same filesystem");
             log::error!(
                 "no rerun shows the violation, so the program is not minimised; it may take a race, or else the trace's kernel and --dir on {filesystem}"
             );
-            Ok(Status::Inconclusive)
+            let program = program
+                .with_comments(&format!("In the trace, {}.\nNo rerun has confirmed it.", violation.headline));
+            (program.to_string(), program.to_c(), Status::Inconclusive)
         }
+    };
+    output.deliver(|out| out.write_all(text.as_bytes()))?;
+    if let Some((file, text)) = c_output.zip(c_text) {
+        file.deliver(|out| out.write_all(text.as_bytes()))?;
     }
+    Ok(status)
 }

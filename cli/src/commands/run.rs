@@ -1,19 +1,17 @@
 //! `kverdict run`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use explore::{Case, Runner, RunnerOptions};
 use report::check::Problem;
 use trace::CallResult;
 use trace::text::Escaped;
-use workload::sandbox::MOST_CALLS;
 use workload::{Descriptions, Program};
 
-use super::robust::read_catalogue;
-use crate::input::read_text;
 use crate::output::Stream;
-use crate::reporting::{ReportOptions, SandboxOptions};
+use crate::reporting::ReportOptions;
+use crate::sandbox::{SandboxOptions, read_catalogue, read_program};
 use crate::status::Status;
 
 #[derive(clap::Args)]
@@ -60,15 +58,6 @@ pub fn run(options: &Options) -> Result<Status> {
             .for_each(|problem| judged.findings.cases.get_or_insert_default().add(problem));
     }
     reporting.deliver(judged)
-}
-
-pub(super) fn read_program(descriptions: &Descriptions, path: &Path) -> Result<Program> {
-    let program = Program::parse(descriptions, &read_text(path, "program")?);
-    let program = program.map_err(|error| error.in_file(path.display()))?;
-    let count = program.calls().len();
-    ensure!(count > 0, "{path:?} has no calls; check its path");
-    ensure!(count <= MOST_CALLS, "{path:?} has {count} calls, and a program may have {MOST_CALLS}; split it");
-    Ok(program)
 }
 
 fn print_results(case: &trace::Case) {

@@ -8,32 +8,29 @@ use pipeline::{Audience, SavedTrace};
 use trace::text::RecordText;
 use trace::{Record, write_json};
 
-use super::{ListingFormat, TextOrJson, warn_of_cut};
-use crate::output::{Output, Stream, refuse_overwriting};
+use super::warn_of_cut;
+use crate::clashes::refuse_overwriting;
+use crate::output::{FormatOptions, TextOrJson};
 use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[command(flatten)]
-    format: ListingFormat,
-
     /// In text, also list the scanned directories and what was looked up. JSON always has them
     #[arg(long)]
     facts: bool,
 
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    result: FormatOptions,
 
-    /// A binary or JSON Lines trace, or - for standard input
+    /// A saved trace, or - for standard input
     trace: PathBuf,
 }
 
 pub fn run(options: &Options) -> Result<Status> {
-    refuse_overwriting(&[&options.trace], &[options.output.as_deref()])?;
+    refuse_overwriting(&[&options.trace], &[options.result.output.path()])?;
     let mut trace = SavedTrace::open(&options.trace)?;
-    let mut output = Output::open(options.output.as_deref(), Stream::Stdout, Audience::Owner)?;
-    let (format, palette) = (options.format.chosen(), output.palette());
+    let mut output = options.result.output.open(Audience::Owner)?;
+    let (format, palette) = (options.result.format, output.palette());
     let mut next = trace.read()?;
     output.commit()?;
     while let Some(record) = next {

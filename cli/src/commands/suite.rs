@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use explore::Runner;
 use explore::suite::{Reducer, Selection, Shard, Written};
-use indicatif::{ProgressBar, ProgressStyle};
 use pipeline::Audience;
 
 use crate::output::{Output, Stream};
-use crate::reporting::{ReportOptions, SandboxOptions};
+use crate::progress;
+use crate::reporting::ReportOptions;
+use crate::sandbox::SandboxOptions;
 use crate::status::Status;
 
 /// The progress bar moves by this many cases.
@@ -51,7 +52,8 @@ pub struct Options {
 }
 
 /// The options that only a run heeds.
-const RUNNING: [&str; 3] = ["reduce", "SandboxOptions", "ReportOptions"];
+const RUNNING: [&str; 7] =
+    ["reduce", "SandboxOptions", "coverage", "WaiverOptions", "min_judged", "format", "json"];
 
 pub fn run(options: &Options) -> Result<Status> {
     let selection = Selection { quick: options.quick, filters: options.filter.clone(), shard: options.shard };
@@ -66,7 +68,7 @@ pub fn run(options: &Options) -> Result<Status> {
         cases.len()
     );
     if options.list || options.print {
-        Output::open(None, Stream::Stdout, Audience::Usual)?.deliver(|out| {
+        options.report.result.output.open(Audience::Usual)?.deliver(|out| {
             cases.iter().try_for_each(|Written { name, text }| match options.print {
                 true => write!(out, "# {name}\n{text}"),
                 false => writeln!(out, "{name}"),
@@ -77,13 +79,11 @@ pub fn run(options: &Options) -> Result<Status> {
 
     let outputs = [options.sandbox.save.as_deref(), options.reduce.as_deref()];
     let reporting = options.report.open(&[], &outputs, Stream::Stdout)?;
-    let open = |path| Output::open(Some(path), Stream::Stdout, Audience::Usual);
-    let mut reduction =
-        options.reduce.as_deref().map(open).transpose()?.map(|file| (file, Reducer::default()));
+    let reduced = Output::optional(options.reduce.as_deref(), Audience::Usual)?;
+    let mut reduction = reduced.map(|file| (file, Reducer::default()));
     let mut collector = reporting.collector();
     let mut runner = Runner::start(options.sandbox.runner_options()?)?;
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} cases, {eta} left")?;
-    let progress = ProgressBar::new(cases.len() as u64).with_style(style);
+    let progress = progress::bar(cases.len(), "cases")?;
     for stride in cases.chunks(STRIDE) {
         let batch: Vec<_> = stride.iter().map(Written::case).collect();
         let ran = runner.run_watching(&batch, &mut collector, |at, step| {

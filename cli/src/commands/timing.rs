@@ -1,30 +1,30 @@
 //! `kverdict timing`.
 
-use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use monitor_user::InterruptMonitor;
 use pipeline::Audience;
 use timing::{EXAMPLES, Export, Horizon, Language, Measurement, Problem, Scope, Verdict};
-use trace::InterruptRecord;
-use trace::text::Escaped;
+use trace::{InterruptRecord, ReadError};
 
-use crate::input::read_text;
-use crate::output::{Output, Stream, refuse_overwriting};
+use crate::clashes::refuse_overwriting;
+use crate::input::{self, explain_toml, in_file, read_text, unreadable};
+use crate::output::{FormatOptions, Output, OutputOption};
+use crate::parsers::parse_seconds;
 use crate::status::Status;
-use crate::target::parse_seconds;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Decide the properties of a file, and find each source's best and worst response
     #[command(
-        after_help = "Exit status: 0 the properties hold, 1 one is violated, 2 bad input, 3 inconclusive"
+        after_help = "Exit status: 0 if they hold, 1 if one is violated, 2 for bad usage or input, or 3 if a limit was reached"
     )]
     Check(CheckOptions),
     /// Observe this machine's interrupts, and write a system file to edit and check
+    #[command(after_help = "Exit status: 0, 2 for bad usage or input, or 3 if events are missing")]
     Measure(MeasureOptions),
     /// Write a file's automata for Graphviz, or its properties for an SMT solver
     Export(ExportOptions),
@@ -33,6 +33,8 @@ pub enum Command {
         /// Which one
         #[arg(value_parser = EXAMPLES.map(|example| example.file))]
         name: Option<String>,
+        #[command(flatten)]
+        output: OutputOption,
     },
 }
 
@@ -52,10 +54,6 @@ struct Question {
     /// Only this property, and no responses
     #[arg(long, value_name = "NAME")]
     property: Option<String>,
-
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -67,9 +65,8 @@ pub struct CheckOptions {
     #[arg(long, value_name = "SECS", value_parser = parse_seconds, default_value = "60")]
     time_limit: Duration,
 
-    /// How to write the report
-    #[arg(long, value_enum, default_value = "text")]
-    format: ReportFormat,
+    #[command(flatten)]
+    result: FormatOptions<ReportFormat>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -87,6 +84,8 @@ pub struct ExportOptions {
     /// What to write
     #[arg(long, value_enum)]
     format: ExportFormat,
+    #[command(flatten)]
+    output: OutputOption,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -117,9 +116,8 @@ pub struct MeasureOptions {
     #[arg(long, value_name = "TRACE")]
     save: Option<PathBuf>,
 
-    /// Write to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputOption,
 }
 
 pub fn run(command: &Command) -> Result<Status> {
@@ -127,37 +125,37 @@ pub fn run(command: &Command) -> Result<Status> {
         Command::Check(options) => check(options),
         Command::Measure(options) => measure(options),
         Command::Export(options) => export(options),
-        Command::Example { name } => example(name.as_deref()),
+        Command::Example { name, output } => example(name.as_deref(), output),
     }
 }
 
 impl Question {
-    fn open(&self) -> Result<(Problem, Scope, Output)> {
-        refuse_overwriting(&[&self.file], &[self.output.as_deref()])?;
+    fn open(&self, output: &OutputOption) -> Result<(Problem, Scope, Output)> {
+        refuse_overwriting(&[&self.file], &[output.path()])?;
         let text = read_text(&self.file, "timing file")?;
         let language = match self.file.extension().and_then(|extension| extension.to_str()) {
             Some("toml") => Language::System,
             Some("lha") => Language::Automata,
             _ => Language::of(&text),
         };
-        let name = Escaped(self.file.as_os_str().as_encoded_bytes());
-        let problem = Problem::parse(&text, language).map_err(|error| anyhow!("{name}:{error}"))?;
+        let problem = Problem::parse(&text, language).map_err(|error| match language {
+            Language::System => explain_toml(&self.file, &text, in_file(&self.file, error)),
+            Language::Automata => in_file(&self.file, error),
+        })?;
         let scope =
             Scope { horizon: self.horizon.clone(), jumps: self.bound, property: self.property.clone() };
-        Ok((problem, scope, Output::open(self.output.as_deref(), Stream::Stdout, Audience::Usual)?))
+        Ok((problem, scope, output.open(Audience::Usual)?))
     }
 }
 
 fn check(options: &CheckOptions) -> Result<Status> {
-    let (problem, scope, output) = options.question.open()?;
+    let (problem, scope, output) = options.question.open(&options.result.output)?;
     let report = problem.check(&scope, options.time_limit)?;
-    let delivered = output.deliver(|out| match options.format {
+    output.deliver(|out| match options.result.format {
         ReportFormat::Text => report.write_text(out),
         ReportFormat::Json => report.write_json(out),
         ReportFormat::Svg => report.write_svg(out),
-    });
-    // A reader that leaves early must not turn a violation into success.
-    delivered.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
+    })?;
     Ok(match report.verdict() {
         Verdict::Holds => Status::Success,
         Verdict::Violated => Status::Violation,
@@ -166,7 +164,7 @@ fn check(options: &CheckOptions) -> Result<Status> {
 }
 
 fn export(options: &ExportOptions) -> Result<Status> {
-    let (problem, scope, output) = options.question.open()?;
+    let (problem, scope, output) = options.question.open(&options.output)?;
     let format = match options.format {
         ExportFormat::Dot => Export::Dot,
         ExportFormat::Smtlib => Export::Smtlib,
@@ -177,9 +175,9 @@ fn export(options: &ExportOptions) -> Result<Status> {
     Ok(Status::Success)
 }
 
-fn example(name: Option<&str>) -> Result<Status> {
+fn example(name: Option<&str>, output: &OutputOption) -> Result<Status> {
     let chosen = EXAMPLES.iter().find(|example| Some(example.file) == name);
-    Output::open(None, Stream::Stdout, Audience::Usual)?.deliver(|out| match chosen {
+    output.open(Audience::Usual)?.deliver(|out| match chosen {
         Some(example) => out.write_all(example.text.as_bytes()),
         None => EXAMPLES.iter().try_for_each(|example| {
             let summary = example.text.lines().next().unwrap_or_default().trim_start_matches("# ");
@@ -191,8 +189,8 @@ fn example(name: Option<&str>) -> Result<Status> {
 
 fn measure(options: &MeasureOptions) -> Result<Status> {
     let inputs = Vec::from_iter(options.trace.as_deref());
-    refuse_overwriting(&inputs, &[options.output.as_deref(), options.save.as_deref()])?;
-    let output = Output::open(options.output.as_deref(), Stream::Stdout, Audience::Usual)?;
+    refuse_overwriting(&inputs, &[options.output.path(), options.save.as_deref()])?;
+    let output = options.output.open(Audience::Usual)?;
     let measurement = options.trace.as_deref().map_or_else(|| observe(options), read_trace)?;
     let system = measurement.system(options.cpu)?;
     output.deliver(|out| write!(out, "{system}"))?;
@@ -203,8 +201,7 @@ fn measure(options: &MeasureOptions) -> Result<Status> {
 }
 
 fn observe(options: &MeasureOptions) -> Result<Measurement> {
-    let open = |path| Output::open(Some(path), Stream::Stdout, Audience::Owner);
-    let mut saved = options.save.as_deref().map(open).transpose()?;
+    let mut saved = Output::optional(options.save.as_deref(), Audience::Owner)?;
     let (mut monitor, mut measurement) = (InterruptMonitor::start(options.duration)?, Measurement::default());
     log::warn!("tracing interrupts for {} s; Ctrl-C ends it sooner", options.duration.as_secs_f64());
     while let Some(batch) = monitor.next_batch()? {
@@ -219,9 +216,10 @@ fn observe(options: &MeasureOptions) -> Result<Measurement> {
 
 fn read_trace(path: &Path) -> Result<Measurement> {
     let mut measurement = Measurement::default();
-    let read = File::open(path).map_err(Into::into);
-    read.and_then(|file| InterruptRecord::read_all(file, |record| measurement.observe(&record))).map_err(
-        |cause| anyhow!("cannot read {path:?}: {cause}; give what `kverdict timing measure --save` wrote"),
-    )?;
+    let file = input::open(path).map_err(|cause| unreadable(path, "trace", &cause))?;
+    InterruptRecord::read_all(file, |record| measurement.observe(&record)).map_err(|cause| match cause {
+        ReadError::Io(cause) => unreadable(path, "trace", &cause),
+        mistake => in_file(path, format!("{mistake}; give what `kverdict timing measure --save` wrote")),
+    })?;
     Ok(measurement)
 }

@@ -12,8 +12,7 @@ use pipeline::{Audience, Error, Observer};
 use report::calls::{CallSet, Counts, Descriptors, Filter, Printer, Stamp, TaskPaths};
 use trace::{CommandStatus, Record, write_json};
 
-use super::{ListingFormat, TextOrJson};
-use crate::output::{Output, Stream};
+use crate::output::{FormatOptions, HELP_WHILE_TRACING, Output, Stream, TextOrJson};
 use crate::status::Status;
 use crate::target::TargetOptions;
 
@@ -21,18 +20,14 @@ use crate::target::TargetOptions;
 const COMM: usize = 15;
 
 #[derive(clap::Args)]
+#[command(mut_arg("output", |output| output.help(HELP_WHILE_TRACING)))]
 pub struct Options {
     /// The command to run and trace
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 
     #[command(flatten)]
-    format: ListingFormat,
-
-    /// Write to FILE. Otherwise to standard error if there is a command, and else to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-
+    result: FormatOptions,
     /// Count the calls and their time, and print only a table
     #[arg(short = 'c', long)]
     summary: bool,
@@ -83,14 +78,14 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Status> {
     let target = options.target.target(&options.command)?;
-    let output = Output::open(options.output.as_deref(), Stream::beside(&target), Audience::Owner)?;
+    let output = Output::open(options.result.output.path(), Stream::beside(&target), Audience::Owner)?;
     let stamp = [Stamp::None, Stamp::Seconds, Stamp::Microseconds].get(usize::from(options.timestamps));
     let mut listing = Listing {
         filter: options.filter(),
         descriptors: options.follows_descriptors().then(Descriptors::default),
         shows_paths: !options.no_paths,
         inherits: options.uid.is_none() && options.comm.is_none(),
-        format: options.format.chosen(),
+        format: options.result.format,
         printer: Printer::new(output.palette(), *stamp.unwrap_or(&Stamp::Epoch), options.durations),
         counts: options.summary.then(Counts::default),
         status: None,
@@ -114,7 +109,7 @@ impl Options {
     }
 
     fn follows_descriptors(&self) -> bool {
-        !self.path.is_empty() || !(self.no_paths || self.summary || self.format.chosen() == TextOrJson::Json)
+        !self.path.is_empty() || !(self.no_paths || self.summary || self.result.format == TextOrJson::Json)
     }
 
     /// The kernel drops what it can; the calls that make descriptors pass if paths are wanted.

@@ -13,7 +13,7 @@ use trace::text::Escaped;
 use vm::{Ending, Finished, Incident};
 
 use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
-use crate::output::{Output, Stream, make_directory};
+use crate::output::{Output, make_directory};
 use crate::status::Status;
 
 /// What a shell reports for a process that SIGKILL ended, as the OOM killer does.
@@ -91,6 +91,6 @@ fn save(incident: &Incident, directory: &Path) -> Result<()> {
     let mut hasher = DefaultHasher::new();
     incident.title.hash(&mut hasher);
     let path = make_directory(&directory.join("crashes"))?.join(format!("{:016x}.txt", hasher.finish()));
-    let output = Output::open(Some(&path), Stream::Stdout, Audience::Usual)?;
+    let output = Output::file(&path, Audience::Usual)?;
     Ok(output.deliver(|out| writeln!(out, "{}", incident.text))?)
 }

@@ -5,16 +5,17 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::{env, path};
 
-use anyhow::{Result, anyhow, bail, ensure};
-use pipeline::{Audience, OutputFile};
-use vm::{Guest, SCRATCH, is_reserved};
+use anyhow::{Result, bail, ensure};
+use pipeline::{Audience, OutputFile, place};
+use vm::{Arrival, Guest, SCRATCH, is_reserved};
 
+use crate::input::{source, unreadable};
 use crate::output::{make_directory, resolve};
 
 /// The most that is read from a pipe for a guest.
@@ -63,8 +64,8 @@ pub fn command(guest: &mut Guest<'_>, words: &[&OsStr]) -> Result<Vec<OsString>>
 
 /// Brings a file that kverdict reads, and returns its path in the guest.
 pub fn input(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
-    let path = if path == "-" { "/dev/stdin".as_ref() } else { path };
-    let failed = |cause| anyhow!("cannot read {path:?}: {cause}; check its path");
+    let path = source(path);
+    let failed = |cause| unreadable(path, "file", &cause);
     let (status, at) = (fs::metadata(path).map_err(failed)?, place_of(path)?);
     if status.is_file() || status.is_dir() {
         guest.copy(path, &at);
@@ -109,6 +110,27 @@ pub fn output_directory(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
     Ok(at)
 }
 
+/// Writes what has come back as kverdict writes on the host: anyone may have left a link or a file there during the run.
+pub fn deliver(path: &Path, arrival: Arrival) -> io::Result<()> {
+    match arrival {
+        Arrival::Directory => place::make_directory(path).map(drop),
+        Arrival::Member(mut content) if !content.is_private => {
+            let mut bytes = Vec::new();
+            content.file.read_to_end(&mut bytes)?;
+            place::replace(path, &bytes)
+        }
+        Arrival::Named(mut content) | Arrival::Member(mut content) => {
+            let audience = if content.is_private { Audience::Owner } else { Audience::Usual };
+            let mut file = OutputFile::open(path, audience).map_err(|error| match error {
+                pipeline::Error::Write { cause, .. } => cause,
+                other => io::Error::other(other),
+            })?;
+            file.begin()?;
+            io::copy(&mut content.file, &mut file).map(drop)
+        }
+    }
+}
+
 /// The absolute path, without links in its directory, or the same under /host if the guest needs it itself.
 fn place_of(path: &Path) -> Result<PathBuf> {
     let real = match (path::absolute(path)?.parent(), path.file_name()) {
@@ -149,4 +171,27 @@ fn is_program(path: &Path) -> bool {
 /// Whether a command that names this means the guest's own.
 fn is_pseudo(path: &Path) -> bool {
     path.is_absolute() && is_reserved(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use vm::Content;
+
+    use super::*;
+
+    #[test]
+    fn what_comes_back_replaces_old_content_and_stays_private() {
+        let directory = tempfile::tempdir().unwrap();
+        let (sent, path) = (directory.path().join("sent"), directory.path().join("file"));
+        fs::write(&sent, "new").unwrap();
+        for arrival in [Arrival::Named, Arrival::Member] {
+            for is_private in [false, true] {
+                fs::write(&path, "old and longer").unwrap();
+                fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
+                deliver(&path, arrival(Content { file: File::open(&sent).unwrap(), is_private })).unwrap();
+                assert_eq!(fs::read(&path).unwrap(), b"new");
+                assert!(!is_private || path.metadata().unwrap().permissions().mode() & 0o777 == 0o600);
+            }
+        }
+    }
 }

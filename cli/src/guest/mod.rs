@@ -15,7 +15,7 @@ use trace::text::Escaped;
 use vm::{Accelerator, Filesystem, Guest, Hardware, Kernel, Series};
 
 pub use self::subcommand::Subcommand;
-use crate::target::{parse_seconds, parse_size};
+use crate::parsers::{parse_seconds, parse_size};
 
 /// Where a guest has this program.
 const KVERDICT: &str = "/usr/local/bin/kverdict";
@@ -83,6 +83,7 @@ impl GuestOptions {
     ) -> Result<(Guest<'a>, Vec<OsString>)> {
         subcommand.refuse_overwriting(&self.include)?;
         let mut guest = Guest::new(kernel);
+        guest.deliver_by(files::deliver);
         guest.hardware(self.hardware()).filesystem(self.fs.unwrap_or_default()).modules(&self.module);
         let usual_timeout = subcommand.planned_duration().map(|planned| planned + USUAL_TIMEOUT);
         guest.time_limit(self.timeout.or(usual_timeout)).silence_limit(self.silence);
@@ -124,7 +125,7 @@ pub fn find_kernel(name: &OsStr) -> Result<Kernel> {
     if let Some(series) = Series::ALL.into_iter().find(|series| name == series.name()) {
         let cache = cache()?.join("kernels");
         if !exists(&cache.join(series.name())) {
-            eprintln!("kverdict: fetching Debian's Linux {} into {}", series.name(), cache.display());
+            log::warn!("fetching Debian's Linux {} into {cache:?}", series.name());
         }
         return Ok(Kernel::debian(series, &cache)?);
     }

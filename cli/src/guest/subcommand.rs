@@ -13,8 +13,8 @@ use vm::{Guest, SCRATCH};
 
 use super::files;
 use crate::Cli;
-use crate::commands::robust::read_catalogue;
-use crate::output::refuse_overwriting;
+use crate::clashes::refuse_overwriting;
+use crate::sandbox::read_catalogue;
 
 /// What a subcommand does with the value of an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,8 +212,9 @@ mod tests {
     fn options_and_commands_survive_with_the_scratch_directory_as_scope() {
         assert_eq!(
             in_guest("check -v --user 7 --format json -o - -- sh -c -x", false),
-            "--verbose check --format=json --output=- --user=7 --scope=/scratch -- sh -c -x"
+            "--verbose check --format=json --user=7 --output=- --scope=/scratch -- sh -c -x"
         );
+        assert_eq!(in_guest("model --json", false), "model --json");
         let traced = in_guest("trace -ttt -Z -e open,close -e !stat sh -e", false);
         assert!(traced.contains("-t -t -t") && traced.ends_with(" -- sh -e"), "{traced}");
     }

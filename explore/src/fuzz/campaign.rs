@@ -4,17 +4,18 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rustc_hash::FxHashSet;
+
 use trace::Case;
 use workload::Program;
 
-use super::corpus::{Corpus, weight};
+use super::corpus::Corpus;
 use super::directory::Directory;
 use super::findings::{Findings, Inquiry};
-use super::signal::{Feature, Observation, Seen, Signal, obligations, priority};
+use super::goals::Goals;
+use super::queue::{Advance, Input, Queue, Triage, Work};
+use super::signal::{Feature, Observation, Seen, Signal, priority};
 use super::{Error, Origins, Settings, Statistics};
-use crate::generate::{Generator, collide};
-use crate::minimise::{Effort, Minimiser};
+use crate::generate::{Generator, collide, has_room_for_tail};
 
 /// How many programs run before any of them is learnt from.
 const BATCH: usize = 256;
@@ -22,10 +23,11 @@ const BATCH: usize = 256;
 /// The same while a finding is being minimised, which takes a batch for each step.
 const BATCH_BESIDE_FINDINGS: usize = 8;
 
-/// How many mutations a new input of weight 1 gets at once.
+/// How many mutations a new input gets at once, if it has come near a goal and if it has not.
+const SMASH_NEAR: usize = 40;
 const SMASH: usize = 5;
 
-/// In collide mode, one new program in this many also runs with concurrent calls.
+/// In collide mode, one program in this many also runs with concurrent calls.
 const COLLIDE_PERIOD: u32 = 4;
 
 /// The choice table is renewed whenever the corpus has grown by this many programs.
@@ -38,7 +40,9 @@ pub(super) struct Task {
 }
 
 enum Purpose {
-    /// It is in the corpus already, or a user's.
+    /// It is a user's.
+    Seed,
+    /// It is in the corpus already.
     Candidate,
     Generated,
     Mutated,
@@ -48,27 +52,16 @@ enum Purpose {
     Finding(Inquiry),
 }
 
-/// The work on a program whose last call showed new features.
-struct Triage {
-    features: Vec<Feature>,
-    stage: TriageStage,
-}
-
-enum TriageStage {
-    Rerun(Program),
-    Minimise(Minimiser),
-}
-
 pub(super) struct Campaign {
     signal: Signal,
     collides: bool,
     generator: Generator,
     directory: Directory,
     rng: Rng,
-    candidates: VecDeque<Program>,
-    triage: VecDeque<Triage>,
-    /// New inputs, with how many mutations each has yet to get. The newest is last.
-    smash: Vec<(Arc<Program>, usize)>,
+    candidates: VecDeque<Task>,
+    /// The work on inputs that have come near a goal, and on the others.
+    near: Queue,
+    far: Queue,
     corpus: Corpus,
     /// How many programs of the corpus the generator has learnt from.
     learnt: usize,
@@ -76,30 +69,30 @@ pub(super) struct Campaign {
     pub findings: Findings,
     turn: u64,
     origins: Origins,
-    guards: usize,
-    uncovered: FxHashSet<u64>,
+    pub goals: Goals,
 }
 
 impl Campaign {
     pub fn new(settings: Settings) -> Self {
-        let uncovered = obligations();
+        let seeds = settings.seeds.into_iter().map(|program| Task { program, purpose: Purpose::Seed });
+        let saved =
+            settings.candidates.into_iter().map(|program| Task { program, purpose: Purpose::Candidate });
         Self {
             signal: settings.signal,
             collides: settings.collide,
             generator: settings.generator,
             directory: settings.directory,
             rng: Rng::with_seed(settings.seed),
-            candidates: settings.candidates.into(),
-            triage: VecDeque::new(),
-            smash: Vec::new(),
+            candidates: seeds.chain(saved).collect(),
+            near: Queue::default(),
+            far: Queue::default(),
             corpus: Corpus::default(),
             learnt: 0,
             seen: Seen::default(),
             findings: Findings::default(),
             turn: 0,
             origins: Origins::default(),
-            guards: uncovered.len(),
-            uncovered,
+            goals: Goals::default(),
         }
     }
 
@@ -112,8 +105,8 @@ impl Campaign {
         let others = if batch.is_empty() { BATCH } else { BATCH_BESIDE_FINDINGS };
         let size = batch.len() + room.min(others as u64) as usize;
         while batch.len() < size {
-            let Some(task) = self.queued()?.or_else(|| self.fresh()) else { continue };
-            let is_new = matches!(task.purpose, Purpose::Generated | Purpose::Mutated | Purpose::Smash);
+            let Some(task) = self.queued().or_else(|| self.fresh()) else { continue };
+            let is_new = !matches!(task.purpose, Purpose::Seed | Purpose::Candidate);
             if self.collides && is_new && batch.len() + 1 < size && self.rng.u32(..COLLIDE_PERIOD) == 0 {
                 let concurrent = collide(&mut self.rng, &task.program).ok();
                 batch.extend(concurrent.map(|program| Task { program, purpose: Purpose::Collide }));
@@ -124,52 +117,56 @@ impl Campaign {
         Ok(batch)
     }
 
-    fn queued(&mut self) -> Result<Option<Task>, Error> {
-        if let Some(program) = self.candidates.pop_front() {
-            return Ok(Some(Task { program, purpose: Purpose::Candidate }));
+    fn queued(&mut self) -> Option<Task> {
+        if let Some(task) = self.candidates.pop_front() {
+            return Some(task);
         }
-        while let Some(mut triage) = self.triage.pop_front() {
-            let next = match &mut triage.stage {
-                TriageStage::Rerun(program) => Some(program.clone()),
-                TriageStage::Minimise(minimiser) => minimiser.candidate(),
-            };
-            if let Some(program) = next {
-                return Ok(Some(Task { program, purpose: Purpose::Triage(triage) }));
-            }
-            if let TriageStage::Minimise(minimiser) = triage.stage {
-                let (program, weight) = (Arc::new(minimiser.finish()), weight(&triage.features));
-                self.directory.save_program(&program)?;
-                self.smash.push((program.clone(), SMASH * weight));
-                self.keep(program, weight);
-            }
+        match self.near.next().or_else(|| self.far.next())? {
+            Work::Smash(input) => self.mutate(&input, Purpose::Smash),
+            Work::Triage(triage) => Some(Task {
+                program: self.with_tail(&triage.program, &triage.features),
+                purpose: Purpose::Triage(triage),
+            }),
         }
-        let Some((program, left)) = self.smash.pop() else { return Ok(None) };
-        self.smash.extend((left > 1).then(|| (program.clone(), left - 1)));
-        Ok(self.mutate(&program, Purpose::Smash))
     }
 
     fn fresh(&mut self) -> Option<Task> {
         // A weak signal keeps few programs, and so needs more new ones.
-        let period = if self.signal == Signal::Model { 100 } else { 2 };
+        let period = match self.signal {
+            Signal::Model => 100,
+            Signal::Errno => 2,
+            Signal::None => 1,
+        };
         self.turn += 1;
         match self.corpus.choose(&mut self.rng).filter(|_| !self.turn.is_multiple_of(period)).cloned() {
-            Some(program) => self.mutate(&program, Purpose::Mutated),
+            Some(input) => self.mutate(&input, Purpose::Mutated),
             None => {
                 Some(Task { program: self.generator.generate(&mut self.rng), purpose: Purpose::Generated })
             }
         }
     }
 
-    fn mutate(&mut self, program: &Program, purpose: Purpose) -> Option<Task> {
+    fn mutate(&mut self, input: &Input, purpose: Purpose) -> Option<Task> {
         let other = self.corpus.choose(&mut self.rng)?;
-        Some(Task { program: self.generator.mutate(&mut self.rng, program, other).ok()?, purpose })
+        let mutated = self.generator.mutate(&mut self.rng, &input.program, &other.program).ok()?;
+        Some(Task { program: self.with_tail(&mutated, &input.features), purpose })
     }
 
-    fn keep(&mut self, program: Arc<Program>, weight: usize) {
-        self.corpus.add(program, weight);
-        if self.corpus.programs.len() >= self.learnt + LEARNING_PERIOD {
-            self.generator.learn(self.corpus.programs[self.learnt..].iter().map(Arc::as_ref));
-            self.learnt = self.corpus.programs.len();
+    /// Much of what a run costs is its set-up, and a call cannot change what those before it did. So even a run for
+    /// triage goes on with new calls, in the state that it has built.
+    fn with_tail(&mut self, program: &Program, features: &[Feature]) -> Program {
+        if !has_room_for_tail(program) {
+            return program.clone();
+        }
+        let aim = self.goals.aim(&mut self.rng, features);
+        self.generator.continue_with(&mut self.rng, program, aim).unwrap_or_else(|_| program.clone())
+    }
+
+    fn keep(&mut self, input: Arc<Input>) {
+        self.corpus.add(input);
+        if self.corpus.inputs.len() >= self.learnt + LEARNING_PERIOD {
+            self.generator.learn(self.corpus.inputs[self.learnt..].iter().map(|input| &input.program));
+            self.learnt = self.corpus.inputs.len();
         }
     }
 
@@ -183,18 +180,21 @@ impl Campaign {
             Purpose::Finding(inquiry) => {
                 self.findings.advance(inquiry, &program, observation.violation.as_ref(), case)
             }
-            Purpose::Triage(triage) => self.advance(triage, program, observation),
-            Purpose::Candidate => {
-                let new: Vec<_> = self.new_features(&program, observation, case).concat();
-                self.keep(Arc::new(program), weight(&new));
+            Purpose::Seed | Purpose::Candidate => {
+                let features = self.new_features(&program, observation, case).concat();
+                let input = Arc::new(Input { program, features });
+                if matches!(purpose, Purpose::Seed) && self.signal != Signal::None {
+                    self.directory.save_program(&input.program)?;
+                    self.near.smash(input.clone(), SMASH_NEAR);
+                }
+                self.keep(input);
+            }
+            Purpose::Triage(triage) => {
+                self.advance(triage, observation, case)?;
+                self.queue_what_is_new(&program, observation, case);
             }
             Purpose::Generated | Purpose::Mutated | Purpose::Smash => {
-                let new = self.new_features(&program, observation, case).into_iter().enumerate();
-                for (last, features) in new.filter(|(_, features)| !features.is_empty()) {
-                    let start = Program::new(program.calls()[..=last].to_vec());
-                    self.triage
-                        .extend(start.map(|start| Triage { features, stage: TriageStage::Rerun(start) }));
-                }
+                self.queue_what_is_new(&program, observation, case)
             }
             // What a race does is not the program's to claim.
             Purpose::Collide => {}
@@ -202,6 +202,20 @@ impl Campaign {
         Ok(())
     }
 
+    fn queue_what_is_new(&mut self, program: &Program, observation: &Observation, case: &Case) {
+        let new = self.new_features(program, observation, case).into_iter().enumerate();
+        for (last, features) in new.filter(|(_, features)| !features.is_empty()) {
+            if let Ok(start) = Program::new(program.calls()[..=last].to_vec()) {
+                self.queue_for(&features).triage(Triage::new(start, features, case));
+            }
+        }
+    }
+
+    fn queue_for(&mut self, features: &[Feature]) -> &mut Queue {
+        if self.goals.is_any_near(features) { &mut self.near } else { &mut self.far }
+    }
+
+    /// Those of each call.
     fn new_features(
         &mut self,
         program: &Program,
@@ -209,30 +223,32 @@ impl Campaign {
         case: &Case,
     ) -> Vec<Vec<Feature>> {
         let calls = program.calls().iter().zip(&case.calls).zip(&observation.features);
-        calls.map(|((call, ran), features)| self.seen.add(features, priority(call, ran.result))).collect()
+        let new = calls.map(|((call, ran), features)| {
+            let new = self.seen.add(features, priority(call, ran.result));
+            if !new.is_empty() {
+                self.goals.note(&call.signature, features);
+            }
+            new
+        });
+        new.collect()
     }
 
-    fn advance(&mut self, mut triage: Triage, program: Program, observation: &Observation) {
-        let is_shown =
-            |feature: &Feature| observation.features.last().is_some_and(|last| last.contains(feature));
-        match &mut triage.stage {
-            TriageStage::Rerun(_) => {
-                triage.features.retain(is_shown);
-                triage.stage = TriageStage::Minimise(Minimiser::new(program, Effort::Calls));
+    fn advance(&mut self, triage: Triage, observation: &Observation, case: &Case) -> Result<(), Error> {
+        match triage.advance(observation, case) {
+            Advance::Flaky => {}
+            Advance::Next(triage) => self.queue_for(&triage.features).triage(triage),
+            Advance::Done(input) => {
+                self.directory.save_program(&input.program)?;
+                let input = Arc::new(input);
+                if self.goals.is_any_near(&input.features) {
+                    self.near.smash(input.clone(), SMASH_NEAR);
+                } else {
+                    self.far.smash(input.clone(), SMASH);
+                }
+                self.keep(input);
             }
-            TriageStage::Minimise(minimiser) if triage.features.iter().all(is_shown) => {
-                minimiser.accept(program)
-            }
-            TriageStage::Minimise(minimiser) => minimiser.reject(),
         }
-        // What is begun is finished first, so that the corpus grows from the start.
-        if !triage.features.is_empty() {
-            self.triage.push_front(triage);
-        }
-    }
-
-    pub fn cover(&mut self, guards: &FxHashSet<u64>) {
-        self.uncovered.retain(|guard| !guards.contains(guard));
+        Ok(())
     }
 
     pub fn runs(&self) -> u64 {
@@ -244,10 +260,10 @@ impl Campaign {
             seconds,
             runs: self.runs(),
             origins: self.origins,
-            corpus: self.corpus.programs.len(),
+            corpus: self.corpus.inputs.len(),
             signal: self.seen.len(),
-            guards_covered: self.guards - self.uncovered.len(),
-            guards: self.guards,
+            guards_covered: self.goals.reached(),
+            guards: self.goals.total(),
             findings: self.findings.all.len(),
         }
     }
@@ -260,7 +276,7 @@ impl Campaign {
 
 fn count_of<'a>(origins: &'a mut Origins, purpose: &Purpose) -> &'a mut u64 {
     match purpose {
-        Purpose::Candidate => &mut origins.candidate,
+        Purpose::Seed | Purpose::Candidate => &mut origins.candidate,
         Purpose::Generated => &mut origins.generated,
         Purpose::Mutated => &mut origins.mutated,
         Purpose::Smash => &mut origins.smash,

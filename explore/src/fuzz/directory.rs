@@ -1,9 +1,6 @@
 //! The corpus directory. Each file appears whole or not at all, so the fuzzer can be killed at any moment.
 
-use std::fs::Permissions;
 use std::hash::BuildHasher;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -63,14 +60,7 @@ impl Directory {
 }
 
 fn replace(path: &Path, text: &str) -> Result<(), Error> {
-    let write = || {
-        let directory = place::resolve(path.parent().unwrap_or(path))?;
-        let mut partial =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(directory)?;
-        partial.write_all(text.as_bytes())?;
-        Ok(partial.persist(path).map(drop)?)
-    };
-    write().map_err(failed(path))
+    place::replace(path, text.as_bytes()).map_err(failed(path))
 }
 
 fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {

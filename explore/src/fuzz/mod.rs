@@ -4,6 +4,8 @@ mod campaign;
 mod corpus;
 mod directory;
 mod findings;
+mod goals;
+mod queue;
 mod signal;
 mod turn;
 
@@ -39,7 +41,9 @@ pub struct Settings {
     pub generator: Generator,
     /// Where it saves.
     pub directory: Directory,
-    /// These run first, and start the corpus.
+    /// The user's programs. They run first, and are saved and smashed whatever they show.
+    pub seeds: Vec<Program>,
+    /// What the directory holds. These run next.
     pub candidates: Vec<Program>,
     /// When it stops.
     pub limits: Limits,
@@ -197,7 +201,7 @@ impl<'a, C: Consumer> Fuzzer<'a, C> {
         drop(turn);
         observer.finish(&ran);
         let mut campaign = lock(&self.campaign);
-        campaign.cover(&observer.guards);
+        campaign.goals.reach(&observer.guards);
         for ((task, mut observation), case) in tasks.into_iter().zip(observer.observations).zip(&ran) {
             observation.violation.take_if(|violation| (self.is_waived)(violation));
             campaign.absorb(task, &observation, case)?;

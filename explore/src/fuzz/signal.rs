@@ -22,13 +22,28 @@ pub enum Signal {
     None,
 }
 
+/// The hash of the name of an event or a guard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Name(u64);
+
+/// A guard of an event, with a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct GuardValue {
+    pub event: Name,
+    pub guard: Name,
+    pub value: bool,
+}
+
 /// One thing that a call did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Feature {
-    /// A guard of an event had a value.
-    Guard(u64),
-    /// Any finer difference.
-    Detail(u64),
+    Guard(GuardValue),
+    /// The same, with the values of its atoms as digits to base 3.
+    Atoms(GuardValue, u32),
+    /// The hash of an event, its false guards and its errno.
+    Outcome(u64),
+    /// The hash of a call's name and its errno.
+    Result(u64),
 }
 
 /// What one run of a program showed.
@@ -45,19 +60,19 @@ pub(super) struct Observer {
     signal: Signal,
     pub observations: Vec<Observation>,
     /// Each guard that was seen with each value, whatever the signal.
-    pub guards: FxHashSet<u64>,
+    pub guards: FxHashSet<GuardValue>,
 }
 
 fn hash(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
-fn guard_value(event: &str, guard: &str, value: bool) -> u64 {
-    hash((event, guard, value))
+pub(super) fn guard_value(event: &str, guard: &str, value: bool) -> GuardValue {
+    GuardValue { event: Name(hash(event)), guard: Name(hash(guard)), value }
 }
 
 /// What there is to cover, as [`model::Coverage`] counts guards: each true and false, but a check on a result only true.
-pub(super) fn obligations() -> FxHashSet<u64> {
+pub(super) fn obligations() -> FxHashSet<GuardValue> {
     let events = model::catalogue();
     let guards = events.iter().flat_map(|event| event.guards.iter().map(|guard| (event.name, guard)));
     let values = guards.flat_map(|(event, guard)| {
@@ -99,8 +114,8 @@ impl Observer {
         {
             for (features, call) in observation.features.iter_mut().zip(&case.calls) {
                 match call.result {
-                    CallResult::Returned(_) => features.push(Feature::Guard(hash((&call.name, 0)))),
-                    CallResult::Failed(errno) => features.push(Feature::Guard(hash((&call.name, errno)))),
+                    CallResult::Returned(_) => features.push(Feature::Result(hash((&call.name, 0)))),
+                    CallResult::Failed(errno) => features.push(Feature::Result(hash((&call.name, errno)))),
                     CallResult::Refused | CallResult::Unfinished | CallResult::NotReached => {}
                 }
             }
@@ -128,13 +143,13 @@ fn add_features(judgement: &Judgement<'_>, features: &mut Vec<Feature>) {
         if check.atoms().len() > 1 {
             let atoms =
                 check.atoms().iter().fold(0_u32, |all, atom| all * 3 + atom.known().map_or(2, u32::from));
-            features.push(Feature::Detail(hash((guard, atoms))));
+            features.push(Feature::Atoms(guard, atoms));
         }
         false_guards.extend((!value).then_some(guard));
     }
     false_guards.dedup();
     let errno = if let Outcome::Failed(errno) = judgement.outcome { Some(errno) } else { None };
-    features.push(Feature::Detail(hash((judgement.event.kind().name(), false_guards, errno))));
+    features.push(Feature::Outcome(hash((judgement.event.kind().name(), false_guards, errno))));
     features.sort_unstable();
     features.dedup();
 }
@@ -173,7 +188,7 @@ mod tests {
 
     #[test]
     fn a_feature_is_new_again_only_at_a_higher_priority() {
-        let (mut seen, feature) = (Seen::default(), [Feature::Detail(1)]);
+        let (mut seen, feature) = (Seen::default(), [Feature::Outcome(1)]);
         assert_eq!([1, 1, 3, 2].map(|priority| seen.add(&feature, priority).len()), [1, 0, 1, 0]);
     }
 

@@ -45,7 +45,7 @@ impl<'a> Builder<'a> {
         self.add(signature);
     }
 
-    fn add(&mut self, signature: &Arc<Signature>) -> Option<Variable> {
+    pub fn add(&mut self, signature: &Arc<Signature>) -> Option<Variable> {
         let mut arguments: Vec<Value> = Vec::new();
         for parameter in &signature.parameters {
             let site = Site { kind: &parameter.kind, parameter: &parameter.name, direction: None };
@@ -123,7 +123,7 @@ impl<'a> Builder<'a> {
                 value ^ 1 << rng.u8(..6)
             }
             Meaning::Constant(value) => *value,
-            Meaning::Flags(flags) => numbers::flags(rng, flags),
+            Meaning::Flags(flags) => numbers::flags(rng, flags, integer.size),
             Meaning::Length(_) if one_in(rng, 20) => numbers::wrong_length(rng),
             Meaning::Length(_) => return Value::Auto,
             Meaning::Offset { count, .. } => rng.u64(..(*count).max(1)),

@@ -11,6 +11,7 @@ mod paths;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use linux_raw_sys::general::{O_CREAT, O_NONBLOCK, O_PATH, O_TRUNC, O_WRONLY, S_IFIFO, S_IFMT};
@@ -21,6 +22,7 @@ use workload::{Descriptions, Program};
 use self::builder::Builder;
 use self::choice::ChoiceTable;
 pub(crate) use self::choice::choose_by_sums;
+pub(crate) use self::mutate::has_room_for_tail;
 use crate::edit::{each_value, each_value_mut, renumber};
 
 /// Mutation makes no program longer than this.
@@ -50,7 +52,7 @@ impl Generator {
         while builder.calls.len() < length {
             builder.extend();
         }
-        finish(builder.calls, self.descriptions)
+        self.finish(builder.calls, |_, _| false)
             .unwrap_or_else(|invalid| unreachable!("values fit their types: {invalid}"))
     }
 
@@ -58,6 +60,22 @@ impl Generator {
     pub fn learn<'a>(&mut self, programs: impl IntoIterator<Item = &'a Program>) {
         programs.into_iter().for_each(|program| self.choices.learn(program));
         self.choices.refresh();
+    }
+
+    /// A program of these calls that waits for no FIFO, but for the calls that `is_fixed` keeps as they are.
+    fn finish(
+        &self,
+        mut calls: Vec<Call>,
+        is_fixed: impl Fn(usize, &Call) -> bool,
+    ) -> Result<Program, Invalid> {
+        if calls.iter().any(makes_fifo) {
+            let (open, numbered) = (self.choices.get("open"), calls.into_iter().enumerate());
+            let finished =
+                |(index, call)| if is_fixed(index, &call) { Some(call) } else { never_waiting(call, open) };
+            calls = numbered.filter_map(finished).collect();
+        }
+        renumber(&mut calls, 0);
+        Program::new(calls)
     }
 }
 
@@ -77,14 +95,6 @@ pub fn collide(rng: &mut Rng, program: &Program) -> Result<Program, Invalid> {
     Program::new(calls)
 }
 
-fn finish(mut calls: Vec<Call>, descriptions: &Descriptions) -> Result<Program, Invalid> {
-    if calls.iter().any(makes_fifo) {
-        calls.iter_mut().for_each(|call| never_wait(call, descriptions));
-    }
-    renumber(&mut calls, 0);
-    Program::new(calls)
-}
-
 fn makes_fifo(call: &Call) -> bool {
     let mut found = false;
     each_value(call, &mut |site, value| {
@@ -94,14 +104,14 @@ fn makes_fifo(call: &Call) -> bool {
     found
 }
 
-/// Opening a FIFO waits for its other end, until the watchdog comes.
-fn never_wait(call: &mut Call, descriptions: &Descriptions) {
-    if let ("creat", Some(open), 2) = (&*call.signature.name, descriptions.call("open"), call.arguments.len())
-    {
-        call.signature = open.clone();
+/// Opening a FIFO waits for its other end, until the watchdog comes. `creat` has no flag against that, so it becomes
+/// `open`, or goes if that is disabled.
+fn never_waiting(mut call: Call, open: Option<&Arc<Signature>>) -> Option<Call> {
+    if call.signature.name == "creat" && call.arguments.len() == 2 {
+        call.signature = open?.clone();
         call.arguments.insert(1, Value::Integer((O_CREAT | O_WRONLY | O_TRUNC).into()));
     }
-    each_value_mut(call, &mut |site, value| {
+    each_value_mut(&mut call, &mut |site, value| {
         if let (Some("open_flags" | "directory_open_flags"), Value::Integer(flags)) =
             (numbers::flags_name(site.kind), value)
             && *flags & u64::from(O_PATH) == 0
@@ -109,6 +119,7 @@ fn never_wait(call: &mut Call, descriptions: &Descriptions) {
             *flags |= u64::from(O_NONBLOCK);
         }
     });
+    Some(call)
 }
 
 fn one_in(rng: &mut Rng, times: u32) -> bool {

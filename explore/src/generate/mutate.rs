@@ -1,13 +1,24 @@
 //! Changes a program at random.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use workload::Program;
-use workload::description::{Buffer, Content, Integer, Meaning, Type};
+use workload::description::{Buffer, Content, Integer, Meaning, Signature, Type};
 use workload::program::{Call, Invalid, Value, Variable};
 
 use super::builder::Builder;
-use super::{Generator, MAX_CALLS, finish, numbers, one_in};
+use super::{Generator, MAX_CALLS, numbers, one_in};
 use crate::edit::{Site, change_value, each_value, renumber};
+
+/// A program is continued by this many calls, but only up to the second length.
+const TAIL: usize = 8;
+const LENGTH_WITH_TAIL: usize = 20;
+
+/// Whether [`Generator::continue_with`] would add to it.
+pub(crate) fn has_room_for_tail(program: &Program) -> bool {
+    program.calls().len() < LENGTH_WITH_TAIL
+}
 
 impl Generator {
     /// A program like this one. `other` is what may be spliced in.
@@ -16,13 +27,7 @@ impl Generator {
     ///
     /// Only if the two together hold more data than a program may.
     pub fn mutate(&self, rng: &mut Rng, program: &Program, other: &Program) -> Result<Program, Invalid> {
-        let mut calls = program.calls().to_vec();
-        // Any call that makes a resource may get a user.
-        let mut next = renumber(&mut calls, 0);
-        for call in calls.iter_mut().filter(|call| call.result.is_none() && call.signature.returns.is_some())
-        {
-            (call.result, next) = (Some(Variable(next)), next + 1);
-        }
+        let (mut calls, _) = with_every_result(program);
         let limit = MAX_CALLS.max(calls.len());
         loop {
             let next = renumber(&mut calls, 0);
@@ -35,9 +40,32 @@ impl Generator {
             };
             calls.truncate(limit);
             if !calls.is_empty() && one_in(rng, 2) && calls != program.calls() {
-                return finish(calls, self.descriptions);
+                return self.finish(calls, |_, call| self.no_mutate.contains(&call.signature.name));
             }
         }
+    }
+
+    /// The program as it is, and then new calls, three in four of them from `aim`.
+    ///
+    /// # Errors
+    ///
+    /// Only if it would hold more data than a program may.
+    pub fn continue_with(
+        &self,
+        rng: &mut Rng,
+        program: &Program,
+        aim: &[Arc<Signature>],
+    ) -> Result<Program, Invalid> {
+        let (calls, next) = with_every_result(program);
+        let (kept, length) = (calls.len(), (calls.len() + TAIL).min(LENGTH_WITH_TAIL));
+        let mut builder = Builder::new(self, rng, calls, next);
+        while builder.calls.len() < length {
+            match builder.rng.choice(aim).and_then(|call| self.choices.get(&call.name)) {
+                Some(call) if !one_in(builder.rng, 4) => drop(builder.add(call)),
+                _ => builder.extend(),
+            }
+        }
+        self.finish(builder.calls, |index, _| index < kept)
     }
 
     /// Mostly at the end, where the state is richest, or just before, which changes what the last call meets.
@@ -77,6 +105,16 @@ impl Generator {
     }
 }
 
+/// Gives a variable to each call that makes a resource, so that it may get a user, and gives the next free one.
+fn with_every_result(program: &Program) -> (Vec<Call>, u32) {
+    let mut calls = program.calls().to_vec();
+    let mut next = renumber(&mut calls, 0);
+    for call in calls.iter_mut().filter(|call| call.result.is_none() && call.signature.returns.is_some()) {
+        (call.result, next) = (Some(Variable(next)), next + 1);
+    }
+    (calls, next)
+}
+
 /// How often a value is chosen for a change.
 fn weight(site: Site<'_>, value: &Value) -> usize {
     match site.kind {
@@ -94,8 +132,8 @@ fn weight(site: Site<'_>, value: &Value) -> usize {
 fn nudge(builder: &mut Builder<'_>, site: Site<'_>, value: &Value) -> Option<Value> {
     match (site.kind, value) {
         _ if builder.rng.bool() => None,
-        (Type::Integer(Integer { meaning: Meaning::Flags(set), .. }), Value::Integer(flags)) => {
-            Some(Value::Integer(numbers::toggle(builder.rng, set, *flags)))
+        (Type::Integer(Integer { meaning: Meaning::Flags(set), size, .. }), Value::Integer(flags)) => {
+            Some(Value::Integer(numbers::toggle(builder.rng, set, *size, *flags)))
         }
         (Type::Integer(Integer { meaning: Meaning::Length(_), .. }), _) => {
             Some(Value::Integer(numbers::wrong_length(builder.rng)))

@@ -39,7 +39,8 @@ pub fn mode(rng: &mut Rng) -> u64 {
     if one_in(rng, 3) { rng.u64(..0o10000) } else { pick(rng, &MODES).into() }
 }
 
-pub fn flags(rng: &mut Rng, flags: &Flags) -> u64 {
+/// A value of `size` bytes.
+pub fn flags(rng: &mut Rng, flags: &Flags, size: usize) -> u64 {
     let usual = match &*flags.name {
         "file_mode" => mode(rng),
         "node_mode" => u64::from(pick(rng, &NODES)) | mode(rng),
@@ -54,20 +55,22 @@ pub fn flags(rng: &mut Rng, flags: &Flags) -> u64 {
         _ if is_mask(flags) => some_of(rng, flags),
         _ => one_of(rng, flags),
     };
-    if one_in(rng, 30) { usual ^ stray_bit(rng) } else { usual }
+    if one_in(rng, 30) { usual ^ stray_bit(rng, size) } else { usual }
 }
 
 /// The same flags, but for one.
-pub fn toggle(rng: &mut Rng, set: &Flags, value: u64) -> u64 {
+pub fn toggle(rng: &mut Rng, set: &Flags, size: usize, value: u64) -> u64 {
     match rng.u8(..12) {
-        0 => value ^ stray_bit(rng),
+        0 => value ^ stray_bit(rng, size),
         _ if is_mask(set) => value ^ one_of(rng, set),
         _ => one_of(rng, set),
     }
 }
 
-fn stray_bit(rng: &mut Rng) -> u64 {
-    1 << rng.u8(..32)
+/// Mostly one of the low 32, since most calls cut their flags to an int.
+fn stray_bit(rng: &mut Rng, size: usize) -> u64 {
+    let bytes = size.min(pick(rng, &[4, 4, 8]));
+    1 << rng.usize(..8 * bytes)
 }
 
 fn one_of(rng: &mut Rng, flags: &Flags) -> u64 {

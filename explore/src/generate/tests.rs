@@ -36,8 +36,27 @@ fn every_mutation_is_valid_and_survives_print_and_parse() {
 }
 
 #[test]
+fn a_continued_program_is_valid_and_starts_as_it_did() {
+    let (generator, rng) = (generator(), &mut Rng::with_seed(0));
+    let aim = [Descriptions::builtin().call("mknod").unwrap().clone()];
+    let without_unused = |calls: &[Call]| {
+        let mut calls = calls.to_vec();
+        crate::edit::drop_unused_variables(&mut calls);
+        calls
+    };
+    for program in programs(&generator, 0..50) {
+        let continued = generator.continue_with(rng, &program, &aim).unwrap();
+        assert_eq!(parse(&continued.to_string()), continued);
+        assert_eq!(
+            without_unused(&continued.calls()[..program.calls().len()]),
+            without_unused(program.calls())
+        );
+    }
+}
+
+#[test]
 fn every_enabled_call_is_generated_and_no_other() {
-    let is_enabled = |call: &Signature| !call.name.starts_with("mount");
+    let is_enabled = |call: &Signature| !call.name.starts_with("mount") && call.name != "open";
     let programs = programs(&Generator::new(is_enabled, BTreeSet::new()).unwrap(), 0..300);
     let made: BTreeSet<_> =
         programs.iter().flat_map(Program::calls).map(|call| &call.signature.name).collect();

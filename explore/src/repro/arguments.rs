@@ -32,7 +32,10 @@ pub(super) fn convert(
             (Kind::DirFd, &Arg::Int(fd)) if fd == i64::from(AT_FDCWD) || is_unused => {
                 Value::Integer(AT_FDCWD as u64)
             }
-            (Kind::Fd | Kind::DirFd, &Arg::Int(fd)) if parameter.name != "newfd" => descriptor(fd as i32)?,
+            // A negative number is no descriptor, but a kernel may give it a meaning.
+            (Kind::Fd | Kind::DirFd, &Arg::Int(fd)) if parameter.name != "newfd" && fd as i32 >= 0 => {
+                descriptor(fd as i32)?
+            }
             (_, Arg::Int(_)) if is_size => Value::Auto,
             (_, &Arg::Int(number)) => Value::Integer(number as u64),
             (_, Arg::Null | Arg::Strings(_)) | (Kind::Pointer | Kind::Envp, _) => Value::Integer(0),

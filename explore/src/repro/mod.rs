@@ -124,7 +124,7 @@ pub fn reproduce(trace: &Path, violation: &Violation, runner: &mut Runner) -> Re
     }
     Ok(match shown {
         Some(reproducer) => Reproduction::Confirmed(Box::new(reproducer)),
-        None => Reproduction::Unconfirmed(plainest.unwrap_or_default()),
+        None => Reproduction::Unconfirmed(plainest.ok_or(Error::TooLong)?),
     })
 }
 

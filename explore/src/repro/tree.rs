@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use linux_raw_sys::general as linux;
 use mediator::Step;
-use model::{Acl, AclTag, Entry, File, Inode, Kind, MountState, Name, Place, XattrSpace};
+use model::{Acl, Entry, File, Inode, Kind, MountState, Name, Place, XattrSpace};
 use rustc_hash::FxHashMap;
 use workload::program::{Value, Variable};
 
 use super::script::{Script, number, text};
+use crate::acl;
 
 /// Any device stands for /dev/null, which the sandbox allows.
 const NULL_DEVICE: u32 = 0x103;
@@ -210,11 +211,13 @@ impl Tree {
                 [text(path), text(name), Value::bytes(value).behind_pointer(), Value::Auto, number(0_u8)],
             );
         };
-        if let Ok(Some(acl)) = &attributes.acl {
-            set(&mut self.files, b"system.posix_acl_access", encode(acl));
+        let encode =
+            |list: &Acl| acl::encode(list.entries().map(|(tag, access)| (tag, access.bits() as u16)));
+        if let Ok(Some(list)) = &attributes.acl {
+            set(&mut self.files, acl::ACCESS.as_bytes(), encode(list));
         }
-        if let Ok(Some(acl)) = &attributes.default_acl {
-            set(&mut self.flags, b"system.posix_acl_default", encode(acl));
+        if let Ok(Some(list)) = &attributes.default_acl {
+            set(&mut self.flags, acl::DEFAULT.as_bytes(), encode(list));
         }
         for xattr in attributes.xattrs.iter().flatten() {
             if matches!(xattr.space, XattrSpace::User | XattrSpace::Trusted | XattrSpace::Security) {
@@ -268,22 +271,4 @@ impl Tree {
 
 fn join(directory: &[u8], name: &[u8]) -> Vec<u8> {
     [directory.strip_suffix(b"/").unwrap_or(directory), b"/", name].concat()
-}
-
-/// As `struct posix_acl_xattr_header` and its entries.
-fn encode(acl: &Acl) -> Vec<u8> {
-    let mut bytes = 2_u32.to_le_bytes().to_vec();
-    for (tag, access) in acl.entries() {
-        let (tag, id): (u16, u32) = match tag {
-            AclTag::Owner => (0x01, u32::MAX),
-            AclTag::User(user) => (0x02, user.0),
-            AclTag::OwningGroup => (0x04, u32::MAX),
-            AclTag::Group(group) => (0x08, group.0),
-            AclTag::Mask => (0x10, u32::MAX),
-            AclTag::Other => (0x20, u32::MAX),
-        };
-        bytes.extend([tag.to_le_bytes(), (access.bits() as u16).to_le_bytes()].as_flattened());
-        bytes.extend(id.to_le_bytes());
-    }
-    bytes
 }

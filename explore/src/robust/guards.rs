@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 
 use itertools::Itertools;
+use workload::c_string;
 use workload::description::Type;
 use workload::program::Value;
 use workload::sandbox::{Library, Refusal};
@@ -87,7 +88,7 @@ impl Guards {
             let library =
                 libraries.iter().find(|library| library.functions.iter().any(|(one, _)| one == name));
             let file = library.and_then(|library| library.path.file_name()).unwrap_or_default();
-            let _ = writeln!(source, "KV_WRAPPER({name}, {refusal}, {})", literal(file.as_bytes()));
+            let _ = writeln!(source, "KV_WRAPPER({name}, {refusal}, {})", c_string(file.as_bytes()));
         }
         left_out.iter().for_each(|cause| _ = writeln!(source, "\n/* No guard for {cause}. */"));
         Self { source, left_out }
@@ -166,19 +167,10 @@ fn recognise(choice: &Choice, kind: &Type) -> Option<String> {
             Some(format!("((unsigned long)x & {:#x}) == {:#x}", mask(kind), number & mask(kind)))
         }
         (_, Value::Pointer { .. }, [Value::Bytes { data, .. }]) if !data.is_empty() => {
-            Some(format!("kv_equals(x, {}, {})", literal(data), data.len()))
+            Some(format!("kv_equals(x, {}, {})", c_string(data), data.len()))
         }
         _ => None,
     }
-}
-
-/// A C string.
-fn literal(bytes: &[u8]) -> String {
-    let spell = |&byte: &u8| {
-        let is_plain = byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        if is_plain { char::from(byte).into() } else { format!("\\{byte:03o}") }
-    };
-    format!("\"{}\"", bytes.iter().map(spell).join(""))
 }
 
 /// By the first value that is not the valid one.

@@ -5,6 +5,7 @@ mod causes;
 mod guards;
 mod natural;
 mod plan;
+mod reader;
 mod span;
 mod study;
 mod subject;

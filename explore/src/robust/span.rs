@@ -1,12 +1,10 @@
 //! A buffer with its length, which a guard tests together.
 
 use workload::description::{Direction, Meaning, Type, Unit};
-use workload::executable::{DATA_LENGTH, DATA_START, READ_ONLY_PAGE};
+use workload::executable::{DATA_LENGTH, DATA_START, PAGE, READ_ONLY_PAGE};
 use workload::program::Value;
 
 use super::Subject;
-
-const PAGE: u64 = 0x1000;
 
 /// Two parameters, by index: a pointer to bytes, and their number.
 pub(super) struct Span {

@@ -1,13 +1,13 @@
 //! Running one combination, and what came of it.
 
-use mediator::{Blame, Checker, ModelTraceConsumer, Violation};
-use model::Verdict;
+use mediator::{Blame, Violation};
 use trace::text::SignalName;
 use trace::{CallResult, Ending, Syscall};
 use workload::Program;
 use workload::executable::Callee;
 
 use super::{Combination, Stop, Subject};
+use crate::reproducer::violation_of;
 use crate::{Case, Runner};
 
 /// So many programs are in memory at a time.
@@ -108,11 +108,7 @@ fn run_programs(runner: &mut Runner, programs: &[(String, &Program)]) -> Result<
     let ran = runner.run_watching(&cases, &mut (), |at, step| {
         let is_last = at.call == Some(cases[at.case].executable.calls.len() - 1);
         judged[at.case] |= is_last && step.counts_for_coverage();
-        if step.judgement().is_some_and(|judgement| judgement.verdict == Verdict::Violation) {
-            let mut checker = Checker::default();
-            checker.consume(step);
-            violations[at.case] = violations[at.case].take().or(checker.violations().first().map(words));
-        }
+        violations[at.case] = violations[at.case].take().or_else(|| violation_of(step).as_ref().map(words));
     })?;
     if ran.len() < cases.len() {
         return Err(Stop::Interrupted);

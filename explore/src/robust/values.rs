@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::Spanned;
+use trace::text::Escaped;
 use workload::TextError;
 use workload::sandbox::Refusal;
 
@@ -141,7 +142,8 @@ impl ValuesFile {
 fn error_in(path: &Path, text: &str, span: Range<usize>, message: String) -> TextError {
     let before = text.get(..span.start).unwrap_or_default();
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-    let (file, line) = (Some(printable(&path.display().to_string())), before.split('\n').count());
+    let (file, line) =
+        (Some(Escaped(path.as_os_str().as_encoded_bytes()).to_string()), before.split('\n').count());
     TextError { file, line, column, message: printable(&message) }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use trace::text::SyscallName;
 use trace::{CallResult, CaseCall, Ending, Operation, Record, Return, Seq, Syscall};
-use workload::executable::{Callee, Pseudo};
+use workload::executable::Callee;
 use workload::sandbox::{Attempt, Execution, Exit, Progress};
 
 use super::Case;
@@ -94,10 +94,7 @@ fn take<'a>(
 fn name_of(callee: &Callee) -> String {
     match callee {
         Callee::Syscall(number) => SyscallName(Syscall(*number)).text().into(),
-        Callee::Pseudo(Pseudo::Program) => "syz_program".into(),
-        Callee::Pseudo(Pseudo::Script) => "syz_script".into(),
-        Callee::Pseudo(Pseudo::Sleeper) => "syz_sleeper".into(),
-        Callee::Pseudo(Pseudo::Proc) => "syz_proc".into(),
+        Callee::Pseudo(pseudo) => pseudo.name().into(),
         Callee::Function(name) => name.clone(),
     }
 }

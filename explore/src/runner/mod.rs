@@ -93,6 +93,11 @@ impl Runner {
     /// Starts the sandbox and loads the probes.
     pub fn start(options: RunnerOptions) -> Result<Self, RunError> {
         let RunnerOptions { directory, patience, store, invariants, mut libraries, preload } = options;
+        let resolve = |path: PathBuf| {
+            pipeline::place::resolve_directory(&path)
+                .map_err(|cause| sandbox::Error::Directory { path, cause })
+        };
+        let directory = directory.map(resolve).transpose()?;
         // The dynamic linker only warns of a library that it cannot preload.
         libraries.extend(preload.clone().map(|path| Library {
             path,
@@ -104,11 +109,6 @@ impl Runner {
         let mut runner = Self { sandbox, batches, patience, is_interrupted: false, left_files: None };
         runner.sandbox.set_up(directory.as_deref(), &libraries)?;
         Ok(runner)
-    }
-
-    /// Changes how long a call may take.
-    pub fn set_patience(&mut self, patience: Duration) {
-        self.patience = patience;
     }
 
     /// Runs cases in order, and gives what came of each, or of fewer if it [is interrupted](Self::is_interrupted).

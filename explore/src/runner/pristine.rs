@@ -59,12 +59,17 @@ impl Pristine {
         if is_second_look && question.place.in_scope {
             return Some(Answer::Unsure);
         }
-        let (.., path) = self.0.iter().find(|(inode, times, _)| {
-            question.subject == Subject::Interpreter
-                && question.place.expected == Expected::Inode(*inode)
-                && times.contains(&question.entered.0)
-        })?;
-        Some(Answer::Interpreter { script: path.is_some(), path: path.clone() })
+        if question.subject != Subject::Interpreter {
+            return None;
+        }
+        let pristine = self.0.iter().find(|(inode, times, _)| {
+            question.place.expected == Expected::Inode(*inode) && times.contains(&question.entered.0)
+        });
+        match pristine {
+            Some((.., path)) => Some(Answer::Interpreter { script: path.is_some(), path: path.clone() }),
+            // A look at a file this new is trusted only if the case happened to stall, so runs would not repeat.
+            None => question.place.in_scope.then_some(Answer::Unsure),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use linux_raw_sys::general::_LINUX_CAPABILITY_VERSION_3;
 use model::Capabilities;
 
 use super::script::{Script, call, words};
@@ -86,11 +87,8 @@ impl fmt::Display for Identity {
     }
 }
 
-/// `_LINUX_CAPABILITY_VERSION_3`.
-pub const CAPABILITY_VERSION: u32 = 0x2008_0522;
-
 /// Sets the effective, permitted and inheritable sets.
 pub fn set_capabilities(script: &mut Script, sets: [Capabilities; 3]) {
     let halves = [0, 32].map(|shift| sets.map(|set| (set.bits() >> shift) as u32));
-    call!(script, "capset({}, {})", words(&[CAPABILITY_VERSION, 0]), words(halves.as_flattened()));
+    call!(script, "capset({}, {})", words(&[_LINUX_CAPABILITY_VERSION_3, 0]), words(halves.as_flattened()));
 }

@@ -81,6 +81,7 @@ impl Selection {
         Cases { wants, written: Vec::new() }.add_all();
         idle.first().copied()
     }
+
     /// The cases, in an order that never varies.
     pub fn cases(&self) -> Vec<Written> {
         let quick: HashSet<_> = QUICK.lines().collect();

@@ -138,6 +138,12 @@ impl Script {
         self.link(path, &format!("{}.target", path.rsplit('/').next().unwrap_or(path)));
     }
 
+    /// Makes `dir`, in which anyone may do anything, and the usual target `dir/x`.
+    pub fn stage(&mut self, kind: Kind, mode: u32) {
+        self.directory("dir", 0o777);
+        self.make("dir/x", kind, mode);
+    }
+
     pub fn directory(&mut self, path: &str, mode: u32) {
         self.make(path, Kind::Directory, mode);
     }

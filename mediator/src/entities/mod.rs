@@ -5,9 +5,10 @@ mod paths;
 pub(crate) mod values;
 
 use model::{Cell, File, Machine, Mount, Name, Proc};
-pub(crate) use names::Names;
+pub(crate) use names::{Names, components};
+pub(crate) use paths::upwards;
 use rustc_hash::FxHashMap;
-use trace::{InodeId, MountId, Pid, Tid};
+use trace::{InodeId, MountId, Pid, Tid, Witness};
 
 /// A file's identity on the real system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,13 @@ impl Identity {
 impl From<InodeId> for Identity {
     fn from(inode: InodeId) -> Self {
         Self { inode, generation: 0 }
+    }
+}
+
+impl From<Witness> for Identity {
+    #[inline]
+    fn from(witness: Witness) -> Self {
+        Self { inode: witness.inode, generation: witness.generation }
     }
 }
 

@@ -39,6 +39,11 @@ fn number(text: &[u8]) -> Option<u32> {
     plain.then(|| text.iter().try_fold(0, |sum, &byte| Some(sum * 10 + char::from(byte).to_digit(10)?)))?
 }
 
+#[inline]
+pub(crate) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/').filter(|component| !component.is_empty())
+}
+
 impl Names {
     #[inline]
     pub(crate) fn name(&mut self, text: &[u8]) -> Name {
@@ -66,7 +71,7 @@ impl Names {
     #[inline]
     pub(crate) fn path(&mut self, text: &[u8]) -> Path {
         let mut path = Path { absolute: text.starts_with(b"/"), ..Path::default() };
-        for component in text.split(|&byte| byte == b'/').filter(|component| !component.is_empty()) {
+        for component in components(text) {
             path.names.push(self.name(component));
         }
         path.trailing_slash = text.ends_with(b"/") && !path.names.is_empty();

@@ -16,6 +16,11 @@ fn named(machine: &Machine, file: File) -> Option<(File, Name)> {
     })
 }
 
+/// A file and the directories above it. The bound ends a cycle that outside changes have left.
+pub(crate) fn upwards(machine: &Machine, file: File) -> impl Iterator<Item = File> {
+    std::iter::successors(Some(file), |&file| machine.inode(file).parent()).take(2 * DEEPEST)
+}
+
 /// A mount that shows a file, among those of one namespace or of all.
 fn mount_showing(machine: &Machine, namespace: Option<Namespace>, mut file: File) -> Option<Mount> {
     let mut best = None;

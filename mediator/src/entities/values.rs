@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use model::{
     Access, Acl, AclTag, Attributes, Capabilities, Contents, Credentials, Group, Ids, InodeFlags, Known,
-    Mode, MountFlags, Origin, Reason, SecureBits, Settings, Superblock, Truth, User, XattrSpace,
+    Mode, MountFlags, Origin, Reason, SecureBits, Settings, Superblock, Truth, User,
 };
 use trace::{AclEntry, Dialect, FileFacts, Initial, Locality, MountOptions};
 
@@ -62,8 +62,7 @@ pub(crate) fn attributes(facts: &FileFacts, names: &mut Names, origin: Origin) -
     let mut flags = InodeFlags::empty();
     flags.set(InodeFlags::IMMUTABLE, facts.immutable);
     flags.set(InodeFlags::APPEND_ONLY, facts.append_only);
-    let is_other =
-        |xattr: &model::Xattr| !matches!(xattr.space, XattrSpace::AccessAcl | XattrSpace::DefaultAcl);
+    let is_other = |xattr: &model::Xattr| !xattr.space.is_acl();
     Attributes {
         mode: Ok(Mode::new(facts.attributes.mode)),
         owner: Ok(User(facts.attributes.uid)),
@@ -110,6 +109,7 @@ impl Dialects {
             socket_user_xattrs: self.speaks(Dialect::SocketUserXattrs),
             clone_checks_signal: self.speaks(Dialect::CloneChecksSignal),
             acl_of_no_bytes: self.speaks(Dialect::AclOfNoBytes),
+            open_regular: self.speaks(Dialect::OpenRegular),
         }
     }
 

@@ -9,7 +9,7 @@ use super::reach::{Changes, Reach, descriptor_bit};
 use super::settle::Terms;
 use crate::emitter::Stance;
 use crate::translator::outcome_of;
-use crate::{ModelTraceConsumer, Occasion, TraceTranslator};
+use crate::{ModelTraceConsumer, Occasion, Overlap, TraceTranslator};
 
 impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     /// Finds what explains a contradiction, and applies the operation with or without an explanation.
@@ -193,7 +193,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
 
     /// Whether the call was denied, and a security module confines its task. None can excuse a grant.
     fn is_confined(&mut self, operation: &Operation) -> bool {
-        let on = self.translator.occasion(operation, Reach::default().overlap());
+        let on = self.translator.occasion(operation, Overlap::default());
         let own_rules = self.translator.machine().task(on.proc).confined;
         match on.outcome {
             // Landlock refuses to move a file to where it would have more rights.
@@ -250,16 +250,12 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
             ) => reason,
             _ => return,
         };
-        // A filesystem that lacks a flag of `renameat2` refuses it before doing anything.
-        let lacks_flag = reason == Reason::FilesystemFeature
-            && operation.call.syscall == trace::Syscall::RENAMEAT2
-            && outcome_of(operation) == Outcome::Failed(model::Errno::EINVAL);
-        if outcome_of(operation) == Outcome::Succeeded || lacks_flag {
+        if outcome_of(operation) == Outcome::Succeeded {
             return;
         }
         let (_, footprint) = self.on_trial(|this| {
             this.watched(|this| {
-                let on = this.translator.occasion(operation, Reach::default().overlap());
+                let on = this.translator.occasion(operation, Overlap::default());
                 this.translator.translate(&Occasion { outcome: Outcome::Succeeded, ..on })
             })
         });

@@ -162,7 +162,13 @@ impl Doubts {
             let raced = rivals.touches(cell, entities).then_some(Reason::Race);
             if let Some(reason) = mistaken.or(raced) {
                 let absent = matches!(cell, Cell::Entry(directory, name) if machine.entry(directory, name) == Entry::Absent);
-                self.set(cell, Some(Doubt { reason, existence: raced.or(astray).is_some() || absent }));
+                // A name that was listed gets a file for the walk's sake, which is no sign that it exists.
+                let guessed = matches!(cell, Cell::Entry(..))
+                    && self.cells.get(&cell).is_some_and(|doubt| doubt.existence);
+                self.set(
+                    cell,
+                    Some(Doubt { reason, existence: raced.or(astray).is_some() || absent || guessed }),
+                );
             }
         }
         for &cell in &footprint.writes {

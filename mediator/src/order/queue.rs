@@ -16,6 +16,11 @@ fn began_untraced(entered: Time, exited: Time) -> bool {
     entered == Time(0) && exited != Time(0)
 }
 
+/// The changes that a task of one process makes without a task of another seeing them.
+fn unseen_between(one: Pid, other: Pid, shared_across_processes: bool) -> Changes {
+    if one == other || shared_across_processes { Changes::empty() } else { Changes::PRIVATE }
+}
+
 /// Something that takes effect at one instant between its start and its end.
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "nearly every item is an operation")]
@@ -60,8 +65,7 @@ impl Item {
     }
 
     fn meet(&mut self, pid: Pid, reach: Reach, shared_across_processes: bool) {
-        let mut unseen =
-            if pid == self.pid || shared_across_processes { Changes::empty() } else { Changes::PRIVATE };
+        let mut unseen = unseen_between(pid, self.pid, shared_across_processes);
         // Only getting to run a file or to write it depends on its other users.
         let minds_users = matches!(&self.happening, Happening::Operation(operation) if match operation.call.syscall {
             Syscall::EXECVE | Syscall::EXECVEAT | Syscall::TRUNCATE => true,
@@ -253,9 +257,7 @@ impl Queue {
             let overlapped = flight.start.saturating_sub(self.first) as usize;
             for item in self.items.iter_mut().take(count).skip(overlapped) {
                 item.meet(flight.pid, flight.reach, shared);
-                let unseen =
-                    if item.pid == flight.pid || shared { Changes::empty() } else { Changes::PRIVATE };
-                flight.missed.add(item.reach.without(unseen));
+                flight.missed.add(item.reach.without(unseen_between(item.pid, flight.pid, shared)));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use linux_raw_sys::general as linux;
-use model::{Cell, Fd, Outcome};
+use model::{Cell, Errno, Fd, Outcome};
 use trace::{Arg, Call, Effect, Operation, Output, Stale, Syscall};
 
 use crate::translator::{Args, outcome_of};
@@ -108,7 +108,11 @@ impl Reach {
     pub(crate) fn of_operation(operation: &Operation) -> Self {
         let reach = Self::of(&operation.call, Some(operation));
         match outcome_of(operation) {
-            // A failed open had reserved a number, and a failed close frees its own.
+            // A failed close frees its number, if that was open.
+            Outcome::Failed(errno) if operation.call.syscall == Syscall::CLOSE && errno != Errno::EBADF => {
+                reach
+            }
+            // A failed open had reserved a number.
             Outcome::Failed(errno) if !errno.is_resource_error() => {
                 Self::of_kind(reach.changes & Changes::DESCRIPTORS)
             }
@@ -157,7 +161,7 @@ impl Reach {
             (Effect::Invalidates(Stale::Task), _) => Self::ALL,
             (_, S::OPEN) => open(Some(a.int(1))),
             (_, S::OPENAT) => open(Some(a.int(2))),
-            (_, S::OPENAT2) => open(a.numbers(2).and_then(<[i64]>::first).copied()),
+            (_, S::OPENAT2) => open(a.first(2)),
             (_, S::CREAT) => open(None),
             (_, S::CLOSE) => descriptors(descriptor_bit(a.fd(0)), Changes::USERS),
             (_, S::DUP2 | S::DUP3) => descriptors(descriptor_bit(a.fd(1)), Changes::USERS),
@@ -172,7 +176,7 @@ impl Reach {
             (_, S::CLOSE_RANGE) => descriptors(u64::MAX << a.fd(0).0.clamp(0, 63), Changes::USERS),
             (_, S::EXECVE | S::EXECVEAT | S::EXIT | S::EXIT_GROUP) => Self::of_kind(Changes::USERS),
             (_, S::CLONE | S::CLONE3) => {
-                let flags = a.numbers(0).and_then(<[i64]>::first).copied().unwrap_or(a.int(0));
+                let flags = a.first(0).unwrap_or(a.int(0));
                 if flags as u32 & linux::CLONE_PIDFD == 0 {
                     Self::default()
                 } else {

@@ -201,8 +201,13 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
     }
 
     fn place_harmless(&mut self, search: &mut Search<'_>, head: usize) {
-        for index in search.overlaps.of(head).iter().map(|&index| index as usize).chain([head]) {
-            let item = &search.queue.items[index];
+        let (queue, all) =
+            (search.queue, search.overlaps.of(head).iter().map(|&index| index as usize).chain([head]));
+        // A call may have found a descriptor free before another took it.
+        let changing =
+            |wanted| all.clone().filter(move |&index| (queue.items[index].reach.descriptors != 0) == wanted);
+        for index in changing(false).chain(changing(true)) {
+            let item = &queue.items[index];
             if !search.placed[index] && item.is_harmless_early() {
                 let mark = self.translator.mark();
                 match self.attempt(item) {

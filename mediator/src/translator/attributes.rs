@@ -1,16 +1,12 @@
-//! The calls that read and change a file's attributes.
+//! The calls that change a file's attributes.
 
 use linux_raw_sys::general::{UTIME_NOW, UTIME_OMIT};
-use model::events::{
-    Arguments, Batch, Buffer, CheckAccess, Chmod, Chown, Ftruncate, Object, ReadDirectory, Readlink, Setup,
-    Stat, Times, Truncate, Utimes,
-};
-use model::{Access, AtFlags, Errno, Event, Fd, Group, Kind, Mode, Name, Reason, Start, Truth, User};
-use trace::{Arg, Dialect, Environment, Output};
+use model::events::{Arguments, Chmod, Chown, Ftruncate, Object, Times, Truncate, Utimes};
+use model::{AtFlags, Fd, Group, Mode, Reason, Truth, User};
+use trace::{Arg, Environment};
 
-use super::files::{Found, PathAt, Target};
+use super::files::{PathAt, Target};
 use super::{Occasion, TraceTranslator};
-use crate::order::Reach;
 use crate::{Judged, ModelTraceConsumer};
 
 /// What two times ask for, given how many fractions make a second. Only nanoseconds have special values.
@@ -31,33 +27,7 @@ pub(super) fn times(argument: &Arg, second: i64) -> Times {
     }
 }
 
-static EMPTY_PATH: Arg = Arg::Bytes(trace::Bytes::new());
-
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// Judges a call on a file that must exist.
-    #[inline]
-    pub(super) fn judge_on(&mut self, on: &Occasion<'_>, found: &Found, event: impl Into<Event>) -> Judged {
-        let verdict = self.judge(on, event)?;
-        self.learn_existence(on, &found.at, None);
-        Ok(verdict)
-    }
-
-    /// The same for one that changes the file.
-    pub(super) fn judge_change(
-        &mut self,
-        on: &Occasion<'_>,
-        found: &Found,
-        event: impl Into<Event>,
-    ) -> Judged {
-        let verdict = self.judge_on(on, found, event)?;
-        self.note_change(on, found.place.file);
-        // `..` and links lead out of a filesystem that the model cannot follow a path through.
-        if on.succeeded() && matches!(found.object, Object::Path(place) if place.file.known().is_err()) {
-            self.go_blind(Reach::of_operation(on.operation));
-        }
-        Ok(verdict)
-    }
-
     /// Sets a file's mode.
     pub fn chmod(&mut self, on: &Occasion<'_>, target: Target<'_>, mode: Mode, call_exists: Truth) -> Judged {
         let found = self.find(on, target);
@@ -106,129 +76,5 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
         let found = self.find(on, target);
         self.judge_on(on, &found, Utimes { proc: on.proc, object: found.object, times, flags })
-    }
-
-    /// Reads a file's attributes. `mask` is that of `statx`.
-    pub fn stat(
-        &mut self,
-        on: &Occasion<'_>,
-        mut target: Target<'_>,
-        mask: Option<u32>,
-        buffer: Buffer,
-    ) -> Judged {
-        let (flags, mut by_descriptor) = (target.flags(), false);
-        if let Target::Path(at, _) = &mut target
-            && flags.contains(AtFlags::EMPTY_PATH)
-        {
-            let from_cwd = at.start == Start::Cwd;
-            if *at.path == Arg::Null {
-                // At first only a short cut to `fstat` took it (`vfs_empty_path`).
-                let ignored = if mask.is_some() {
-                    AtFlags::NO_AUTOMOUNT | AtFlags::STATX_FORCE_SYNC | AtFlags::STATX_DONT_SYNC
-                } else {
-                    AtFlags::empty()
-                };
-                let is_like_fstat = matches!(at.start, Start::Descriptor(fd) if fd.0 >= 0)
-                    && flags - ignored == AtFlags::EMPTY_PATH;
-                let taken = self.dialects.speaks(if is_like_fstat {
-                    Dialect::StatNullPath
-                } else {
-                    Dialect::StatNullPathCwd
-                });
-                if taken.known().is_err() {
-                    self.emitter.guards.excuse(Errno::EFAULT, Reason::UnknownState);
-                }
-                if !taken.is_false() {
-                    at.path = &EMPTY_PATH;
-                }
-            }
-            by_descriptor = !from_cwd && *at.path == EMPTY_PATH;
-        }
-        let (found, report) = (self.find(on, target), self.stat_result(on));
-        let seen = self.seen(found.place.file, report.as_ref(), on.overlap);
-        let verdict = self.judge_on(
-            on,
-            &found,
-            Stat { proc: on.proc, object: found.object, flags, mask, by_descriptor, buffer, seen },
-        )?;
-        self.learn_identity(on, &found.at, found.place.file, report.as_ref());
-        Ok(verdict)
-    }
-
-    /// Asks whether the caller could use a file.
-    pub fn access(&mut self, on: &Occasion<'_>, path: PathAt<'_>, mode: u32, flags: AtFlags) -> Judged {
-        let found = self.find_as(on, Target::Path(path, flags), CheckAccess::identity(flags));
-        let want = Access::from_bits_retain(mode);
-        self.judge_on(on, &found, CheckAccess { proc: on.proc, place: found.place, want, flags })
-    }
-
-    /// Reads a symbolic link.
-    pub fn readlink(&mut self, on: &Occasion<'_>, path: PathAt<'_>, buffer: Buffer, size: i32) -> Judged {
-        let walk = model::Walk { empty_allowed: true, ..self.plan(on, path, model::Goal::Link) };
-        let at = self.walk(on, &walk);
-        let found =
-            super::files::Found { object: model::events::Object::Path(at.place()), place: at.place(), at };
-        let returned = if let Output::Bytes(text) = &on.operation.output {
-            Some(text).filter(|_| on.succeeded())
-        } else {
-            None
-        };
-        let known = self
-            .machine()
-            .inode(found.place.file)
-            .link
-            .as_ref()
-            .ok()
-            .map(|link| self.entities.text(link.text));
-        let same_text = known.zip(on.value()).map(|(text, length)| {
-            let expected = &text[..text.len().min(size.max(0) as usize)];
-            length == expected.len() as i64 && returned.is_none_or(|returned| returned == expected)
-        });
-        let empty_path = *path.path == EMPTY_PATH;
-        let verdict = self.judge_on(
-            on,
-            &found,
-            Readlink {
-                proc: on.proc,
-                place: found.place,
-                magic: at.magic,
-                empty_path,
-                size,
-                buffer,
-                same_text,
-            },
-        )?;
-        if let Some(text) = returned.filter(|text| same_text != Some(true) && text.len() < size as usize)
-            && self.machine().opacity(found.place.file).is_none()
-        {
-            let link = self.entities.names.link(text);
-            self.set_up(Setup::LearnLink(found.place.file, link));
-        }
-        Ok(verdict)
-    }
-
-    /// Reads entries of a directory.
-    pub fn read_directory(&mut self, on: &Occasion<'_>, fd: Fd, size: u32) -> Judged {
-        let directory = self.machine().open_file(on.proc, fd).place.file;
-        self.note_scope(directory);
-        let batch = match &on.operation.output {
-            Output::Entries(read)
-                if on.succeeded() && !read.cut && self.machine().opacity(directory).is_none() =>
-            {
-                if read.from == 0 {
-                    self.supply_listing(on, directory);
-                }
-                let entry = |entry: &trace::DirEntry| {
-                    (self.entities.names.name(&entry.name), Kind::of_mode(u32::from(entry.kind) << 12))
-                };
-                let entries =
-                    read.entries.iter().map(entry).filter(|entry| Name::is_normal(entry.0)).collect();
-                Some(Batch { from: read.from, to: read.to, entries, end: on.value() == Some(0) })
-            }
-            _ => None,
-        };
-        // Threads that read through one descriptor take turns, and the probes see the position outside of that.
-        let batch = batch.filter(|_| !on.overlap.descriptors);
-        self.judge(on, ReadDirectory { proc: on.proc, fd, size, batch })
     }
 }

@@ -4,11 +4,10 @@ use model::events::Rescan;
 use model::{Entry, Event, File, Name, Origin, Outcome, Standing};
 use trace::{Environment, FileFacts, Listing};
 
-use super::initial::components;
 use super::reports::Report;
 use super::{Overlap, TraceTranslator};
 use crate::emitter::{Claim, Stance};
-use crate::entities::values;
+use crate::entities::{components, values};
 use crate::{Judged, ModelTraceConsumer};
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
@@ -56,11 +55,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     ) -> Judged {
         self.emitter.machine.now = Origin::default();
         self.emitter.guards.clear();
-        let file = if let Entry::File(file) = self.machine().entry(directory, name) {
-            file
-        } else {
-            File::default()
-        };
+        let file = self.machine().entry(directory, name).file();
         let seen = facts.map(|facts| self.seen(file, Some(&Report::of_scan(facts)), Overlap::default()));
         let attributes =
             facts.map(|facts| values::attributes(facts, &mut self.entities.names, Origin::default()));

@@ -1,95 +1,14 @@
 //! Which typed method each system call goes to, and with which of its arguments.
 
-use linux_raw_sys::general::{AT_FDCWD, O_CREAT, O_TRUNC, O_WRONLY};
-use model::events::{Arguments, Buffer, IdChange, OpenHow, Times};
-use model::{AtFlags, Fd, Group, Mode, OpenFlags, Start, Truth, User, Verdict};
+use linux_raw_sys::general::{O_CREAT, O_TRUNC, O_WRONLY};
+use model::events::{Arguments, IdChange, OpenHow, Times};
+use model::{AtFlags, Group, OpenFlags, Truth, User, Verdict};
 use trace::{Abi, Arg, Dialect, Effect, Environment, Syscall};
 
 use super::attributes::times;
-use super::files::{PathAt, Target};
 use super::open::open_how;
-use super::{Occasion, TraceTranslator};
+use super::{Args, Occasion, TraceTranslator};
 use crate::{Judged, ModelTraceConsumer};
-
-/// A call's arguments. One that is missing or of the wrong type reads as unreadable, or as 0.
-#[derive(Clone, Copy)]
-pub(crate) struct Args<'a>(pub(crate) &'a [Arg]);
-
-impl<'a> Args<'a> {
-    #[inline]
-    pub(crate) fn get(self, index: usize) -> &'a Arg {
-        self.0.get(index).unwrap_or(&Arg::Unreadable)
-    }
-
-    #[inline]
-    pub(crate) fn int(self, index: usize) -> i64 {
-        if let &Arg::Int(value) = self.get(index) { value } else { 0 }
-    }
-
-    pub(crate) fn numbers(self, index: usize) -> Option<&'a [i64]> {
-        if let Arg::Numbers(numbers) = self.get(index) { Some(numbers) } else { None }
-    }
-
-    pub(crate) fn bytes(self, index: usize) -> Option<&'a [u8]> {
-        if let Arg::Bytes(bytes) = self.get(index) { Some(bytes) } else { None }
-    }
-
-    pub(crate) fn fd(self, index: usize) -> Fd {
-        Fd(self.int(index) as i32)
-    }
-
-    fn mode(self, index: usize) -> Mode {
-        Mode::new(self.int(index) as u32)
-    }
-
-    pub(super) fn flags(self, index: usize) -> AtFlags {
-        AtFlags::from_bits_retain(self.int(index) as u32)
-    }
-
-    /// A user or group, unless it is -1.
-    fn id<T>(self, index: usize, id: fn(u32) -> T) -> Option<T> {
-        Some(self.int(index) as u32).filter(|&id| id != u32::MAX).map(id)
-    }
-
-    fn buffer(self, index: usize) -> Buffer {
-        if *self.get(index) == Arg::Null { Buffer::Null } else { Buffer::Address }
-    }
-
-    /// A path from the working directory.
-    pub(crate) fn path(self, index: usize) -> PathAt<'a> {
-        PathAt { start: Start::Cwd, path: self.get(index) }
-    }
-
-    /// A directory's descriptor, and the path after it.
-    pub(super) fn at(self, index: usize) -> PathAt<'a> {
-        let start = if self.fd(index).0 == AT_FDCWD { Start::Cwd } else { Start::Descriptor(self.fd(index)) };
-        PathAt { start, path: self.get(index + 1) }
-    }
-
-    /// The first argument as a path whose last link is followed.
-    fn followed(self) -> Target<'a> {
-        Target::Path(self.path(0), AtFlags::empty())
-    }
-
-    /// The first argument as a path whose last link is not.
-    fn unfollowed(self) -> Target<'a> {
-        Target::Path(self.path(0), AtFlags::SYMLINK_NOFOLLOW)
-    }
-
-    /// The first two arguments, under these flags.
-    fn flagged(self, flags: AtFlags) -> Target<'a> {
-        Target::Path(self.at(0), flags)
-    }
-
-    fn open(self) -> Target<'a> {
-        Target::Descriptor(self.fd(0))
-    }
-
-    /// For the calls that take a null path to mean the descriptor itself.
-    fn flagged_or_open(self, flags: AtFlags) -> Target<'a> {
-        if *self.get(1) == Arg::Null && self.fd(0).0 != AT_FDCWD { self.open() } else { self.flagged(flags) }
-    }
-}
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Translates any operation. One that is not judged conforms.
@@ -107,13 +26,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.emitter.guards.excuse(model::Errno::EOVERFLOW, model::Reason::Contents);
         }
         match call.syscall {
-            S::OPEN => self.open(on, a.path(0), OpenHow::legacy(a.int(1) as u64, a.int(2) as u32)),
-            S::CREAT => self.open(
-                on,
-                a.path(0),
-                OpenHow::legacy((O_CREAT | O_WRONLY | O_TRUNC).into(), a.int(1) as u32),
-            ),
-            S::OPENAT => self.open(on, a.at(0), OpenHow::legacy(a.int(2) as u64, a.int(3) as u32)),
+            S::OPEN => self.open(on, a.path(0), OpenHow::legacy(a.int(1) as u32, a.int(2) as u32)),
+            S::CREAT => {
+                self.open(on, a.path(0), OpenHow::legacy(O_CREAT | O_WRONLY | O_TRUNC, a.int(1) as u32))
+            }
+            S::OPENAT => self.open(on, a.at(0), OpenHow::legacy(a.int(2) as u32, a.int(3) as u32)),
             S::OPENAT2 => self.open(on, a.at(0), open_how(a.numbers(2), a.int(3) as u64)),
 
             S::CLOSE => self.close(on, a.fd(0)),
@@ -178,9 +95,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             S::UMASK => self.umask(on, a.mode(0)),
             S::FORK | S::VFORK => self.fork(on, Some(0), false),
             S::CLONE => self.fork(on, Some(a.int(0) as u32 as u64), false),
-            S::CLONE3 => {
-                self.fork(on, a.numbers(0).and_then(<[i64]>::first).map(|&flags| flags as u64), true)
-            }
+            S::CLONE3 => self.fork(on, a.first(0).map(|flags| flags as u64), true),
             S::EXECVE => self.exec(on, a.path(0), none),
             S::EXECVEAT => self.exec(on, a.at(0), a.flags(4)),
             S::EXIT | S::EXIT_GROUP => self.exit(on),
@@ -207,7 +122,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         use Syscall as S;
         let (a, syscall) = (Args(&on.operation.call.args), on.operation.call.syscall);
         let at_form = matches!(syscall, S::SETXATTRAT | S::GETXATTRAT | S::LISTXATTRAT | S::REMOVEXATTRAT);
-        let (target, arguments) = match syscall {
+        let file = match syscall {
             S::SETXATTR | S::GETXATTR | S::LISTXATTR | S::REMOVEXATTR => (a.followed(), Arguments::default()),
             S::LSETXATTR | S::LGETXATTR | S::LLISTXATTR | S::LREMOVEXATTR => {
                 (a.unfollowed(), Arguments::default())
@@ -237,26 +152,17 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let name = a.get(if at_form { 3 } else { 1 });
         match syscall {
             S::SETXATTR | S::LSETXATTR | S::FSETXATTR => {
-                self.set_xattr(on, (target, arguments), name, a.get(2), a.int(3) as u64, a.int(4) as u32)
+                self.set_xattr(on, file, name, a.get(2), a.int(3) as u64, a.int(4) as u32)
             }
-            S::SETXATTRAT => self.set_xattr(
-                on,
-                (target, arguments),
-                name,
-                &Arg::Omitted,
-                packed(0) as u64,
-                packed(1) as u32,
-            ),
-            S::GETXATTR | S::LGETXATTR | S::FGETXATTR => {
-                self.get_xattr(on, (target, arguments), name, a.int(3) as u64)
+            S::SETXATTRAT => {
+                self.set_xattr(on, file, name, &Arg::Omitted, packed(0) as u64, packed(1) as u32)
             }
-            S::GETXATTRAT => self.get_xattr(on, (target, arguments), name, packed(0) as u64),
-            S::LISTXATTR | S::LLISTXATTR | S::FLISTXATTR => {
-                self.list_xattr(on, (target, arguments), a.int(2) as u64)
-            }
-            S::LISTXATTRAT => self.list_xattr(on, (target, arguments), a.int(4) as u64),
+            S::GETXATTR | S::LGETXATTR | S::FGETXATTR => self.get_xattr(on, file, name, a.int(3) as u64),
+            S::GETXATTRAT => self.get_xattr(on, file, name, packed(0) as u64),
+            S::LISTXATTR | S::LLISTXATTR | S::FLISTXATTR => self.list_xattr(on, file, a.int(2) as u64),
+            S::LISTXATTRAT => self.list_xattr(on, file, a.int(4) as u64),
             S::REMOVEXATTR | S::LREMOVEXATTR | S::FREMOVEXATTR | S::REMOVEXATTRAT => {
-                self.remove_xattr(on, (target, arguments), name)
+                self.remove_xattr(on, file, name)
             }
             other => unreachable!("{other:?} is modelled, but has no translator"),
         }

@@ -55,10 +55,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             let runnable = self.machine().inode(place.file).kind == Ok(Kind::Regular)
                 && images.len() <= MOST_SCRIPTS
                 && !self.emitter.guards.walk_failed();
-            let answer = runnable
-                .then(|| self.ask(on, Subject::Interpreter, place.file, None).ok())
-                .flatten()
-                .flatten();
+            let answer = runnable.then(|| self.ask(on, Subject::Interpreter, place.file, None)).flatten();
             let Some(Answer::Interpreter { script, path }) = answer else {
                 images.push(Image { place, format: Format::Unknown });
                 return images;

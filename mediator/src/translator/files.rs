@@ -1,12 +1,14 @@
 //! Finding the file that a call names, and learning from where its walk ended.
 
 use model::events::{Object, Setup};
-use model::{AtFlags, Entry, Errno, Fd, File, Goal, Identity, Lack, Place, Reached, Reason, Start, Walk};
+use model::{
+    AtFlags, Entry, Errno, Event, Fd, File, Goal, Identity, Lack, Place, Reached, Reason, Start, Walk,
+};
 use trace::{Arg, Environment};
 
 use super::{Occasion, TraceTranslator};
-use crate::ModelTraceConsumer;
 use crate::order::Reach;
+use crate::{Judged, ModelTraceConsumer};
 
 /// A path, and where it starts if it is relative.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +44,13 @@ pub(super) struct Found {
     pub(super) place: Place,
     /// Where its path ended.
     pub(super) at: Reached,
+}
+
+impl From<Reached> for Found {
+    #[inline]
+    fn from(at: Reached) -> Self {
+        Self { object: Object::Path(at.place()), place: at.place(), at }
+    }
 }
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
@@ -105,8 +114,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                     if flags.contains(AtFlags::SYMLINK_NOFOLLOW) { Goal::Object } else { Goal::Target };
                 let mut walk = self.plan(on, at, goal);
                 (walk.identity, walk.empty_allowed) = (identity, flags.contains(AtFlags::EMPTY_PATH));
-                let at = self.walk(on, &walk);
-                Found { object: Object::Path(at.place()), place: at.place(), at }
+                self.walk(on, &walk).into()
             }
             Target::Descriptor(fd) => {
                 let place = self.machine().open_file(on.proc, fd).place;
@@ -117,6 +125,33 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 Found { object: Object::Descriptor(fd), place, at: Reached::default() }
             }
         }
+    }
+
+    /// Judges a call on a file that must exist.
+    #[inline]
+    pub(super) fn judge_on(&mut self, on: &Occasion<'_>, found: &Found, event: impl Into<Event>) -> Judged {
+        let verdict = self.judge(on, event)?;
+        self.learn_existence(on, &found.at, None);
+        Ok(verdict)
+    }
+
+    /// The same for one that changes the file.
+    pub(super) fn judge_change(
+        &mut self,
+        on: &Occasion<'_>,
+        found: &Found,
+        event: impl Into<Event>,
+    ) -> Judged {
+        let event = event.into();
+        let changes_heritage = event.changes_heritage();
+        let verdict = self.judge_on(on, found, event)?;
+        if self.note_change(on, found.object) && changes_heritage && !self.emitter.on_trial {
+            let kind = self.machine().inode(found.place.file).kind;
+            if kind.ok().is_none_or(|kind| kind == model::Kind::Directory) {
+                self.blindness.add_heirs();
+            }
+        }
+        Ok(verdict)
     }
 
     /// Whether a walk ended at a name that it knew nothing of, and that is no link that it would follow.
@@ -143,22 +178,23 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
     }
 
-    /// Notes whether a successful change went to a file that the model may know by another name.
-    pub(super) fn note_change(&mut self, on: &Occasion<'_>, file: File) {
-        let inode = self.machine().inode(file);
-        let layered = self.machine().superblock_of(file).contents != model::Contents::Local;
-        let aliased = match file.known() {
-            Err(reason) => !matches!(reason, Reason::PseudoFilesystem | Reason::ForeignFilesystem),
-            // Copying up parts the names of a lower file.
-            Ok(_) => {
-                inode.anonymous
-                    || (layered
-                        && inode.links.is_err()
-                        && !inode.created
-                        && inode.kind != Ok(model::Kind::Directory))
-            }
-        };
-        if on.succeeded() && aliased {
+    /// Notes and tells whether a successful change went to a file that the model may know by another name. A path that
+    /// was lost in proc or on a foreign filesystem may have left it again, by `..` or a link.
+    pub(super) fn note_change(&mut self, on: &Occasion<'_>, object: Object) -> bool {
+        let lost = matches!(object, Object::Path(place) if place.file.known().is_err());
+        let is_blind =
+            on.succeeded() && (lost || self.may_have_alias(object.place(self.machine(), on.proc).file));
+        if is_blind {
+            self.go_blind(Reach::of_operation(on.operation));
+        }
+        is_blind
+    }
+
+    /// The same for a name that a call removed or replaced.
+    pub(super) fn note_removal(&mut self, on: &Occasion<'_>, at: &Reached) {
+        self.note_entry_change(on, at);
+        let shared = self.machine().inode(at.parent.file).may_hold_hard_link;
+        if on.succeeded() && shared && at.target.is_some_and(|place| self.may_have_alias(place.file)) {
             self.go_blind(Reach::of_operation(on.operation));
         }
     }
@@ -169,5 +205,17 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if on.succeeded() && (parent.known().is_err() || self.machine().inode(parent).anonymous) {
             self.go_blind(Reach::of_operation(on.operation));
         }
+    }
+
+    /// Whether the model may hold a file a second time, under another name.
+    fn may_have_alias(&self, file: File) -> bool {
+        if let Err(reason) = file.known() {
+            return !matches!(reason, Reason::PseudoFilesystem | Reason::ForeignFilesystem);
+        }
+        let inode = self.machine().inode(file);
+        // Copying up parts the names of a lower file.
+        let layered = self.machine().superblock_of(file).contents != model::Contents::Local;
+        inode.anonymous
+            || (layered && inode.links.is_err() && !inode.created && inode.kind != Ok(model::Kind::Directory))
     }
 }

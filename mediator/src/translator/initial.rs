@@ -12,11 +12,7 @@ use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState}
 
 use super::TraceTranslator;
 use crate::ModelTraceConsumer;
-use crate::entities::values;
-
-pub(super) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    path.split(|&byte| byte == b'/').filter(|component| !component.is_empty())
-}
+use crate::entities::{components, values};
 
 /// The components of a path that follow those of another, if it starts with them.
 fn below<'a>(path: &'a [u8], top: &[u8]) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {

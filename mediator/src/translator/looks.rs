@@ -1,24 +1,36 @@
 //! Asking the environment about files, and taking in what it says.
 
 use model::events::{Seen, Setup};
-use model::{
-    Cell, Contents, Entry, Errno, File, Inode, Kind, Known, Lack, Name, Namespace, Reason, Standing,
-};
+use model::{Contents, Entry, File, Inode, Kind, Known, Lack, Name, Namespace, Reason, Standing};
 use trace::{Answer, Environment, Expected, FileFacts, Question, Subject};
 
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
-use crate::entities::{Identity, values};
+use crate::entities::{Identity, upwards, values};
+
+/// No path is known to lead to a file.
+pub(super) struct NoPath;
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// Asks about a file, or about a name in it. The error is for a file that no path leads to.
+    /// Asks about a file, or about a name in it.
     pub(super) fn ask(
         &mut self,
         on: &Occasion<'_>,
         subject: Subject,
         file: File,
         name: Option<Name>,
-    ) -> Result<Option<Answer>, ()> {
+    ) -> Option<Answer> {
+        self.ask_by_path(on, subject, file, name).unwrap_or(None)
+    }
+
+    /// The same, for a caller to whom it matters that the question could not be put.
+    pub(super) fn ask_by_path(
+        &mut self,
+        on: &Occasion<'_>,
+        subject: Subject,
+        file: File,
+        name: Option<Name>,
+    ) -> Result<Option<Answer>, NoPath> {
         let (machine, entities) = (&self.emitter.machine, &self.entities);
         let own = entities.path_in(machine, Some(Namespace::INITIAL), None, file);
         let in_task_root = own.is_none();
@@ -30,10 +42,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 file,
             )
         };
-        let (mut path, mount) = own.or_else(through_task).ok_or(())?;
+        let (mut path, mount) = own.or_else(through_task).ok_or(NoPath)?;
         let expected = match entities.identity(file) {
             Some(identity) => Expected::Inode(identity.inode),
-            None => Expected::Mount(*entities.mounts.get(&mount).ok_or(())?),
+            None => Expected::Mount(*entities.mounts.get(&mount).ok_or(NoPath)?),
         };
         if let Some(name) = name {
             entities.append(&mut path, name);
@@ -67,19 +79,16 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         match lack {
             _ if let Some(learnt) = self.supply_to_stat(on, lack) => return learnt,
             Lack::File(file) => match self.ask(on, Subject::File, file, None) {
-                Ok(Some(Answer::File(facts))) => self.learn_file(file, &facts),
-                Ok(Some(Answer::Changed { inode, kind })) if self.machine().inode(file).kind.is_err() => {
+                Some(Answer::File(facts)) => self.learn_file(file, &facts),
+                Some(Answer::Changed { inode, kind }) if self.machine().inode(file).kind.is_err() => {
                     self.set_up(Setup::Observe(file, Seen { kind: Kind::of_mode(kind), ..Seen::default() }));
                     self.entities.identify(file, inode.into());
                 }
                 _ => return false,
             },
             Lack::Entry(directory, name) => {
-                let answer = self
-                    .looks
-                    .then(|| self.ask(on, Subject::Entry, directory, Some(name)).ok())
-                    .flatten()
-                    .flatten();
+                let answer =
+                    self.looks.then(|| self.ask(on, Subject::Entry, directory, Some(name))).flatten();
                 let entry = match (answer, self.machine().entry(directory, name)) {
                     (Some(Answer::Absent), _) => Entry::Absent,
                     (Some(Answer::File(facts)), _) => Entry::File(self.file_with(directory, &facts)),
@@ -127,7 +136,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             && self.looks
             && inode.kind == Ok(Kind::Directory)
             && machine.opacity(directory).is_none()
-            && let Ok(Some(Answer::Names(names))) = self.ask(on, Subject::Names, directory, None)
+            && let Some(Answer::Names(names)) = self.ask(on, Subject::Names, directory, None)
         {
             let names: rustc_hash::FxHashSet<_> =
                 names.iter().map(|text| self.entities.names.name(text)).collect();
@@ -189,14 +198,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 && inode.kind.ok().is_none_or(|known| Some(known) == kind)
                 // Layers give two files one number until one is copied up.
                 && (machine.superblock_of(file).contents != Contents::Layered || kind == Some(Kind::Directory))
-                && !(kind == Some(Kind::Directory) && (file == neighbour || machine.superblock_of(file).root == file || self.is_above(file, neighbour)))
+                && !(kind == Some(Kind::Directory) && (file == neighbour || machine.superblock_of(file).root == file || upwards(machine, neighbour).any(|above| above == file)))
         })
-    }
-
-    fn is_above(&self, directory: File, file: File) -> bool {
-        std::iter::successors(Some(file), |&file| self.machine().inode(file).name.map(|name| name.0))
-            .take(4096)
-            .any(|file| file == directory)
     }
 
     /// The file that a look found in a directory.
@@ -238,102 +241,5 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.set_up(Setup::LearnLink(file, link));
         }
         self.entities.identify(file, facts.inode.into());
-    }
-
-    /// Whether a filesystem's own rule for one of these files gives the errno that a call failed with.
-    pub(crate) fn is_restricted(&mut self, on: &Occasion<'_>, files: &[File]) -> bool {
-        files.iter().any(|&file| {
-            let (machine, directory) = (self.machine(), Ok(Kind::Directory));
-            let subject = match (self.entities.filesystem_type(machine, file), machine.inode(file).kind) {
-                (Some("btrfs"), Ok(Kind::Directory | Kind::Regular)) if on.failed_with(Errno::EROFS) => {
-                    Subject::ReadOnlySubvolume
-                }
-                (Some("xfs" | "ext4" | "f2fs"), kind)
-                    if kind == directory && on.failed_with(Errno::EXDEV) =>
-                {
-                    Subject::Project
-                }
-                _ => return false,
-            };
-            self.ask(on, subject, file, None)
-                .unwrap_or_else(|()| self.ask_plainly(on, Subject::Unreachable))
-                .is_some()
-        })
-    }
-
-    /// Takes a second look at a cell that a contradiction rests on, and gives why it cannot be relied on.
-    pub(crate) fn look_again(&mut self, on: &Occasion<'_>, cell: Cell) -> Option<Reason> {
-        let (subject, file, name) = match cell {
-            Cell::Entry(directory, name) => (Subject::EntryAgain, directory, Some(name)),
-            Cell::Parent(directory) => {
-                let (parent, name) = self.machine().inode(directory).name?;
-                return self.look_again(on, Cell::Entry(parent, name));
-            }
-            Cell::Attributes(file) | Cell::Links(file) => (Subject::FileAgain, file, None),
-            Cell::Listing(directory) => (Subject::NamesAgain, directory, None),
-            // No look can be made once mounts have changed.
-            Cell::Mount(mount) => {
-                let answer =
-                    self.ask(on, Subject::FileAgain, self.machine().mount(mount).root, None).ok()??;
-                return (answer == Answer::Unsure).then_some(Reason::MountChange);
-            }
-            _ => return None,
-        };
-        file.known().ok()?;
-        let answer = self
-            .ask(on, subject, file, name)
-            .unwrap_or_else(|()| self.ask_plainly(on, Subject::Unreachable))?;
-        let machine = &self.emitter.machine;
-        let is = |entry: Entry, inode: trace::InodeId, mode: u32| match entry {
-            Entry::File(file) => {
-                self.entities.identity(file).is_none_or(|known| known.inode == inode)
-                    && machine.inode(file).kind.ok().is_none_or(|kind| Some(kind) == Kind::of_mode(mode))
-            }
-            other => other != Entry::Absent,
-        };
-        let unchanged = match (cell, answer) {
-            (Cell::Entry(directory, name), Answer::Absent) => {
-                !machine.entry(directory, name).exists().is_true()
-            }
-            // A number comes back at once, so that a new file may pass for the old one.
-            (Cell::Entry(directory, name), Answer::Changed { inode, kind })
-                if is(machine.entry(directory, name), inode, kind) =>
-            {
-                return Some(Reason::Unconfirmed);
-            }
-            (Cell::Entry(..), Answer::Changed { .. }) => false,
-            (Cell::Entry(directory, name), Answer::File(facts)) => {
-                let entry = machine.entry(directory, name);
-                let file = if let Entry::File(file) = entry { file } else { File::default() };
-                let (link, known) = (machine.inode(file).link.as_ref().ok(), self.entities.identity(file));
-                let witnessed = on
-                    .operation
-                    .witness
-                    .map(|witness| Identity { inode: witness.inode, generation: witness.generation });
-                is(entry, facts.inode, facts.attributes.mode)
-                    && known
-                        .zip(witnessed)
-                        .is_none_or(|(known, seen)| known.inode != seen.inode || known.matches(seen))
-                    && link.is_none_or(|link| facts.target.as_deref() == Some(&self.entities.text(link.text)))
-            }
-            (Cell::Links(file), Answer::File(facts)) => {
-                machine.inode(file).links.ok().is_none_or(|links| links == facts.attributes.nlink)
-            }
-            (Cell::Attributes(file), Answer::File(facts)) => machine
-                .inode(file)
-                .attributes
-                .allow(&values::attributes(&facts, &mut self.entities.names, machine.now)),
-            (Cell::Listing(directory), Answer::Names(names)) => {
-                let known = machine.entries(directory).filter(|entry| entry.1.exists().is_true()).count();
-                let entries: Vec<_> = names
-                    .iter()
-                    .map(|text| machine.entry(directory, self.entities.names.name(text)))
-                    .collect();
-                !entries.contains(&Entry::Absent)
-                    && entries.iter().filter(|entry| entry.exists().is_true()).count() == known
-            }
-            _ => return Some(Reason::Unconfirmed),
-        };
-        (!unchanged).then_some(Reason::OutsideChange)
     }
 }

@@ -1,22 +1,27 @@
 //! From operations to events.
 
+mod args;
 mod attributes;
 mod closing;
+mod credentials;
 mod descriptors;
 mod dispatch;
 mod exec;
 mod files;
 mod initial;
+mod inspect;
 mod looks;
 mod mount_handles;
 mod mounts;
 mod names;
 mod open;
 mod reports;
+mod second_looks;
 mod tasks;
+mod unjudged;
 mod xattrs;
 
-pub(crate) use dispatch::Args;
+pub(crate) use args::Args;
 pub use files::{PathAt, Target};
 use model::events::Setup;
 use model::{Cell, Checkpoint, Entry, Errno, Event, Lack, Machine, Origin, Outcome, Proc, Reason};
@@ -186,7 +191,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let doubt =
             doubt.or_else(|| self.machine().with_footprint(|footprint| guesses?.on_existence(footprint))?);
         let claim = Claim { call: Some((operation, proc)), outcome, stance, doubt };
-        self.emitter.judge(&self.entities, claim, &event.into())
+        let event = event.into();
+        if let Some(value) = occasion.value() {
+            event.check_returned(value, &mut self.emitter.guards);
+        }
+        self.emitter.judge(&self.entities, claim, &event)
     }
 
     /// Forgets a cell that a call has contradicted. If another process changed an entry, the number of the

@@ -5,10 +5,9 @@ use model::events::{MountChange, Setup};
 use model::{AtFlags, MountFlags, Place, Reason};
 use trace::{Environment, Syscall};
 
-use super::dispatch::Args;
 use super::files::Target;
-use super::mounts::propagation;
-use super::{Occasion, TraceTranslator};
+use super::mounts::{propagation, unknown_mount};
+use super::{Args, Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
 
 /// The options that `MOUNT_ATTR_*` bits stand for.
@@ -80,13 +79,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.set_up(Setup::Mounts(match (source, point) {
             (Some(source), Some(point)) => MountChange::Move { mount: source.mount, point, name: None },
             (Some(source), None) => MountChange::Unmount(source.mount),
-            (None, Some(point)) => MountChange::Bind {
-                source: Place::unknown(Reason::MountChange),
-                source_name: None,
-                point,
-                name: None,
-                recursive: false,
-            },
+            (None, Some(point)) => unknown_mount(point, None),
             (None, None) => return,
         }));
     }

@@ -9,9 +9,8 @@ use model::{
 };
 use trace::{Arg, Environment, MountOptions};
 
-use super::dispatch::Args;
 use super::files::{Found, PathAt, Target};
-use super::{Occasion, TraceTranslator};
+use super::{Args, Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
 use crate::order::Reach;
 
@@ -65,7 +64,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         match place.file.known().and(place.mount.known()) {
             Ok(_) => return Some((place, self.name_of(&found))),
             // Nothing is judged there in any case.
-            Err(Reason::PseudoFilesystem | Reason::MountChange) => {}
+            Err(Reason::PseudoFilesystem | Reason::MountChange) if !found.at.strays => {}
             Err(_) => self.lose_mounts(on),
         }
         None
@@ -107,13 +106,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         } else if has(linux::MS_MOVE) {
             match self.mount_place(on, a.path(0), AtFlags::empty()) {
                 Some(source) => MountChange::Move { mount: source.mount, point, name },
-                None => MountChange::Bind {
-                    source: Place::unknown(Reason::MountChange),
-                    source_name: None,
-                    point,
-                    name,
-                    recursive,
-                },
+                None => unknown_mount(point, name),
             }
         } else {
             self.new_filesystem(on, a.bytes(2).unwrap_or_default(), &options, point, flags)
@@ -213,6 +206,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let namespace = self.machine().task(on.proc).namespace;
         self.set_up(Setup::Mounts(MountChange::Unseen(namespace.ok())));
     }
+}
+
+/// Covers a place with a mount of which nothing is known.
+pub(super) fn unknown_mount(point: Place, name: Option<(File, Name)>) -> MountChange {
+    let source = Place::unknown(Reason::MountChange);
+    MountChange::Bind { source, source_name: None, point, name, recursive: false }
 }
 
 /// The propagation that the `MS_*` flags of a call ask for.

@@ -1,11 +1,12 @@
 //! The calls that add, remove and move names.
 
-use model::events::{Bind, HardLink, Mkdir, Mknod, Rename, Rmdir, Symlink, Unlink};
+use model::events::{Bind, HardLink, Mkdir, Mknod, Object, Rename, Rmdir, Symlink, Unlink};
 use model::{AtFlags, Errno, Event, Fd, File, Kind, Mode, Reached, Reason, RenameFlags, Start};
 use trace::{Arg, Environment};
 
 use super::files::{PathAt, Target};
 use super::{Occasion, TraceTranslator};
+use crate::entities::upwards;
 use crate::{Judged, ModelTraceConsumer};
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
@@ -68,7 +69,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         };
         self.excuse_subvolumes(source.file, at.parent.file);
         let verdict = self.add_name(on, &at, HardLink { proc: on.proc, old: source, from, at, flags })?;
-        self.note_change(on, source.file);
+        self.note_change(on, Object::Path(source));
         Ok(verdict)
     }
 
@@ -106,21 +107,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         Ok(verdict)
     }
 
-    fn note_removal(&mut self, on: &Occasion<'_>, at: &Reached) {
-        self.note_entry_change(on, at);
-        if at.target.is_some() && self.machine().inode(at.parent.file).may_hold_hard_link {
-            self.note_change(on, at.place().file);
-        }
-    }
-
     /// The subvolumes of btrfs share a mount, but neither links nor renames. Each is a device to `stat`.
     fn excuse_subvolumes(&mut self, old: File, new: File) {
         let machine = &self.emitter.machine;
         let device = |file: File| {
-            let mut upwards =
-                std::iter::successors(Some(file), |&file| machine.inode(file).name.map(|name| name.0))
-                    .take(4096);
-            upwards.find_map(|file| self.entities.identity(file)).map(|identity| identity.inode.dev)
+            upwards(machine, file)
+                .find_map(|file| self.entities.identity(file))
+                .map(|identity| identity.inode.dev)
         };
         if old != new
             && machine.inode(old).filesystem == machine.inode(new).filesystem

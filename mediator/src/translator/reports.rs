@@ -4,7 +4,7 @@ use linux_raw_sys::general::{
     STATX_BASIC_STATS, STATX_GID, STATX_INO, STATX_MODE, STATX_NLINK, STATX_TYPE, STATX_UID,
 };
 use model::events::{Seen, Setup};
-use model::{Contents, Entry, File, Group, Kind, Mode, Reached, Reason, User};
+use model::{Contents, Entry, File, Group, Kind, Mode, Reached, Reason, Standing, User};
 use trace::{Attributes, Environment, FileFacts, Output};
 
 use super::{Occasion, Overlap, TraceTranslator};
@@ -41,7 +41,7 @@ impl Occasion<'_> {
     #[inline]
     pub(super) fn witness(&self) -> Option<Report> {
         let witness = self.operation.witness.filter(|_| self.succeeded())?;
-        let identity = Identity { inode: witness.inode, generation: witness.generation };
+        let identity = witness.into();
         Some(Report { identity, attributes: witness.attributes, valid: STATX_BASIC_STATS, cached: true })
     }
 }
@@ -132,6 +132,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.entities.identify(file, report.identity);
             self.set_up(Setup::Identify(file));
             file
+        } else if !named && self.machine().inode(neighbour).standing == Standing::Inside {
+            // A scope has no file that the model lacks, so one with a new identity is one that `mkdir` or its like made.
+            let Some(known) = self.find_identity(neighbour, report.identity, report.kind()) else {
+                return file;
+            };
+            known
         } else if !named && file == File::unknown(Reason::PseudoFilesystem) {
             // A link of proc may lead to any file, also to one that has a name and no identity yet.
             let known = self.find_identity(neighbour, report.identity, report.kind());

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
-use linux_raw_sys::errno::{EACCES, EEXIST, ENOENT};
+use linux_raw_sys::errno::{EACCES, EBADF, EEXIST, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_EXCL, O_WRONLY, S_IFREG, STATX_BASIC_STATS};
 use trace::{Arg, Attributes, Call, InodeId, Output, Record, Return, Stat, Syscall, Witness};
 
@@ -131,8 +131,9 @@ fn any_call(random: &mut Rng, links: Links, names: u8, tid: u32, now: u64) -> Ca
     }
 }
 
-/// A trace of this many calls. A thread that is picked runs for some steps, and the others stand still.
-fn simulate(seed: u64, calls: u64, links: Links) -> Vec<Record> {
+/// A trace of this many calls. A thread that is picked runs for some steps, and the others stand still. The
+/// first thread is picked once in `slowness` of its turns.
+fn simulate(seed: u64, calls: u64, links: Links, slowness: u32) -> Vec<Record> {
     let mut random = Rng::with_seed(seed);
     let (threads, names, longest_turn) = (random.usize(2..5), random.u8(1..5), random.u32(1..24));
     let (mut kernel, mut records) = (Kernel::default(), start(threads as u32));
@@ -141,6 +142,9 @@ fn simulate(seed: u64, calls: u64, links: Links) -> Vec<Record> {
     let (mut seq, mut now) = (0, 1);
     while seq < calls || running.iter().any(Option::is_some) {
         let thread = random.usize(..threads);
+        if thread == 0 && slowness > 1 && random.u32(..slowness) != 0 {
+            continue;
+        }
         for _ in 0..random.u32(1..=longest_turn) {
             let tid = thread as u32 + 1;
             now += 1;
@@ -195,7 +199,7 @@ fn simulate(seed: u64, calls: u64, links: Links) -> Vec<Record> {
 fn a_right_kernel_raises_no_alarm_in_any_interleaving() {
     let (mut calls, mut judged) = (0, 0);
     for seed in (0..SEEDS).chain(HARD_SEEDS) {
-        let checker = check(simulate(seed, 200, Links::Made), seed);
+        let checker = check(simulate(seed, 200, Links::Made, 1), seed);
         assert_eq!(checker.violations().first(), None, "seed {seed}");
         calls += checker.summary().all.calls;
         judged += checker.summary().all.judged;
@@ -204,11 +208,60 @@ fn a_right_kernel_raises_no_alarm_in_any_interleaving() {
 }
 
 #[test]
+fn a_right_kernel_raises_no_alarm_when_a_thread_stalls() {
+    for seed in 0..20 {
+        let checker = check(simulate(seed, 1500, Links::Made, 100), seed);
+        assert_eq!(checker.violations().first(), None, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_close_that_fails_beside_an_open_leaves_the_new_descriptor_open() {
+    let flags = Arg::Int((O_CREAT | O_WRONLY).into());
+    let open = call(1, Syscall::OPEN, 3, [text("a"), flags, Arg::Int(0o600)]);
+    let mut records = start(2);
+    records.push(Record::InFlight(open.clone()));
+    let calls = [
+        operation(1, call(2, Syscall::CLOSE, 2, [Arg::Int(0)]), 4, -i64::from(EBADF)),
+        operation(2, open, 5, 0),
+        operation(3, call(1, Syscall::CLOSE, 6, [Arg::Int(0)]), 7, 0),
+    ];
+    records.extend(calls.map(Record::Operation));
+    let checker = check(records, 0);
+    assert_eq!((checker.violations().first(), checker.summary().all.judged), (None, 3));
+}
+
+/// The rename of `a` to `b` takes effect early and returns late, and nothing in between shows when.
+#[test]
+fn a_name_that_a_stalled_rename_may_have_left_need_not_exist() {
+    let make = |name| (Syscall::MKNOD, vec![text(name), Arg::Int(0o600), Arg::Int(0)]);
+    let replace = |name| [make("new"), (Syscall::RENAME, vec![text("new"), text(name)])];
+    let remove = |name| (Syscall::UNLINK, vec![text(name)]);
+    let others =
+        [make("a")].into_iter().chain(replace("a")).chain(replace("b")).chain(["a", "b"].map(remove));
+    let others = others.chain((0..2000).flat_map(|_| [make("c"), remove("c")]));
+
+    let stalled = call(1, Syscall::RENAME, 1, [text("a"), text("b")]);
+    let mut records = start(2);
+    records.push(Record::InFlight(stalled.clone()));
+    let mut seq = 0;
+    for (syscall, args) in others {
+        seq += 1;
+        records.push(Record::Operation(operation(seq, call(2, syscall, 2 * seq, args), 2 * seq + 1, 0)));
+    }
+    let end = 2 * seq + 2;
+    records.push(Record::Operation(operation(seq + 1, stalled, end, 0)));
+    let shown = call(2, Syscall::STAT, end + 1, [text("b"), Arg::Omitted]);
+    records.push(Record::Operation(operation(seq + 2, shown, end + 2, -i64::from(ENOENT))));
+    assert_eq!(check(records, 0).violations().first(), None);
+}
+
+#[test]
 fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists() {
     let mut planted = 0;
     for seed in 0..SEEDS / 4 {
         // A racing `link` may bring a symbolic link, and then a name can exist and yet lead nowhere.
-        let records = simulate(seed, 100, Links::None);
+        let records = simulate(seed, 100, Links::None, 1);
         let mut in_flight = BTreeSet::new();
         for (at, record) in records.iter().enumerate() {
             let operation = match record {

@@ -1,16 +1,15 @@
-//! Changing a file's mode, owner, size or times (fs/attr.c, fs/open.c, fs/utimes.c).
+//! Changing a file's mode, owner or times (fs/attr.c, fs/open.c, fs/utimes.c).
 
-use super::shared::{descriptor_is_usable, excuse_unmapped_ids, flags_are_known};
+use super::shared::{excuse_unmapped_ids, flags_are_known};
 use super::{Arguments, Object, Rule, Seen, event};
 use crate::guard::guard;
 use crate::permission::{
-    keeps_setgid, may_write, not_frozen, not_immutable, owns_file, permits, without, without_set_id,
-    writable_mount,
+    keeps_setgid, not_frozen, not_immutable, owns_file, permits, without, without_set_id, writable_mount,
 };
 use crate::truth::equal;
 use crate::{
-    Access, AtFlags, Attributes, Capabilities, Errno, Fd, File, Group, Guards, Kind, Known, Machine, Mode,
-    OpenFlags, Place, Proc, Reason, Truth, User,
+    Access, AtFlags, Attributes, Capabilities, Errno, File, Group, Guards, Kind, Known, Machine, Mode, Proc,
+    Reason, Truth, User,
 };
 
 event! {
@@ -181,136 +180,6 @@ impl Rule for Chown {
         let file = self.object.place(machine, self.proc).file;
         let after = self.after(machine, file);
         machine.change_attributes(file, |attributes| *attributes = after);
-        self.seen.adopt(machine, file);
-    }
-}
-
-/// A regular file's mode once the caller has truncated it (`setattr_should_drop_suidgid`).
-pub(super) fn truncated_mode(machine: &Machine, proc: Proc, file: File) -> Known<Mode> {
-    let caller = machine.caller(proc);
-    caller
-        .has_globally(Capabilities::FSETID)
-        .pick(machine.attributes(file).mode, without_set_id(machine, &caller, file))
-}
-
-pub(super) fn clear_set_id_on_write(machine: &mut Machine, proc: Proc, file: File) {
-    let (mode, before) = (truncated_mode(machine, proc, file), machine.attributes(file));
-    let capable = !before.has_capabilities().is_false() && before.xattrs.is_ok();
-    if mode != before.mode {
-        machine.predict_attributes(file, |attributes| attributes.mode = mode);
-    }
-    if capable {
-        machine.change_attributes(file, Attributes::drop_capabilities);
-    }
-}
-
-/// The guard on getting write access to a regular file (`get_write_access`).
-pub(super) fn not_running(machine: &Machine, file: File, guards: &mut Guards) {
-    let running = machine.settings.exec_denies_write & machine.is_running(file);
-    guards.require(guard!(not_running, ETXTBSY, "No process runs the file.", !running));
-    // A process outside the trace may run it, and one inside holds it for a moment after it has ended.
-    guards.excuse(Errno::ETXTBSY, Reason::OtherProcess);
-}
-
-fn length_is_valid(length: i64, guards: &mut Guards) {
-    guards.require(guard!(length_is_valid, EINVAL, "The length is not negative.", length >= 0));
-    if length > 0 {
-        guards.excuse(Errno::EFBIG, Reason::ResourceError);
-    }
-}
-
-fn not_append_only(machine: &Machine, file: File, guards: &mut Guards) {
-    let append_only = machine.attributes(file).is_append_only();
-    guards.require(guard!(not_append_only, EPERM, "The file is not append-only.", !append_only));
-}
-
-event! {
-    /// Sets the size of a file by its name. Without CAP_FSETID, that clears the set-id bits.
-    Truncate {
-        /// Who calls.
-        proc: Proc,
-        /// The file.
-        place: Place,
-        /// The new size.
-        length: i64,
-    }
-}
-
-impl Rule for Truncate {
-    fn arguments(&self, _: &Machine, guards: &mut Guards) {
-        length_is_valid(self.length, guards);
-    }
-
-    fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let file = self.place.file;
-        let directory = machine.is(file, Kind::Directory);
-        guards.require(guard!(truncates_no_directory, EISDIR, "The file is not a directory.", !directory));
-        let regular = machine.is(file, Kind::Regular);
-        guards.require(guard!(
-            truncates_no_node,
-            EINVAL,
-            "The file is no FIFO, socket or device.",
-            regular | directory
-        ));
-        guards.when(regular, |guards| {
-            guards.require(writable_mount(machine, self.place));
-            guards.require(not_immutable(machine, file));
-            guards.require(may_write(machine, &machine.caller(self.proc), file));
-            not_append_only(machine, file, guards);
-            not_running(machine, file, guards);
-        });
-    }
-
-    fn action(&self, machine: &mut Machine) {
-        clear_set_id_on_write(machine, self.proc, self.place.file);
-    }
-}
-
-event! {
-    /// Sets the size of an open file. Without CAP_FSETID, that clears the set-id bits.
-    Ftruncate {
-        /// Who calls.
-        proc: Proc,
-        /// The descriptor.
-        fd: Fd,
-        /// The new size.
-        length: i64,
-        /// The file afterwards.
-        seen: Seen,
-    }
-}
-
-impl Rule for Ftruncate {
-    fn arguments(&self, _: &Machine, guards: &mut Guards) {
-        length_is_valid(self.length, guards);
-    }
-
-    fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let usable = guards.require(descriptor_is_usable(machine, self.proc, self.fd));
-        guards.when(usable, |guards| {
-            let open = machine.open_file(self.proc, self.fd);
-            guards.require(guard!(writes_regular_file, EINVAL, "The descriptor is open for writing, on a regular file.", {
-                regular = machine.is(open.place.file, Kind::Regular),
-                writable = open.flags.map(OpenFlags::writes),
-            } => regular & writable));
-            not_append_only(machine, open.place.file, guards);
-            if !machine.attributes(open.place.file).is_immutable().is_false() {
-                // Whether it minds that the file became immutable after the open is up to the filesystem.
-                guards.excuse(Errno::EPERM, Reason::FilesystemFeature);
-            }
-        });
-    }
-
-    fn results(&self, machine: &Machine, guards: &mut Guards) {
-        let file = machine.open_file(self.proc, self.fd).place.file;
-        let after =
-            Attributes { mode: truncated_mode(machine, self.proc, file), ..machine.attributes(file).clone() };
-        self.seen.expect(machine, file, &after, guards);
-    }
-
-    fn action(&self, machine: &mut Machine) {
-        let file = machine.open_file(self.proc, self.fd).place.file;
-        clear_set_id_on_write(machine, self.proc, file);
         self.seen.adopt(machine, file);
     }
 }

@@ -7,8 +7,8 @@ use super::{Rule, event};
 use crate::guard::guard;
 use crate::permission::{keeps_setgid, may_write_parent, parent_not_immutable, without, writable_mount};
 use crate::{
-    Attributes, Capabilities, Contents, Device, Errno, Fd, File, Guards, Inode, InodeFlags, Kind, Known,
-    Link, Machine, Mode, PathArgument, Place, Proc, Reached, Reason, Standing, Truth,
+    Attributes, Capabilities, Check, Contents, Device, Errno, Fd, File, Guards, Inode, InodeFlags, Kind,
+    Known, Link, Machine, Mode, PathArgument, Place, Proc, Reached, Reason, Standing, Truth,
 };
 
 /// The guards on a directory that gets an entry.
@@ -23,13 +23,17 @@ pub(super) fn may_create(machine: &Machine, proc: Proc, parent: Place, guards: &
 }
 
 /// Whether the last component is free to be made. `.`, `..` and `/` never are.
-pub(super) fn is_free(at: &Reached) -> Truth {
+fn is_free(at: &Reached) -> Truth {
     !at.exists() & at.name.is_normal()
+}
+
+fn name_is_free(at: &Reached) -> Check {
+    guard!(name_is_free, EEXIST, "Nothing has the name yet.", is_free(at))
 }
 
 /// The guards on a new name for anything but a directory.
 pub(super) fn may_add_name(machine: &Machine, proc: Proc, at: &Reached, guards: &mut Guards) {
-    guards.require(guard!(name_is_free, EEXIST, "Nothing has the name yet.", is_free(at)));
+    guards.require(name_is_free(at));
     no_trailing_slash(at, guards);
     may_create(machine, proc, at.parent, guards);
 }
@@ -147,7 +151,7 @@ event! {
 
 impl Rule for Mkdir {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        guards.require(guard!(name_is_free, EEXIST, "Nothing has the name yet.", is_free(&self.at)));
+        guards.require(name_is_free(&self.at));
         may_create(machine, self.proc, self.at.parent, guards);
         guards.excuse(Errno::EMLINK, Reason::ResourceError);
     }
@@ -287,12 +291,7 @@ impl Rule for Bind {
             !in_tree
         ));
         // The model does not tell sockets from pipes, nor know their family or whether they are bound.
-        for errno in [
-            Errno::ENOTSOCK,
-            Errno::EINVAL,
-            Errno::EOPNOTSUPP,
-            Errno(linux_raw_sys::errno::EAFNOSUPPORT as u16),
-        ] {
+        for errno in [Errno::ENOTSOCK, Errno::EINVAL, Errno::EOPNOTSUPP, Errno::EAFNOSUPPORT] {
             guards.excuse(errno, Reason::Driver);
         }
     }

@@ -308,7 +308,7 @@ impl Rule for SetFlags {
             }
             if new.contains(OpenFlags::ASYNC) {
                 // A driver's `fasync` may fail in any way.
-                guards.lost.get_or_insert(Reason::Driver);
+                guards.excuse_any(Reason::Driver);
             }
         });
     }

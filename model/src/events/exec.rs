@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
+use super::credentials::{adopt_credentials, expect_credentials};
 use super::descriptors::release;
-use super::identity::{adopt_credentials, expect_credentials};
-use super::inspect::mount_allows_exec;
-use super::shared::flags_are_known;
+use super::shared::{flags_are_known, mount_allows_exec};
 use super::{Rule, Seen, event};
 use crate::guard::guard;
 use crate::permission::permission;
@@ -207,7 +206,7 @@ impl Rule for Exec {
         });
         let refused = guards.checks().iter().any(|check| check.truth.is_false());
         if self.images.iter().any(|image| image.format == Format::Unknown) && !refused {
-            guards.lost.get_or_insert(Reason::Contents);
+            guards.excuse_any(Reason::Contents);
         }
         guards.excuse(Errno::ENOEXEC, Reason::Contents);
         guards.excuse(Errno::ELIBBAD, Reason::Contents);
@@ -226,7 +225,7 @@ impl Rule for Exec {
         }
         let checks_only = self.flags.contains(AtFlags::EXECVE_CHECK);
         let expected = if checks_only { machine.credentials(self.proc).cloned() } else { expected };
-        expect_credentials(expected.as_ref().map_err(|&reason| reason), self.seen.as_deref(), guards);
+        expect_credentials(expected, self.seen.as_deref(), guards);
     }
 
     fn action(&self, machine: &mut Machine) {

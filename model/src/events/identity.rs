@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::credentials::{adopt_credentials, expect_credentials};
 use super::shared::agrees;
 use super::{Rule, event};
 use crate::guard::guard;
-use crate::truth::equal;
+
 use crate::{
-    Capabilities, Credentials, Group, Guards, Ids, Known, Machine, Proc, Reason, SecureBits, Truth, User,
+    Capabilities, Credentials, Errno, Group, Guards, Ids, Known, Machine, Proc, Reason, SecureBits, User,
 };
 
 /// A request for new ids of one kind. An empty id is the call's -1.
@@ -29,7 +30,32 @@ impl<T> Default for IdChange<T> {
     }
 }
 
-impl<T: Copy + PartialEq> IdChange<T> {
+/// A user or a group.
+trait Id: Copy + PartialEq {
+    /// The capability that lets a task take any.
+    const CAPABILITY: Capabilities;
+
+    fn of(credentials: &Credentials) -> Ids<Self>;
+}
+
+impl Id for User {
+    const CAPABILITY: Capabilities = Capabilities::SETUID;
+
+    fn of(credentials: &Credentials) -> Ids<Self> {
+        credentials.users
+    }
+}
+
+impl Id for Group {
+    const CAPABILITY: Capabilities = Capabilities::SETGID;
+
+    fn of(credentials: &Credentials) -> Ids<Self> {
+        credentials.groups
+    }
+}
+
+#[expect(private_bounds, reason = "every method is private too")]
+impl<T: Id> IdChange<T> {
     /// Whether a caller without the capability may ask for it.
     fn is_unprivileged(self, old: &Ids<T>) -> bool {
         let held = |id: Option<T>| id.is_none_or(|id| old.holds(id));
@@ -43,7 +69,8 @@ impl<T: Copy + PartialEq> IdChange<T> {
         }
     }
 
-    fn apply(self, old: Ids<T>, capable: bool) -> Ids<T> {
+    fn apply(self, caller: &Credentials) -> Ids<T> {
+        let (old, capable) = (T::of(caller), caller.effective.contains(T::CAPABILITY));
         let with = |real: Option<T>, effective: Option<T>, saved: Option<T>| {
             let effective = effective.unwrap_or(old.effective);
             Ids {
@@ -76,7 +103,8 @@ impl<T: Copy + PartialEq> IdChange<T> {
         }
     }
 
-    fn require(self, old: Known<Ids<T>>, capable: Truth, guards: &mut Guards) {
+    fn require(self, machine: &Machine, proc: Proc, guards: &mut Guards) {
+        let old = plain_credentials(machine, proc).map(T::of);
         guards.require(guard!(
             id_is_valid,
             EINVAL,
@@ -86,14 +114,15 @@ impl<T: Copy + PartialEq> IdChange<T> {
         guards.when(!matches!(self, Self::Filesystem(_)), |guards| {
             guards.require(guard!(may_take_ids, EPERM, "Without CAP_SETUID or CAP_SETGID, a task only moves among its own ids.", {
                 own_ids = old.map(|old| self.is_unprivileged(&old)),
-                capable = capable,
+                capable = machine.caller(proc).has_locally(T::CAPABILITY),
             } => own_ids | capable));
         });
+        excuse_namespace(machine, proc, guards);
     }
 
-    fn expect_previous(self, old: Known<Ids<T>>, returned: Option<T>, guards: &mut Guards) {
+    fn expect_previous(self, machine: &Machine, proc: Proc, returned: Option<T>, guards: &mut Guards) {
         guards.when(matches!(self, Self::Filesystem(_)), |guards| {
-            let same = agrees(old.map(|old| old.filesystem), returned);
+            let same = agrees(plain_credentials(machine, proc).map(|own| T::of(own).filesystem), returned);
             guards.require(guard!(
                 previous_id,
                 result,
@@ -113,75 +142,8 @@ fn plain_credentials(machine: &Machine, proc: Proc) -> Known<&Credentials> {
 
 fn excuse_namespace(machine: &Machine, proc: Proc, guards: &mut Guards) {
     if let Err(reason) = plain_credentials(machine, proc) {
-        guards.lost.get_or_insert(reason);
+        guards.excuse_any(reason);
     }
-}
-
-/// Checks the credentials that a probe read after a call against those that it should have left.
-pub(super) fn expect_credentials(
-    expected: Known<&Credentials>,
-    seen: Option<&Credentials>,
-    guards: &mut Guards,
-) {
-    let seen = seen.ok_or(Reason::UnknownState);
-    let same = |test: fn(&Credentials, &Credentials) -> bool| {
-        Truth::from(expected.and_then(|expected| Ok(test(expected, seen?))))
-    };
-    let users = same(|a, b| a.users == b.users);
-    guards.require(guard!(
-        resulting_users,
-        result,
-        "The four user ids are what the call should leave.",
-        users
-    ));
-    let groups = same(|a, b| a.groups == b.groups)
-        & equal(expected.and_then(supplementary), seen.and_then(supplementary));
-    guards.require(guard!(
-        resulting_groups,
-        result,
-        "The group ids and the list of groups are what the call should leave.",
-        groups
-    ));
-    // Securebits that were only guessed make a guess of the capabilities too.
-    let sure = same(|a, b| a.securebits_known || a.securebits == b.securebits);
-    let capabilities = same(|a, b| {
-        let sets =
-            |own: &Credentials| [own.inheritable, own.permitted, own.effective, own.bounding, own.ambient];
-        sets(a) == sets(b) && (a.securebits, a.no_new_privs) == (b.securebits, b.no_new_privs)
-    });
-    guards.require(guard!(
-        resulting_capabilities,
-        result,
-        "The capability sets and their flags are what the call should leave.",
-        capabilities | (!sure & Truth::default())
-    ));
-}
-
-fn supplementary(credentials: &Credentials) -> Known<&[Group]> {
-    credentials.supplementary.as_deref().ok_or(Reason::UnknownState)
-}
-
-/// Gives a task the credentials that a probe read, or failing that those that are expected.
-pub(super) fn adopt_credentials(
-    machine: &mut Machine,
-    proc: Proc,
-    expected: Known<Credentials>,
-    seen: Option<&Arc<Credentials>>,
-) {
-    let credentials = match (seen, expected) {
-        (Some(seen), Ok(expected)) if seen.supplementary.is_none() => {
-            Ok(Arc::new(Credentials { supplementary: expected.supplementary, ..Credentials::clone(seen) }))
-        }
-        (Some(seen), _) => Ok(Arc::clone(seen)),
-        (None, expected) => expected.map(Arc::new),
-    };
-    // The kernel changes no id in place.
-    let changes_ids =
-        |old: &Credentials, new: &Credentials| (old.users, old.groups) != (new.users, new.groups);
-    if matches!((machine.credentials(proc), &credentials), (Ok(old), Ok(new)) if changes_ids(old, new)) {
-        machine.change_task(proc).credentials_renewed = machine.now.seq;
-    }
-    machine.set_credentials(proc, credentials);
 }
 
 event! {
@@ -203,7 +165,7 @@ impl SetUser {
     fn after(&self, machine: &Machine) -> Known<Credentials> {
         let old = plain_credentials(machine, self.proc)?;
         let mut new = old.clone();
-        new.users = self.change.apply(old.users, old.effective.contains(Capabilities::SETUID));
+        new.users = self.change.apply(old);
         if old.securebits.contains(SecureBits::NO_SETUID_FIXUP) {
             return Ok(new);
         }
@@ -234,22 +196,12 @@ impl SetUser {
 
 impl Rule for SetUser {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let capable = machine.caller(self.proc).has_locally(Capabilities::SETUID);
-        self.change.require(plain_credentials(machine, self.proc).map(|own| own.users), capable, guards);
-        excuse_namespace(machine, self.proc, guards);
+        self.change.require(machine, self.proc, guards);
     }
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {
-        self.change.expect_previous(
-            plain_credentials(machine, self.proc).map(|own| own.users),
-            self.returned,
-            guards,
-        );
-        expect_credentials(
-            self.after(machine).as_ref().map_err(|&reason| reason),
-            self.seen.as_deref(),
-            guards,
-        );
+        self.change.expect_previous(machine, self.proc, self.returned, guards);
+        expect_credentials(self.after(machine), self.seen.as_deref(), guards);
     }
 
     fn action(&self, machine: &mut Machine) {
@@ -274,31 +226,18 @@ event! {
 impl SetGroup {
     fn after(&self, machine: &Machine) -> Known<Credentials> {
         let old = plain_credentials(machine, self.proc)?;
-        Ok(Credentials {
-            groups: self.change.apply(old.groups, old.effective.contains(Capabilities::SETGID)),
-            ..old.clone()
-        })
+        Ok(Credentials { groups: self.change.apply(old), ..old.clone() })
     }
 }
 
 impl Rule for SetGroup {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let capable = machine.caller(self.proc).has_locally(Capabilities::SETGID);
-        self.change.require(plain_credentials(machine, self.proc).map(|own| own.groups), capable, guards);
-        excuse_namespace(machine, self.proc, guards);
+        self.change.require(machine, self.proc, guards);
     }
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {
-        self.change.expect_previous(
-            plain_credentials(machine, self.proc).map(|own| own.groups),
-            self.returned,
-            guards,
-        );
-        expect_credentials(
-            self.after(machine).as_ref().map_err(|&reason| reason),
-            self.seen.as_deref(),
-            guards,
-        );
+        self.change.expect_previous(machine, self.proc, self.returned, guards);
+        expect_credentials(self.after(machine), self.seen.as_deref(), guards);
     }
 
     fn action(&self, machine: &mut Machine) {
@@ -340,18 +279,14 @@ impl Rule for SetGroups {
         } => count_fits & !holds_minus_one),
         );
         if self.groups.is_none() {
-            guards.excuse(crate::Errno::EFAULT, Reason::CallerMemory);
-            guards.excuse(crate::Errno::EINVAL, Reason::CallerMemory);
+            guards.excuse(Errno::EFAULT, Reason::CallerMemory);
+            guards.excuse(Errno::EINVAL, Reason::CallerMemory);
         }
         excuse_namespace(machine, self.proc, guards);
     }
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {
-        expect_credentials(
-            self.after(machine).as_ref().map_err(|&reason| reason),
-            self.seen.as_deref(),
-            guards,
-        );
+        expect_credentials(self.after(machine), self.seen.as_deref(), guards);
     }
 
     fn action(&self, machine: &mut Machine) {

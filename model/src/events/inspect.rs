@@ -1,12 +1,12 @@
 //! Asking about a file (fs/stat.c, `do_faccessat` in fs/open.c).
 
-use super::shared::{agrees, descriptor_is_open, flags_are_known};
+use super::shared::{agrees, descriptor_is_open, flags_are_known, mount_allows_exec};
 use super::{Buffer, Object, Rule, Seen, event};
 use crate::guard::guard;
 use crate::permission::{not_immutable, permission, writable_mount};
 use crate::{
-    Access, AtFlags, Attributes, Caller, Entry, File, Guards, Identity, Kind, Machine, MountFlags, Name,
-    Place, Proc, Truth,
+    Access, AtFlags, Attributes, Caller, Entry, File, Guards, Identity, Kind, Machine, Name, Place, Proc,
+    Truth,
 };
 
 event! {
@@ -46,10 +46,7 @@ impl Rule for Stat {
     }
 
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let fd = if let Object::Descriptor(fd) = self.object { Some(fd) } else { None };
-        guards.when(fd.is_some(), |guards| {
-            guards.require(descriptor_is_open(machine, self.proc, fd.unwrap_or_default()));
-        });
+        self.object.require_descriptor(guards, |fd| descriptor_is_open(machine, self.proc, fd));
         self.buffer.require(guards);
         if let Some(reason) = machine.opacity(self.object.place(machine, self.proc).file) {
             // The entry of a process that has ended, say.
@@ -103,7 +100,7 @@ impl Rule for CheckAccess {
         let caller = Caller::new(machine.credentials(self.proc), Self::identity(self.flags));
         let (file, want) = (self.place.file, self.want & Access::all());
         if let Some(reason) = machine.opacity(file).filter(|_| !want.is_empty()) {
-            guards.lost.get_or_insert(reason);
+            guards.excuse_any(reason);
         }
         guards.when(machine.is(file, Kind::Regular) & want.contains(Access::EXECUTE), |guards| {
             guards.require(mount_allows_exec(machine, self.place));
@@ -123,15 +120,6 @@ impl Rule for CheckAccess {
             });
         });
     }
-}
-
-pub(super) fn mount_allows_exec(machine: &Machine, place: Place) -> crate::Check {
-    guard!(
-        mount_allows_exec,
-        EACCES,
-        "The mount is not noexec.",
-        !machine.mount_has(place, MountFlags::NOEXEC)
-    )
 }
 
 event! {
@@ -210,7 +198,7 @@ impl Rule for Rescan {
             "A directory ends with the entries that the calls left in it.",
             listed
         ));
-        let file = if let Entry::File(file) = entry { file } else { File::default() };
+        let file = entry.file();
         let known = machine.attributes(file);
         self.seen.unwrap_or_default().expect(machine, file, known, guards);
         // The mode and the ids have guards of their own, and a write may have taken the capabilities.

@@ -93,7 +93,7 @@ impl Rule for HardLink {
         let (file, parent) = (self.old.file, self.at.parent.file);
         let possible = machine.is(file, Kind::Directory).is_false()
             && machine.inode(file).filesystem == machine.inode(parent).filesystem;
-        for directory in machine.inode(file).name.map(|name| name.0).into_iter().chain([parent]) {
+        for directory in machine.inode(file).parent().into_iter().chain([parent]) {
             machine.change_file(directory, |inode| inode.may_hold_hard_link = true);
         }
         machine.change_file(parent, |inode| inode.may_hold_symlink |= !possible);

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use super::shared::descriptor_is_usable;
+use super::shared::{descriptor_is_usable, is_directory};
 use super::{Rule, event};
 use crate::guard::guard;
 use crate::machine::Pass;
@@ -41,7 +41,7 @@ event! {
 const LARGEST_ENTRY: u32 = 280;
 
 fn digest(names: impl Iterator<Item = Name>) -> (usize, u64) {
-    // The square makes sums of small numbers differ, as a multiplicative hash alone would not.
+    // The cube makes sums of small numbers differ, as a multiplicative hash alone would not.
     let hash = |name| rustc_hash::FxBuildHasher.hash_one(name).wrapping_pow(3).rotate_left(29);
     names.fold((0, 0), |(count, sum), name| (count + 1, sum.wrapping_add(hash(name))))
 }
@@ -72,7 +72,7 @@ impl Rule for ReadDirectory {
         let usable = guards.require(descriptor_is_usable(machine, self.proc, self.fd));
         guards.when(usable, |guards| {
             let file = machine.open_file(self.proc, self.fd).place.file;
-            let directory = guards.require(super::open::is_directory(machine, file));
+            let directory = guards.require(is_directory(machine, file));
             guards.when(directory, |guards| {
                 let removed = machine.is_removed(file);
                 guards.require(guard!(

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod create;
+mod credentials;
 mod descriptors;
 mod exec;
 mod identity;
@@ -10,18 +11,22 @@ mod link;
 mod listing;
 mod mount;
 mod open;
+mod open_how;
+mod open_new;
 mod privileges;
 mod process;
 mod remove;
 mod rename;
+mod seen;
 mod setup;
 mod shared;
+mod truncate;
 mod xattr;
 mod xattr_name;
 
 use std::fmt::Debug;
 
-pub use attributes::{Chmod, Chown, Ftruncate, Times, Truncate, Utimes};
+pub use attributes::{Chmod, Chown, Times, Utimes};
 pub use create::{Bind, Mkdir, Mknod, Symlink};
 pub use descriptors::{Close, CloseRange, Dup, DupOnto, FlagSet, GetFlags, SetFlags};
 pub use exec::{Exec, Format, Image};
@@ -30,17 +35,22 @@ pub use inspect::{CheckAccess, Readlink, Rescan, Stat};
 pub use link::HardLink;
 pub use listing::{Batch, ReadDirectory};
 pub use mount::{MountChange, Propagation};
-pub use open::{OpenCreate, OpenExists, OpenHow, OpenTemporary};
+pub use open::OpenExists;
+pub use open_how::OpenHow;
+pub use open_new::{OpenCreate, OpenTemporary};
 pub use privileges::{Capset, Prctl, PrctlRequest};
 pub use process::{Chdir, Chroot, Exit, Fork, Umask};
 pub use remove::{Rmdir, Unlink};
 pub use rename::Rename;
+pub use seen::Seen;
 pub use setup::Setup;
-pub use shared::{Arguments, Buffer, Object, Seen};
+pub use shared::{Arguments, Buffer, Object};
+pub use truncate::{Ftruncate, Truncate};
 pub use xattr::{AclValue, GetXattr, ListXattr, RemoveXattr, SetXattr};
 pub use xattr_name::XattrArgument;
 
-use crate::{Guards, Machine, Origin, Outcome};
+use crate::guard::guard;
+use crate::{Guards, Kind, Machine, Origin, Outcome, XattrSpace};
 
 /// The definition of an event.
 pub(crate) trait Rule {
@@ -213,6 +223,53 @@ impl Event {
             if outcome == Outcome::Succeeded {
                 rule.results(machine, guards);
             }
+        }
+    }
+
+    /// Adds a false guard if no success of this event returns `value`, as when a filesystem returns `EACCES` for
+    /// `-EACCES`. Like an unexpected errno it is no rule of one event, so the catalogue leaves it out.
+    #[inline]
+    pub fn check_returned(&self, value: i64, guards: &mut Guards) {
+        let is_possible = value == 0
+            || match self {
+                Self::OpenExists(_)
+                | Self::OpenCreate(_)
+                | Self::OpenTemporary(_)
+                | Self::Dup(_)
+                | Self::DupOnto(_)
+                | Self::GetFlags(_)
+                | Self::GetXattr(_)
+                | Self::ListXattr(_)
+                | Self::Readlink(_)
+                | Self::ReadDirectory(_)
+                | Self::Umask(_)
+                | Self::Prctl(_)
+                | Self::Fork(_) => value > 0,
+                // These two return an id, which a 32-bit caller may get as a negative number.
+                Self::SetUser(SetUser { change: IdChange::Filesystem(_), .. })
+                | Self::SetGroup(SetGroup { change: IdChange::Filesystem(_), .. }) => true,
+                _ => false,
+            };
+        if !is_possible {
+            guards.require(guard!(
+                unexpected_result,
+                result,
+                "A call returns 0, a negative errno, or the number that it was asked for.",
+                false
+            ));
+        }
+    }
+
+    /// Whether it can change what a directory hands down to new files: its setgid bit, group or default ACL.
+    pub fn changes_heritage(&self) -> bool {
+        match self {
+            Self::Chmod(Chmod { seen, .. }) | Self::Chown(Chown { seen, .. }) => {
+                seen.kind.is_none_or(|kind| kind == Kind::Directory)
+            }
+            Self::SetXattr(SetXattr { name, .. }) | Self::RemoveXattr(RemoveXattr { name, .. }) => {
+                name.is(XattrSpace::DefaultAcl) || *name == XattrArgument::Unreadable
+            }
+            _ => false,
         }
     }
 

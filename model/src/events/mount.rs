@@ -221,7 +221,7 @@ impl Machine {
         for mount in receivers {
             let copy = Place { mount, ..point };
             let (root, top) = (self.mount(mount).root, self.uncover(copy));
-            let directory = self.inode(point.file).name.map_or(point.file, |name| name.0);
+            let directory = self.inode(point.file).parent().unwrap_or(point.file);
             let shown = root == point.file || !self.is_within(directory, root).is_false();
             if shown && top.file.known().is_ok() {
                 let unknown = self.add_mount(MountState::unknown(Reason::MountChange));
@@ -256,7 +256,7 @@ impl Machine {
         });
         copies.insert(source.mount, copy);
         for (file, child) in original.children.into_iter().filter(|_| depth != Depth::Alone) {
-            let directory = self.inode(file).name.map_or(file, |name| name.0);
+            let directory = self.inode(file).parent().unwrap_or(file);
             let below = whole || file == source.file || self.is_within(directory, source.file).is_true();
             if below && (depth == Depth::All || !self.mount(child).unbindable) {
                 let child =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::identity::{adopt_credentials, expect_credentials};
+use super::credentials::{adopt_credentials, expect_credentials};
 use super::{Rule, event};
 use crate::guard::guard;
 use crate::{Capabilities, Credentials, Errno, Guards, Known, Machine, Proc, Reason, SecureBits, Truth};
@@ -77,11 +77,7 @@ impl Rule for Capset {
     }
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {
-        expect_credentials(
-            self.after(machine).as_ref().map_err(|&reason| reason),
-            self.seen.as_deref(),
-            guards,
-        );
+        expect_credentials(self.after(machine), self.seen.as_deref(), guards);
     }
 
     fn action(&self, machine: &mut Machine) {
@@ -161,7 +157,7 @@ impl Rule for Prctl {
         let classic = asked.is_none_or(|bits| bits <= CLASSIC_BITS)
             && securebits.is_ok_and(|old| u64::from(old.bits()) <= CLASSIC_BITS);
         if asked.is_some() && !classic {
-            guards.lost.get_or_insert(Reason::UnknownState);
+            guards.excuse_any(Reason::UnknownState);
         }
         guards.when((asked.is_some() && classic) || matches!(self.request, DropBounding(_)), |guards| {
             let capable = machine.caller(self.proc).has_locally(Capabilities::SETPCAP);
@@ -190,11 +186,7 @@ impl Rule for Prctl {
     }
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {
-        expect_credentials(
-            self.after(machine).as_ref().map_err(|&reason| reason),
-            self.seen.as_deref(),
-            guards,
-        );
+        expect_credentials(self.after(machine), self.seen.as_deref(), guards);
     }
 
     fn action(&self, machine: &mut Machine) {

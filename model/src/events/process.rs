@@ -1,7 +1,6 @@
 //! A task's directories and umask, its birth and its end.
 
-use super::open::is_directory;
-use super::shared::{agrees, descriptor_is_open};
+use super::shared::{agrees, descriptor_is_open, is_directory};
 use super::{Object, Rule, event};
 use crate::guard::guard;
 use crate::permission::permission;
@@ -32,11 +31,7 @@ event! {
 
 impl Rule for Chdir {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let fd = if let Object::Descriptor(fd) = self.object { Some(fd) } else { None };
-        let mut open = crate::Truth::TRUE;
-        guards.when(fd.is_some(), |guards| {
-            open = guards.require(descriptor_is_open(machine, self.proc, fd.unwrap_or_default()));
-        });
+        let open = self.object.require_descriptor(guards, |fd| descriptor_is_open(machine, self.proc, fd));
         guards.when(open, |guards| {
             let file = self.object.place(machine, self.proc).file;
             let directory = guards.require(is_directory(machine, file));
@@ -146,7 +141,7 @@ impl Rule for Fork {
             guards.excuse(Errno::EFAULT, Reason::CallerMemory);
         }
         if self.flags.is_none() || flags.contains(CloneFlags::INTO_CGROUP) {
-            guards.lost.get_or_insert(Reason::CallerMemory);
+            guards.excuse_any(Reason::CallerMemory);
         }
         if self.extended {
             // A longer structure, thread ids that are taken or not the caller's to pick, no room for a pidfd.

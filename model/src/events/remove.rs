@@ -1,6 +1,6 @@
 //! Removing a name (`may_delete` in fs/namei.c).
 
-use super::shared::flags_are_known;
+use super::shared::{flags_are_known, is_directory};
 use super::{Rule, event};
 use crate::guard::guard;
 use crate::permission::{may_write_parent, not_frozen, writable_mount};
@@ -129,7 +129,7 @@ impl Rule for Rmdir {
             guards.require(name_exists(at));
             guards.when(at.exists(), |guards| {
                 may_delete(machine, self.proc, at, guards);
-                let directory = guards.require(super::open::is_directory(machine, at.file()));
+                let directory = guards.require(is_directory(machine, at.file()));
                 guards.when(directory, |guards| _ = guards.require(directory_is_empty(machine, at.file())));
             });
         });

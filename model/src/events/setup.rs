@@ -203,6 +203,9 @@ impl Setup {
             Self::AddDescriptor { proc, fd, open, close_on_exec } => {
                 machine.install(proc, fd, open, close_on_exec)
             }
+            Self::FreeDescriptor(proc, fd) => {
+                machine.set_descriptor(machine.task(proc).table, fd, Descriptor::Free)
+            }
             Self::SetCloseOnExec(proc, fd, set) => machine.set_close_on_exec(proc, fd, set),
             Self::Mounts(change) => machine.change_mounts(change),
             // Learning and forgetting change the model, not the system.
@@ -290,9 +293,6 @@ impl Setup {
                 });
             }
             Self::LearnCredentials(proc, credentials) => machine.set_credentials(proc, credentials),
-            Self::FreeDescriptor(proc, fd) => {
-                machine.set_descriptor(machine.task(proc).table, fd, Descriptor::Free)
-            }
             Self::Forget(cell, reason) => machine.forget(cell, reason),
             Self::SuspectLinks(directory) => machine.change_file(directory, |inode| {
                 (inode.may_hold_symlink, inode.may_hold_hard_link) = (true, true);

@@ -3,8 +3,8 @@
 use crate::guard::guard;
 use crate::truth::equal;
 use crate::{
-    AtFlags, Attributes, Caller, Check, Errno, Fd, File, Group, Guards, Kind, Known, Machine, Mode, Place,
-    Proc, Reason, Truth, User,
+    AtFlags, Caller, Check, Errno, Fd, File, Guards, Kind, Known, Machine, MountFlags, Place, Proc, Reason,
+    Truth,
 };
 
 /// The file that a call is about.
@@ -12,7 +12,7 @@ use crate::{
 pub enum Object {
     /// What a path leads to.
     Path(Place),
-    /// What a descriptor was opened on, which must be more than a name.
+    /// What a descriptor was opened on.
     Descriptor(Fd),
 }
 
@@ -31,21 +31,23 @@ impl Object {
         }
     }
 
-    /// Adds the guard on its descriptor, and gives its place unless the call ends there.
+    /// Adds a guard on its descriptor, and gives the guard's value. Of a path, that is true.
+    #[inline]
+    pub(super) fn require_descriptor(self, guards: &mut Guards, guard: impl FnOnce(Fd) -> Check) -> Truth {
+        let fd = if let Self::Descriptor(fd) = self { Some(fd) } else { None };
+        let mut holds = Truth::TRUE;
+        guards.when(fd.is_some(), |guards| holds = guards.require(guard(fd.unwrap_or_default())));
+        holds
+    }
+
+    /// Requires its descriptor to be more than a name, and gives its place unless the call ends there.
     pub(super) fn require(self, machine: &Machine, proc: Proc, guards: &mut Guards) -> Option<Place> {
-        let fd = match self {
-            Self::Path(_) => None,
-            Self::Descriptor(fd) => Some(fd),
-        };
-        let mut usable = Truth::TRUE;
-        guards.when(fd.is_some(), |guards| {
-            usable = guards.require(descriptor_is_usable(machine, proc, fd.unwrap_or_default()));
-        });
+        let usable = self.require_descriptor(guards, |fd| descriptor_is_usable(machine, proc, fd));
         let place = self.place(machine, proc);
         // Whatever an unknown name leads to is on the filesystem of its mount.
         let file = place.file.known().unwrap_or_else(|_| machine.mount(place.mount).root);
         if let Some(reason) = machine.opacity(file).filter(|_| !usable.is_false()) {
-            guards.lost.get_or_insert(reason);
+            guards.excuse_any(reason);
         }
         (!usable.is_false()).then_some(place)
     }
@@ -60,6 +62,19 @@ pub(super) fn descriptor_is_usable(machine: &Machine, proc: Proc, fd: Fd) -> Che
         open = machine.descriptor(proc, fd).is_open(),
         path_only = machine.open_file(proc, fd).path_only,
     } => open & !path_only)
+}
+
+pub(super) fn is_directory(machine: &Machine, file: File) -> Check {
+    guard!(is_directory, ENOTDIR, "The file is a directory.", machine.is(file, Kind::Directory))
+}
+
+pub(super) fn mount_allows_exec(machine: &Machine, place: Place) -> Check {
+    guard!(
+        mount_allows_exec,
+        EACCES,
+        "The mount is not noexec.",
+        !machine.mount_has(place, MountFlags::NOEXEC)
+    )
 }
 
 /// What the kernel checks of the calls that take `AT_*` flags, before it looks at a path.
@@ -121,130 +136,9 @@ impl Buffer {
     }
 }
 
-/// A file as the kernel reported it. A field is empty if it was not reported, or cannot be relied on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Seen {
-    /// Whether its identity is that of the file in the model.
-    pub same: Option<bool>,
-    /// Its type.
-    pub kind: Option<Kind>,
-    /// Its permission bits.
-    pub mode: Option<Mode>,
-    /// Its owner.
-    pub owner: Option<User>,
-    /// Its group.
-    pub group: Option<Group>,
-    /// Its link count.
-    pub links: Option<u32>,
-}
-
 /// Whether a reported value is the expected one. It is unknown if either is.
 pub(super) fn agrees<T: PartialEq>(expected: Known<T>, reported: Option<T>) -> Truth {
     equal(expected, reported.ok_or(Reason::UnknownState))
-}
-
-impl Seen {
-    /// Checks it against a file that should have these attributes.
-    pub(super) fn expect(&self, machine: &Machine, file: File, attributes: &Attributes, guards: &mut Guards) {
-        guards.subject = file;
-        let same = agrees(Ok(true), self.same);
-        guards.require(guard!(
-            same_file,
-            result,
-            "The kernel reports the file that the name or descriptor leads to.",
-            same
-        ));
-        // Of another file, nothing else can be expected.
-        guards.when(!same.is_false(), |guards| {
-            let kind = agrees(machine.inode(file).kind, self.kind);
-            guards.require(guard!(file_kind, result, "The file has the type that it was made with.", kind));
-            let cleared = |mode: Mode| {
-                attributes.maybe_written
-                    && [Mode::SETUID, Mode::SETUID | Mode::SETGID]
-                        .iter()
-                        .any(|&bits| self.mode == Some(mode - bits))
-            };
-            let mode = agrees(attributes.mode, self.mode) | attributes.mode.is_ok_and(cleared);
-            guards.require(guard!(
-                file_mode,
-                result,
-                "The file has the mode that the calls so far gave it.",
-                mode
-            ));
-            let owner = agrees(attributes.owner, self.owner);
-            guards.require(guard!(
-                file_owner,
-                result,
-                "The file has the owner that the calls so far gave it.",
-                owner
-            ));
-            let group = agrees(attributes.group, self.group);
-            guards.require(guard!(
-                file_group,
-                result,
-                "The file has the group that the calls so far gave it.",
-                group
-            ));
-            let links = self.links.map_or(Truth::default(), |links| equal(machine.links(file), Ok(links)));
-            guards.require(guard!(
-                link_count,
-                result,
-                "The link count follows the file's names and subdirectories.",
-                links
-            ));
-        });
-    }
-
-    /// Takes the kernel's word for a file.
-    pub(crate) fn adopt(&self, machine: &mut Machine, file: File) {
-        let inode = machine.inode(file);
-        let known = &inode.attributes;
-        let set_id = self.mode.is_some_and(|mode| mode.intersects(Mode::SETUID | Mode::SETGID));
-        let settled = set_id && known.maybe_written && machine.is_open_for_writing(file).is_false();
-        let reported = |seen: Option<Truth>| seen.is_none_or(Truth::is_true);
-        let attributes_agree = reported(self.mode.map(|mode| equal(known.mode, Ok(mode))))
-            && reported(self.owner.map(|owner| equal(known.owner, Ok(owner))))
-            && reported(self.group.map(|group| equal(known.group, Ok(group))));
-        let confirms = known.mode_origin.predicted_by.or(known.ids_origin.predicted_by).is_some()
-            && self.mode.is_some()
-            && self.group.is_some();
-        let counted = self.kind != Some(Kind::Directory) || machine.superblock_of(file).counts_subdirectories;
-        let links = self.links.filter(|_| counted);
-        let news = !attributes_agree
-            || confirms
-            || settled
-            || (inode.kind.is_err() && self.kind.is_some())
-            || links.is_some_and(|links| inode.links != Ok(links) || inode.removed.known().is_err());
-        if !news || self.same == Some(false) || machine.opacity(file).is_some() {
-            return;
-        }
-        if !attributes_agree {
-            machine.learnt(crate::Cell::Attributes(file));
-        }
-        if links.is_some_and(|links| inode.links != Ok(links)) {
-            machine.learnt(crate::Cell::Links(file));
-        }
-        let now = crate::Origin { predicted_by: None, ..machine.now };
-        machine.change_file(file, |inode| {
-            let attributes = &mut inode.attributes;
-            attributes.mode = self.mode.map_or(attributes.mode, Ok);
-            attributes.owner = self.owner.map_or(attributes.owner, Ok);
-            attributes.group = self.group.map_or(attributes.group, Ok);
-            if !attributes_agree {
-                (attributes.mode_origin, attributes.ids_origin) = (now, now);
-            } else if confirms {
-                (attributes.mode_origin.predicted_by, attributes.ids_origin.predicted_by) = (None, None);
-            }
-            if settled && attributes.has_capabilities().is_false() {
-                attributes.maybe_written = false;
-            }
-            inode.kind = inode.kind.or_else(|reason| self.kind.ok_or(reason));
-            if let Some(links) = links {
-                inode.links_counted &= inode.links == Ok(links);
-                (inode.links, inode.removed) = (Ok(links), (links == 0).into());
-            }
-        });
-    }
 }
 
 /// Outside the initial user namespace, ids may have no meaning where they are used.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::shared::agrees;
 use super::{Arguments, Buffer, Object, Rule, Seen, XattrArgument, event};
 use crate::guard::guard;
-use crate::permission::permission;
+use crate::permission::{permission, writable_mount};
 use crate::{
     Access, Acl, Capabilities, Contents, Errno, Guards, Kind, Machine, Proc, Reason, Truth, Xattr,
     XattrFlags, XattrSpace,
@@ -95,6 +95,7 @@ impl Rule for SetXattr {
 
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
         let Some(place) = self.object.require(machine, self.proc, guards) else { return };
+        guards.require(writable_mount(machine, place));
         guards.when(self.name.xattr().is_some(), |guards| {
             self.name.may_change(machine, self.proc, place, guards);
             guards.when(self.name.is(XattrSpace::DefaultAcl), |guards| {
@@ -166,6 +167,7 @@ impl Rule for RemoveXattr {
 
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
         let Some(place) = self.object.require(machine, self.proc, guards) else { return };
+        guards.require(writable_mount(machine, place));
         guards.when(self.name.xattr().is_some(), |guards| {
             self.name.may_change(machine, self.proc, place, guards);
             let exists = self.name.exists(machine, place.file);
@@ -305,9 +307,7 @@ impl Rule for ListXattr {
                 }
                 _ => names.contains(xattr),
             };
-            let judged = |xattr: &&Xattr| {
-                !matches!(xattr.space, XattrSpace::Label | XattrSpace::System | XattrSpace::Special)
-            };
+            let judged = |xattr: &&Xattr| xattr.space.follows_calls();
             listed =
                 names.iter().chain(stored).chain(&acls).filter(judged).fold(Truth::TRUE, |all, xattr| {
                     let visible =

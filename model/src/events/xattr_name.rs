@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::AclValue;
 use super::shared::excuse_unmapped_ids;
 use crate::guard::guard;
-use crate::permission::{keeps_setgid, not_frozen, owns_file, without, writable_mount};
+use crate::permission::{keeps_setgid, not_frozen, owns_file, without};
 use crate::{
     Attributes, Capabilities, Contents, Errno, File, Guards, Kind, Machine, Mode, Place, Proc, Reason,
     Superblock, Truth, Xattr, XattrSpace,
@@ -38,7 +38,7 @@ impl XattrArgument {
     }
 
     pub(super) fn is_acl(self) -> bool {
-        self.is(XattrSpace::AccessAcl) || self.is(XattrSpace::DefaultAcl)
+        self.xattr().is_some_and(|xattr| xattr.space.is_acl())
     }
 
     pub(super) fn require(self, guards: &mut Guards) {
@@ -104,7 +104,6 @@ impl XattrArgument {
     /// `xattr_permission` and the capability hooks, for setting and removing.
     pub(super) fn may_change(self, machine: &Machine, proc: Proc, place: Place, guards: &mut Guards) {
         let (caller, file) = (machine.caller(proc), place.file);
-        guards.require(writable_mount(machine, place));
         guards.require(not_frozen(machine, file));
         guards.require(guard!(namespace_is_open, EPERM,
             "trusted.* and security.* take CAP_SYS_ADMIN, but security.capability takes CAP_SETFCAP.", {

@@ -100,7 +100,7 @@ impl Machine {
             }
             let inode = &self.files[file];
             filesystems[inode.filesystem.index()] = true;
-            held.extend(inode.name.map(|name| name.0).into_iter().chain([self.superblock_of(file).root]));
+            held.extend(inode.parent().into_iter().chain([self.superblock_of(file).root]));
             for (_, entry) in self.entries(file) {
                 entries += 1;
                 outside += usize::from(inode.standing != Standing::Inside);
@@ -123,7 +123,7 @@ impl Machine {
         for place in places.chain(self.descriptions.iter().map(|(_, open)| open.place)) {
             let mut next = Some(place.file);
             while let Some(file) = next.filter(|file| !mem::replace(&mut needed[file.index()], true)) {
-                next = self.files[file].name.map(|name| name.0);
+                next = self.files[file].parent();
             }
         }
         let files = &mut self.files;

@@ -212,13 +212,12 @@ impl Machine {
     }
 
     /// Gives a thread a table of its own.
-    pub(crate) fn unshare_table(&mut self, proc: Proc) -> Table {
+    pub(crate) fn unshare_table(&mut self, proc: Proc) {
         let shared = self.tasks[proc].table;
         if self.tasks().any(|(other, task)| other != proc && task.table == shared) {
             let copy = self.table(proc).clone();
             let table = self.tables.add(copy);
             self.tasks.change(proc).table = table;
         }
-        self.tasks[proc].table
     }
 }

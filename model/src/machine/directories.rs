@@ -20,6 +20,11 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// The file that it is known to lead to, or else a stand-in.
+    pub fn file(self) -> File {
+        if let Self::File(file) = self { file } else { File::default() }
+    }
+
     /// Whether it leads to a file.
     pub fn exists(self) -> Truth {
         match self {

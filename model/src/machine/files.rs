@@ -31,6 +31,18 @@ pub enum XattrSpace {
     Unsupported,
 }
 
+impl XattrSpace {
+    /// Whether the attribute is one of the two ACLs.
+    pub fn is_acl(self) -> bool {
+        matches!(self, Self::AccessAcl | Self::DefaultAcl)
+    }
+
+    /// Whether only calls make such an attribute come and go, and no module or filesystem does.
+    pub(crate) fn follows_calls(self) -> bool {
+        !matches!(self, Self::Label | Self::System | Self::Special)
+    }
+}
+
 /// The name of an extended attribute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Xattr {
@@ -101,9 +113,7 @@ impl Attributes {
             |own: &Self| own.acl.clone().and_then(|acl| acl.map(|acl| Ok(acl.under(own.mode?))).transpose());
         let listed = |own: &Self| {
             let mut xattrs = own.xattrs.clone()?;
-            xattrs.retain(|xattr| {
-                !matches!(xattr.space, XattrSpace::Label | XattrSpace::System | XattrSpace::Special)
-            });
+            xattrs.retain(|xattr| xattr.space.follows_calls());
             xattrs.sort_unstable();
             Ok(xattrs)
         };
@@ -246,6 +256,12 @@ impl Inode {
             opened_for_writing: false,
             users_doubt: None,
         }
+    }
+
+    /// The directory that it last got a name in.
+    #[inline]
+    pub fn parent(&self) -> Option<File> {
+        self.name.map(|(directory, _)| directory)
     }
 }
 

@@ -59,6 +59,8 @@ pub struct Settings {
     pub clone_checks_signal: Truth,
     /// A value of no bytes removes an ACL.
     pub acl_of_no_bytes: Truth,
+    /// `openat2` takes `OPENAT2_REGULAR`.
+    pub open_regular: Truth,
 }
 
 /// The modelled system: one file tree, its mounts, and the tasks that use it.

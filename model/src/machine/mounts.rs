@@ -119,20 +119,10 @@ impl MountState {
 }
 
 impl Machine {
-    /// A filesystem's state.
-    pub fn superblock(&self, filesystem: Filesystem) -> &Superblock {
-        &self.filesystems[filesystem]
-    }
-
     /// The state of the filesystem that holds a file.
     #[inline]
     pub fn superblock_of(&self, file: File) -> &Superblock {
         &self.filesystems[self.files[file].filesystem]
-    }
-
-    /// The filesystem that is added next.
-    pub fn next_filesystem(&self) -> Filesystem {
-        self.filesystems.next()
     }
 
     pub(crate) fn add_filesystem(&mut self, superblock: Superblock) -> Filesystem {
@@ -182,7 +172,7 @@ impl Machine {
     }
 
     /// A peer group that no mount is in.
-    pub fn unused_peer_group(&self) -> PeerGroup {
+    pub(crate) fn unused_peer_group(&self) -> PeerGroup {
         let used = self.mounts().flat_map(|(_, state)| [state.peers, state.master]).flatten();
         PeerGroup::from_index(used.map(Entity::index).max().unwrap_or(0) + 1)
     }
@@ -222,7 +212,7 @@ impl Machine {
         while file.known().is_ok() && !self.files[file].landmark {
             let inode = self.files.change(file);
             inode.landmark = true;
-            file = inode.name.map_or(file, |name| name.0);
+            file = inode.parent().unwrap_or(file);
         }
     }
 

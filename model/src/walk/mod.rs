@@ -81,6 +81,8 @@ pub struct Reached {
     pub slash: bool,
     /// It is a link of proc that jumps to a file. The model has no file for it.
     pub magic: bool,
+    /// The walk was lost in a filesystem, and the rest of the path may lead to its top or out of it.
+    pub strays: bool,
 }
 
 impl Default for Reached {
@@ -98,6 +100,7 @@ impl Reached {
             target: Some(place),
             slash: false,
             magic: false,
+            strays: false,
         }
     }
 

@@ -49,10 +49,10 @@ impl Walk {
             }
             Some(End::Stopped) => guards.stopped = true,
             Some(End::Lost(reason)) => {
-                guards.lost.get_or_insert(reason);
+                guards.excuse_any(reason);
                 reached.target = Some(Place::unknown(reason));
                 if reached.parent.file.known().is_err() {
-                    reached = Reached::unknown(reason);
+                    reached = Reached { strays: reached.strays, ..Reached::unknown(reason) };
                 }
             }
         }
@@ -185,6 +185,9 @@ impl<'a> Walker<'a> {
         if named.is_false() {
             return Err(End::Stopped);
         }
+        if path.absolute && path.names.is_empty() && walk.resolve.contains(Resolve::IN_ROOT) {
+            self.demand(component_is_directory(machine.is(start.file, Kind::Directory)))?;
+        }
         if walk.resolve.contains(Resolve::BENEATH) {
             self.demand(stays_beneath(!path.absolute))?;
         }
@@ -205,13 +208,13 @@ impl<'a> Walker<'a> {
             if !matches!(machine.entry(file, name), Entry::File(next) if machine.inode(next).landmark)
                 || reason != Reason::ForeignFilesystem
             {
-                return Err(End::Lost(reason));
+                return Err(self.lost_before(name, reason));
             }
         }
         if here.mount.known().is_ok()
             && let Some(reason) = machine.mount(here.mount).doubt
         {
-            return Err(End::Lost(reason));
+            return Err(self.lost_before(name, reason));
         }
         if inode.kind.is_err() {
             self.lacks.push(Lack::File(file));
@@ -221,6 +224,15 @@ impl<'a> Walker<'a> {
             self.lacks.push(Lack::File(file));
         }
         Ok(())
+    }
+
+    /// Ends the walk in a directory whose entries the model does not hold.
+    fn lost_before(&mut self, name: Name, reason: Reason) -> End {
+        let mut rest =
+            [name].into_iter().chain(self.pending.0.iter().flat_map(|names| names.iter().copied()));
+        let leads_out = |name| [Name::DOT_DOT, Name::CWD, Name::ROOT, Name::FD, Name::EXE].contains(&name);
+        self.reached.strays = rest.clone().any(leads_out) || rest.all(|name| name == Name::DOT);
+        End::Lost(reason)
     }
 
     /// Gives what a name leads to, or nothing if the walk is complete without it.
@@ -336,10 +348,10 @@ impl<'a> Walker<'a> {
     fn follow(&mut self, parent: Place, link: Place, last: bool) -> Result<Place, End> {
         let machine = self.machine;
         (self.reached.parent, self.guards.subject) = (Place::default(), link.file);
-        self.count_link(link)?;
         if last && machine.settings.protected_symlinks {
             self.guards.require(protected_symlinks(machine, &self.caller, parent.file, link.file));
         }
+        self.count_link(link)?;
         let path = match &machine.inode(link.file).link {
             Ok(link) => &link.path,
             Err(reason) => {

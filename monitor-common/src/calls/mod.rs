@@ -144,7 +144,7 @@ pub enum Stale {
     Task,
 }
 
-/// For each number, the index of its row, or one past all rows.
+/// For each number, the index of its row, or an index past all rows.
 static INDEX: [u16; NUMBERS] = {
     let mut index = [u16::MAX; NUMBERS];
     let mut at = 0;

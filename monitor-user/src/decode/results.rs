@@ -1,6 +1,6 @@
 //! Turns what the probes copied at a call's exit into outputs, witnesses and credentials.
 
-use linux_raw_sys::general::{CLONE_PIDFD, STATX_BASIC_STATS};
+use linux_raw_sys::general::{CLONE_PIDFD, CLONE_VFORK, CLONE_VM};
 use monitor_common::calls::Kind;
 use monitor_common::wire::{Cred, Inode, tag};
 use rustix::fs::makedev;
@@ -8,7 +8,6 @@ use trace::{Arg, Attributes, Call, Credentials, DirEntry, Entries, InodeId, Outp
 
 use super::args::names_acl;
 use super::raw::{Copied, Entered, Pieces, Returned, unsigned};
-use crate::shape::StatLayout;
 
 #[inline]
 pub(super) fn output(entered: &Entered<'_>, returned: Returned<'_>, call: &Call) -> Output {
@@ -28,8 +27,8 @@ fn decode(entered: &Entered<'_>, returned: Returned<'_>, call: &Call, copy: Copi
     let whole = copy.bytes.len() as i64 == returned.value;
     let shape = entered.shape;
     shape.params().iter().enumerate().find_map(|(index, param)| match param.kind {
-        Kind::StatOut => Some(Output::Stat(stat(shape.stat, copy.bytes))),
-        Kind::StatxOut => Some(Output::Stat(statx(copy.bytes))),
+        Kind::StatOut => Stat::from_stat(shape.stat, copy.bytes).map(Output::Stat),
+        Kind::StatxOut => Stat::from_statx(copy.bytes).map(Output::Stat),
         Kind::FdPairOut => Some(descriptors()),
         Kind::BytesOut if whole => Some(Output::Bytes(copy.whole())),
         Kind::XattrValueOut if whole && names_acl(&call.args[..index]) => Some(Output::Bytes(copy.whole())),
@@ -49,48 +48,13 @@ fn decode(entered: &Entered<'_>, returned: Returned<'_>, call: &Call, copy: Copi
 
 /// The `CLONE_*` flags of a call that makes a task, if they could be read.
 pub(super) fn clone_flags(call: &Call) -> Option<u64> {
-    const VFORK: u32 = linux_raw_sys::general::CLONE_VM | linux_raw_sys::general::CLONE_VFORK;
     match (call.syscall, call.args.first()) {
         (Syscall::FORK, _) => Some(0),
-        (Syscall::VFORK, _) => Some(VFORK.into()),
+        (Syscall::VFORK, _) => Some((CLONE_VM | CLONE_VFORK).into()),
         // The kernel ignores the upper half, and the low byte is the exit signal.
         (Syscall::CLONE, Some(&Arg::Int(flags))) => Some(flags as u64 & 0xffff_ff00),
         (Syscall::CLONE3, Some(Arg::Numbers(fields))) => Some(fields[0] as u64),
         _ => None,
-    }
-}
-
-/// A device in `stat`'s 32-bit encoding reads the same in `makedev`'s.
-fn stat(layout: StatLayout, bytes: &[u8]) -> Stat {
-    let field = |offset, size| unsigned(bytes, offset, size);
-    let [dev, ino, mode, nlink, uid, gid, size] = match layout {
-        StatLayout::X86_64 => {
-            [field(0, 8), field(8, 8), field(24, 4), field(16, 8), field(28, 4), field(32, 4), field(48, 8)]
-        }
-        StatLayout::I386 => {
-            [field(0, 4), field(4, 4), field(8, 2), field(10, 2), field(12, 2), field(14, 2), field(20, 4)]
-        }
-        StatLayout::I386Large => {
-            [field(0, 8), field(88, 8), field(16, 4), field(20, 4), field(24, 4), field(28, 4), field(44, 8)]
-        }
-    };
-    // Ids that do not fit in 16 bits are replaced, so those of the oldest form prove nothing.
-    let unsure = if layout == StatLayout::I386 { libc::STATX_UID | libc::STATX_GID } else { 0 };
-    Stat {
-        inode: InodeId { dev, ino },
-        attributes: Attributes { mode: mode as u32, uid: uid as u32, gid: gid as u32, nlink: nlink as u32 },
-        size,
-        mask: STATX_BASIC_STATS & !unsure,
-    }
-}
-
-fn statx(bytes: &[u8]) -> Stat {
-    let word = |offset| unsigned(bytes, offset, 4) as u32;
-    Stat {
-        inode: InodeId { dev: makedev(word(136), word(140)), ino: unsigned(bytes, 32, 8) },
-        attributes: Attributes { mode: word(28) & 0xffff, uid: word(20), gid: word(24), nlink: word(16) },
-        size: unsigned(bytes, 40, 8),
-        mask: word(0),
     }
 }
 

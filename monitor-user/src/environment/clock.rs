@@ -34,15 +34,16 @@ impl Ticks {
     }
 }
 
-/// The time on the probes' clock. The more often this is called, the more looks can be trusted.
-pub fn now() -> Time {
+/// Notes how far the clock that stamps files has come. A look trusts only a ctime that precedes the last
+/// sample before its call, so take one before the first call and then every few milliseconds.
+pub fn sample_file_clock() {
     let mut ticks = TICKS.lock().unwrap_or_else(PoisonError::into_inner);
-    let (reading, time) = (nanoseconds(clock_gettime(ClockId::RealtimeCoarse)), monotonic());
-    ticks.note(time, reading);
-    time
+    let reading = nanoseconds(clock_gettime(ClockId::RealtimeCoarse));
+    ticks.note(now(), reading);
 }
 
-fn monotonic() -> Time {
+/// The time on the probes' clock.
+pub fn now() -> Time {
     Time(nanoseconds(clock_gettime(ClockId::Monotonic)) as u64)
 }
 
@@ -92,7 +93,7 @@ impl Clock {
     }
 
     fn offset() -> i128 {
-        wall_clock() - i128::from(monotonic().0)
+        wall_clock() - i128::from(now().0)
     }
 }
 

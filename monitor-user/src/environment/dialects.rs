@@ -32,6 +32,7 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::SocketUserXattrs, sockets_take_user_xattrs()),
         (Dialect::CloneChecksSignal, clone_checks_signal()),
         (Dialect::AclOfNoBytes, scratch.and_then(takes_acl_of_no_bytes)),
+        (Dialect::OpenRegular, opens_only_regular()),
     ];
     findings.into_iter().filter_map(|(dialect, spoken)| Some((dialect, spoken?))).collect()
 }
@@ -97,6 +98,17 @@ fn sockets_take_user_xattrs() -> Option<bool> {
 fn create_directory_is_invalid() -> Option<bool> {
     let opened = fs::open("/", OFlags::CREATE | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
     decide(opened, Err(Errno::INVAL), Err(Errno::ISDIR))
+}
+
+/// The flags are checked before the path, which is empty.
+fn opens_only_regular() -> Option<bool> {
+    const OPENAT2_REGULAR: u64 = 1 << 32;
+    let how: [u64; 3] = [OPENAT2_REGULAR, 0, 0];
+    // SAFETY: the path and the structure outlive the call, which only reads them and opens nothing.
+    let opened = unsafe {
+        libc::syscall(libc::SYS_openat2, libc::AT_FDCWD, c"".as_ptr(), how.as_ptr(), size_of_val(&how))
+    };
+    decide(outcome(opened), Err(Errno::NOENT), Err(Errno::INVAL))
 }
 
 /// One rule keeps writers from a running program and refuses to run a file that has a writer.

@@ -34,7 +34,7 @@ pub fn read_initial(
     require_own_proc()?;
     let mounts = read_mounts(view)?;
     Ok(Initial {
-        kernel: rustix::system::uname().release().to_string_lossy().into_owned(),
+        kernel: crate::kernel::release(),
         command: command.iter().map(|word| Bytes::copy_from_slice(word.as_bytes())).collect(),
         time: now(),
         wall_clock: wall_clock() as u64,

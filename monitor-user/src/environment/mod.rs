@@ -20,10 +20,11 @@ mod scan;
 mod task;
 mod view;
 
-pub use clock::now;
+pub use clock::{now, sample_file_clock};
 pub use error::EnvironmentError;
 pub use initial::read_initial;
 pub use look::LiveEnvironment;
 pub use scan::{closing_scan, opening_scan};
+pub(crate) use task::numbered;
 pub use task::{read_child, read_running, running_processes};
 pub use view::View;

@@ -1,12 +1,13 @@
 //! Absolute paths as bytes, and how to reach them without side effects.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{Mode, OFlags, ResolveFlags, open, openat2};
 use rustix::io::{Errno, Result};
 
 const PATH_MAX: usize = libc::PATH_MAX as usize;
@@ -28,6 +29,13 @@ pub(super) fn join(directory: &[u8], name: &[u8]) -> Vec<u8> {
 /// A path that leads to the file behind `fd`, for calls that refuse an `O_PATH` descriptor.
 pub(super) fn through_proc(fd: BorrowedFd<'_>) -> String {
     format!("/proc/self/fd/{}", fd.as_raw_fd())
+}
+
+/// Opens the directory or regular file behind `fd`, so that reading sets no atime.
+pub(super) fn open_to_read(fd: BorrowedFd<'_>) -> Result<File> {
+    // `NONBLOCK` is for a file under a lease.
+    let flags = OFlags::RDONLY | OFlags::NOATIME | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    open(through_proc(fd), flags, Mode::empty()).map(File::from)
 }
 
 /// An `O_PATH` descriptor for a path of any length that crosses no symbolic link. Without

@@ -10,19 +10,16 @@ use object::LittleEndian as Le;
 use object::elf::{EM_X86_64, ET_DYN, ET_EXEC, FileHeader64, PT_INTERP, ProgramHeader64};
 use object::pod::{from_bytes, slice_from_all_bytes};
 use object::read::elf::FileHeader;
-use rustix::fs::{Mode, OFlags, open};
 use trace::Answer;
 
-use super::paths::through_proc;
+use super::paths::open_to_read;
 
 /// `BINPRM_BUF_SIZE`: how much of a program the kernel reads to choose a loader.
 const HEAD: usize = 256;
 
 /// How the regular file behind `fd` starts. `None` unless it is a sound script or x86-64 program.
 pub(super) fn read_interpreter(fd: BorrowedFd<'_>) -> Option<Answer> {
-    // `NONBLOCK` is for a file under a lease.
-    let flags = OFlags::RDONLY | OFlags::NOATIME | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(open(through_proc(fd), flags, Mode::empty()).ok()?);
+    let file = open_to_read(fd).ok()?;
     let mut head = [0; HEAD];
     file.read_at(&mut head, 0).ok()?;
     Some(match head.strip_prefix(b"#!") {

@@ -5,9 +5,8 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 
 use linux_raw_sys::general::FS_XFLAG_PROJINHERIT;
 use linux_raw_sys::ioctl::{BTRFS_IOC_GET_SUBVOL_INFO, FS_IOC_FSGETXATTR};
-use rustix::fs::{Mode, OFlags, open};
 
-use super::paths::through_proc;
+use super::paths::open_to_read;
 
 /// `struct btrfs_ioctl_get_subvol_info_args` (include/uapi/linux/btrfs.h) in 32-bit words: its size, and
 /// where its `flags` are.
@@ -27,8 +26,7 @@ pub(super) fn has_project(fd: BorrowedFd<'_>) -> Option<bool> {
 }
 
 fn request(fd: BorrowedFd<'_>, request: u32) -> Option<[u32; SUBVOLUME_WORDS]> {
-    let flags = OFlags::RDONLY | OFlags::NOATIME | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let (file, mut words) = (open(through_proc(fd), flags, Mode::empty()).ok()?, [0; SUBVOLUME_WORDS]);
+    let (file, mut words) = (open_to_read(fd).ok()?, [0; SUBVOLUME_WORDS]);
     // SAFETY: each of the two requests only writes its structure, and the larger is the size of `words`.
     (unsafe { libc::ioctl(file.as_raw_fd(), request.into(), words.as_mut_ptr()) } == 0).then_some(words)
 }

@@ -104,7 +104,7 @@ fn read_descriptors(view: &View, tid: Tid) -> Result<Vec<OpenDescriptor>, Enviro
 }
 
 /// The names in a directory that are numbers.
-fn numbered(directory: impl AsRef<Path>) -> io::Result<Vec<u32>> {
+pub(crate) fn numbered(directory: impl AsRef<Path>) -> io::Result<Vec<u32>> {
     let number = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
     fs::read_dir(directory)?.filter_map(|entry| entry.map(number).transpose()).collect()
 }

@@ -1,10 +1,10 @@
 //! The x86-64 equivalent of each i386 call (arch/x86/entry/syscalls/syscall_32.tbl).
 
 use syscalls::x86::Sysno;
-use trace::{Abi, Syscall};
+use trace::{Abi, StatLayout, Syscall};
 
+use super::Shape;
 use super::Source::{self, Halves, Pages, Register, Zero};
-use super::{Shape, StatLayout};
 
 /// Added to the number of a call that has no equivalent, so that it names no x86-64 call.
 const NO_EQUIVALENT: u32 = 1 << 31;

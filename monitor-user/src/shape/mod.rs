@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use monitor_common::calls::{Param, Row};
 use monitor_common::wire::{I386_PLANS, PLANS, SOCKETCALL_PLANS, UNKNOWN_PLAN};
 pub(crate) use plans::Plans;
-use trace::{Abi, Syscall};
+use trace::{Abi, StatLayout, Syscall};
 
 /// The shapes, by the index of their plan.
 pub(crate) static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
@@ -47,14 +47,6 @@ pub(crate) enum Source {
     Pages(u8),
     /// This form of the call lacks it.
     Zero,
-}
-
-/// The forms of `struct stat` (arch/x86/include/uapi/asm/stat.h).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum StatLayout {
-    X86_64,
-    I386,
-    I386Large,
 }
 
 impl Shape {

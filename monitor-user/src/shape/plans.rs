@@ -4,9 +4,9 @@ use monitor_common::calls::{Classes, IOCTL_HARMLESS, Kind, RLIMIT_NOFILE, Row, T
 use monitor_common::wire::{
     Choice, Convention, Extent, I386_PLANS, Inspect, Plan, Role, SOCKETCALL_PLANS, Step, listed_key,
 };
-use trace::{Abi, Effect, Syscall};
+use trace::{Abi, Effect, StatLayout, Syscall};
 
-use super::{SHAPES, Shape, StatLayout, i386};
+use super::{SHAPES, Shape, i386};
 use crate::options::Selection;
 
 /// The plan of every call, and the register values that their choices test for.

@@ -2,7 +2,7 @@
 
 use monitor_common::calls::Then;
 use monitor_user::environment::{View, now, read_running};
-use trace::{Arg, Effect, Operation, Output, Pid, Record, Return, Stale, Syscall, TaskState, Tid, Time};
+use trace::{Effect, Operation, Output, Pid, Record, Return, Stale, Syscall, TaskState, Tid, Time};
 
 /// The threads of a process, and when they were read.
 pub(crate) struct Reading {
@@ -67,10 +67,7 @@ impl Snapshot {
         if operation.exited < self.reading.started {
             return Usable::Yes;
         }
-        let int = |index: usize| match call.args.get(index) {
-            Some(&Arg::Int(value)) => value,
-            _ => -1,
-        };
+        let int = |index| call.int(index).unwrap_or(-1);
         match (call.syscall, call.effect()) {
             (_, Effect::Harmless) => {}
             // It frees the descriptor even when it fails.

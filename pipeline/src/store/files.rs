@@ -34,7 +34,7 @@ impl Files {
 
 fn open(path: &Path) -> Result<BinaryWriter<OutputFile>, Error> {
     let file = OutputFile::open(path, Audience::Owner)?;
-    BinaryWriter::new(file).map_err(|cause| Error::Write { path: path.into(), cause })
+    BinaryWriter::new(file).map_err(Error::writing(path))
 }
 
 impl Store for Files {

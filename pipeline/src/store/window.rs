@@ -1,6 +1,6 @@
 //! The last seconds of a trace, in memory until a violation makes them worth saving.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -40,7 +40,7 @@ impl Window {
             path: path.into(),
             length,
             previous: Vec::new(),
-            current: BinaryWriter::new(Vec::new()).map_err(naming(path))?,
+            current: BinaryWriter::new(Vec::new()).map_err(Error::writing(path))?,
             deadline: Instant::now() + length,
             is_overdue: false,
             has_violation: false,
@@ -54,7 +54,7 @@ impl Window {
         let parts = [&self.previous, self.current.get_mut()];
         file.begin()
             .and_then(|()| parts.iter().try_for_each(|part| file.write_all(part)))
-            .map_err(naming(&path))?;
+            .map_err(Error::writing(&path))?;
         self.saved += 1;
         let last = if self.saved == FILES { "; no more will be saved" } else { "" };
         log::warn!("saved the calls around a violation to {path:?}{last}");
@@ -62,13 +62,9 @@ impl Window {
     }
 }
 
-fn naming(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::Write { path: path.into(), cause }
-}
-
 impl Store for Window {
     fn write(&mut self, record: &Record) -> Result<(), Error> {
-        self.current.write(record).map_err(naming(&self.path))
+        self.current.write(record).map_err(Error::writing(&self.path))
     }
 
     fn started(&mut self) -> Result<(), Error> {
@@ -97,13 +93,13 @@ impl Store for Window {
     }
 
     fn close_part(&mut self) -> Result<(), Error> {
-        self.current.flush().map_err(naming(&self.path))?;
+        self.current.flush().map_err(Error::writing(&self.path))?;
         if self.has_violation { self.save() } else { Ok(()) }
     }
 
     fn open_part(&mut self) -> Result<(), Error> {
         self.previous = mem::take(self.current.get_mut());
-        self.current = BinaryWriter::new(Vec::new()).map_err(naming(&self.path))?;
+        self.current = BinaryWriter::new(Vec::new()).map_err(Error::writing(&self.path))?;
         (self.is_overdue, self.has_violation) = (false, false);
         self.started()
     }

@@ -49,6 +49,7 @@ pub use self::instruction::{Instruction, can_trap_cpuid};
 pub(crate) use self::launch::{Confinement, launch};
 pub(crate) use self::memory::Memory;
 pub(crate) use self::own_traps::{OwnTraps, read_clock};
+pub(crate) use self::registers::ERESTART_RESTARTBLOCK;
 pub use self::registers::{Context, Registers};
 pub use self::ticker::TICK;
 pub(crate) use self::ticker::{Ticker, catch_termination, take_termination};
@@ -277,4 +278,9 @@ impl Drop for Interposer {
             }
         }
     }
+}
+
+/// The outcome of a function of the C library that has just returned `result`.
+fn checked(result: impl Into<i64>) -> io::Result<()> {
+    if result.into() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

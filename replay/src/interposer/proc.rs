@@ -51,6 +51,26 @@ impl Tracee {
         Ok(fs::read_link(self.proc(name))?.into_os_string().into_vec())
     }
 
+    /// Its soft `RLIMIT_STACK`, which `prlimit` refuses to give once a task has changed its ids.
+    pub(crate) fn stack_limit(self) -> io::Result<u64> {
+        let limits = fs::read_to_string(self.proc("limits"))?;
+        let line = limits.lines().find_map(|line| line.strip_prefix("Max stack size"));
+        Ok(line.and_then(|line| line.split_whitespace().next()?.parse().ok()).unwrap_or(libc::RLIM_INFINITY))
+    }
+
+    /// A value of its auxiliary vector.
+    pub(crate) fn auxiliary(self, key: u64) -> io::Result<Option<u64>> {
+        let vector = fs::read(self.proc("auxv"))?;
+        let mut pairs =
+            vector.as_chunks::<8>().0.as_chunks::<2>().0.iter().map(|pair| pair.map(u64::from_le_bytes));
+        Ok(pairs.find(|pair| pair[0] == key).map(|pair| pair[1]))
+    }
+
+    /// The path that was given to the exec which has just ended.
+    pub(crate) fn executed_name(self) -> io::Result<Vec<u8>> {
+        Ok(self.string(self.auxiliary(libc::AT_EXECFN)?.unwrap_or(0))?.unwrap_or_default())
+    }
+
     /// Its open descriptors, in ascending order.
     pub(crate) fn descriptors(self) -> io::Result<Vec<u32>> {
         let entries = fs::read_dir(self.proc("fd"))?.flatten();

@@ -7,7 +7,7 @@ use trace::Syscall;
 const SYSCALL_LENGTH: u64 = 2;
 /// ERESTARTSYS, ERESTARTNOINTR and ERESTARTNOHAND of include/linux/errno.h.
 const RESTART: std::ops::RangeInclusive<i64> = -514..=-512;
-const ERESTART_RESTARTBLOCK: i64 = -516;
+pub(crate) const ERESTART_RESTARTBLOCK: i64 = -516;
 
 /// `struct user_regs_struct`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::Duration;
 use std::{io, mem, ptr};
 
+use super::checked;
+
 /// The time between ticks.
 pub const TICK: Duration = Duration::from_millis(20);
 
@@ -82,8 +84,4 @@ fn catch(signal: i32, handler: Handler) -> io::Result<()> {
         (action.sa_sigaction, action.sa_flags) = (handler as usize, libc::SA_SIGINFO);
         checked(libc::sigaction(signal, &action, ptr::null_mut()))
     }
-}
-
-fn checked(result: i32) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

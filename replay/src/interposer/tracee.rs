@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use trace::{CommandStatus, Syscall};
 
-use super::{Context, Registers};
+use super::{Context, Registers, checked};
 
 const NT_X86_XSTATE: usize = 0x202;
 /// More than the largest XSAVE area, which has 11 KiB with AMX.
@@ -111,7 +111,7 @@ pub(super) struct CallInfo {
 }
 
 impl Tracee {
-    /// A request whose `address` and `data` are plain numbers.
+    /// A request that takes no address, and a plain number as its data.
     fn request(self, request: u32, data: usize) -> io::Result<()> {
         // SAFETY: the callers' requests take no pointer.
         unsafe { self.ptrace(request, 0, data as *mut u8) }
@@ -121,8 +121,7 @@ impl Tracee {
     /// `data` must be valid for what `request` reads and writes.
     unsafe fn ptrace<T>(self, request: u32, address: usize, data: *mut T) -> io::Result<()> {
         // SAFETY: the caller's promise.
-        let result = unsafe { libc::ptrace(request, self.0, address, data) };
-        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        checked(unsafe { libc::ptrace(request, self.0, address, data) })
     }
 
     pub(super) fn seize(self, options: i32) -> io::Result<()> {
@@ -147,15 +146,13 @@ impl Tracee {
     /// Sends a signal to this thread.
     pub fn send(self, signal: i32) -> io::Result<()> {
         // SAFETY: it takes no pointer. The id cannot have been reused, as only the tracer can reap it.
-        let result = unsafe { libc::syscall(libc::SYS_tkill, self.0, signal) };
-        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        checked(unsafe { libc::syscall(libc::SYS_tkill, self.0, signal) })
     }
 
     /// Sends a signal to its process.
     pub fn send_to_process(self, signal: i32) -> io::Result<()> {
         // SAFETY: as above.
-        let result = unsafe { libc::kill(self.0 as i32, signal) };
-        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        checked(unsafe { libc::kill(self.0 as i32, signal) })
     }
 
     /// Kills its process, unless that is gone.
@@ -270,7 +267,7 @@ impl Tracee {
                 &raw mut value,
             )
         };
-        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(value) }
+        checked(result).map(|()| value)
     }
 
     pub(super) fn set_debug_register(self, number: usize, value: u64) -> io::Result<()> {

@@ -3,15 +3,14 @@
 use std::fs::{File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::frames::{Effort, FRAME, FrameReader, FrameWriter};
+use super::frames::{Effort, FRAME, FileReader, FileWriter};
+use super::worker::Worker;
 use crate::error::{Error, Result};
 
 /// File times are coarse, so a file that changed this recently may change again and keep its stamp.
@@ -73,31 +72,27 @@ pub(crate) struct FileStore {
     began: SystemTime,
     count: u32,
     known: FxHashMap<Stamp, Vec<SavedFile>>,
-    sender: Option<SyncSender<(File, SystemTime, SavedFile)>>,
-    copier: Option<JoinHandle<Result<()>>>,
+    /// Each file comes with the mtime that it had when it was mapped.
+    copier: Worker<(File, SystemTime, SavedFile)>,
 }
 
 impl FileStore {
     /// `prepare` runs first on the thread that copies code.
     pub fn new(directory: PathBuf, prepare: impl FnOnce() + Send + 'static) -> Result<Self> {
-        let (sender, jobs) = sync_channel::<(File, SystemTime, SavedFile)>(BACKLOG);
         let into = directory.clone();
-        let copier = Some(thread::Builder::new().spawn(move || {
-            prepare();
-            jobs.iter().try_for_each(|(file, modified, saved)| {
-                copy(&file, &saved, &into)?;
-                // Unlinking a file changes its ctime but not its content.
-                if file.metadata()?.modified()? != modified {
-                    log::warn!(
-                        "{:?} changed while it was being saved, so a replay may diverge",
-                        saved.original()
-                    );
-                }
-                Ok(())
-            })
-        })?);
+        let copier = Worker::start(BACKLOG, prepare, move |(file, modified, saved)| {
+            copy(&file, &saved, &into)?;
+            // Unlinking a file changes its ctime but not its content.
+            if file.metadata()?.modified()? != modified {
+                log::warn!(
+                    "{:?} changed while it was being saved, so a replay may diverge",
+                    saved.original()
+                );
+            }
+            Ok(())
+        })?;
         let (began, known) = (SystemTime::now(), FxHashMap::default());
-        Ok(Self { directory, began, count: 0, known, sender: Some(sender), copier })
+        Ok(Self { directory, began, count: 0, known, copier })
     }
 
     /// Saves the file that `source` leads to, which has this status and is known as `path`.
@@ -122,12 +117,10 @@ impl FileStore {
             self.known.entry(stamp).or_default().push(saved.clone());
         }
         let file = File::open(source).map_err(Error::reading(saved.original()))?;
-        match (part, &self.sender) {
+        match part {
             // Any other file is one that the command itself might rewrite at once.
-            (Part::Code, Some(sender)) if is_older && status.uid() == 0 && path.starts_with(b"/usr/") => {
-                if sender.send((file, status.modified()?, saved.clone())).is_err() {
-                    self.finish()?;
-                }
+            Part::Code if is_older && status.uid() == 0 && path.starts_with(b"/usr/") => {
+                self.copier.send((file, status.modified()?, saved.clone()))?
             }
             _ => copy(&file, &saved, &self.directory)?,
         }
@@ -136,14 +129,12 @@ impl FileStore {
 
     /// Waits until every copy is made.
     pub fn finish(&mut self) -> Result<()> {
-        self.sender = None;
-        let joined = self.copier.take().map_or(Ok(Ok(())), JoinHandle::join);
-        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.copier.finish()
     }
 }
 
 fn copy(file: &File, saved: &SavedFile, directory: &Path) -> Result<()> {
-    let mut frames = FrameWriter::create(&directory.join(saved.number.to_string()), Effort::Least)?;
+    let mut frames = FileWriter::create(&directory.join(saved.number.to_string()), Effort::Least)?;
     let mut buffer = vec![0; FRAME.min(saved.length as usize)];
     for done in (0..saved.length).step_by(FRAME) {
         let part = &mut buffer[..FRAME.min((saved.length - done) as usize)];
@@ -166,7 +157,7 @@ impl SavedFile {
 
     /// Writes the copy from `directory` to its place in `file`.
     pub(crate) fn unpack(&self, directory: &Path, file: &File) -> Result<()> {
-        let mut frames = FrameReader::open(&directory.join(self.number.to_string()))?;
+        let mut frames = FileReader::open(&directory.join(self.number.to_string()), 0)?;
         file.set_len(self.stamp.size)?;
         let mut done = 0;
         while done < self.length {

@@ -1,38 +1,32 @@
 //! Values in a stream of frames: each is a 64-bit length, then that many bytes of postcard.
 
 use std::path::Path;
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::thread::{self, JoinHandle};
 use std::{io, mem};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::frames::{Effort, FRAME, FrameReader, FrameWriter};
+use super::frames::{Effort, FRAME, FileReader, FileWriter};
+use super::worker::Worker;
 use crate::error::Result;
 
 const LENGTH: usize = size_of::<u64>();
 /// How many buffers may wait for the compressor before the writer waits too.
 const BACKLOG: usize = 32;
 
-/// Writes values to a new file. A thread of its own compresses them, so that the program need not wait.
+/// Writes values to a new file. A thread of its own compresses them.
 pub struct ItemWriter {
     buffer: Vec<u8>,
     frames: u64,
-    sender: Option<SyncSender<Vec<u8>>>,
-    compressor: Option<JoinHandle<Result<()>>>,
+    compressor: Worker<Vec<u8>>,
 }
 
 impl ItemWriter {
     /// Makes the file. `prepare` runs first on the compressor's thread.
     pub fn create(path: &Path, prepare: impl FnOnce() + Send + 'static) -> Result<Self> {
-        let mut frames = FrameWriter::create(path, Effort::Usual)?;
-        let (sender, buffers) = sync_channel::<Vec<u8>>(BACKLOG);
-        let compressor = thread::Builder::new().spawn(move || {
-            prepare();
-            buffers.iter().try_for_each(|buffer| frames.write(&buffer))
-        })?;
-        Ok(Self { buffer: Vec::new(), frames: 0, sender: Some(sender), compressor: Some(compressor) })
+        let mut file = FileWriter::create(path, Effort::Usual)?;
+        let compressor = Worker::start(BACKLOG, prepare, move |buffer: Vec<u8>| file.write(&buffer))?;
+        Ok(Self { buffer: Vec::new(), frames: 0, compressor })
     }
 
     /// Adds a value.
@@ -49,10 +43,7 @@ impl ItemWriter {
     pub fn flush(&mut self) -> Result<u64> {
         if !self.buffer.is_empty() {
             self.frames += self.buffer.len().div_ceil(FRAME) as u64;
-            let buffer = mem::replace(&mut self.buffer, Vec::with_capacity(FRAME));
-            if self.sender.as_ref().is_none_or(|sender| sender.send(buffer).is_err()) {
-                self.join()?;
-            }
+            self.compressor.send(mem::replace(&mut self.buffer, Vec::with_capacity(FRAME)))?;
         }
         Ok(self.frames)
     }
@@ -60,19 +51,13 @@ impl ItemWriter {
     /// Waits until everything is in the file.
     pub fn finish(&mut self) -> Result<()> {
         self.flush()?;
-        self.join()
-    }
-
-    fn join(&mut self) -> Result<()> {
-        self.sender = None;
-        let joined = self.compressor.take().map_or(Ok(Ok(())), JoinHandle::join);
-        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.compressor.finish()
     }
 }
 
 /// Reads what an [`ItemWriter`] wrote.
-pub struct ItemReader {
-    frames: FrameReader,
+pub(crate) struct ItemReader {
+    frames: FileReader,
     buffer: Vec<u8>,
     used: usize,
 }
@@ -80,9 +65,7 @@ pub struct ItemReader {
 impl ItemReader {
     /// Opens the file, and passes over its first `frames` frames.
     pub fn open(path: &Path, frames: u64) -> Result<Self> {
-        let mut reader = FrameReader::open(path)?;
-        reader.skip(frames)?;
-        Ok(Self { frames: reader, buffer: Vec::new(), used: 0 })
+        Ok(Self { frames: FileReader::open(path, frames)?, buffer: Vec::new(), used: 0 })
     }
 
     /// The next value, or `None` where the file ends or is cut.

@@ -5,6 +5,7 @@ mod files;
 mod frames;
 mod image;
 mod items;
+mod worker;
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, Permissions};
@@ -19,7 +20,8 @@ pub use self::event::{
 pub(crate) use self::files::{FileStore, Part};
 pub use self::files::{SavedFile, Stamp};
 pub use self::image::{Checkpoint, Descriptor, Image, KernelState, Mapping, Space, Target};
-pub use self::items::{ItemReader, ItemWriter};
+pub(crate) use self::items::ItemReader;
+pub use self::items::ItemWriter;
 use crate::error::{Error, Result};
 
 /// The version of the format that this build reads and writes.
@@ -106,17 +108,20 @@ impl Recording {
         Ok((items.expect()?, Events { items, count: 0 }))
     }
 
-    /// A checkpoint of this recording, and the rest of its file.
-    pub fn open_checkpoint(&self, path: &Path) -> Result<(Checkpoint, ItemReader)> {
-        let mut file = ItemReader::open(path, 0)?;
-        let checkpoint: Checkpoint = file.expect()?;
-        let is_ours = checkpoint.began == self.events()?.0.began;
-        if is_ours { Ok((checkpoint, file)) } else { Err(Error::ForeignCheckpoint(path.into())) }
-    }
-
     /// The events that follow a checkpoint.
     pub fn events_after(&self, checkpoint: &Checkpoint) -> Result<Events> {
         Ok(Events { items: ItemReader::open(&self.log(), checkpoint.frames)?, count: checkpoint.events })
+    }
+}
+
+/// A checkpoint of the recording that has this header, and the rest of its file.
+pub(crate) fn open_checkpoint(path: &Path, header: &Header) -> Result<(Checkpoint, ItemReader)> {
+    let mut file = ItemReader::open(path, 0)?;
+    let checkpoint: Checkpoint = file.expect()?;
+    if checkpoint.began == header.began {
+        Ok((checkpoint, file))
+    } else {
+        Err(Error::ForeignCheckpoint(path.into()))
     }
 }
 

@@ -7,10 +7,8 @@ use super::Recorder;
 use super::task::{Pending, State};
 use crate::calls::{self, Handling};
 use crate::error::{Error, Result};
-use crate::interposer::{Entry, Resume, Tracee, read_clock};
+use crate::interposer::{ERESTART_RESTARTBLOCK, Entry, Resume, Tracee, read_clock};
 use crate::log::{Call, Effect, Moment, What, Write};
-
-const ERESTART_RESTARTBLOCK: i64 = -516;
 
 impl Recorder<'_> {
     pub(super) fn entered(&mut self, tracee: Tracee, entry: Entry) -> Result<()> {
@@ -93,14 +91,8 @@ impl Recorder<'_> {
             self.follow_shared_file(tracee, &call, handling, result as u64, &mut effects)?;
         }
         let was_printing = self.printers.current() == Some(tracee);
-        let stream = self.task(tracee)?.streams.borrow().printed_by(call.args[0]);
-        if let Some(stream) = stream.filter(|_| was_printing && result > 0) {
-            let checksum = crc32fast::hash(&calls::sent_by(tracee, &call, result as u64)?);
-            effects.push(Effect::Printed(
-                stream,
-                checksum,
-                self.rewrites.after(tracee, &call, result as u64)?,
-            ));
+        if was_printing && result > 0 {
+            effects.extend(self.printed(tracee, &call, result as u64)?);
         }
         // A parent gives up its turn for vfork, and a new shared mapping moves a task to another circle.
         // A task that only makes calls which keep the turn must still let others run.
@@ -114,6 +106,15 @@ impl Recorder<'_> {
             self.printers.release(tracee);
         }
         if goes_on { self.go_on(tracee) } else { self.wait_for_turn(tracee) }
+    }
+
+    /// For a call that has sent `count` bytes. Another thread may have closed its descriptor meanwhile.
+    fn printed(&mut self, tracee: Tracee, call: &Call, count: u64) -> Result<Option<Effect>> {
+        let Some(stream) = self.task(tracee)?.streams.borrow().printed_by(call.args[0]) else {
+            return Ok(None);
+        };
+        let checksum = crc32fast::hash(&calls::sent_by(tracee, call, count)?);
+        Ok(Some(Effect::Printed(stream, checksum, self.rewrites.after(tracee, call, count)?)))
     }
 
     /// Notes the state that particular calls set, and hides what the recorder changed.
@@ -135,9 +136,9 @@ impl Recorder<'_> {
             _ if result < 0 => {}
             Syscall::SET_TID_ADDRESS => task.tid_address = first,
             Syscall::SET_ROBUST_LIST => task.robust_list = first,
-            Syscall::SETRLIMIT if is_stack(first) => effects.push(Effect::StackLimit(stack_limit(tracee)?)),
+            Syscall::SETRLIMIT if is_stack(first) => effects.push(Effect::StackLimit(tracee.stack_limit()?)),
             Syscall::PRLIMIT64 if is_stack(second) && third != 0 => {
-                effects.push(Effect::StackLimit(stack_limit(tracee)?));
+                effects.push(Effect::StackLimit(tracee.stack_limit()?));
             }
             Syscall::SCHED_SETAFFINITY | Syscall::SCHED_GETAFFINITY => {
                 let subject = if first as u32 == 0 { tracee } else { Tracee(first as u32) };
@@ -213,11 +214,4 @@ fn describe(call: &Call) -> String {
         Syscall::PRCTL => format!("{name} {}", call.args[0] as u32),
         _ => name.to_string(),
     }
-}
-
-/// From /proc, since `prlimit` refuses a task that has changed its ids.
-pub(super) fn stack_limit(tracee: Tracee) -> Result<u64> {
-    let limits = std::fs::read_to_string(tracee.proc("limits"))?;
-    let line = limits.lines().find_map(|line| line.strip_prefix("Max stack size"));
-    Ok(line.and_then(|line| line.split_whitespace().next()?.parse().ok()).unwrap_or(libc::RLIM_INFINITY))
 }

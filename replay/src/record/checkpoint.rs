@@ -97,7 +97,8 @@ impl Recorder<'_> {
             }
             layouts.push((layout, threads));
         }
-        let live = self.kernel_state(tracee)?;
+        let live =
+            self.kernel_state(tracee, layouts.iter().flat_map(|(layout, _)| layout.views()).collect())?;
         let (mut spaces, mut pages) = (Vec::new(), Vec::new());
         for (layout, threads) in layouts {
             let image = layout.image(&mut self.files, Files::Any)?;

@@ -5,7 +5,8 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use super::call::stack_limit;
+use bstr::ByteSlice;
+
 use crate::PAGE;
 use crate::error::Result;
 use crate::interposer::{Memory, Tracee};
@@ -49,7 +50,8 @@ impl Region {
         let (start, end) = next()?.split_once('-')?;
         let (range, _permissions) = (hex(start)?..hex(end)?, next()?);
         let (offset, _device, inode) = (hex(next()?)?, next()?, next()?.parse().ok()?);
-        let name = fields.next().unwrap_or_default().trim_ascii_start().to_vec();
+        // proc_pid_maps(5): a newline is the only character that is escaped.
+        let name = fields.next().unwrap_or_default().trim_ascii_start().replace("\\012", "\n");
         Some(Self { range, offset, inode, name, is_dirty: false, flags: String::new() })
     }
 
@@ -119,7 +121,7 @@ impl Layout {
             auxv: fs::read(self.tracee.proc("auxv"))?.into(),
             mappings,
             heap_end: heap.max(self.tracee.stat()?.field(START_BRK).next_multiple_of(PAGE)),
-            stack_limit: stack_limit(self.tracee)?,
+            stack_limit: self.tracee.stack_limit()?,
         })
     }
 
@@ -201,17 +203,4 @@ fn save_file(
         (Files::Any, _) => Part::Data(region.offset, region.range.end - region.range.start),
     };
     store.save(path, &status, &region.name, part).map(Some)
-}
-
-/// A value of the auxiliary vector.
-pub(super) fn auxiliary(tracee: Tracee, key: u64) -> io::Result<Option<u64>> {
-    let vector = fs::read(tracee.proc("auxv"))?;
-    let mut pairs =
-        vector.as_chunks::<8>().0.as_chunks::<2>().0.iter().map(|pair| pair.map(u64::from_le_bytes));
-    Ok(pairs.find(|pair| pair[0] == key).map(|pair| pair[1]))
-}
-
-/// The path that was given to the exec which has just ended.
-pub(super) fn executed_name(tracee: Tracee) -> io::Result<Vec<u8>> {
-    Ok(tracee.string(auxiliary(tracee, libc::AT_EXECFN)?.unwrap_or(0))?.unwrap_or_default())
 }

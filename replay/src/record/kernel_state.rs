@@ -8,7 +8,7 @@ use trace::Syscall;
 use trace::text::Escaped;
 
 use super::Recorder;
-use super::image::{Layout, START_BRK};
+use super::image::START_BRK;
 use crate::error::Result;
 use crate::interposer::{Memory, Tracee};
 use crate::log::{Descriptor, KernelState, Target, as_path};
@@ -24,8 +24,8 @@ const SIGNAL_STACK: usize = 24;
 type Saved<T> = Result<Result<T, String>>;
 
 impl Recorder<'_> {
-    /// For a task that is stopped before a call.
-    pub(super) fn kernel_state(&mut self, tracee: Tracee) -> Saved<KernelState> {
+    /// For a task that is stopped before a call, and has these [`KernelState::views`].
+    pub(super) fn kernel_state(&mut self, tracee: Tracee, views: Vec<u64>) -> Saved<KernelState> {
         let (tasks, pid) = (self.tasks.len(), self.task(tracee)?.pid);
         if tasks > 1 {
             let what = if self.tasks.values().all(|task| task.pid == pid) {
@@ -68,7 +68,7 @@ impl Recorder<'_> {
             directory: tracee.link("cwd")?.into(),
             umask: status.number("Umask", 8)? as u32,
             descriptors,
-            views: Layout::of(tracee)?.views(),
+            views,
             actions: actions?,
             blocked: tracee.signal_mask()?,
             signal_stack: signal_stack?,

@@ -120,7 +120,7 @@ impl Recorder<'_> {
             )?;
         }
         let path = tracee.link("exe")?;
-        if self.is_chosen(as_path(&path), as_path(&image::executed_name(tracee)?)) {
+        if self.is_chosen(as_path(&path), as_path(&tracee.executed_name()?)) {
             let streams = if old.is_recorded() {
                 old.streams.borrow().surviving(tracee)
             } else {

@@ -156,7 +156,7 @@ impl<'a> Recorder<'a> {
                 (handled, _) => handled?,
             }
         }
-        let status = self.status.ok_or(Error::Empty)?;
+        let status = self.status.ok_or(rustix::io::Errno::CHILD)?;
         if self.events == 0 {
             ::log::warn!(
                 "no program was chosen, so nothing was recorded; check --program and --exclude-program"

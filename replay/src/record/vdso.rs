@@ -7,7 +7,6 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol};
 use trace::Syscall;
 
-use super::image::auxiliary;
 use crate::interposer::{Memory, Tracee};
 
 /// More than any kernel's vDSO.
@@ -16,7 +15,7 @@ const MAX_SIZE: usize = 64 << 10;
 const REFUSAL: [u8; 8] = [0x48, 0xc7, 0xc0, 0xda, 0xff, 0xff, 0xff, 0xc3];
 
 pub(super) fn redirect(tracee: Tracee) -> io::Result<()> {
-    let Some(base) = auxiliary(tracee, libc::AT_SYSINFO_EHDR)? else { return Ok(()) };
+    let Some(base) = tracee.auxiliary(libc::AT_SYSINFO_EHDR)? else { return Ok(()) };
     let memory = Memory::of(tracee)?;
     let bytes = tracee.read(base, MAX_SIZE as u64)?;
     let vdso =

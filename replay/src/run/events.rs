@@ -4,7 +4,7 @@ use linux_raw_sys::general as g;
 
 use super::thread::Arrival;
 use super::{Ending, Halt, Replayer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::interposer::Context;
 use crate::log::{Event, Moment, Signal, Spawn, Start, What};
 
@@ -47,6 +47,7 @@ impl Replayer {
                 }
             }
             What::Checkpoint(_) => {}
+            What::End(_) if self.number == 1 => return Err(Error::Empty.into()),
             &What::End(status) => self.ending = Some(Ending::Complete(status)),
         }
         Ok(())

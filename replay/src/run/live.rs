@@ -12,7 +12,7 @@ use super::files::{Binaries, Files};
 use super::puppet::Puppet;
 use crate::error::{Error, Result};
 use crate::interposer::{self, Confinement, Resume, Status, Ticker};
-use crate::log::{Checkpoint, Descriptor, Image, KernelState, Mapping, Recording, Target, Write};
+use crate::log::{self, Checkpoint, Descriptor, Image, KernelState, Mapping, Recording, Target};
 
 /// The size of `struct robust_list_head`.
 const ROBUST_LIST_HEAD: u64 = 24;
@@ -22,10 +22,11 @@ const BRK: usize = 5;
 /// Restores the process in the file `checkpoint`, lets it go, and waits for it. From there on it reads and
 /// changes the real world, with this process's standard streams as its own.
 pub fn go_live(recording: &Recording, checkpoint: &Path, binaries: Binaries) -> Result<CommandStatus> {
-    let (Checkpoint { events, spaces, live, .. }, mut file) = recording.open_checkpoint(checkpoint)?;
+    let (header, _) = recording.events()?;
+    let (Checkpoint { events, spaces, live, .. }, mut file) = log::open_checkpoint(checkpoint, &header)?;
     let state = live.map_err(Error::NotLive)?;
     let found = spaces.first().and_then(|space| Some((&space.image, &space.threads.first()?.2)));
-    let (image, context) = found.ok_or(Error::Empty)?;
+    let (image, context) = found.ok_or_else(|| Error::NotLive("it holds no process".into()))?;
     let mut files = Files::new(recording.files());
     if binaries == Binaries::Checked {
         files.check_binary(image, events)?;
@@ -34,9 +35,7 @@ pub fn go_live(recording: &Recording, checkpoint: &Path, binaries: Binaries) -> 
     let tracee = puppet.tracee;
     tracee.set_signal_mask(u64::MAX)?;
     puppet.shape(image, &mut files)?;
-    while let Some(write) = file.expect::<Option<Write>>()? {
-        puppet.write(&write)?;
-    }
+    puppet.fill(&mut file)?;
     let mut views = image.mappings.iter().filter(|mapping| state.views.contains(&mapping.start));
     views.try_for_each(|mapping| map_again(&puppet, mapping))?;
     reopen(&puppet, &state.descriptors)?;

@@ -27,7 +27,7 @@ use self::puppet::Puppet;
 use self::thread::Thread;
 use crate::error::{Error, Result};
 use crate::interposer::{self, Confinement, Context, OwnTraps, Ticker};
-use crate::log::{self, Event, Events, Header, Image, Recording, Stream, Write};
+use crate::log::{self, Event, Events, Header, Image, Recording, Stream};
 
 /// How to replay.
 #[derive(Clone, Debug, Default)]
@@ -138,17 +138,14 @@ impl Replayer {
             cores,
         };
         if let Some(path) = &options.checkpoint {
-            let (checkpoint, mut file) = recording.open_checkpoint(path)?;
+            let (checkpoint, mut file) = log::open_checkpoint(path, &header)?;
             (replayer.events, replayer.number) = (recording.events_after(&checkpoint)?, checkpoint.events);
             for space in checkpoint.spaces {
                 let id = replayer.new_space(space.image)?;
-                while let Some(write) = file.expect::<Option<Write>>()? {
-                    replayer.spaces[&id].puppet.write(&write)?;
+                replayer.spaces[&id].puppet.fill(&mut file)?;
+                for (pid, tid, context) in space.threads {
+                    replayer.add_thread(pid, tid, id, context);
                 }
-                space
-                    .threads
-                    .into_iter()
-                    .for_each(|(pid, tid, context)| replayer.add_thread(pid, tid, id, context));
             }
         }
         Ok(replayer)

@@ -16,7 +16,7 @@ use super::files::Files;
 use crate::PAGE;
 use crate::error::{Error, Result};
 use crate::interposer::{Confinement, Memory, Registers, Resume, Status, Tracee, launch};
-use crate::log::{Image, Write};
+use crate::log::{Image, ItemReader, Write};
 
 /// A page with a `syscall` instruction, then room for arguments. It lies between the places where the
 /// kernel puts programs and libraries, and above the address sanitizer's heap.
@@ -95,6 +95,14 @@ impl Puppet {
             for &advice in &mapping.advice {
                 self.call(Syscall::MADVISE, &[mapping.start, mapping.length, advice.into()])?;
             }
+        }
+        Ok(())
+    }
+
+    /// Writes the pages of the next space in a checkpoint's file.
+    pub fn fill(&self, checkpoint: &mut ItemReader) -> Result<()> {
+        while let Some(write) = checkpoint.expect::<Option<Write>>()? {
+            self.write(&write)?;
         }
         Ok(())
     }

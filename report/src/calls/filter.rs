@@ -74,7 +74,8 @@ pub(super) fn failed(operation: &Operation) -> bool {
     matches!(operation.ret, Return::Value(value) | Return::Intercepted(value) if Errno::of(value).is_some())
 }
 
-fn is_within(path: &[u8], tree: &[u8]) -> bool {
+/// Whether `path` is `tree` or below it. Both are absolute.
+pub(crate) fn is_within(path: &[u8], tree: &[u8]) -> bool {
     path.strip_prefix(tree).is_some_and(|rest| tree == b"/" || matches!(rest, [] | [b'/', ..]))
 }
 

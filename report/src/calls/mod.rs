@@ -7,5 +7,6 @@ mod printer;
 
 pub use counts::Counts;
 pub use descriptors::{Descriptors, TaskPaths};
+pub(crate) use filter::is_within;
 pub use filter::{CallSet, Filter, UnknownCalls};
 pub use printer::{Printer, Stamp};

@@ -1,58 +1,59 @@
 //! A report as test cases, for JUnit and KTAP: one for each syscall, and one for the trace itself.
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 use trace::CommandStatus;
+use trace::text::Escaped;
 
 use super::Report;
-use super::text::{explanation, judged, undetermined};
+use super::text::{explanation, judged, summary, undetermined};
+use crate::suite::{Case, Outcome, Suite};
 
-pub(super) struct Case {
-    pub name: String,
-    /// One line.
-    pub note: String,
-    pub result: Outcome,
+const NAME: &str = "kverdict";
+
+/// Writes the report as JUnit XML, with a test case for each system call.
+pub fn write_junit(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
+    suite(report).write_junit(out)
 }
 
-pub(super) enum Outcome {
-    Passed,
-    /// No call was judged.
-    Skipped,
-    Failed {
-        message: String,
-        details: String,
-    },
-    /// The run went wrong, not the kernel.
-    Broken,
+/// Writes the same cases in the kernel's dialect of TAP.
+pub fn write_ktap(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
+    suite(report).write_ktap(out)
 }
 
-pub(super) fn cases(report: &Report<'_>) -> Vec<Case> {
+fn suite(report: &Report<'_>) -> Suite {
     let findings = report.findings;
     // A closing scan may blame a syscall that is followed, and so is in no tally.
     let blamed = report.standing.iter().map(|(cause, _)| cause.op.as_str());
     let ops: BTreeSet<_> = findings.by_op.keys().map(|op| &**op).chain(blamed).collect();
     let mut cases: Vec<_> = ops.into_iter().map(|op| case_of(report, op)).collect();
-    cases.push(match &report.doubts[..] {
-        [] => Case { name: "trace".into(), note: "nothing is missing".into(), result: Outcome::Passed },
-        doubts => Case { name: "trace".into(), note: doubts.join("; "), result: Outcome::Broken },
-    });
-    cases.extend(findings.status.map(|status| Case {
-        name: "command".into(),
-        note: format!("the command {status}"),
-        result: if status == CommandStatus::Exited(0) { Outcome::Passed } else { Outcome::Broken },
-    }));
-    cases.extend(findings.cases.iter().map(|programs| {
-        Case {
-            name: "cases".into(),
-            note: [programs.summary()]
-                .into_iter()
-                .chain(programs.details().to_string().lines().map(String::from))
-                .collect::<Vec<_>>()
-                .join("; "),
-            result: if programs.problem_count == 0 { Outcome::Passed } else { Outcome::Broken },
-        }
-    }));
-    cases
+    cases.push(Case::of_doubts("trace", NAME, &report.doubts));
+    let of_workload = |name: &str, note, went_well| {
+        let outcome = if went_well { Outcome::Passed } else { Outcome::Broken };
+        Case { name: name.into(), class: NAME.into(), note, outcome }
+    };
+    if let Some(status) = findings.status {
+        cases.push(of_workload(
+            "command",
+            format!("the command {status}"),
+            status == CommandStatus::Exited(0),
+        ));
+    }
+    if let Some(programs) = &findings.cases {
+        let lines = format!("{}\n{}", programs.summary(), programs.details());
+        cases.push(of_workload(
+            "cases",
+            Vec::from_iter(lines.lines()).join("; "),
+            programs.problem_count == 0,
+        ));
+    }
+    Suite {
+        name: NAME,
+        properties: vec![("kernel", Escaped(findings.kernel.as_bytes()).to_string())],
+        cases,
+        remarks: report.waivers.lines().chain([summary(report).to_string()]).collect(),
+    }
 }
 
 fn case_of(report: &Report<'_>, op: &str) -> Case {
@@ -60,12 +61,17 @@ fn case_of(report: &Report<'_>, op: &str) -> Case {
     let details = report
         .standing_of(op)
         .map(|(cause, repeats)| format!("{}\n{}", repeats.first().message, explanation(cause, repeats)));
-    let result = match report.standing_of(op).next() {
+    let outcome = match report.standing_of(op).next() {
         Some((_, repeats)) => {
             Outcome::Failed { message: repeats.first().message.clone(), details: details.collect() }
         }
         None if tally.judged == 0 => Outcome::Skipped,
         None => Outcome::Passed,
     };
-    Case { name: op.into(), note: format!("{}, {}", judged(&tally), undetermined(&tally)), result }
+    Case {
+        name: op.into(),
+        class: NAME.into(),
+        note: format!("{}, {}", judged(&tally), undetermined(&tally)),
+        outcome,
+    }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use trace::{CommandStatus, Name};
 
 use super::{Cases, Cause, Part, Report, Tally, Verdict, Violation, Waiver};
+use crate::waivers::{Counted, Uses};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -28,15 +29,8 @@ struct Document<'a> {
     in_scope: Option<Part>,
     by_op: &'a BTreeMap<Cow<'static, str>, Tally>,
     causes: Vec<Counted<'a, Cause>>,
-    waivers: Vec<Counted<'a, Waiver>>,
+    waivers: &'a Uses<'a, Waiver>,
     violations: Vec<Instance<'a>>,
-}
-
-#[derive(Serialize)]
-struct Counted<'a, T> {
-    #[serde(flatten)]
-    item: &'a T,
-    count: u64,
 }
 
 #[derive(Serialize)]
@@ -47,7 +41,8 @@ struct Instance<'a> {
     violation: &'a Violation,
 }
 
-pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()> {
+/// Writes the report as one JSON object.
+pub fn write_json(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
     let (findings, standing) = (report.findings, report.standing.iter().copied());
     let mut violations: Vec<_> = standing
         .clone()
@@ -58,7 +53,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()>
         verdict: report.verdict(),
         total: &findings.total,
         lost: findings.lost,
-        waived: report.waived(),
+        waived: report.waivers.total(),
         doubts: &report.doubts,
         kernel: &findings.kernel,
         command: findings.command.iter().cloned().map(Name).collect(),
@@ -69,7 +64,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()>
         in_scope: findings.in_scope,
         by_op: &findings.by_op,
         causes: standing.map(|(item, repeats)| Counted { item, count: repeats.count }).collect(),
-        waivers: report.waivers.iter().map(|&(item, count)| Counted { item, count }).collect(),
+        waivers: &report.waivers,
         violations,
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;

@@ -3,21 +3,20 @@
 mod cases;
 mod findings;
 mod json;
-mod junit;
-mod ktap;
 mod programs;
 mod text;
 mod waivers;
 
-use std::io::{self, Write};
-
 use serde::Serialize;
 
+pub use cases::{write_junit, write_ktap};
 pub use findings::{Cause, Findings, Part, Repeats, Tally, Violation};
+pub use json::write_json;
 pub use programs::{Cases, Problem};
-pub use waivers::{Waiver, WaiverError, Waivers};
+pub use text::write_text;
+pub use waivers::{Waiver, Waivers};
 
-use crate::numbers::plural;
+use crate::waivers::Uses;
 
 /// The verdict on a whole trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,27 +30,13 @@ pub enum Verdict {
     Inconclusive,
 }
 
-/// A way to write a report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// For people.
-    Text,
-    /// One JSON object.
-    Json,
-    /// JUnit XML, with a test case for each system call.
-    Junit,
-    /// The kernel's dialect of TAP, likewise.
-    Ktap,
-}
-
 /// Findings, weighed against waivers.
 #[derive(Debug)]
 pub struct Report<'a> {
     findings: &'a Findings,
     /// The causes that no waiver covers, in the order of their first violation.
     standing: Vec<(&'a Cause, &'a Repeats)>,
-    /// Each waiver, with how many violations it covered.
-    waivers: Vec<(&'a Waiver, u64)>,
+    waivers: Uses<'a, Waiver>,
     /// Why the absence of violations would prove nothing.
     doubts: Vec<String>,
 }
@@ -59,25 +44,15 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     /// With less than `min_judged` percent of the calls judged, the report is inconclusive.
     pub fn new(findings: &'a Findings, waivers: &'a Waivers, min_judged: f64) -> Self {
-        let mut waivers: Vec<_> = waivers.iter().map(|waiver| (waiver, 0)).collect();
-        let mut standing = Vec::new();
-        for (cause, repeats) in &findings.causes {
-            match waivers.iter_mut().find(|(waiver, _)| waiver.covers(cause)) {
-                Some((_, covered)) => *covered += repeats.count,
-                None => standing.push((cause, repeats)),
-            }
-        }
+        let (mut waivers, mut standing) = (Uses::new(waivers), Vec::from_iter(&findings.causes));
+        standing.retain(|(cause, repeats)| !waivers.waive(repeats.count, |waiver| waiver.covers(cause)));
         standing.sort_by_key(|(_, repeats)| repeats.first().seq);
         Self { findings, standing, waivers, doubts: doubts(findings, min_judged) }
     }
 
-    /// Makes each waiver that covers nothing a doubt: either its fault is gone, or its test is.
+    /// Makes it a doubt if a waiver covers nothing.
     pub fn doubt_unused_waivers(&mut self) {
-        let unused = self.waivers.iter().filter(|(_, covered)| *covered == 0).count() as u64;
-        if unused > 0 {
-            self.doubts
-                .push(format!("{} covered no violation; remove what is unused", plural(unused, "waiver")));
-        }
+        self.doubts.extend(self.waivers.doubt());
     }
 
     /// The verdict. A violation stands whatever else is missing.
@@ -89,22 +64,8 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// Writes the report.
-    pub fn write(&self, out: &mut impl Write, format: Format) -> io::Result<()> {
-        match format {
-            Format::Text => text::write(self, out),
-            Format::Json => json::write(self, out),
-            Format::Junit => junit::write(self, out),
-            Format::Ktap => ktap::write(self, out),
-        }
-    }
-
     fn standing_of(&self, op: &str) -> impl Iterator<Item = (&'a Cause, &'a Repeats)> {
         self.standing.iter().copied().filter(move |(cause, _)| cause.op == op)
-    }
-
-    fn waived(&self) -> u64 {
-        self.waivers.iter().map(|(_, covered)| covered).sum()
     }
 }
 

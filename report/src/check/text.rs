@@ -7,13 +7,14 @@ use std::io::{self, Write};
 use trace::CommandStatus;
 use trace::text::Escaped;
 
-use super::{Cause, Part, Repeats, Report, Tally, Verdict, Waiver};
+use super::{Cause, Part, Repeats, Report, Tally, Verdict};
 use crate::numbers::{Grouped, Share, plural};
 
 /// How many repeats of a violation are listed by number.
 const LISTED: usize = 8;
 
-pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()> {
+/// Writes the report for people.
+pub fn write_text(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
     let findings = report.findings;
     let mut rows: Vec<_> = findings.by_op.iter().map(|(op, tally)| (&**op, tally)).collect();
     rows.sort_by_key(|(_, tally)| Reverse(tally.calls));
@@ -28,10 +29,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut impl Write) -> io::Result<()>
     for &(cause, repeats) in &report.standing {
         writeln!(out, "violation: {}\n{}", repeats.first().message, explanation(cause, repeats))?;
     }
-    report
-        .waivers
-        .iter()
-        .try_for_each(|&(waiver, covered)| writeln!(out, "{}", waiver_line(waiver, covered)))?;
+    report.waivers.lines().try_for_each(|line| writeln!(out, "{line}"))?;
     if let Some(status) = findings.status.filter(|&status| status != CommandStatus::Exited(0)) {
         writeln!(out, "the command {status}")?;
     }
@@ -71,27 +69,14 @@ pub(super) fn explanation(cause: &Cause, repeats: &Repeats) -> impl Display {
     })
 }
 
-pub(super) fn waiver_line(waiver: &Waiver, covered: u64) -> impl Display {
-    fmt::from_fn(move |f| {
-        let [event, guard, reason] =
-            [&waiver.event, &waiver.guard, &waiver.reason].map(|text| Escaped(text.as_bytes()));
-        match covered {
-            0 => write!(f, "unused waiver: {event}/{guard}")?,
-            _ => write!(f, "waived: {} of {event}/{guard}", plural(covered, "violation"))?,
-        }
-        waiver.filesystem.iter().try_for_each(|name| write!(f, " on {}", Escaped(name.as_bytes())))?;
-        write!(f, " ({reason})")
-    })
-}
-
 /// `12,408 calls: 12,391 judged (99.8%), 1 violation, 17 undetermined (17 pseudo filesystem), 0 lost`.
 pub(super) fn summary(report: &Report<'_>) -> impl Display {
     fmt::from_fn(move |f| {
         let total = &report.findings.total;
         let violations = report.standing.iter().map(|(_, repeats)| repeats.count).sum();
         write!(f, "{}, {}", judged(total), plural(violations, "violation"))?;
-        if report.waived() > 0 {
-            write!(f, ", {} waived", Grouped(report.waived()))?;
+        if report.waivers.total() > 0 {
+            write!(f, ", {} waived", Grouped(report.waivers.total()))?;
         }
         write!(f, ", {}, {} lost", undetermined(total), Grouped(report.findings.lost))
     })

@@ -54,6 +54,7 @@ fn describe(dialect: Dialect, op: &str) -> (&'static str, &'static [&'static str
         Dialect::SocketUserXattrs => ("socket_user_xattrs", &["takes_user_xattrs"]),
         Dialect::CloneChecksSignal => ("clone_checks_signal", &["exit_signal_exists"]),
         Dialect::AclOfNoBytes => ("acl_of_no_bytes", &["acl_is_valid"]),
+        Dialect::OpenRegular => ("open_regular", &["how_is_valid"]),
     }
 }
 

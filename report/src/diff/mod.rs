@@ -12,7 +12,6 @@ mod run;
 mod waivers;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -21,12 +20,13 @@ use trace::text::Escaped;
 
 use self::align::Alignment;
 pub use self::difference::{Class, Difference, Example, Side};
+pub use self::formats::{write_html, write_json, write_junit, write_ktap, write_text};
 pub use self::observe::{Observer, Verdicts, Vocabulary};
 use self::run::Sighting;
 pub use self::run::{BrokenRule, Crash, Judgement, Run};
-use self::waivers::Waiver;
-pub use self::waivers::{WaiverError, Waivers};
+pub use self::waivers::{Waiver, Waivers};
 use crate::numbers::{Share, plural};
+use crate::waivers::Uses;
 
 /// The verdict on two runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -38,21 +38,6 @@ pub enum Verdict {
     Different,
     /// None was seen, but too much is missing to say more.
     Inconclusive,
-}
-
-/// A way to write a comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// For people.
-    Text,
-    /// One JSON object.
-    Json,
-    /// JUnit XML, with a test case for each system call.
-    Junit,
-    /// The kernel's dialect of TAP, likewise.
-    Ktap,
-    /// One page that loads nothing else.
-    Html,
 }
 
 /// What a comparison asks for, beyond that nothing differs.
@@ -70,8 +55,7 @@ pub struct Comparison<'a> {
     runs: [&'a Run; 2],
     /// Those that no waiver covers.
     differences: Vec<Difference>,
-    /// Each waiver, with how many differences it covered.
-    waivers: Vec<(&'a Waiver, u64)>,
+    waivers: Uses<'a, Waiver>,
     /// How many pairs were compared, by syscall.
     by_op: BTreeMap<Arc<str>, u64>,
     /// The number of calls and scanned files of each run.
@@ -98,12 +82,9 @@ impl<'a> Comparison<'a> {
             changed_cases,
             lone_changes,
         } = Alignment::of(runs);
-        let mut waivers: Vec<_> = waivers.waiver.iter().map(|waiver| (waiver, 0)).collect();
+        let mut waivers = Uses::new(waivers);
         let mut differences = difference::group(runs, found, &lone_files);
-        differences.retain(|difference| {
-            let waiver = waivers.iter_mut().find(|(waiver, _)| waiver.covers(difference));
-            waiver.map(|(_, covered)| *covered += difference.count).is_none()
-        });
+        differences.retain(|difference| !waivers.waive(difference.count, |waiver| waiver.covers(difference)));
 
         let mut doubts = Vec::new();
         for ((name, run), lone) in ["A", "B"].into_iter().zip(runs).zip(lone_cases) {
@@ -116,9 +97,7 @@ impl<'a> Comparison<'a> {
                 "the programs of {cases} differ; make both traces with one kverdict and the same files"
             ));
         }
-        if demands.uses_every_waiver && waivers.iter().any(|&(_, covered)| covered == 0) {
-            doubts.push("a waiver is unused; remove it".into());
-        }
+        doubts.extend(waivers.doubt().filter(|_| demands.uses_every_waiver));
         let mut comparison =
             Self { runs, differences, waivers, by_op: compared, totals, lone_changes, echoes, cases, doubts };
         let (aligned, most) = (comparison.aligned(), totals[0].max(totals[1]));
@@ -151,17 +130,6 @@ impl<'a> Comparison<'a> {
     /// Whether the command failed in both runs, which may then have done little.
     pub fn has_failed_twice(&self) -> bool {
         self.runs.iter().all(|run| run.status.is_some_and(|status| status != CommandStatus::Exited(0)))
-    }
-
-    /// Writes the comparison.
-    pub fn write(&self, out: &mut impl Write, format: Format) -> io::Result<()> {
-        match format {
-            Format::Text => formats::text::write(self, out),
-            Format::Json => formats::json::write(self, out),
-            Format::Junit => formats::suites::write_junit(self, out),
-            Format::Ktap => formats::suites::write_ktap(self, out),
-            Format::Html => formats::html::write(self, out),
-        }
     }
 
     /// How many calls and scanned files have a partner.

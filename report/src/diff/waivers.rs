@@ -1,25 +1,20 @@
 //! Known differences that should not fail a comparison.
 
 use std::fmt::{self, Display};
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use trace::text::Escaped;
 
 use super::{Class, Difference};
+use crate::waivers::{Table, WaiverFile};
 
-/// The content of a waiver file. That of a check is one too.
-#[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Waivers {
-    #[serde(default)]
-    pub(super) waiver: Vec<Waiver>,
-}
+/// The waivers of a comparison. A file of those of a check is one too.
+pub type Waivers = WaiverFile<Waiver>;
 
 /// One `[[waiver]]` table. It covers the differences that have all that it gives.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Waiver {
+pub struct Waiver {
     class: Option<Class>,
     op: Option<String>,
     cause: Option<String>,
@@ -31,51 +26,25 @@ pub(super) struct Waiver {
     reason: String,
 }
 
-/// What is wrong with a waiver file.
-#[derive(Debug, thiserror::Error)]
-pub enum WaiverError {
-    /// It is not TOML, or not a list of waivers.
-    #[error(
-        "line {line}: {message}; each [[waiver]] has a reason, and keys of the difference that it covers"
-    )]
-    Malformed {
-        /// Where, from 1.
-        line: usize,
-        /// What.
-        message: String,
-    },
-    /// The waiver with this number, from 1, has an empty reason.
-    #[error("waiver {0} has an empty reason; say why the difference is accepted")]
-    NoReason(usize),
-    /// The waiver with this number would cover everything.
-    #[error("waiver {0} would cover every difference; give class, op, cause, a, b, event or guard")]
-    Boundless(usize),
-}
+impl Table for Waiver {
+    const NOUN: &str = "difference";
+    const KEYS: &str = "a reason, and keys of the difference that it covers";
 
-impl FromStr for Waivers {
-    type Err = WaiverError;
+    fn reason(&self) -> &str {
+        &self.reason
+    }
 
-    fn from_str(text: &str) -> Result<Self, WaiverError> {
-        let waivers: Self = toml::from_str(text).map_err(|error| {
-            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            WaiverError::Malformed { line: before.split('\n').count(), message: error.message().into() }
-        })?;
-        for (number, waiver) in (1..).zip(&waivers.waiver) {
-            if waiver.reason.trim().is_empty() {
-                return Err(WaiverError::NoReason(number));
-            }
-            if waiver.keys().next().is_none() {
-                return Err(WaiverError::Boundless(number));
-            }
-        }
-        Ok(waivers)
+    fn flaw(&self) -> Option<&'static str> {
+        let boundless =
+            "this waiver would cover every difference; give class, op, cause, a, b, event or guard";
+        self.keys().next().is_none().then_some(boundless)
     }
 }
 
 impl Waiver {
     /// A difference that breaks a rule is covered only by a waiver that names the guard, so that a broad
     /// waiver hides no violation.
-    pub fn covers(&self, difference: &Difference) -> bool {
+    pub(super) fn covers(&self, difference: &Difference) -> bool {
         let fits =
             |wanted: &Option<String>, found: Option<&str>| wanted.is_none() || wanted.as_deref() == found;
         let mut broken = difference.broken_rules().peekable();

@@ -2,39 +2,31 @@
 
 use std::io::{self, Write};
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use trace::text::Escaped;
 
 use super::text::{explanation, table};
 use super::{Call, Findings};
+use crate::suite::{Case, Outcome, Suite};
 
-pub(super) fn write(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
-    let mut suite = TestSuite::new("kverdict robust");
-    suite.add_property(("kernel", Escaped(findings.kernel.as_bytes()).to_string().as_str()));
-    suite.set_system_out(findings.summary()).add_test_cases(findings.calls.iter().map(test_case));
-    if !findings.doubts.is_empty() {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(findings.doubts.join("; "));
-        suite.add_test_case(TestCase::new("run", status));
-    }
-    let mut document = quick_junit::Report::new("kverdict robust");
-    document.add_test_suite(suite);
-    out.write_all(document.to_string().map_err(io::Error::other)?.as_bytes())
+/// Writes the report as JUnit XML, with a test case for each call.
+pub fn write_junit(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
+    let run = Case::of_doubts("run", "kverdict.robust", &findings.doubts);
+    let suite = Suite {
+        name: "kverdict robust",
+        properties: vec![("kernel", Escaped(findings.kernel.as_bytes()).to_string())],
+        cases: findings.calls.iter().map(case_of).chain([run]).collect(),
+        remarks: vec![findings.summary()],
+    };
+    suite.write_junit(out)
 }
 
-fn test_case(call: &Call) -> TestCase {
-    let status = match call.failures.first() {
-        Some(first) => {
-            let details: String =
-                call.failures.iter().map(|failure| explanation(call, failure).to_string()).collect();
-            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status.set_message(first.headline()).set_description(details);
-            status
-        }
-        None if call.skipped_cases() == call.cases => TestCaseStatus::skipped(),
-        None => TestCaseStatus::success(),
+fn case_of(call: &Call) -> Case {
+    let details = call.failures.iter().map(|failure| explanation(call, failure).to_string());
+    let outcome = match call.failures.first() {
+        Some(first) => Outcome::Failed { message: first.headline(), details: details.collect() },
+        None if call.skipped_cases() == call.cases => Outcome::Skipped,
+        None => Outcome::Passed,
     };
-    let mut case = TestCase::new(call.name.as_str(), status);
-    case.set_classname(call.group.as_str()).set_system_out(format!("{}\n{}", call.summary(), table(call)));
-    case
+    let note = format!("{}\n{}", call.summary(), table(call));
+    Case { name: call.name.clone(), class: call.group.clone(), note, outcome }
 }

@@ -9,20 +9,9 @@ use std::io::{self, Write};
 use askama::Template;
 use serde::Serialize;
 
+pub use self::junit::write_junit;
+pub use self::text::write_text;
 use crate::numbers::{Grouped, plural};
-
-/// A way to write the report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// For people.
-    Text,
-    /// One JSON object.
-    Json,
-    /// JUnit XML, with a test case for each call.
-    Junit,
-    /// One page, which loads nothing else.
-    Html,
-}
 
 /// The verdict on all the calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -164,6 +153,25 @@ pub struct Transition {
     pub next: Option<BTreeMap<String, String>>,
 }
 
+#[derive(Serialize, Template)]
+#[template(path = "robust.html")]
+struct Document<'a> {
+    verdict: Verdict,
+    #[serde(flatten)]
+    findings: &'a Findings,
+}
+
+/// Writes the report as one JSON object.
+pub fn write_json(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, &Document { verdict: findings.verdict(), findings })?;
+    writeln!(out)
+}
+
+/// Writes the report as one page, which loads nothing else.
+pub fn write_html(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
+    Document { verdict: findings.verdict(), findings }.write_into(out)
+}
+
 impl Findings {
     /// A failure stands whatever else is missing.
     pub fn verdict(&self) -> Verdict {
@@ -171,26 +179,6 @@ impl Findings {
             (1.., _) => Verdict::Failures,
             (0, false) => Verdict::Inconclusive,
             (0, true) => Verdict::Robust,
-        }
-    }
-
-    /// Writes the report.
-    pub fn write(&self, out: &mut impl Write, format: Format) -> io::Result<()> {
-        #[derive(Serialize, Template)]
-        #[template(path = "robust.html")]
-        struct Document<'a> {
-            verdict: Verdict,
-            #[serde(flatten)]
-            findings: &'a Findings,
-        }
-        let document = Document { verdict: self.verdict(), findings: self };
-        match format {
-            Format::Text => text::write(self, out),
-            Format::Json => serde_json::to_writer_pretty(&mut *out, &document)
-                .map_err(Into::into)
-                .and_then(|()| writeln!(out)),
-            Format::Junit => junit::write(self, out),
-            Format::Html => document.write_into(out),
         }
     }
 

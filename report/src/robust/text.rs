@@ -11,7 +11,8 @@ use crate::numbers::Grouped;
 /// With more calls than this, only those with something to show get a table of their own.
 const FEW: usize = 10;
 
-pub(super) fn write(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
+/// Writes the report for people.
+pub fn write_text(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
     let is_shown = |call: &&Call| {
         findings.calls.len() <= FEW || !call.failures.is_empty() || !call.found_associations.is_empty()
     };

@@ -50,11 +50,46 @@ fn bad_outputs_scopes_and_waivers_are_found_before_the_command_runs() {
     refuses(&scratch, "check --scope none -- touch ran", &["none", "--scope"]);
     refuses(&scratch, "check --scope waivers -- touch ran", &["Not a directory"]);
     refuses(&scratch, "check --scope /proc -- touch ran", &["pseudo filesystem"]);
-    refuses(&scratch, "check --waivers waivers -- touch ran", &["line 3", "gaurd"]);
+    refuses(&scratch, "check --waivers waivers -- touch ran", &["waivers:3:1: ", "gaurd"]);
     refuses(&scratch, "check --waivers /dev/zero -- touch ran", &["larger than"]);
     refuses(&scratch, "check -o same --save ./same -- touch ran", &["two outputs"]);
     refuses(&scratch, "record --scope . --rotate 1M -o trace -- touch ran", &["outside the scope"]);
     assert_eq!(scratch.prepare("ls"), "waivers\n");
+}
+
+#[test]
+fn a_pasted_character_is_named_in_every_kind_of_toml_file_and_none_reaches_the_terminal() {
+    let scratch = Scratch::new();
+    for (text, words) in [
+        ("\nunit\u{a0}= 'ms'", ["my.toml:2:5: ", "no-break space (U+00A0)"]),
+        ("\nunit = “ms”", ["my.toml:2:8: ", "curly quote (U+201C)"]),
+        ("\n\"\\u001b[2J\" = 1", ["my.toml:2:1: ", "\\u{1b}[2J"]),
+    ] {
+        fs::write(scratch.join("my.toml"), text).unwrap();
+        for reader in ["check a --waivers", "diff a b --waivers", "robust --values", "timing check"] {
+            refuses(&scratch, &format!("{reader} my.toml"), &words);
+        }
+    }
+}
+
+#[test]
+fn a_missing_file_is_named_with_its_kind_and_a_remedy() {
+    let scratch = Scratch::new();
+    for (reader, kind) in [
+        ("show", "trace"),
+        ("repro", "trace"),
+        ("timing measure", "trace"),
+        ("coverage", "coverage file"),
+        ("run", "program"),
+        ("extract", "description file"),
+        ("robust --values", "values file"),
+        ("timing check", "timing file"),
+        ("replay run", "recording"),
+        ("replay log", "recording"),
+    ] {
+        refuses(&scratch, &format!("{reader} none"), &[&format!("the {kind} \"none\": No such file"), "); "]);
+    }
+    refuses(&scratch, "check --waivers - -", &["standard input holds only one"]);
 }
 
 #[test]
@@ -96,7 +131,7 @@ fn a_file_that_is_no_trace_is_refused_by_every_reader() {
             ("empty", "is empty"),
             ("text", "not a trace"),
             ("/dev/zero", "not a trace"),
-            ("json", "line 1"),
+            ("json", "json:1:1: "),
             ("damaged", "damaged at byte 12"),
         ] {
             refuses(&scratch, &format!("{reader} -o out {file}"), &[file, cause]);
@@ -111,6 +146,20 @@ fn a_listing_without_facts_is_not_judged() {
     let scratch = Scratch::new();
     scratch.kverdict().args(["trace", "--json", "-o", "listing", "--", "true"]).succeeds();
     refuses(&scratch, "check listing", &["kverdict record"]);
+}
+
+#[test]
+fn operations_that_were_edited_out_are_lost() {
+    let scratch = Scratch::new();
+    let trace = scratch.shell("mkdir made").record().path;
+    let lines = scratch.kverdict().args(["show", "--json"]).arg(trace).succeeds().stdout;
+    let kept: Vec<_> = lines
+        .lines()
+        .filter(|line| !(line.contains("\"seq\"") && line.contains("\"op\":\"mkdir\"")))
+        .collect();
+    fs::write(scratch.join("edited"), kept.join("\n")).unwrap();
+    let report = Report::of_trace(&scratch.join("edited"));
+    assert!(report.outcome.status.code() == Some(3) && report.lost == 1, "{report}");
 }
 
 #[test]
@@ -169,4 +218,13 @@ fn decompression_bombs_are_refused_under_a_memory_cap() {
         capped.arg("--data=500000000").arg(binary()).args(arguments.split(' ')).current_dir(scratch.path());
         assert_refused(&capped.outcome(), &[words]);
     }
+}
+
+#[test]
+fn a_programs_error_has_its_place_whatever_its_name_spaces_or_encoding() {
+    let scratch = Scratch::new();
+    fs::write(scratch.join("latin"), b"umask(0)\n# caf\xe9\n").unwrap();
+    refuses(&scratch, "run latin", &["latin:2:6: ", "UTF-8"]);
+    fs::write(scratch.join("two\nlines"), "dup2(0,\u{a0}9)\numask(").unwrap();
+    refuses(&scratch, "run two\nlines", &["two\\nlines:2:7: "]);
 }

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
 
-use kverdict_tests::{Report, Run, Scratch, Value, Verdict, kverdict};
+use kverdict_tests::{Report, Run, Scratch, Value, Verdict, binary, kverdict};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 #[test]
@@ -56,16 +56,7 @@ fn a_closed_pipe_is_success_but_hides_no_violation() {
     for command in ["show", "mediate", "check"] {
         assert_eq!(into_closed_pipe(command, &recording.path), (Some(0), true), "{command}");
     }
-    let flip = |line: &Value| {
-        if line["op"] == "mkdir" {
-            line.to_string().replace(r#""ret":0"#, r#""ret":-13"#)
-        } else {
-            line.to_string()
-        }
-    };
-    std::fs::write(scratch.join("faulty"), recording.lines.iter().map(flip).collect::<Vec<_>>().join("\n"))
-        .unwrap();
-    assert_eq!(into_closed_pipe("check", &scratch.join("faulty")), (Some(1), true));
+    assert_eq!(into_closed_pipe("check", &recording.with_result("mkdir", -13)), (Some(1), true));
 }
 
 #[test]
@@ -96,4 +87,22 @@ fn verbose_logs_and_the_default_is_quiet() {
     let scratch = Scratch::new();
     assert_eq!(scratch.command("true").record().outcome.stderr, "");
     assert!(scratch.command("true").options(["-v"]).record().outcome.stderr.contains("directories scanned"));
+}
+
+#[test]
+fn json_is_short_for_its_format_in_every_command() {
+    let scratch = Scratch::new();
+    std::fs::copy(scratch.command("true").options(["--scope", "."]).record().path, scratch.join("trace"))
+        .unwrap();
+    scratch.kverdict().args(["check", "--coverage", "covered", "trace"]).succeeds();
+    for line in ["check trace", "show trace", "diff trace trace", "coverage covered", "model unlink"] {
+        let with = |option| scratch.kverdict().args(line.split(' ')).arg(option).succeeds().stdout;
+        assert!(with("--json").starts_with('{') && with("--json") == with("--format=json"), "{line}");
+    }
+}
+
+#[test]
+fn a_dash_is_standard_input_for_text_too_on_host() {
+    let line = format!("{0} timing example link.toml | {0} timing export --format dot -", binary().display());
+    assert!(Scratch::new().prepare(&line).contains("digraph"));
 }

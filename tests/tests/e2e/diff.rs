@@ -1,7 +1,7 @@
 //! `kverdict diff`, on real traces and on copies with a planted change.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use kverdict_tests::{Filesystem, Outcome, Recording, Run, Scratch, Value, json, kverdict};
 
@@ -43,17 +43,6 @@ fn run(scratch: &Scratch, name: &str, programs: &[(&str, &str)]) -> Recording {
         .args(programs.iter().map(|one| one.0))
         .succeeds();
     Recording::read(path, outcome)
-}
-
-fn edited(recording: &Recording, edit: impl FnOnce(&mut Vec<Value>)) -> PathBuf {
-    let (mut lines, path) = (recording.lines.clone(), recording.path.with_extension("edited"));
-    edit(&mut lines);
-    fs::write(&path, lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
-    path
-}
-
-fn set_results(lines: &mut [Value], op: &str, ret: i64) {
-    lines.iter_mut().filter(|line| line["op"] == op).for_each(|line| line["ret"] = ret.into());
 }
 
 #[test]
@@ -98,7 +87,7 @@ fn a_failure_is_reported_once_without_its_echoes_and_hides_no_other() {
 fn state_that_only_the_closing_scan_shows_is_blamed_on_its_call_and_breaks_a_rule() {
     let scratch = Scratch::new();
     let a = record(&scratch, "mkfifo p; chmod 600 p");
-    let b = edited(&a, |lines| {
+    let b = a.edited(|lines| {
         let closing = lines.iter_mut().find(|line| line["closing"].is_object()).unwrap();
         closing["closing"]["entries"][0]["file"]["mode"] = 0o10666.into();
     });
@@ -136,7 +125,7 @@ fn cases_pair_by_name_and_errno_order_is_a_class_of_its_own() {
     let b = run(&scratch, "b", &[("order", TWO_FAULTS), ("two", MAKES), ("one", MAKES)]);
     assert_eq!(report(&a.path, &b.path, 0)["cases"], 3);
 
-    let changed = edited(&b, |lines| {
+    let changed = b.edited(|lines| {
         for line in lines.iter_mut().filter(|line| line["ret"].is_i64()) {
             match (line["op"].as_str().unwrap(), line["args"]["pathname"].as_str()) {
                 ("mkdir", Some("d")) => line["ret"] = (-13).into(),
@@ -162,9 +151,9 @@ fn what_proves_nothing_is_inconclusive() {
     let scratch = Scratch::new();
     let a = record(&scratch, "mkdir d; rmdir d");
     let doubts = |b: &Path| report(&a.path, b, 3)["doubts"].to_string();
-    assert!(doubts(&edited(&a, |lines| drop(lines.pop()))).contains("B is cut short"));
+    assert!(doubts(&a.edited(|lines| drop(lines.pop()))).contains("B is cut short"));
     let lose = |lines: &mut Vec<Value>| lines.insert(lines.len() - 1, json!({"lost": {"count": 1}}));
-    assert!(doubts(&edited(&a, lose)).contains("B lost events"));
+    assert!(doubts(&a.edited(lose)).contains("B lost events"));
     assert!(doubts(&scratch.command("true").record().path).contains("aligned"));
     assert!(doubts(&record(&scratch, "mkdir -m 700 d; rmdir d").path).contains("the commands differ"));
     let failed = scratch.shell("exit 3").record_exiting(3);
@@ -181,7 +170,7 @@ fn only_a_waiver_that_names_the_guard_covers_a_broken_rule() {
     let scratch = Scratch::new();
     scratch.prepare("mkdir d");
     let a = scratch.shell("! mkdir d").record();
-    let b = edited(&a, |lines| set_results(lines, "mkdir", 0));
+    let b = a.with_result("mkdir", 0);
     let with = |text: &str, more: &[&str]| {
         fs::write(scratch.aside("waivers"), text).unwrap();
         diff(&a.path, &b, &[&["--waivers", scratch.aside("waivers").to_str().unwrap()], more].concat())
@@ -194,14 +183,19 @@ fn only_a_waiver_that_names_the_guard_covers_a_broken_rule() {
     );
     with(&format!("{exact}\n{broad}"), &["--fail-on-unused-waivers"]).assert_code(3);
     assert!(with("[[waiver]]\nreason = 'all'", &[]).assert_code(2).stderr.contains("every difference"));
-    assert!(with("\n[[waiver]]\nclass = 'none'\nreason = 'x'", &[]).assert_code(2).stderr.contains("line 3"));
+    assert!(
+        with("\n[[waiver]]\nclass = 'none'\nreason = 'x'", &[])
+            .assert_code(2)
+            .stderr
+            .contains("waivers:3:9: ")
+    );
 }
 
 #[test]
 fn every_format_has_the_difference_and_keeps_names_as_text() {
     let scratch = Scratch::new();
     let a = scratch.command("mkdir").arg("<script>&\n\x1b").record();
-    let b = edited(&a, |lines| set_results(lines, "mkdir", -13));
+    let b = a.with_result("mkdir", -13);
     let form = |format| diff(&a.path, &b, &["--format", format]).assert_code(1).stdout.clone();
     assert!(form("text").contains(r#"mkdir("<script>&\n\33", 0777) = -1 EACCES"#), "{}", form("text"));
 
@@ -214,7 +208,7 @@ fn every_format_has_the_difference_and_keeps_names_as_text() {
     let results: Vec<_> = ktap.lines().skip(2).filter(|line| !line.starts_with('#')).collect();
     assert!(ktap.starts_with(&format!("KTAP version 1\n1..{}\n", results.len())), "{ktap}");
     assert_eq!(
-        results.iter().filter(|line| line.starts_with("not ok") && line.ends_with(" mkdir")).count(),
+        results.iter().filter(|line| line.starts_with("not ok") && line.contains(" mkdir # ")).count(),
         1
     );
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use kverdict_tests::{Filesystem, Scratch, program};
-use monitor_user::environment::{LiveEnvironment, View, now, read_initial};
+use monitor_user::environment::{LiveEnvironment, View, now, read_initial, sample_file_clock};
+use rustix::time::{ClockId, clock_gettime};
 use trace::{
     AclTag, Answer, Environment, Expected, FileFacts, InodeId, Place, Question, Seq, Subject, Tid, Time,
 };
@@ -22,8 +23,14 @@ impl Call {
     fn entering() -> Self {
         let view = View::own().unwrap();
         let environment = LiveEnvironment::new(&view, &read_initial(&view, &[], &[]).unwrap());
+        let changed = clock_gettime(ClockId::Realtime);
         // Two ticks of the slowest kernel clock are 20 ms.
         thread::sleep(Duration::from_millis(30));
+        // In a guest, the clock that stamps files stands still while the other processor waits for its turn.
+        while clock_gettime(ClockId::RealtimeCoarse) <= changed {
+            thread::sleep(Duration::from_millis(1));
+        }
+        sample_file_clock();
         Self { environment, entered: now() }
     }
 

@@ -15,8 +15,8 @@ const MOST_RUNS: &str = "200000";
 fn fuzz(scratch: &Scratch, corpus: &str, options: &[&str]) -> Command {
     let mut command = scratch.kverdict();
     command.arg("fuzz").arg("--corpus").arg(scratch.aside(corpus)).args(options);
-    // Some kernels take AT_FDCWD for a descriptor in these: see docs/deviations.md.
-    command.args(["--disable", "fsetxattr,fgetxattr,flistxattr,fremovexattr"]);
+    // Kernels have known faults in these: see docs/deviations.md.
+    command.args(["--disable", "fsetxattr,fgetxattr,flistxattr,fremovexattr,bind"]);
     command
         .args(["--format", "json", "-o"])
         .arg(scratch.aside("report"))
@@ -125,7 +125,9 @@ fn a_seed_and_a_number_of_runs_repeat_exactly_on_host() {
     };
     let first = run("first", "7");
     assert!(first.2["runs"] == 3000 && first.0.len() > 100, "{}", first.2);
-    assert!(run("again", "7") == first && run("other", "8").0 != first.0);
+    let again = run("again", "7");
+    assert_eq!((&again.1, &again.2), (&first.1, &first.2));
+    assert!(again.0 == first.0 && run("other", "8").0 != first.0);
 }
 
 #[test]
@@ -148,6 +150,11 @@ fn a_killed_fuzzer_resumes_from_its_corpus_and_takes_a_users_programs_on_host() 
         "{stats}"
     );
     assert!(stats["guards_covered"].as_u64() > Some(50), "{stats}");
+    assert!(programs_in(&corpus).values().any(|text| text == "umask(0x0)\n"), "the user's program is saved");
+
+    let (_, blind) =
+        finish(&scratch, &mut fuzz(&scratch, "corpus", &["--runs", "600", "--signal", "none", "mine.syz"]));
+    assert!(blind["origins"]["mutated"] == 0 && blind["origins"]["smash"] == 0, "{blind}");
 }
 
 #[test]
@@ -176,10 +183,10 @@ fn a_violation_is_reported_though_the_files_cannot_be_removed_on_host() {
 }
 
 #[test]
-fn weaker_signals_keep_fewer_programs_on_host() {
+fn weaker_signals_keep_fewer_programs_and_reach_fewer_guards_on_host() {
     let scratch = Scratch::new();
     let run = |signal| {
-        finish(&scratch, &mut fuzz(&scratch, signal, &["--seed", "1", "--runs", "2000", "--signal", signal]))
+        finish(&scratch, &mut fuzz(&scratch, signal, &["--seed", "1", "--runs", "3000", "--signal", signal]))
             .1
     };
     let [model, errno, none] = ["model", "errno", "none"].map(run);
@@ -187,7 +194,9 @@ fn weaker_signals_keep_fewer_programs_on_host() {
         model["signal"].as_u64() > errno["signal"].as_u64() && errno["corpus"].as_u64() > Some(0),
         "{model} {errno}"
     );
-    assert!(none["corpus"] == 0 && none["origins"]["generated"] == 2000, "{none}");
+    let [reached, weak, blind] = [&model, &errno, &none].map(|stats| stats["guards_covered"].as_u64());
+    assert!(reached > weak && reached > blind, "{model} {errno} {none}");
+    assert!(none["corpus"] == 0 && none["origins"]["generated"] == 3000, "{none}");
 }
 
 #[test]
@@ -218,7 +227,10 @@ fn bad_options_are_refused_before_anything_runs_on_host() {
 }
 
 /// Programs on which the model was once wrong.
-const FALSE_ALARMS: [(&str, &str); 7] = [
+const FALSE_ALARMS: [(&str, &str); 10] = [
+    ("bad-name-on-read-only-mount", include_str!("../../fuzzed/bad-name-on-read-only-mount.syz")),
+    ("file-as-root", include_str!("../../fuzzed/file-as-root.syz")),
+    ("protected-link-not-followed", include_str!("../../fuzzed/protected-link-not-followed.syz")),
     ("limit-set-before-fault", include_str!("../../fuzzed/limit-set-before-fault.syz")),
     ("two-mounts-on-one-name", include_str!("../../fuzzed/two-mounts-on-one-name.syz")),
     ("acl-of-no-bytes", include_str!("../../fuzzed/acl-of-no-bytes.syz")),
@@ -248,9 +260,17 @@ fn programs_that_once_raised_a_false_alarm_are_judged_and_conform() {
 }
 
 #[test]
-fn a_change_by_a_path_that_leaves_proc_again_raises_no_alarm() {
-    let report = run(&Scratch::new(), "program", include_str!("../../fuzzed/change-through-proc.syz"));
-    report.assert_conforms().outcome.assert_code(0);
+fn a_path_that_leaves_proc_again_raises_no_alarm() {
+    for text in [
+        include_str!("../../fuzzed/change-through-proc.syz"),
+        include_str!("../../fuzzed/open-through-proc.syz"),
+        include_str!("../../fuzzed/move-through-proc.syz"),
+        include_str!("../../fuzzed/mount-through-proc.syz"),
+        include_str!("../../fuzzed/inherit-through-proc.syz"),
+    ] {
+        let report = run(&Scratch::new(), "program", text);
+        report.assert_conforms().outcome.assert_code(0);
+    }
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! `kverdict vm` and `kverdict regress`, with as few boots as will do. The tests that run inside guests are the
 //! other modules.
 
-use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
 
 use kverdict_tests::{Outcome, Run, Value, kverdict};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// A working directory.
@@ -21,12 +23,16 @@ impl Desk {
         self.0.path().join(path)
     }
 
-    /// Runs kverdict with the words of `line`, and then `script` as the shell command to trace, if there is one.
-    fn run(&self, line: &str, script: &str) -> Outcome {
+    fn command(&self, line: &str) -> Command {
         let mut command = kverdict();
         // The kernels are where `cargo xtask test` put them, whichever user the tests run as.
         command.current_dir(&self.0).env("HOME", kernels().ancestors().nth(3).unwrap()).args(line.split(' '));
-        command.args(["--", "sh", "-ec", script].iter().filter(|_| !script.is_empty())).outcome()
+        command
+    }
+
+    /// Runs kverdict with the words of `line`, and then `script` as the shell command to trace, if there is one.
+    fn run(&self, line: &str, script: &str) -> Outcome {
+        self.command(line).args(["--", "sh", "-ec", script].iter().filter(|_| !script.is_empty())).outcome()
     }
 
     fn json(&self, name: &str) -> Value {
@@ -108,6 +114,36 @@ fn a_panic_in_a_packaged_kernel_is_a_finding_with_its_console_text() {
     {
         assert!(outcome.stderr.contains(text), "{outcome}");
     }
+}
+
+#[test]
+fn the_fuzzer_goes_on_from_its_corpus_when_its_guest_dies() {
+    let desk = Desk::new();
+    let mut command =
+        desk.command("vm --kernel 6.12 -- fuzz --corpus corpus --seed 1 --duration 600 --disable bind");
+    let mut vm = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let children = format!("/proc/{0}/task/{0}/children", vm.id());
+    let saved = || fs::read_dir(desk.join("corpus")).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut wait_for_more_than = |count| {
+        while saved().count() <= count {
+            assert!(vm.try_wait().unwrap().is_none(), "it ended with {} files", saved().count());
+            thread::sleep(Duration::from_millis(100));
+        }
+    };
+    wait_for_more_than(5);
+    let qemu = fs::read_to_string(&children).unwrap().trim().parse().unwrap();
+    kill_process(Pid::from_raw(qemu).unwrap(), Signal::KILL).unwrap();
+    while Path::new(&format!("/proc/{qemu}")).exists() {
+        thread::sleep(Duration::from_millis(100));
+    }
+    // No guest boots this fast, and all that the first one sent has arrived.
+    thread::sleep(Duration::from_secs(1));
+    let before: Vec<_> = saved().collect();
+    wait_for_more_than(before.len());
+    vm.kill().unwrap();
+    let said = String::from_utf8(vm.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("the fuzzer goes on in a new guest"), "{said}");
+    assert!(before.iter().filter(|path| path.extension().is_some()).all(|path| path.exists()));
 }
 
 #[test]

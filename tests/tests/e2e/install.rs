@@ -15,10 +15,18 @@ fn stable_rust_alone_installs_a_binary_that_works_outside_the_checkout() {
     // This path has cargo, rustc and a C compiler, and none of the probes' toolchain.
     let path = format!("{}:/usr/bin:/bin", Path::new(env!("CARGO")).parent().unwrap().display());
     let owner = fs::metadata(workspace()).unwrap();
-    let mut install = Command::new("cargo");
-    install.args(["install", "--locked", "--git", &format!("file://{}", workspace().display()), "kverdict"]);
-    install.arg("--root").arg(&root).args(["--target-dir", concat!(env!("CARGO_TARGET_TMPDIR"), "/install")]);
-    install.env("PATH", path).current_dir(scratch.path()).uid(owner.uid()).gid(owner.gid()).succeeds();
+    let cargo = |words: &[&str]| {
+        let mut cargo = Command::new("cargo");
+        cargo.args(words).args(["--target-dir", concat!(env!("CARGO_TARGET_TMPDIR"), "/install")]);
+        cargo.env("PATH", &path).uid(owner.uid()).gid(owner.gid());
+        cargo
+    };
+    // cargo would take what it built from another commit for fresh.
+    cargo(&["clean", "--workspace"]).current_dir(workspace()).succeeds();
+    let mut install = cargo(&["install", "--locked", "kverdict"]);
+    install.arg("--git").arg(format!("file://{}", workspace().display()));
+    // `cargo xtask dist --check` runs an optimised build, which would take minutes here.
+    install.arg("--debug").arg("--root").arg(&root).current_dir(scratch.path()).succeeds();
 
     // This hides the checkout from this thread and its children only.
     Command::new("mount").args(["--no-mtab", "-t", "tmpfs", "empty"]).arg(workspace()).succeeds();

@@ -40,7 +40,7 @@ fn run(scratch: &Scratch, script: &str) {
     let path = format!("/mnt/bin:{}", std::env::var("PATH").unwrap());
     let mut bash = Command::new("bash");
     bash.args(["-exo", "pipefail", "-c", &lines.collect::<String>()]).current_dir(scratch.path());
-    bash.env("PATH", path).env("KVERDICT", binary()).succeeds();
+    bash.env("PATH", path).env("KVERDICT", binary()).env_remove("LD_LIBRARY_PATH").succeeds();
 }
 
 fn stage() -> Scratch {

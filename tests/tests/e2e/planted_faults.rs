@@ -49,6 +49,16 @@ fn a_denial_turned_into_a_success_names_the_guard_and_the_state() {
 }
 
 #[test]
+fn an_errno_without_its_sign_is_no_success() {
+    let scratch = Scratch::new();
+    let specimen = Specimen::read(&scratch.shell("mkdir made").record().path);
+    for value in [13, -5000] {
+        let violation = planted(&specimen, &[Syscall::MKDIR], "made", |call| call.ret = Return::Value(value));
+        assert_eq!(violation.guard, "unexpected_result");
+    }
+}
+
+#[test]
 fn a_new_file_with_the_wrong_mode_or_group_is_one_violation() {
     let scratch = Scratch::new();
     let specimen = Specimen::read(&scratch.shell("echo >new; cat new; ls -n new").user(USER).record().path);

@@ -12,13 +12,7 @@ const NAME: &str = "<b>&\"#\nnot ok\x1b";
 fn faulty_trace(scratch: &Scratch) -> PathBuf {
     scratch.prepare("mkdir a b");
     fs::create_dir(scratch.join(NAME)).unwrap();
-    let mut recording = scratch.command("mkdir").args([NAME, "a", "b"]).record_exiting(1);
-    for line in recording.lines.iter_mut().filter(|line| line["op"] == "mkdir") {
-        line["ret"] = (-13).into();
-    }
-    let path = scratch.aside("faulty");
-    fs::write(&path, recording.lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
-    path
+    scratch.command("mkdir").args([NAME, "a", "b"]).record_exiting(1).with_result("mkdir", -13)
 }
 
 fn check(scratch: &Scratch, trace: &PathBuf, options: &[&str]) -> Outcome {

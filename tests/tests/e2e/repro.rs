@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use kverdict_tests::{Outcome, Report, Run, Scratch, program};
+use kverdict_tests::{Outcome, Report, Run, Scratch, binary, program};
 
 /// Records a script into `trace`, beside the scratch filesystem.
 fn record(scratch: &Scratch, script: &str) {
@@ -65,6 +65,10 @@ fn a_fault_that_rests_on_earlier_calls_becomes_a_minimal_program_on_host() {
     assert!(report.violations.iter().any(|found| found.guard == "file_mode"), "{text}{report}");
     assert!(fs::read_to_string(source).unwrap().contains("/* fchmodat */"));
 
+    // The trace is read twice, even from a pipe.
+    let piped = format!("cat {} | {} repro --dir . -", scratch.aside("trace").display(), binary().display());
+    assert!(scratch.prepare(&piped).contains("fchmodat("));
+
     // On a sound filesystem nothing confirms it, and the program conforms.
     assert!(repro(&scratch, &[]).0.assert_code(3).stderr.contains("--dir on fuse.faulty"));
     run(&scratch, &[]).assert_conforms();
@@ -102,6 +106,14 @@ fn the_whole_activity_of_real_programs_runs_again_with_the_same_results_on_host(
     assert!(outcome.assert_code(0).stdout.is_empty() && names(&text).len() > 500, "{text}");
     assert_same_results(&scratch, &text);
     assert!(repro(&scratch, &[]).0.assert_code(2).stderr.contains("has no violation"));
+}
+
+#[test]
+fn a_negative_descriptor_stays_as_it_is_on_host() {
+    let scratch = Scratch::new();
+    record(&scratch, "/usr/bin/python3 -Sc 'import ctypes; ctypes.CDLL(None).fchmod(-100, 0)'");
+    let (_, text) = repro(&scratch, &["--all"]);
+    assert!(text.contains("fchmod(0xffffffffffffff9c, "), "{text}");
 }
 
 /// Each call fails just if its comment says so. The status of `run` holds it to the errno.

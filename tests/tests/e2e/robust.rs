@@ -31,24 +31,22 @@ fn compile(scratch: &Scratch, arguments: &str) {
         .succeeds();
 }
 
-/// A scratch with the planted library and its values file aside.
-fn planted() -> Scratch {
+/// A scratch with a library of tests/libraries, its values file and its user aside.
+fn with_library(name: &str, options: &str) -> Scratch {
     let scratch = Scratch::new();
-    for name in ["planted.c", "planted.toml", "planted_user.c"] {
-        fs::copy(workspace().join("tests/libraries").join(name), scratch.aside(name)).unwrap();
+    for file in [".c", ".toml", "_user.c"].map(|end| format!("{name}{end}")) {
+        fs::copy(workspace().join("tests/libraries").join(&file), scratch.aside(&file)).unwrap();
     }
-    compile(&scratch, "-shared -fPIC -o planted.so planted.c");
+    compile(&scratch, &format!("-shared -fPIC {options} {name}.c"));
     scratch
 }
 
-/// The same with the awkward library.
+fn planted() -> Scratch {
+    with_library("planted", "-o planted.so")
+}
+
 fn awkward() -> Scratch {
-    let scratch = Scratch::new();
-    for name in ["awkward.c", "awkward.toml", "awkward_user.c"] {
-        fs::copy(workspace().join("tests/libraries").join(name), scratch.aside(name)).unwrap();
-    }
-    compile(&scratch, "-fno-builtin -shared -fPIC -o libawkward.so awkward.c");
-    scratch
+    with_library("awkward", "-fno-builtin -o libawkward.so")
 }
 
 #[test]

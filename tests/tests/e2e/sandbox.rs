@@ -317,8 +317,6 @@ fn a_wrong_program_or_directory_is_an_error_that_says_where_on_host() {
     assert!(complaint(&["# nothing"]).contains("has no calls"));
     fs::write(scratch.aside("0.syz"), "umask(0)").unwrap();
     let missing = scratch.kverdict().args(["run", "--dir", "missing"]).arg(scratch.aside("0.syz")).outcome();
-    assert!(
-        missing.assert_code(2).stderr.contains(r#"cannot make a scratch directory in "missing""#),
-        "{missing}"
-    );
+    let message = format!("cannot make a scratch directory in {:?}: No such file", scratch.join("missing"));
+    assert!(missing.assert_code(2).stderr.contains(&message), "{missing}");
 }

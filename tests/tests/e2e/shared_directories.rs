@@ -4,14 +4,14 @@ use std::fs;
 
 use kverdict_tests::{Run, Scratch};
 
-/// `victims` is root's alone. User 1000 has left links to it, and a file, in the shared working directory.
+/// `victims` is root's alone. User 1000 has left links to it, a file and a directory, in the shared working directory.
 fn planted() -> Scratch {
     let scratch = Scratch::new();
     scratch.prepare(
         "mkdir -m 700 victims victims/empty; echo precious >victims/file; mkdir corpus
          ln -s victims/file link; ln -s victims/new dangling; ln -s victims/empty directory
-         ln -s ../victims/empty corpus/findings; touch theirs
-         chown -h 1000 link dangling directory corpus corpus/findings theirs",
+         ln -s ../victims/empty corpus/findings; touch theirs; mkdir home
+         chown -h 1000 link dangling directory corpus corpus/findings theirs home",
     );
     scratch
 }
@@ -35,17 +35,22 @@ fn a_planted_link_is_refused_by_every_command_that_writes() {
         "replay record -o @ -- true",
         "fuzz --runs 1 --corpus @",
         "generate man -o @",
+        "suite --quick --dir @",
+        "robust read --dir @",
+        "fuzz --runs 1 --corpus fresh --dir @",
         "regress --kernel host --kernel host --save @ -- true",
         "vm --kernel host -- fuzz --runs 1 --corpus @",
     ];
     let files =
         files.iter().flat_map(|line| ["link", "dangling", "directory/x"].map(|at| line.replace('@', at)));
-    let directories =
-        directories.iter().flat_map(|line| ["directory", "directory/x"].map(|at| line.replace('@', at)));
+    let directories = directories
+        .iter()
+        .flat_map(|line| ["directory", "directory/x", "home", "home/x"].map(|at| line.replace('@', at)));
     for line in files.chain(directories).chain(["fuzz --runs 1 --corpus corpus".into()]) {
         let outcome = scratch.kverdict().args(line.split(' ')).outcome();
         assert!(outcome.assert_code(2).stderr.contains("belongs to user 1000"), "{outcome}");
     }
+    assert_eq!(scratch.prepare("ls -A home"), "");
     let left = scratch.prepare("cd victims; find . | sort; cat file");
     assert_eq!(left, ".\n./empty\n./file\nprecious\n");
 }

@@ -58,7 +58,7 @@ fn bad_input_is_named_and_costs_no_file_on_host() {
         ("check link.toml --bound 5 -o kept", "give a horizon"),
         ("check link.toml -o link.toml", "would destroy the input"),
         ("export link.toml --format smtlib --horizon 1e12 -o kept", "shorter --horizon"),
-        ("measure link.toml -o kept", "line 1: this is no record of interrupts"),
+        ("measure link.toml -o kept", "link.toml:1:1: this is no record of interrupts"),
     ] {
         let outcome = timing(&scratch, arguments);
         assert!(outcome.assert_code(2).stderr.contains(message), "{outcome}");

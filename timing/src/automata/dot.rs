@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::iter;
 
+use itertools::Itertools;
+
 use super::Network;
 
 pub(crate) fn write_dot(out: &mut impl Write, network: &Network) -> io::Result<()> {
@@ -10,24 +12,14 @@ pub(crate) fn write_dot(out: &mut impl Write, network: &Network) -> io::Result<(
     for (index, automaton) in network.automata.iter().enumerate() {
         writeln!(out, "  subgraph cluster_{index} {{\n    label=\"{}\";", automaton.name)?;
         for (number, location) in automaton.locations.iter().enumerate() {
-            let lines: Vec<_> =
-                iter::once(location.name.clone()).chain(network.location_clauses(location)).collect();
+            let label =
+                iter::once(location.name.clone()).chain(network.location_clauses(location)).join("\\n");
             let outlines = 1 + u8::from(location.initial);
-            writeln!(
-                out,
-                "    a{index}_{number} [label=\"{}\", peripheries={outlines}];",
-                lines.join("\\n")
-            )?;
+            writeln!(out, "    a{index}_{number} [label=\"{label}\", peripheries={outlines}];")?;
         }
         for edge in &automaton.edges {
-            let lines: Vec<_> = network.edge_clauses(edge).collect();
-            writeln!(
-                out,
-                "    a{index}_{} -> a{index}_{} [label=\"{}\"];",
-                edge.from,
-                edge.to,
-                lines.join("\\n")
-            )?;
+            let label = network.edge_clauses(edge).join("\\n");
+            writeln!(out, "    a{index}_{} -> a{index}_{} [label=\"{label}\"];", edge.from, edge.to)?;
         }
         writeln!(out, "  }}")?;
     }

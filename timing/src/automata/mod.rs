@@ -10,6 +10,8 @@ mod properties;
 mod run;
 mod smtlib;
 
+use itertools::Itertools;
+
 pub(crate) use dot::write_dot;
 pub(crate) use parser::parse;
 pub(crate) use path::{PathAnswer, Unrolling, check_path};
@@ -164,10 +166,8 @@ impl Network {
 
     /// Every combination of initial locations.
     pub fn starts(&self) -> Vec<Vec<usize>> {
-        let initial = |automaton: &Automaton| {
-            (0..automaton.locations.len()).filter(|&index| automaton.locations[index].initial).collect()
-        };
-        product(&self.automata.iter().map(initial).collect::<Vec<_>>())
+        let initial = |each: &Automaton| each.locations.iter().positions(|at| at.initial).collect_vec();
+        self.automata.iter().map(initial).multi_cartesian_product().collect()
     }
 
     /// The moves that leave these locations by edges that are `usable`.
@@ -195,7 +195,7 @@ impl Network {
             match choices.iter().map(Vec::len).fold(1, usize::saturating_mul) {
                 0 => {}
                 count if count > MAX_MOVES - moves.len() => return Err(Stopped::Memory),
-                _ => moves.extend(product(&choices)),
+                _ => moves.extend(choices.into_iter().multi_cartesian_product()),
             }
         }
         Ok(moves)
@@ -209,14 +209,4 @@ impl Network {
         }
         after
     }
-}
-
-/// Every way to take one of each.
-fn product<T: Copy>(choices: &[Vec<T>]) -> Vec<Vec<T>> {
-    choices.iter().fold(vec![Vec::new()], |begun, choice| {
-        begun
-            .iter()
-            .flat_map(|begun| choice.iter().map(move |&next| [&begun[..], &[next]].concat()))
-            .collect()
-    })
 }

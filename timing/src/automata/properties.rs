@@ -1,5 +1,7 @@
 //! Reads properties, and resolves the paths that they give.
 
+use itertools::Itertools;
+
 use super::expressions::MAX_NESTING;
 use super::lexer::{Class, Token};
 use super::parser::Parser;
@@ -167,13 +169,12 @@ fn resolve(network: &Network, starts: Vec<Vec<usize>>, legs: &[Leg<'_>]) -> Resu
         let (mut at, mut moves) = (start.clone(), Vec::new());
         for (index, leg) in legs.iter().enumerate() {
             let mistake = |what: &str| {
-                let names = network.automata.iter().zip(network.locations(&at));
-                let names: Vec<_> =
-                    names.map(|(automaton, at)| format!("{}.{}", automaton.name, at.name)).collect();
-                Mistake::at(
-                    leg.name.offset,
-                    format!("jump {} of the path leaves {}, {what}", index + 1, names.join(" ")),
-                )
+                let names = at
+                    .iter()
+                    .enumerate()
+                    .map(|(automaton, &at)| network.location_name(automaton, at))
+                    .join(" ");
+                Mistake::at(leg.name.offset, format!("jump {} of the path leaves {names}, {what}", index + 1))
             };
             match leg.moves(network, &at).as_deref() {
                 Some([]) => {

@@ -1,6 +1,7 @@
 //! A run with definite values, and the simulation that confirms it without any solver.
 
 use super::{Bound, Condition, Move, Network};
+use crate::budget::confirm;
 use crate::number::Number;
 
 #[derive(Clone, Debug)]
@@ -20,13 +21,9 @@ pub(crate) struct Stay {
     pub exit: Vec<Number>,
 }
 
-fn confirm(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
-    holds.then_some(()).ok_or(otherwise)
-}
-
 impl Run {
     pub fn duration(&self) -> Number {
-        self.stays.iter().fold(Number::ZERO, |sum, stay| sum + &stay.dwell)
+        self.stays.iter().map(|stay| &stay.dwell).sum()
     }
 
     /// Fails unless the network can do exactly this within `bound`, and ends in one of `goals`.

@@ -14,18 +14,16 @@ impl Source {
 
     /// The longest that all its jobs take together.
     fn work(&self) -> Number {
-        self.steps.iter().fold(Number::ZERO, |sum, step| sum + &step.time.max)
+        self.steps.iter().map(|step| &step.time.max).sum()
     }
 
     /// No response is less.
     pub(super) fn shortest_job(&self) -> Number {
-        let lengths = self.jobs().map(|job| job.iter().fold(Number::ZERO, |sum, step| sum + &step.time.min));
-        lengths.min().unwrap_or_default()
+        self.jobs().map(|job| job.iter().map(|step| &step.time.min).sum()).min().unwrap_or_default()
     }
 
     fn longest_job(&self) -> Number {
-        let lengths = self.jobs().map(|job| job.iter().fold(Number::ZERO, |sum, step| sum + &step.time.max));
-        lengths.max().unwrap_or_default()
+        self.jobs().map(|job| job.iter().map(|step| &step.time.max).sum()).max().unwrap_or_default()
     }
 
     /// The most requests in a closed interval of this length.
@@ -62,8 +60,7 @@ impl System {
         };
         // By a time t, the sources can request `load * (t - offset) - work`, and a job requested then can have
         // to wait for all of it. That exceeds `t + within` once t is past `behind`.
-        let (load, work) =
-            (self.load(source), sources.iter().fold(Number::ZERO, |sum, each| sum + &each.work()));
+        let (load, work) = (self.load(source), sources.iter().map(|each| each.work()).sum());
         let behind = (&load * &offset + &work + within) / &(load - &Number::ONE);
         usual.max((own.requests_in(&behind) + &Number::ONE) * &own.period.min + within)
     }
@@ -71,19 +68,17 @@ impl System {
     /// The most jumps that the compiled automata make by `horizon`: one for each request and each finished
     /// step, and after each of those one choice of what runs.
     pub fn most_jumps(&self, source: usize, horizon: &Number) -> Number {
-        self.affecting(source).into_iter().map(|index| &self.sources[index]).fold(
-            Number::ZERO,
-            |sum, each| {
-                let steps = each.jobs().map(<[_]>::len).max().unwrap_or_default();
-                each.requests_in(&(horizon - &each.offset.min)) * &(2 * (1 + steps)).into() + &sum
-            },
-        )
+        let jumps = |each: &Source| {
+            let steps = each.jobs().map(<[_]>::len).max().unwrap_or_default();
+            each.requests_in(&(horizon - &each.offset.min)) * &(2 * (1 + steps)).into()
+        };
+        self.affecting(source).into_iter().map(|index| jumps(&self.sources[index])).sum()
     }
 
     /// The greatest share of the processor that the sources which affect `source` can ask for, in the long run.
     fn load(&self, source: usize) -> Number {
         let load = |each: &Source| each.work() / &each.period.min / &each.jobs().count().into();
-        self.affecting(source).into_iter().fold(Number::ZERO, |sum, index| sum + &load(&self.sources[index]))
+        self.affecting(source).into_iter().map(|index| load(&self.sources[index])).sum()
     }
 
     /// Whether work that delays `source` can arrive faster than it is done.

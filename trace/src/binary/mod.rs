@@ -1,7 +1,4 @@
-//! The binary form: a magic number, a version, then frames.
-//!
-//! A frame is a 32-bit length and that many bytes of zstd, checksum included. It holds whole records
-//! and refers to no other frame, so a cut file loses only its tail.
+//! The binary form: [frames](crate::frames), each of which holds whole records.
 
 mod columns;
 mod operation;
@@ -10,14 +7,19 @@ mod records;
 mod wire;
 mod writer;
 
-pub(crate) use reader::FrameReader;
+pub(crate) use reader::BinaryReader;
 pub use writer::BinaryWriter;
 
-/// Like PNG's: not ASCII, so that no tool takes it for text, and broken by any newline conversion.
-pub(crate) const MAGIC: &[u8; 8] = b"\x89KVT\r\n\x1a\n";
+use crate::frames::Format;
 
-/// The version that this build reads and writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT: Format = Format {
+    // Like PNG's: not ASCII, so that no tool takes it for text, and broken by any newline conversion.
+    magic: b"\x89KVT\r\n\x1a\n",
+    version: 1,
+    max_frame: MAX_FRAME,
+    max_content: MAX_FRAME,
+    is_joinable: true,
+};
 
 /// The most bytes in a frame, compressed or not. Only the listing of a huge directory comes near.
 const MAX_FRAME: usize = 256 << 20;

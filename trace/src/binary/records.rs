@@ -1,4 +1,4 @@
-//! The layout of every record but operations. A change here is a new `FORMAT_VERSION`.
+//! The layout of every record but operations. A change here is a new version of the format.
 
 use super::columns::{Malformed, Sink, Source};
 use super::wire::{Wire, enums, structures};
@@ -44,7 +44,7 @@ enums! {
     Dialect {
         0 Fchmodat2, 1 XattrAt, 2 StatNullPath, 3 StatNullPathCwd, 4 TmpfsUserXattrs,
         5 CreateDirectoryInvalid, 6 ExecDeniesWrite, 7 LinkOwnDescriptor, 8 SocketUserXattrs,
-        9 CloneChecksSignal, 10 AclOfNoBytes
+        9 CloneChecksSignal, 10 AclOfNoBytes, 11 OpenRegular
     }
     AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
     Subject {

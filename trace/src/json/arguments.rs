@@ -1,7 +1,10 @@
 //! A call's arguments as an object, keyed by the names in the man page.
 
+use std::fmt;
+
 use arrayvec::ArrayVec;
 use monitor_common::calls::{Kind, Param};
+use serde::de::{Error, MapAccess, Visitor};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -58,7 +61,29 @@ impl Serialize for Arguments<'_> {
 
 impl<'de> Deserialize<'de> for Arguments<'_> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Map::deserialize(deserializer).map(Self::Read)
+        deserializer.deserialize_map(EachOnce).map(Self::Read)
+    }
+}
+
+/// Reads an object in which no key is repeated. A [`Map`] would keep the last.
+struct EachOnce;
+
+impl<'de> Visitor<'de> for EachOnce {
+    type Value = Map<String, Value>;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut values = Map::new();
+        while let Some((key, value)) = entries.next_entry::<String, _>()? {
+            if values.contains_key(&key) {
+                return Err(A::Error::custom(format!("duplicate field `{key}`")));
+            }
+            values.insert(key, value);
+        }
+        Ok(values)
     }
 }
 

@@ -38,7 +38,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
     write_line(out, &tagged)
 }
 
-fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+pub(crate) fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
 }

@@ -71,10 +71,7 @@ impl<'a> CallText<'a> {
     }
 
     fn int(&self, index: usize) -> Option<u32> {
-        match self.call.args.get(index) {
-            Some(&Arg::Int(value)) => Some(value as u32),
-            _ => None,
-        }
+        self.call.int(index).map(|value| value as u32)
     }
 
     /// Whether the kernel ignores this argument, so that its register holds any value.

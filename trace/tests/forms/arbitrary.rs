@@ -171,6 +171,7 @@ fn initial() -> impl Strategy<Value = Initial> {
         SocketUserXattrs,
         CloneChecksSignal,
         AclOfNoBytes,
+        OpenRegular,
     ]);
     (
         ".{0,8}",

@@ -51,18 +51,30 @@ fn an_id_may_be_written_as_minus_one() {
 #[test]
 fn a_slip_of_the_hand_is_refused_with_its_line_and_key() {
     for (from, to, complaint) in [
-        (r#""ret":-1"#, r#""ret":"EPERM""#, "line 2: ret: invalid type: string \"EPERM\""),
-        (r#""ret":-1,"#, "", "line 2: missing field `ret`"),
-        (r#""ret""#, r#""witnes":1,"ret""#, "line 2: witnes: unknown field"),
-        (r#""owner":0"#, r#""owner":"root""#, "line 2: args.owner must be an integer, not \"root\""),
-        (r#""owner":0,"#, "", "line 2: args: missing field `owner`"),
-        (r#""owner""#, r#""mode":1,"owner""#, "line 2: args: this call has no parameter \"mode\""),
-        ("61ff", "6", "line 2: args.pathname must be a string"),
-        ("chown", "chwon", "line 2: op: there is no system call \"chwon\""),
-        (r#""owner":0"#, r#""owner":0644"#, "line 2: this is not JSON at column"),
-        (r#""ret""#, "\n\"ret\"", "line 2: the record does not end on its line"),
+        (r#""ret":-1"#, r#""ret":"EPERM""#, "ret: invalid type: string \"EPERM\""),
+        (r#""ret":-1,"#, "", "missing field `ret`"),
+        (r#""ret""#, r#""witnes":1,"ret""#, "witnes: unknown field"),
+        (r#""owner":0"#, r#""owner":"root""#, "args.owner must be an integer, not \"root\""),
+        (r#""owner":0,"#, "", "args: missing field `owner`"),
+        (r#""owner""#, r#""mode":1,"owner""#, "args: this call has no parameter \"mode\""),
+        (r#""ret""#, r#""ret":0,"ret""#, "duplicate field `ret`"),
+        (r#""owner""#, r#""owner":1,"owner""#, "args: duplicate field `owner`"),
+        ("seq", "s\0e\0q", "this is not text in UTF-8"),
+        ("61ff", "6", "args.pathname must be a string"),
+        ("chown", "chwon", "op: there is no system call \"chwon\""),
+        (r#""owner":0"#, r#""owner":0644"#, "this is not a JSON object"),
+        (r#""ret""#, "\n\"ret\"", "the record does not end on its line"),
     ] {
         let error = read(format!("{CHOWN}\n{}\n", CHOWN.replace(from, to))).unwrap_err().to_string();
-        assert!(error.starts_with(complaint), "{error}");
+        let (place, message) = error.split_once(": ").unwrap();
+        assert!(
+            place.starts_with("2:") && message.starts_with(complaint) && !message.contains("column"),
+            "{error}"
+        );
     }
+}
+
+#[test]
+fn files_with_byte_order_marks_can_be_joined() {
+    assert_eq!(read(format!("\u{feff}{CHOWN}\n").repeat(2)).unwrap().len(), 2);
 }

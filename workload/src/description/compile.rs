@@ -9,7 +9,7 @@ use super::syntax::{Atom, Body, CallSyntax, Declaration, Member, Shape, Term};
 use super::types::{Encoding, Field, Integer, Meaning, Record, Resource, Signature, Type};
 use crate::executable::{Callee, DATA_LENGTH, Pseudo};
 use crate::program::{Value, size_of};
-use crate::text::{Fault, MAX_DEPTH, Parsed};
+use crate::text::{Fault, MAX_DEPTH, Parsed, without_variant};
 
 /// How much work templates and sets may expand to, in terms.
 const MAX_TERMS: usize = 2_000_000;
@@ -88,7 +88,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
                 _ => return Err(attribute.fault("a call has no such attribute")),
             }
         }
-        let base = call.name.split('$').next().unwrap_or_default();
+        let base = without_variant(call.name);
         let callee = Syscall::named(base)
             .map(|syscall| Callee::Syscall(syscall.0))
             .or_else(|| Pseudo::named(base).map(Callee::Pseudo))
@@ -137,12 +137,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
     pub fn declared(&mut self, term: &Term<'a>, name: &'a str, place: Place<'a, '_>) -> Parsed<'a, Type> {
         let declaration =
             *self.declarations.get(name).ok_or_else(|| term.fault(format!("no type is named `{name}`")))?;
-        let mut arguments = &term.arguments[..];
-        if let [rest @ .., last] = arguments
-            && last.name() == Some("opt")
-        {
-            arguments = rest;
-        }
+        let (arguments, _) = term.split_opt();
         if arguments.len() != declaration.parameters.len() {
             return Err(term.fault(format!("`{name}` takes {} arguments", declaration.parameters.len())));
         }

@@ -20,7 +20,7 @@ pub use self::types::{
     Resource, Signature, Type, Unit, exact,
 };
 use crate::constants::Constants;
-use crate::text::{Fault, Parsed, TextError, number};
+use crate::text::{Fault, Parsed, TextError, number, without_variant};
 
 /// The architecture that programs run on.
 const ARCH: &str = "amd64";
@@ -127,7 +127,7 @@ impl Needs {
         let needs = library.files[BUILTIN.len()..].iter().map(|(source, file)| {
             let named = wanted.iter().filter(|name| source.holds(name));
             let constants = named.chain(file.defines.iter().map(|(name, _)| name));
-            let calls = file.calls.iter().filter_map(|call| call.name.split('$').next());
+            let calls = file.calls.iter().map(|call| without_variant(call.name));
             Self {
                 includes: owned(&file.includes),
                 include_directories: owned(&file.include_directories),

@@ -24,10 +24,7 @@ impl<'a> Compiler<'a, '_> {
         if let Some(bits) = &term.upper {
             return Err(bits.fault("bit fields are not supported"));
         }
-        let (optional, arguments) = match &term.arguments[..] {
-            [rest @ .., last] if last.name() == Some("opt") => (true, rest),
-            all => (false, all),
-        };
+        let (arguments, optional) = term.split_opt();
         let usage = |usage: &str| Err(term.fault(format!("expected `{name}{usage}`")));
         if let Some(plain) = plain_integer(name) {
             return match arguments {

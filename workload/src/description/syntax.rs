@@ -30,6 +30,14 @@ impl<'a> Term<'a> {
         }
     }
 
+    /// Its arguments before a last `opt`, and whether it has that.
+    pub fn split_opt(&self) -> (&[Self], bool) {
+        match &self.arguments[..] {
+            [rest @ .., last] if last.name() == Some("opt") => (rest, true),
+            all => (all, false),
+        }
+    }
+
     pub fn fault(&self, message: impl Into<String>) -> Fault<'a> {
         Fault::new(self.at, message)
     }

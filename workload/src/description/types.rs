@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::executable::Callee;
+use crate::text::without_variant;
 
 /// A call that programs can make.
 #[derive(Debug)]
@@ -25,7 +26,7 @@ pub struct Signature {
 impl Signature {
     /// Its name without any `$variant`.
     pub fn base_name(&self) -> &str {
-        self.name.split('$').next().unwrap_or_default()
+        without_variant(&self.name)
     }
 }
 

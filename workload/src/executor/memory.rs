@@ -9,10 +9,8 @@ use rustix::io::{Errno, Result};
 use rustix::mm::{Advice, MapFlags, MprotectFlags, ProtFlags, madvise, mmap_anonymous, mprotect};
 
 use super::raw::now;
-use crate::executable::{DATA_LENGTH, DATA_START, READ_ONLY_PAGE};
+use crate::executable::{DATA_LENGTH, DATA_START, PAGE, READ_ONLY_PAGE};
 use crate::sandbox::{Attempt, MOST_CALLS, Progress};
-
-const PAGE: u64 = 0x1000;
 
 /// Proof that the data area is mapped. The server never touches it, so each case starts with zeros.
 pub(super) struct DataArea(());

@@ -20,7 +20,7 @@ use rustix::io::Errno;
 pub(crate) use self::functions::Functions;
 use self::memory::{DataArea, Ledger};
 use self::mounts::MountRules;
-pub use self::program_file::program_file;
+pub(crate) use self::program_file::program_file;
 use crate::executable::{CopyIn, Executable, Instruction, Operand};
 use crate::sandbox::Progress;
 use crate::sandbox::policy::Policy;

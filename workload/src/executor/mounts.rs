@@ -11,7 +11,7 @@ use monitor_common::calls::Syscall;
 use rustix::fs::{statfs, statvfs};
 
 use super::memory::DataArea;
-use crate::executable::{Callee, Executable, Pseudo};
+use crate::executable::{Callee, Executable};
 
 /// Each recursive bind can square the number of mounts, and each bind of a shared mount double it.
 const MOST_RECURSIVE_BINDS: u32 = 4;
@@ -20,9 +20,7 @@ const MOST_BINDS_WITH_SHARING: u32 = 8;
 /// What a program needs, and what it has done so far.
 #[derive(Default)]
 pub(super) struct MountRules {
-    /// It needs a mount namespace.
     pub changes_mounts: bool,
-    /// It could leave a directory that is only its `chroot`, so that directory must be the top of a namespace.
     pub changes_root: bool,
     /// By some means, it might get to the top of the mount that holds its root.
     may_reach_top: bool,
@@ -35,18 +33,14 @@ pub(super) struct MountRules {
 
 impl MountRules {
     pub fn of(program: &Executable) -> Self {
-        let has = |calls: &[Syscall]| {
-            program.calls.iter().any(|call| calls.iter().any(|one| call.callee == Callee::Syscall(one.0)))
-        };
-        let mounts_proc = program.calls.iter().any(|call| call.callee == Callee::Pseudo(Pseudo::Proc));
         let calls_function = program.calls.iter().any(|call| matches!(call.callee, Callee::Function(_)));
-        let changes_root = has(&[Syscall::CHROOT, Syscall::PIVOT_ROOT]);
+        let changes_root = program.changes_root();
         Self {
             may_reach_top: changes_root
-                || mounts_proc
+                || program.mounts_proc()
                 || calls_function
-                || has(&[Syscall::EXECVE, Syscall::EXECVEAT]),
-            changes_mounts: mounts_proc || has(&[Syscall::MOUNT, Syscall::UMOUNT2]),
+                || program.makes_any(&[Syscall::EXECVE, Syscall::EXECVEAT]),
+            changes_mounts: program.changes_mounts(),
             changes_root,
             is_concurrent: program.calls.iter().any(|call| call.is_async),
             ..Self::default()

@@ -22,7 +22,7 @@ const CODE: &[u8] = &[
 ];
 
 /// A static x86-64 ELF file with one segment, which exits with status 0.
-pub fn program_file() -> Vec<u8> {
+pub(crate) fn program_file() -> Vec<u8> {
     let headers = u64::from(FILE_HEADER + PROGRAM_HEADER);
     let size = headers + CODE.len() as u64;
     let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();

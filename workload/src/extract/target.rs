@@ -5,8 +5,6 @@ use super::linux::Linux;
 
 /// An operating system on an architecture.
 pub struct Target {
-    /// The operating system.
-    pub os: &'static str,
     /// The architecture, by syzkaller's name for it.
     pub arch: &'static str,
     /// In bytes.
@@ -31,7 +29,6 @@ pub enum ByteOrder {
 /// All of them.
 pub static TARGETS: &[Target] = &[
     Target {
-        os: "linux",
         arch: "386",
         pointer_size: 4,
         page_size: 4096,
@@ -43,7 +40,6 @@ pub static TARGETS: &[Target] = &[
         },
     },
     Target {
-        os: "linux",
         arch: "amd64",
         pointer_size: 8,
         page_size: 4096,
@@ -55,7 +51,6 @@ pub static TARGETS: &[Target] = &[
         },
     },
     Target {
-        os: "linux",
         arch: "arm64",
         pointer_size: 8,
         page_size: 4096,

@@ -1,6 +1,5 @@
 //! Programs: calls with their arguments, and syzkaller's text form of them.
 
-mod errnos;
 mod layout;
 mod parse;
 mod print;
@@ -14,7 +13,7 @@ pub use self::validate::Invalid;
 use crate::description::Signature;
 
 /// What programs write for the start of the data area.
-pub const ADDRESS_BASE: u64 = 0x7f00_0000_0000;
+const ADDRESS_BASE: u64 = 0x7f00_0000_0000;
 
 /// Calls whose arguments fit their types, and whose variables are set before they are used.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -120,9 +119,29 @@ impl Call {
         Self { signature: signature.clone(), result: None, arguments, is_async: false, comment: None }
     }
 
-    /// The errno's name, if the comment starts with one: `# ENOENT`, `# ENOENT: it is gone`.
+    /// The kernel's name for the errno, if the comment starts with one: `# ENOENT`, `# -ENOENT: it is gone`.
     pub fn expected_error(&self) -> Option<&str> {
-        errnos::canonical(self.comment.as_deref()?.split(|letter: char| !letter.is_alphanumeric()).next()?)
+        match self.first_word()? {
+            "ENOTSUP" => Some("EOPNOTSUPP"),
+            "EWOULDBLOCK" => Some("EAGAIN"),
+            "EDEADLOCK" => Some("EDEADLK"),
+            // The numbers from 512 are the kernel's own.
+            word => {
+                (1..512).filter_map(|number| syscalls::Errno::new(number).name()).find(|&name| name == word)
+            }
+        }
+    }
+
+    /// The comment's first word, if it is shaped like an errno's name and is none.
+    pub fn unknown_error(&self) -> Option<&str> {
+        let is_shaped =
+            |word: &&str| word.len() > 2 && word.starts_with('E') && !word.contains(char::is_lowercase);
+        self.first_word().filter(is_shaped).filter(|_| self.expected_error().is_none())
+    }
+
+    fn first_word(&self) -> Option<&str> {
+        let comment = self.comment.as_deref()?;
+        comment.strip_prefix('-').unwrap_or(comment).split(|letter: char| !letter.is_alphanumeric()).next()
     }
 }
 

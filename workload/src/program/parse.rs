@@ -11,7 +11,7 @@ use crate::description::{Descriptions, Signature};
 use crate::executable::DATA_LENGTH;
 use crate::text::{
     Fault, MAX_DEPTH, Parsed, TextError, accept, content, hexadecimal, list, number, quoted, require,
-    shortened, skip_blanks, word,
+    shortened, skip_blanks, without_variant, word,
 };
 
 /// The letters that may follow a backslash, and what they stand for.
@@ -59,12 +59,12 @@ impl<'a> Reader<'a, '_> {
     fn call(&mut self, input: &mut &'a str) -> Parsed<'a, Call> {
         let (mut name, mut result) = (word(input, "a call")?, None);
         if accept(input, "=") {
-            result =
-                Some(variable(name).ok_or_else(|| Fault::new(name, "expected a variable, such as `r0`"))?);
+            result = Some(required_variable(name)?);
             name = word(input, "a call")?;
         }
-        let base = name.split('$').next().unwrap_or_default();
-        let signature = self.descriptions.call(name).or_else(|| self.descriptions.call(base));
+
+        let signature =
+            self.descriptions.call(name).or_else(|| self.descriptions.call(without_variant(name)));
         let signature = signature
             .ok_or_else(|| Fault::new(name, format!("the call `{}` is not described", shortened(name))))?;
         require(input, "(")?;
@@ -97,9 +97,7 @@ impl<'a> Reader<'a, '_> {
         } else if accept(input, "@") {
             Value::Union(word(input, "an option's name")?.into(), self.assigned(input, depth)?)
         } else if accept(input, "<") {
-            let name = word(input, "a variable")?;
-            let variable =
-                variable(name).ok_or_else(|| Fault::new(name, "expected a variable, such as `r0`"))?;
+            let variable = required_variable(word(input, "a variable")?)?;
             require(input, "=>")?;
             Value::Bind(variable, Box::new(self.value(input, depth)?))
         } else if accept(input, "ANY=") {
@@ -169,6 +167,10 @@ fn stands_for_variant<'a>(plain: &Signature, variant: &'a str, arguments: &[Valu
 
 fn variable(name: &str) -> Option<Variable> {
     name.strip_prefix('r')?.parse().ok().map(Variable)
+}
+
+fn required_variable(name: &str) -> Parsed<'_, Variable> {
+    variable(name).ok_or_else(|| Fault::new(name, "expected a variable, such as `r0`"))
 }
 
 fn arithmetic<'a>(variable: Variable, input: &mut &'a str) -> Parsed<'a, Value> {

@@ -44,8 +44,9 @@ impl Display for Value {
             Self::Integer(value) => write!(out, "{value:#x}"),
             Self::Use { variable, divide, add } => {
                 write!(out, "{variable}")?;
-                let operands = [('/', *divide), ('+', *add)].into_iter().filter(|&(_, operand)| operand != 0);
-                { operands }.try_for_each(|(sign, operand)| write!(out, "{sign}{operand:#x}"))
+                let mut operands =
+                    [('/', *divide), ('+', *add)].into_iter().filter(|&(_, operand)| operand != 0);
+                operands.try_for_each(|(sign, operand)| write!(out, "{sign}{operand:#x}"))
             }
             Self::Bind(variable, inner) => write!(out, "<{variable}=>{inner}"),
             Self::Pointer { offset: None, target } => write!(out, "&AUTO{}", Assigned(target)),

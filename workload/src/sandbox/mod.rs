@@ -42,7 +42,9 @@ pub enum Error {
     #[error("cannot make the sandbox: {0}; run kverdict as root, and outside any chroot or container")]
     Launch(io::Error),
     /// The scratch directory could not be made.
-    #[error("cannot make a scratch directory in {path:?}: {cause}; give a directory that root may write")]
+    #[error(
+        "cannot make a scratch directory in {path:?}: {cause}; give a directory of your own that root may write"
+    )]
     Directory {
         /// Where.
         path: PathBuf,

@@ -21,23 +21,20 @@ impl Program {
     ///
     /// It makes those that the sandbox would refuse too, so leave them out. There is none if a call is a C function.
     pub fn to_c(&self) -> Option<String> {
-        let calls = self.lower().calls;
+        let executable = self.lower();
+        let calls = &executable.calls;
         let slots =
             calls.iter().map(|call| usize::from(call.result.is_some()) + call.copy_out.len()).sum::<usize>();
-        let has = |wanted: &[Syscall]| {
-            u8::from(calls.iter().any(|call| wanted.iter().any(|one| call.callee == Callee::Syscall(one.0))))
-        };
-        let has_proc = u8::from(calls.iter().any(|call| call.callee == Callee::Pseudo(Pseudo::Proc)));
         let lines: Vec<_> = self.calls().iter().map(|call| call.to_string()).collect();
         let definitions = format!(
             "#define DATA {DATA_START:#x}\n#define DATA_LENGTH {DATA_LENGTH:#x}\n#define CALLS {}\n#define SLOTS {slots}\n\
              #define CHANGES_MOUNTS {}\n#define CHANGES_ROOT {}\n#define EXECUTABLE {}\n\n\
              static const char *const LINES[CALLS + 1] = {{\n{}}};",
             calls.len(),
-            has(&[Syscall::MOUNT, Syscall::UMOUNT2]) | has_proc,
-            has(&[Syscall::CHROOT, Syscall::PIVOT_ROOT]),
-            literal(&program_file()),
-            lines.iter().map(|line| format!("\t{},\n", literal(line.as_bytes()))).collect::<String>(),
+            u8::from(executable.changes_mounts()),
+            u8::from(executable.changes_root()),
+            c_string(&program_file()),
+            lines.iter().map(|line| format!("\t{},\n", c_string(line.as_bytes()))).collect::<String>(),
         );
         let statements: Vec<_> =
             calls.iter().enumerate().map(|(index, call)| statements(index, call)).collect::<Option<_>>()?;
@@ -62,7 +59,7 @@ fn statements(index: usize, call: &Instruction) -> Option<String> {
                     line(format!("memset(data({offset:#x}), 0, {});", bytes.len()));
                 }
                 let bytes = if bytes.len() - spelt > 8 { &bytes[..spelt] } else { bytes };
-                line(format!("memcpy(data({offset:#x}), {}, {});", literal(bytes), bytes.len()));
+                line(format!("memcpy(data({offset:#x}), {}, {});", c_string(bytes), bytes.len()));
             }
             CopyIn::Operand { offset, size, operand } => {
                 line(format!("put_number({offset:#x}, {}, {size});", expression(*operand)));
@@ -112,8 +109,9 @@ fn expression(operand: Operand) -> String {
     }
 }
 
-/// A string literal. Octal escapes end after three digits, and `?` could start a trigraph.
-fn literal(bytes: &[u8]) -> String {
+/// A string literal of C that holds these bytes.
+pub fn c_string(bytes: &[u8]) -> String {
+    // Octal escapes end after three digits, and `?` could start a trigraph.
     let escaped = bytes.iter().map(|&byte| match byte {
         b'"' | b'\\' | b'?' => format!("\\{}", char::from(byte)),
         b' '..=b'~' => char::from(byte).into(),

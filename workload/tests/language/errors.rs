@@ -55,9 +55,11 @@ fn the_way_a_file_is_saved_changes_nothing() {
 
 #[test]
 fn only_an_errnos_name_is_an_expectation() {
-    let program = parse("close(9) # EBADF\nclose(9) # EXAMPLE\nclose(9)\nclose(9) # ENOTSUP: why").unwrap();
+    let program = parse("close(9) # EBADF\nclose(9) # EXAMPLE\nclose(9)\nclose(9) # -ENOTSUP: why").unwrap();
     let expected: Vec<_> = program.calls().iter().map(|call| call.expected_error()).collect();
     assert_eq!(expected, [Some("EBADF"), None, None, Some("EOPNOTSUPP")]);
+    let unknown: Vec<_> = program.calls().iter().map(|call| call.unknown_error()).collect();
+    assert_eq!(unknown, [None, Some("EXAMPLE"), None, None]);
 }
 
 #[test]

@@ -7,22 +7,23 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use explore::robust::{Catalogue, Guards, MOST_CASES, Method, Stop, Subject, ValuesFile};
+use explore::robust::{Guards, MOST_CASES, Method, Stop, Subject};
 use explore::{Runner, RunnerOptions};
-use indicatif::{ProgressBar, ProgressStyle};
 use pipeline::Audience;
-use report::robust::{Format, Verdict};
+use report::robust::{self, Verdict};
 use trace::text::Escaped;
 
-use crate::input::read_text;
-use crate::output::{Output, Stream, refuse_overwriting};
-use crate::reporting::SandboxOptions;
+use crate::clashes::refuse_overwriting;
+use crate::input::unreadable;
+use crate::output::{FormatOptions, Output};
+use crate::progress;
+use crate::sandbox::{SandboxOptions, read_catalogue};
 use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Calls, or groups of them: files, descriptors, xattrs, credentials, processes, mounts, or the name of a
-    /// values file without its extension. Otherwise all
+    /// values file without its extension [default: all]
     #[arg(value_name = "CALL")]
     calls: Vec<String>,
 
@@ -47,23 +48,17 @@ pub struct Options {
     preload: Option<PathBuf>,
 
     /// Print the calls with their values, and run nothing
-    #[arg(long, conflicts_with_all = ["emit_guards", "format", "save"])]
+    #[arg(long, conflicts_with_all = ["emit_guards", "format", "json", "SandboxOptions"])]
     list: bool,
-
-    /// How to write the report
-    #[arg(long, value_enum, default_value = "text")]
-    format: ReportFormat,
-
-    /// Write the report to FILE, not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
 
     #[command(flatten)]
     sandbox: SandboxOptions,
+    #[command(flatten)]
+    result: FormatOptions<Format>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum ReportFormat {
+enum Format {
     Text,
     Json,
     Junit,
@@ -80,11 +75,10 @@ pub fn run(options: &Options) -> Result<Status> {
         options.values.iter().chain(&options.preload).chain(libraries).map(PathBuf::as_path).collect();
     refuse_overwriting(
         &inputs,
-        &[&options.output, &options.emit_guards, &options.sandbox.save].map(Option::as_deref),
+        &[options.result.output.path(), options.emit_guards.as_deref(), options.sandbox.save.as_deref()],
     )?;
     options.emit_guards.as_deref().map(refuse_foreign).transpose()?;
-    let open = |path| Output::open(path, Stream::Stdout, Audience::Usual);
-    let output = open(options.output.as_deref())?;
+    let output = options.result.output.open(Audience::Usual)?;
     if options.list {
         output.deliver(|out| subjects.iter().try_for_each(|subject| list(out, subject, method)))?;
         return Ok(Status::Success);
@@ -95,14 +89,13 @@ pub fn run(options: &Options) -> Result<Status> {
             "{name} may take {cases} cases, and the limit is {MOST_CASES}; leave out some values with `only`"
         );
     }
-    let guards_file = options.emit_guards.as_deref().map(|path| open(Some(path))).transpose()?;
+    let guards_file = Output::optional(options.emit_guards.as_deref(), Audience::Usual)?;
     let preload = options.preload.as_deref().map(preloadable).transpose()?;
     let libraries = catalogue.libraries.clone();
     let mut runner =
         Runner::start(RunnerOptions { libraries, preload, ..options.sandbox.runner_options()? })?;
 
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} calls  {msg}")?;
-    let (progress, mut studies) = (ProgressBar::new(subjects.len() as u64).with_style(style), Vec::new());
+    let (progress, mut studies) = (progress::bar(subjects.len(), "calls")?, Vec::new());
     for &subject in &subjects {
         progress.set_message(subject.signature.name.clone());
         match subject.study(&mut runner, method) {
@@ -115,15 +108,19 @@ pub fn run(options: &Options) -> Result<Status> {
     progress.finish_and_clear();
 
     let findings = findings::gather(&studies, method, runner.finish()?, studies.len() < subjects.len());
-    let reported = output.deliver(|out| findings.write(out, options.format.into()));
+    let reported = output.deliver(|out| match options.result.format {
+        Format::Text => robust::write_text(out, &findings),
+        Format::Json => robust::write_json(out, &findings),
+        Format::Junit => robust::write_junit(out, &findings),
+        Format::Html => robust::write_html(out, &findings),
+    });
     if let Some(file) = guards_file {
         let guards =
             Guards::against(studies.iter().map(|(subject, study)| (*subject, study)), &catalogue.libraries);
         guards.left_out.iter().for_each(|cause| log::warn!("there is no guard for {cause}"));
         file.deliver(|out| out.write_all(guards.source.as_bytes()))?;
     }
-    // A reader that leaves changes no verdict.
-    reported.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
+    reported?;
     Ok(match findings.verdict() {
         Verdict::Robust => Status::Success,
         Verdict::Failures => Status::Violation,
@@ -139,11 +136,6 @@ impl Options {
             _ => Method::Association,
         }
     }
-}
-
-pub fn read_catalogue(paths: &[PathBuf]) -> Result<Catalogue> {
-    let read = |path: &PathBuf| Ok(ValuesFile::parse(path, &read_text(path, "values file")?)?);
-    Ok(Catalogue::new(&paths.iter().map(read).collect::<Result<Vec<_>>>()?)?)
 }
 
 /// Guards replace only earlier guards, since a C file is most likely someone's work.
@@ -163,9 +155,7 @@ fn refuse_foreign(path: &Path) -> Result<()> {
 
 /// The dynamic linker parts the names in `LD_PRELOAD` at spaces and colons.
 fn preloadable(path: &Path) -> Result<PathBuf> {
-    let found = path
-        .canonicalize()
-        .map_err(|cause| anyhow!("cannot find the library {path:?}: {cause}; check its path"))?;
+    let found = path.canonicalize().map_err(|cause| unreadable(path, "library", &cause))?;
     let is_one_name = !found.to_string_lossy().contains([' ', ':']);
     ensure!(is_one_name, "{found:?} cannot be preloaded, since its path has a space or a colon; move it");
     Ok(found)
@@ -179,15 +169,4 @@ fn list(out: &mut impl Write, subject: &Subject, method: Method) -> std::io::Res
         writeln!(out, "  {}: {}", subject.parameter(index), names.join(", "))?;
     }
     Ok(())
-}
-
-impl From<ReportFormat> for Format {
-    fn from(format: ReportFormat) -> Self {
-        match format {
-            ReportFormat::Text => Self::Text,
-            ReportFormat::Json => Self::Json,
-            ReportFormat::Junit => Self::Junit,
-            ReportFormat::Html => Self::Html,
-        }
-    }
 }

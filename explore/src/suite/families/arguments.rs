@@ -2,10 +2,10 @@
 //! the order of the kernel's checks.
 
 use itertools::iproduct;
+use linux_raw_sys::general::{_LINUX_CAPABILITY_VERSION_1, _LINUX_CAPABILITY_VERSION_3};
 use workload::executable::READ_ONLY_PAGE;
 
 use super::Cases;
-use crate::suite::identity::CAPABILITY_VERSION;
 use crate::suite::script::{Kind, call, words};
 
 /// `x` is the file and descriptor 3 is open on it, `link` is a symbolic link, `dir` a directory open as
@@ -108,9 +108,12 @@ pub fn add(cases: &mut Cases<'_>) {
     cases.add(format_args!("argument/capset/read-only-header"), |script| {
         call!(script, "capset({READ_ONLY_PAGE:#x}, {})", words(&[0; 6]));
     });
-    const VERSION_1: u32 = 0x1998_0330;
-    let headers =
-        [("version", 1, 0), ("version-1", VERSION_1, 0), ("other-task", CAPABILITY_VERSION, u32::MAX)];
+
+    let headers = [
+        ("version", 1, 0),
+        ("version-1", _LINUX_CAPABILITY_VERSION_1, 0),
+        ("other-task", _LINUX_CAPABILITY_VERSION_3, u32::MAX),
+    ];
     for (name, version, pid) in headers {
         cases.add(format_args!("argument/capset/{name}"), |script| {
             call!(script, "capset({}, {})", words(&[version, pid]), words(&[0; 6]));

@@ -146,8 +146,7 @@ fn tasks(cases: &mut Cases<'_>) {
             add(&format!("clone/{}", label(flags)), &format!("clone({flags}|SIGCHLD, 0x0, 0x0, 0x0, 0x0)"));
         }
         add("clone/signal-65", "clone(65, 0x0, 0x0, 0x0, 0x0)");
-        const SIGCHLD: i64 = 17;
-        add("clone3", &format!("clone3({}, 64)", longs(&[0, 0, 0, 0, SIGCHLD, 0, 0, 0])));
+        add("clone3", &format!("clone3({}, 64)", longs(&[0, 0, 0, 0, libc::SIGCHLD.into(), 0, 0, 0])));
         for call in ["fork()", "vfork()", "exit(0)", "exit_group(0)"] {
             add(call.split('(').next().unwrap_or(call), call);
         }

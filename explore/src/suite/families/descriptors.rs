@@ -60,10 +60,7 @@ fn kinds(cases: &mut Cases<'_>) {
     let callers = [OWNER, OTHER, OTHER.with(Capabilities::FOWNER)];
     for (act, &(name, kind, open), who) in iproduct!(acts::ON_DESCRIPTOR, DESCRIPTORS, callers) {
         cases.add(format_args!("descriptor/{}/{name}/{who}", act.name), |script| {
-            act.prepare(script, |script| {
-                script.directory("dir", 0o777);
-                script.make("dir/x", kind, 0o774);
-            });
+            act.prepare(script, |script| script.stage(kind, 0o774));
             let fd = open(script);
             script.acting_as(who, |script| act.on_descriptor(script, &fd));
             call!(script, "fcntl({fd}, F_GETFD, 0)");

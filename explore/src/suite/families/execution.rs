@@ -41,8 +41,7 @@ fn privileges(cases: &mut Cases<'_>) {
         iproduct!(programs, settings, [ROOT, POWERLESS_ROOT, OWNER, OTHER])
     {
         cases.add(format_args!("exec/{program}/{setting}/{who}"), |script| {
-            script.directory("dir", 0o777);
-            script.make("dir/x", Kind::Program, mode);
+            script.stage(Kind::Program, mode);
             finish(script);
             set(script);
             who.take(script);

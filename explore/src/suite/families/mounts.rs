@@ -4,7 +4,7 @@ use itertools::iproduct;
 
 use super::Cases;
 use crate::suite::acts;
-use crate::suite::script::{Script, call};
+use crate::suite::script::{Kind, Script, call};
 
 /// A name, the path to try, and the steps that lead up to it.
 type Layout = (&'static str, &'static str, fn(&mut Script));
@@ -72,10 +72,7 @@ const LAYOUTS: &[Layout] = &[
 pub fn add(cases: &mut Cases<'_>) {
     for (act, (name, path, arrange)) in iproduct!(acts::core(), LAYOUTS) {
         cases.add(format_args!("mount/{}/{name}", act.name), |script| {
-            act.prepare(script, |script| {
-                script.directory("dir", 0o777);
-                script.file("dir/x", 0o777);
-            });
+            act.prepare(script, |script| script.stage(Kind::File, 0o777));
             arrange(script);
             act.on_path(script, "AT_FDCWD", path);
             act.look(script);

@@ -12,11 +12,6 @@ pub fn add(cases: &mut Cases<'_>) {
     resolution(cases);
 }
 
-fn stage(script: &mut Script, kind: Kind) {
-    script.directory("dir", 0o777);
-    script.make("dir/x", kind, 0o775);
-}
-
 fn flags(cases: &mut Cases<'_>) {
     let extras = [
         "O_CLOEXEC",
@@ -45,7 +40,7 @@ fn flags(cases: &mut Cases<'_>) {
     let modes = ["O_RDONLY", "O_WRONLY", "O_RDWR", "O_WRONLY|O_RDWR"];
     for (mode, extra, kind, who) in iproduct!(modes, extras, Kind::ALL, [ROOT, OTHER]) {
         cases.add(format_args!("open/{}/{}/{kind}/{who}", label(mode), label(extra)), |script| {
-            stage(script, kind);
+            script.stage(kind, 0o775);
             script.acting_as(who, |script| {
                 let fd = script.open("dir/x", &format!("{mode}|{extra}"));
                 call!(script, "fstat({fd}, $out)");
@@ -57,7 +52,7 @@ fn flags(cases: &mut Cases<'_>) {
     // `creat` has no O_NONBLOCK, and would wait at a FIFO.
     for (kind, who) in iproduct!(Kind::ALL, [ROOT, OTHER]).filter(|&(kind, _)| kind != Kind::Fifo) {
         cases.add(format_args!("open/creat/{kind}/{who}"), |script| {
-            stage(script, kind);
+            script.stage(kind, 0o775);
             script.acting_as(who, |script| script.call("creat('dir/x', 0640)"));
             script.look(&["dir/x"]);
         });
@@ -68,6 +63,7 @@ fn flags(cases: &mut Cases<'_>) {
 fn structures(cases: &mut Cases<'_>) {
     let events = [
         ("existing", Kind::File, "O_RDWR"),
+        ("directory", Kind::Directory, "O_RDONLY"),
         ("path", Kind::File, "O_PATH"),
         ("new", Kind::Absent, "O_RDWR|O_CREAT"),
         ("temporary", Kind::Directory, "O_RDWR|O_TMPFILE"),
@@ -77,6 +73,9 @@ fn structures(cases: &mut Cases<'_>) {
         ("too-small", "0", "0", "0", 16),
         ("unknown-flag", "0x40000000", "0", "0", 24),
         ("high-flag", "0x4000000000000", "0", "0", 24),
+        // `OPENAT2_REGULAR`, which Debian 12's headers lack.
+        ("regular", "0x100000000", "0", "0", 24),
+        ("regular-directory", "0x100000000|O_DIRECTORY", "0", "0", 24),
         ("mode", "0", "0600", "0", 24),
         ("mode-with-type", "0", "010600", "0", 24),
         ("unknown-resolve", "0", "0", "0x100000", 24),
@@ -87,14 +86,14 @@ fn structures(cases: &mut Cases<'_>) {
     ];
     for ((event, kind, flags), (fault, more, mode, resolve, size)) in iproduct!(events, faults) {
         cases.add(format_args!("open-how/{event}/{fault}"), |script| {
-            stage(script, kind);
+            script.stage(kind, 0o775);
             call!(script, "openat2(AT_FDCWD, 'dir/x', &AUTO={{{flags}|{more}, {mode}, {resolve}}}, {size})");
             script.look(&["dir/x"]);
         });
     }
     for (name, tail, size) in [("zeros", 0, 32), ("unknown", 1, 32), ("pages", 0, 8192)] {
         cases.add(format_args!("open-how/longer/{name}"), |script| {
-            stage(script, Kind::File);
+            script.stage(Kind::File, 0o775);
             call!(script, "openat2(AT_FDCWD, 'dir/x', {}, {size})", longs(&[0, 0, 0, tail]));
         });
     }
@@ -131,7 +130,7 @@ fn resolution(cases: &mut Cases<'_>) {
     let flags = ["O_RDONLY", "O_PATH|O_NOFOLLOW", "O_CREAT"];
     for (resolve, (name, path, prepare), flags) in iproduct!(resolves, paths, flags) {
         cases.add(format_args!("resolve/{}/{name}/{}", label(resolve), label(flags)), |script| {
-            stage(script, Kind::File);
+            script.stage(Kind::File, 0o775);
             script.directory("dir/sub", 0o777);
             prepare(script);
             let start = script.open("dir", "O_PATH");

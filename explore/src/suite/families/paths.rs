@@ -16,10 +16,7 @@ pub fn add(cases: &mut Cases<'_>) {
 fn kinds(cases: &mut Cases<'_>) {
     for (act, kind, who) in iproduct!(acts::with_path(), Kind::ALL, [ROOT, OWNER, OTHER]) {
         cases.add(format_args!("kind/{}/{kind}/{who}", act.name), |script| {
-            act.prepare(script, |script| {
-                script.directory("dir", 0o777);
-                script.make("dir/x", kind, 0o777);
-            });
+            act.prepare(script, |script| script.stage(kind, 0o777));
             script.acting_as(who, |script| act.on_target(script));
             act.look(script);
         });
@@ -98,8 +95,7 @@ fn shapes(cases: &mut Cases<'_>) {
     for (act, shape) in iproduct!(acts::with_path(), &shapes).filter(|(act, shape)| act.takes(&shape.path)) {
         cases.add(format_args!("path/{}/{}", act.name, shape.name), |script| {
             act.prepare(script, |script| {
-                script.directory("dir", 0o777);
-                script.make("dir/x", shape.kind, 0o777);
+                script.stage(shape.kind, 0o777);
                 shape.links.iter().for_each(|(link, target)| script.link(link, target));
             });
             act.on_path(script, "AT_FDCWD", &shape.path);
@@ -147,10 +143,7 @@ fn starts(cases: &mut Cases<'_>) {
     let acts = acts::with_path().filter(|act| act.takes_start());
     for (act, (start, make), (name, path)) in iproduct!(acts, STARTS, paths) {
         cases.add(format_args!("start/{}/{start}/{name}", act.name), |script| {
-            act.prepare(script, |script| {
-                script.directory("dir", 0o777);
-                script.file("dir/x", 0o777);
-            });
+            act.prepare(script, |script| script.stage(Kind::File, 0o777));
             let fd = make(script);
             act.on_path(script, &fd, path);
             act.look(script);

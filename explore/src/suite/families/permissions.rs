@@ -64,10 +64,7 @@ fn granted(cases: &mut Cases<'_>, role: &str, path: &str, acts: impl Iterator<It
     let grants = grants();
     for (act, (grant_name, grant), who) in iproduct!(acts, &grants, CALLERS) {
         cases.add(format_args!("permission/{role}/{}/{grant_name}/{who}", act.name), |script| {
-            act.prepare(script, |script| {
-                script.directory("dir", 0o777);
-                script.make("dir/x", fitting_kind(act), 0o777);
-            });
+            act.prepare(script, |script| script.stage(fitting_kind(act), 0o777));
             grant.set(script, path);
             script.acting_as(who, |script| act.on_target(script));
             act.look(script);
@@ -122,8 +119,7 @@ fn hard_links(cases: &mut Cases<'_>) {
     let callers = [OWNER, OTHER, OTHER.with(Capabilities::FOWNER), OTHER.with(Capabilities::DAC_OVERRIDE)];
     for (kind, mode, who) in iproduct!([Kind::File, Kind::Fifo, Kind::Link], modes, callers) {
         cases.add(format_args!("hard-link/{kind}/{mode:04o}/{who}"), |script| {
-            script.directory("dir", 0o777);
-            script.make("dir/x", kind, mode);
+            script.stage(kind, mode);
             script.acting_as(who, |script| script.call("link('dir/x', 'dir/y')"));
             script.look(&["dir/x", "dir/y"]);
         });
@@ -137,8 +133,7 @@ fn hard_links(cases: &mut Cases<'_>) {
     let callers = [ROOT, OWNER, OWNER.with(Capabilities::DAC_READ_SEARCH)];
     for ((source, path, flags), who, opener) in iproduct!(sources, callers, ["root", "caller"]) {
         cases.add(format_args!("hard-link/descriptor/{source}/{who}/opened-by-{opener}"), |script| {
-            script.directory("dir", 0o777);
-            script.file("dir/x", 0o666);
+            script.stage(Kind::File, 0o666);
             let early = (opener == "root").then(|| script.open(path, flags));
             who.take(script);
             let fd = early.unwrap_or_else(|| script.open(path, flags));

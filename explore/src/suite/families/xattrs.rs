@@ -1,6 +1,7 @@
 //! Extended attributes in each namespace, ACLs and file capabilities among them.
 
 use itertools::iproduct;
+use linux_raw_sys::general::{VFS_CAP_FLAGS_EFFECTIVE, VFS_CAP_REVISION_2};
 use model::Capabilities;
 
 use super::Cases;
@@ -80,10 +81,9 @@ fn lists(cases: &mut Cases<'_>) {
 
 /// Gives a program CAP_DAC_OVERRIDE, and lets it inherit CAP_CHOWN (`struct vfs_cap_data`).
 pub fn set_file_capabilities(script: &mut Script, path: &str) {
-    const REVISION_2_EFFECTIVE: u32 = 0x0200_0001;
     let [permitted, inheritable] =
         [Capabilities::DAC_OVERRIDE, Capabilities::CHOWN].map(|set| set.bits() as u32);
-    let value = words(&[REVISION_2_EFFECTIVE, permitted, inheritable, 0, 0]);
+    let value = words(&[VFS_CAP_REVISION_2 | VFS_CAP_FLAGS_EFFECTIVE, permitted, inheritable, 0, 0]);
     call!(script, "setxattr('{path}', 'security.capability', {value}, 20, 0)");
 }
 

@@ -24,7 +24,8 @@ impl Page<'_> {
     }
 }
 
-pub fn write(comparison: &Comparison<'_>, out: &mut impl Write) -> io::Result<()> {
+/// Writes the comparison as one page that loads nothing else.
+pub fn write_html(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
     let page = Page {
         a: &comparison.runs[0].kernel,
         b: &comparison.runs[1].kernel,

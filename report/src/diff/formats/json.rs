@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use crate::diff::Comparison;
 
-pub fn write(comparison: &Comparison<'_>, out: &mut impl Write) -> io::Result<()> {
+/// Writes the comparison as one JSON object.
+pub fn write_json(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
     let [a, b] = [0, 1].map(|index| {
         let run = comparison.runs[index];
         let violations: u64 = run.violations.values().map(|&(.., count)| count).sum();
@@ -14,11 +15,6 @@ pub fn write(comparison: &Comparison<'_>, out: &mut impl Write) -> io::Result<()
     });
     let settings: Map<_, _> =
         comparison.settings().map(|(name, [a, b])| (name.into(), json!({ "a": a, "b": b }))).collect();
-    let waivers = comparison.waivers.iter().map(|(waiver, count)| {
-        let mut waiver = json!(waiver);
-        waiver["count"] = json!(count);
-        waiver
-    });
     let document = json!({
         "verdict": comparison.verdict(),
         "a": a,
@@ -30,8 +26,8 @@ pub fn write(comparison: &Comparison<'_>, out: &mut impl Write) -> io::Result<()
         "settings": settings,
         "doubts": comparison.doubts,
         "notes": comparison.notes(),
-        "waived": comparison.waivers.iter().map(|(_, count)| count).sum::<u64>(),
-        "waivers": waivers.collect::<Value>(),
+        "waived": comparison.waivers.total(),
+        "waivers": comparison.waivers,
         "differences": comparison.differences,
     });
     serde_json::to_writer_pretty(&mut *out, &document)?;

@@ -1,6 +1,11 @@
 //! The forms of a comparison.
 
-pub(super) mod html;
-pub(super) mod json;
-pub(super) mod suites;
-pub(super) mod text;
+mod cases;
+mod html;
+mod json;
+mod text;
+
+pub use cases::{write_junit, write_ktap};
+pub use html::write_html;
+pub use json::write_json;
+pub use text::write_text;

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use crate::diff::{Comparison, Difference, Side, Verdict};
 use crate::numbers::{Grouped, Share, plural};
 
-pub fn write(comparison: &Comparison<'_>, out: &mut impl Write) -> io::Result<()> {
+/// Writes the comparison for people.
+pub fn write_text(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
     writeln!(out, "A  Linux {}\nB  Linux {}", comparison.runs[0].kernel, comparison.runs[1].kernel)?;
     for (name, [a, b]) in comparison.settings() {
         writeln!(out, "   {name} is {a} in A, and {b} in B")?;
@@ -76,13 +77,14 @@ pub fn lawfulness(difference: &Difference) -> Option<String> {
 
 /// The waivers, the notes and the doubts, a line for each.
 pub fn remarks(comparison: &Comparison<'_>) -> Vec<String> {
-    let waivers = comparison.waivers.iter().map(|&(waiver, covered)| match covered {
-        0 => format!("unused waiver: {waiver}"),
-        _ => format!("waived: {} of {waiver}", plural(covered, "difference")),
-    });
     let label = if comparison.verdict() == Verdict::Inconclusive { "inconclusive" } else { "note" };
     let notes = comparison.notes().into_iter().map(|note| format!("note: {note}"));
-    waivers.chain(notes).chain(comparison.doubts.iter().map(|doubt| format!("{label}: {doubt}"))).collect()
+    comparison
+        .waivers
+        .lines()
+        .chain(notes)
+        .chain(comparison.doubts.iter().map(|doubt| format!("{label}: {doubt}")))
+        .collect()
 }
 
 /// `31 differences of 4 causes, of which 1 breaks a rule; 1,716 cases, 20,114 calls and files aligned (100.0%)`.
@@ -91,9 +93,7 @@ pub fn summary(comparison: &Comparison<'_>) -> impl Display {
         let differences = &comparison.differences;
         let breaking = differences.iter().filter(|difference| difference.breaks_rule).count() as u64;
         match comparison.verdict() {
-            Verdict::Same if comparison.waivers.iter().any(|&(_, covered)| covered > 0) => {
-                f.write_str("no other difference")?
-            }
+            Verdict::Same if comparison.waivers.total() > 0 => f.write_str("no other difference")?,
             Verdict::Same => f.write_str("no difference")?,
             Verdict::Inconclusive => f.write_str("no difference in what could be compared")?,
             Verdict::Different => write!(

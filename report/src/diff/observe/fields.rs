@@ -156,10 +156,7 @@ pub(super) fn only_reads(syscall: S) -> bool {
 }
 
 pub(super) fn int(call: &Call, index: usize) -> Option<u32> {
-    match call.args.get(index) {
-        Some(&Arg::Int(value)) => Some(value as u32),
-        _ => None,
-    }
+    call.int(index).map(|value| value as u32)
 }
 
 fn of_attributes(Attributes { mode, uid, gid, nlink }: Attributes) -> [Field; 4] {

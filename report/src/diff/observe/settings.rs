@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use trace::text::Escaped;
 use trace::{Initial, TaskState};
 
+use crate::calls::is_within;
+
 /// The settings that results may depend on. Those of a mount are of the one that holds `directory`.
 pub(super) fn read(initial: &Initial, task: &TaskState, directory: &[u8]) -> BTreeMap<&'static str, String> {
     let (protections, credentials) = (initial.protections, &task.credentials);
@@ -18,12 +20,12 @@ pub(super) fn read(initial: &Initial, task: &TaskState, directory: &[u8]) -> BTr
         ("capabilities", format!("{:#x}", credentials.bounding)),
         ("umask", format!("{:03o}", task.umask)),
     ]);
-    let holds = |point: &[u8]| {
-        point == b"/" || directory.strip_prefix(point).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
-    };
     // Of several mounts on one point, the last is on top.
-    let mount =
-        initial.mounts.iter().filter(|mount| holds(&mount.point)).max_by_key(|mount| mount.point.len());
+    let mount = initial
+        .mounts
+        .iter()
+        .filter(|mount| is_within(directory, &mount.point))
+        .max_by_key(|mount| mount.point.len());
     if let Some(mount) = mount {
         let options = mount.options;
         settings.insert("filesystem", Escaped(mount.filesystem.as_bytes()).to_string());

@@ -56,6 +56,16 @@ fn a_changed_binary_is_reported_and_its_copy_still_replays() {
 }
 
 #[test]
+fn a_changed_binary_is_reported_whatever_its_name() {
+    let scratch = Scratch::new();
+    fs::copy(program("replay_time"), scratch.join("two\nlines")).unwrap();
+    replay(&scratch, "record -o rec --").arg("./two\nlines").succeeds();
+    fs::copy(program("replay_random"), scratch.join("two\nlines")).unwrap();
+    let refused = replay(&scratch, "run rec").outcome();
+    assert!(refused.assert_code(1).stderr.contains("lines has changed"), "{refused}");
+}
+
+#[test]
 fn the_log_of_a_killed_recorder_replays_up_to_the_cut() {
     let scratch = Scratch::new();
     let mut command = replay(&scratch, "record -o rec -- sh -c");

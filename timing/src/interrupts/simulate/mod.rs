@@ -9,6 +9,7 @@ mod trial;
 use std::collections::VecDeque;
 
 use super::{Claim, System};
+use crate::budget::confirm;
 use crate::number::{Interval, Number};
 use crate::report::{Event, EventKind, Lane, Schedule};
 
@@ -44,10 +45,6 @@ pub(super) struct Simulation<'a> {
     running: Option<usize>,
     in_a_row: usize,
     events: Vec<Event>,
-}
-
-fn confirm(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
-    holds.then_some(()).ok_or(otherwise)
 }
 
 impl<'a> Simulation<'a> {

@@ -1,0 +1,65 @@
+//! Refuses files that would spoil each other.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use crate::input;
+
+/// Refuses an output that is the same regular file as an input or as another output, under any name. Standard
+/// input can be only one of the inputs.
+pub fn refuse_overwriting(inputs: &[&Path], outputs: &[Option<&Path>]) -> Result<()> {
+    let piped = inputs.iter().filter(|&&path| path == "-").count();
+    ensure!(piped < 2, "standard input holds only one file; give the others by their paths");
+    let outputs: Vec<_> = outputs.iter().flatten().copied().filter(|&path| path != "-").collect();
+    for (index, output) in outputs.iter().enumerate() {
+        let Some(written) = Identity::of(output) else { continue };
+        let is_same = |other: &&&Path| Identity::of(other).as_ref() == Some(&written);
+        if let Some(input) = inputs.iter().find(is_same) {
+            bail!("writing {output:?} would destroy the input {input:?}; choose another output file");
+        }
+        if outputs[..index].iter().any(|other| is_same(&other)) {
+            bail!("two outputs would both be written to {output:?}; give each its own file");
+        }
+    }
+    Ok(())
+}
+
+/// For `PATH`, `PATH.1`... which are made during the run: in a scope, that would be an untraced change, and
+/// files of an earlier run would pass for part of this one.
+pub fn refuse_numbered_files(path: &Path, scopes: &[PathBuf]) -> Result<()> {
+    let directory = directory_of(path).unwrap_or_default();
+    if let Some(scope) =
+        scopes.iter().find(|scope| scope.canonicalize().is_ok_and(|scope| directory.starts_with(scope)))
+    {
+        bail!(
+            "making more files beside {path:?} would change {scope:?} unseen; write them outside the scope"
+        );
+    }
+    let second = path.with_added_extension("1");
+    if fs::symlink_metadata(&second).is_ok() {
+        bail!("{second:?} is left from an earlier run; remove those files, or choose another name");
+    }
+    Ok(())
+}
+
+fn directory_of(path: &Path) -> Option<PathBuf> {
+    std::path::absolute(path).ok()?.parent()?.canonicalize().ok()
+}
+
+#[derive(PartialEq)]
+enum Identity {
+    Existing(u64, u64),
+    Future(PathBuf),
+}
+
+impl Identity {
+    fn of(path: &Path) -> Option<Self> {
+        match fs::metadata(input::source(path)) {
+            Ok(status) => status.is_file().then(|| Self::Existing(status.dev(), status.ino())),
+            Err(_) => Some(Self::Future(directory_of(path)?.join(path.file_name()?))),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The options and the files of the commands that run programs in the sandbox.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use explore::RunnerOptions;
+use explore::robust::{Catalogue, ValuesFile};
+use pipeline::{Files, Invariants, Store};
+use workload::sandbox::MOST_CALLS;
+use workload::{Descriptions, Program};
+
+use crate::input::{name_of, read_text, read_toml};
+use crate::parsers::parse_seconds;
+
+#[derive(clap::Args)]
+pub struct SandboxOptions {
+    /// Test the filesystem of DIR, in a new directory there that is removed afterwards [default: a private tmpfs]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+
+    /// Also save the trace
+    #[arg(long, value_name = "TRACE")]
+    pub save: Option<PathBuf>,
+
+    /// A program has hung when none of its calls returns for this long
+    #[arg(long, value_name = "SECS", value_parser = parse_seconds, default_value = "5")]
+    timeout: Duration,
+
+    /// Check the model's own invariants after each call, which is slow
+    #[arg(long)]
+    invariants: bool,
+}
+
+impl SandboxOptions {
+    pub fn runner_options(&self) -> Result<RunnerOptions> {
+        let store = self.save.as_deref().map(|path| Files::create(path, None)).transpose()?;
+        Ok(RunnerOptions {
+            directory: self.dir.clone(),
+            patience: self.timeout,
+            store: store.map(|files| Box::new(files) as Box<dyn Store>),
+            invariants: if self.invariants { Invariants::Checked } else { Invariants::Trusted },
+            ..RunnerOptions::default()
+        })
+    }
+}
+
+pub fn read_program(descriptions: &Descriptions, path: &Path) -> Result<Program> {
+    let program = Program::parse(descriptions, &read_text(path, "program")?);
+    let program = program.map_err(|error| error.in_file(name_of(path)))?;
+    let count = program.calls().len();
+    ensure!(count > 0, "{path:?} has no calls; check its path");
+    ensure!(count <= MOST_CALLS, "{path:?} has {count} calls, and a program may have {MOST_CALLS}; split it");
+    for (number, call) in (1..).zip(program.calls()) {
+        if let Some(word) = call.unknown_error() {
+            log::warn!("{}: call {number} expects no result, since {word} is no errno", name_of(path));
+        }
+    }
+    Ok(program)
+}
+
+pub fn read_catalogue(paths: &[PathBuf]) -> Result<Catalogue> {
+    let read = |path: &PathBuf| read_toml(path, "values file", |text| Ok(ValuesFile::parse(path, text)?));
+    Ok(Catalogue::new(&paths.iter().map(read).collect::<Result<Vec<_>>>()?)?)
+}

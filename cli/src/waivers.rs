@@ -1,0 +1,30 @@
+//! The waivers of a check or a comparison.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::Result;
+use report::WaiverError;
+
+use crate::input::{in_file, read_toml};
+
+#[derive(clap::Args)]
+pub struct WaiverOptions {
+    /// A TOML file of known findings, which are counted but do not fail the run
+    #[arg(long, value_name = "FILE")]
+    waivers: Option<PathBuf>,
+    /// Be inconclusive if a waiver covers nothing
+    #[arg(long, requires = "waivers")]
+    pub fail_on_unused_waivers: bool,
+}
+
+impl WaiverOptions {
+    pub fn path(&self) -> Option<&Path> {
+        self.waivers.as_deref()
+    }
+
+    pub fn read<W: Default + FromStr<Err = WaiverError>>(&self) -> Result<W> {
+        let Some(path) = self.path() else { return Ok(W::default()) };
+        read_toml(path, "waiver file", |text| text.parse().map_err(|error| in_file(path, error)))
+    }
+}

@@ -1,0 +1,110 @@
+//! Asking the environment what may explain a contradiction.
+
+use model::{Cell, Entry, Errno, File, Kind, Name, Reason};
+use trace::{Answer, Environment, Subject};
+
+use super::looks::NoPath;
+use super::{Occasion, TraceTranslator};
+use crate::ModelTraceConsumer;
+use crate::entities::{Identity, values};
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// Asks about a file. That no path leads to it is a fact too, which the trace must hold.
+    fn ask_again(
+        &mut self,
+        on: &Occasion<'_>,
+        subject: Subject,
+        file: File,
+        name: Option<Name>,
+    ) -> Option<Answer> {
+        self.ask_by_path(on, subject, file, name)
+            .unwrap_or_else(|NoPath| self.ask_plainly(on, Subject::Unreachable))
+    }
+
+    /// Whether a filesystem's own rule for one of these files gives the errno that a call failed with.
+    pub(crate) fn is_restricted(&mut self, on: &Occasion<'_>, files: &[File]) -> bool {
+        files.iter().any(|&file| {
+            let machine = self.machine();
+            let subject = match (self.entities.filesystem_type(machine, file), machine.inode(file).kind) {
+                (Some("btrfs"), Ok(Kind::Directory | Kind::Regular)) if on.failed_with(Errno::EROFS) => {
+                    Subject::ReadOnlySubvolume
+                }
+                (Some("xfs" | "ext4" | "f2fs"), Ok(Kind::Directory)) if on.failed_with(Errno::EXDEV) => {
+                    Subject::Project
+                }
+                _ => return false,
+            };
+            self.ask_again(on, subject, file, None).is_some()
+        })
+    }
+
+    /// Takes a second look at a cell that a contradiction rests on, and gives why it cannot be relied on.
+    pub(crate) fn look_again(&mut self, on: &Occasion<'_>, cell: Cell) -> Option<Reason> {
+        let (subject, file, name) = match cell {
+            Cell::Entry(directory, name) => (Subject::EntryAgain, directory, Some(name)),
+            Cell::Parent(directory) => {
+                let (parent, name) = self.machine().inode(directory).name?;
+                return self.look_again(on, Cell::Entry(parent, name));
+            }
+            Cell::Attributes(file) | Cell::Links(file) => (Subject::FileAgain, file, None),
+            Cell::Listing(directory) => (Subject::NamesAgain, directory, None),
+            // No look can be made once mounts have changed.
+            Cell::Mount(mount) => {
+                let answer = self.ask(on, Subject::FileAgain, self.machine().mount(mount).root, None)?;
+                return (answer == Answer::Unsure).then_some(Reason::MountChange);
+            }
+            _ => return None,
+        };
+        file.known().ok()?;
+        let answer = self.ask_again(on, subject, file, name)?;
+        let machine = &self.emitter.machine;
+        let is = |entry: Entry, inode: trace::InodeId, mode: u32| match entry {
+            Entry::File(file) => {
+                self.entities.identity(file).is_none_or(|known| known.inode == inode)
+                    && machine.inode(file).kind.ok().is_none_or(|kind| Some(kind) == Kind::of_mode(mode))
+            }
+            other => other != Entry::Absent,
+        };
+        let unchanged = match (cell, answer) {
+            (Cell::Entry(directory, name), Answer::Absent) => {
+                !machine.entry(directory, name).exists().is_true()
+            }
+            // A number comes back at once, so that a new file may pass for the old one.
+            (Cell::Entry(directory, name), Answer::Changed { inode, kind })
+                if is(machine.entry(directory, name), inode, kind) =>
+            {
+                return Some(Reason::Unconfirmed);
+            }
+            (Cell::Entry(..), Answer::Changed { .. }) => false,
+            (Cell::Entry(directory, name), Answer::File(facts)) => {
+                let entry = machine.entry(directory, name);
+                let file = entry.file();
+                let (link, known) = (machine.inode(file).link.as_ref().ok(), self.entities.identity(file));
+                let witnessed = on.operation.witness.map(Identity::from);
+                is(entry, facts.inode, facts.attributes.mode)
+                    && known
+                        .zip(witnessed)
+                        .is_none_or(|(known, seen)| known.inode != seen.inode || known.matches(seen))
+                    && link.is_none_or(|link| facts.target.as_deref() == Some(&self.entities.text(link.text)))
+            }
+            (Cell::Links(file), Answer::File(facts)) => {
+                machine.inode(file).links.ok().is_none_or(|links| links == facts.attributes.nlink)
+            }
+            (Cell::Attributes(file), Answer::File(facts)) => machine
+                .inode(file)
+                .attributes
+                .allow(&values::attributes(&facts, &mut self.entities.names, machine.now)),
+            (Cell::Listing(directory), Answer::Names(names)) => {
+                let known = machine.entries(directory).filter(|entry| entry.1.exists().is_true()).count();
+                let entries: Vec<_> = names
+                    .iter()
+                    .map(|text| machine.entry(directory, self.entities.names.name(text)))
+                    .collect();
+                !entries.contains(&Entry::Absent)
+                    && entries.iter().filter(|entry| entry.exists().is_true()).count() == known
+            }
+            _ => return Some(Reason::Unconfirmed),
+        };
+        (!unchanged).then_some(Reason::OutsideChange)
+    }
+}

@@ -1,0 +1,136 @@
+//! What the waivers of a check and of a comparison share: their file, and the count of what each covered.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use crate::numbers::plural;
+
+/// One `[[waiver]]` table. `Display` gives what it covers, and why.
+pub trait Table: DeserializeOwned + Display {
+    /// What is waived.
+    const NOUN: &str;
+    /// The keys of a table, in words.
+    const KEYS: &str;
+
+    /// Why it is accepted.
+    fn reason(&self) -> &str;
+
+    /// What is wrong with it beside its form and its reason, and what to do.
+    fn flaw(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// The content of a waiver file.
+#[derive(Debug)]
+pub struct WaiverFile<W>(pub(crate) Vec<W>);
+
+/// What is wrong with a waiver file, and where.
+#[derive(Debug, thiserror::Error)]
+#[error("{line}:{column}: {message}")]
+pub struct WaiverError {
+    line: usize,
+    column: usize,
+    message: String,
+}
+
+impl<W> Default for WaiverFile<W> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<W: Table> FromStr for WaiverFile<W> {
+    type Err = WaiverError;
+
+    fn from_str(text: &str) -> Result<Self, WaiverError> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Content<W> {
+            #[serde(default = "Vec::new")]
+            waiver: Vec<Spanned<W>>,
+        }
+        let error_at = |offset: usize, message: String| {
+            let before = &text[..text.floor_char_boundary(offset)];
+            let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+            WaiverError { line: before.split('\n').count(), column, message }
+        };
+        let content: Content<W> = toml::from_str(text).map_err(|error| {
+            let message = format!("{}; each [[waiver]] has {}", error.message(), W::KEYS);
+            error_at(error.span().map_or(0, |span| span.start), message)
+        })?;
+        let checked = content.waiver.into_iter().map(|table| {
+            let (offset, waiver) = (table.span().start, table.into_inner());
+            if waiver.reason().trim().is_empty() {
+                let message = format!("this waiver has an empty reason; say why the {} is accepted", W::NOUN);
+                return Err(error_at(offset, message));
+            }
+            waiver.flaw().map_or(Ok(waiver), |flaw| Err(error_at(offset, flaw.into())))
+        });
+        checked.collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// Each waiver of a file, with how much it has covered.
+#[derive(Debug, Serialize)]
+pub(crate) struct Uses<'a, W>(Vec<Counted<'a, W>>);
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Counted<'a, T> {
+    #[serde(flatten)]
+    pub item: &'a T,
+    pub count: u64,
+}
+
+impl<'a, W: Table> Uses<'a, W> {
+    pub fn new(file: &'a WaiverFile<W>) -> Self {
+        Self(file.0.iter().map(|item| Counted { item, count: 0 }).collect())
+    }
+
+    /// Adds `count` to the first waiver that `covers` accepts, and says whether there is one.
+    pub fn waive(&mut self, count: u64, covers: impl Fn(&W) -> bool) -> bool {
+        self.0.iter_mut().find(|waiver| covers(waiver.item)).map(|waiver| waiver.count += count).is_some()
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().map(|waiver| waiver.count).sum()
+    }
+
+    /// A line for each waiver.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|&Counted { item, count }| match count {
+            0 => format!("unused waiver: {item}"),
+            _ => format!("waived: {} of {item}", plural(count, W::NOUN)),
+        })
+    }
+
+    /// The doubt that unused waivers raise: either their fault is gone, or their test is.
+    pub fn doubt(&self) -> Option<String> {
+        let unused = self.0.iter().filter(|waiver| waiver.count == 0).count() as u64;
+        (unused > 0)
+            .then(|| format!("{} covered no {}; remove what is unused", plural(unused, "waiver"), W::NOUN))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{check, diff};
+
+    #[test]
+    fn a_wrong_waiver_is_named_by_its_line_and_column() {
+        let good = "[[waiver]]\nevent = 'a'\nguard = 'b'\nreason = 'c'\n";
+        let of_check = |more| format!("{good}{more}").parse::<check::Waivers>().unwrap_err().to_string();
+        let of_diff = |more| format!("{good}{more}").parse::<diff::Waivers>().unwrap_err().to_string();
+        for (error, start) in [
+            (of_check("  gaurd = 'b'"), "5:3: unknown field `gaurd`"),
+            (of_check(&good.replace("'c'", "' '")), "5:1: this waiver has an empty reason"),
+            (of_diff("[[waiver]]\nreason = 'all'"), "5:1: this waiver would cover every difference"),
+        ] {
+            assert!(error.starts_with(start), "{error}");
+        }
+    }
+}

@@ -1,4 +1,5 @@
-//! A change by a path that the model cannot follow raises no alarm at the file that it reached.
+//! A change by a path that the model cannot follow raises no alarm at the file that it reached. One that only touches
+//! the top of proc is followed.
 
 use linux_raw_sys::general::{S_IFREG, STATX_BASIC_STATS};
 use trace::{Arg, Attributes, Call, InodeId, Operation, Output, Record, Stat, Syscall};
@@ -39,7 +40,7 @@ fn a_new_file_may_inherit_what_a_path_that_leaves_proc_changed() {
         ];
         violations_after(calls, 0o400, 1)
     };
-    let set = |name| vec![text("proc/.."), text(name), Arg::Omitted, Arg::Int(28), Arg::Int(0)];
+    let set = |name| vec![text("proc/1/../.."), text(name), Arg::Omitted, Arg::Int(28), Arg::Int(0)];
     assert_eq!(violations(Syscall::SETXATTR, set("system.posix_acl_default")), 0);
     assert_eq!(violations(Syscall::SETXATTR, set("user.a")), 1, "no file inherits this");
 }
@@ -47,13 +48,24 @@ fn a_new_file_may_inherit_what_a_path_that_leaves_proc_changed() {
 #[test]
 fn a_link_from_a_path_that_leaves_proc_may_change_a_link_count() {
     let link = |old, links| violations(Syscall::LINK, [text(old), text("b")], 0o600, links);
-    assert_eq!(link("proc/../a", 2), 0);
+    assert_eq!(link("proc/1/../../a", 2), 0);
     assert_eq!(link("a", 1), 1, "a path that is followed excuses nothing");
 }
 
 #[test]
 fn a_chmod_by_a_path_that_leaves_proc_may_change_a_mode() {
-    let chmod = |mode, links| violations(Syscall::CHMOD, [text("proc/../a"), Arg::Int(0o644)], mode, links);
+    let chmod =
+        |mode, links| violations(Syscall::CHMOD, [text("proc/1/../../a"), Arg::Int(0o644)], mode, links);
     assert_eq!(chmod(0o644, 1), 0);
     assert_eq!(chmod(0o644, 2), 1, "it changes no link count");
+}
+
+#[test]
+fn dots_at_the_top_of_proc_are_followed() {
+    for path in ["proc/../a", "proc/./../a", "proc/../proc/../a"] {
+        let chmod = |mode| violations(Syscall::CHMOD, [text(path), Arg::Int(0o644)], mode, 1);
+        assert_eq!((chmod(0o644), chmod(0o600)), (0, 1), "{path}");
+        let link = |links| violations(Syscall::LINK, [text(path), text("b")], 0o600, links);
+        assert_eq!((link(2), link(1)), (0, 1), "{path}");
+    }
 }

@@ -203,13 +203,22 @@ impl<'a> Walker<'a> {
         let machine = self.machine;
         let (inode, file) = (machine.inode(here.file), here.file);
         self.guards.subject = file;
-        if let Some(reason) = machine.opacity(file) {
+        match machine.opacity(file) {
+            None => {}
             // The way to a scope may lead through anything, as long as it is known.
-            if !matches!(machine.entry(file, name), Entry::File(next) if machine.inode(next).landmark)
-                || reason != Reason::ForeignFilesystem
+            Some(Reason::ForeignFilesystem) if matches!(machine.entry(file, name), Entry::File(next) if machine.inode(next).landmark) =>
+                {}
+            // `handle_dots` asks no filesystem where these lead from the top of a mount. It may only refuse the search.
+            Some(reason @ (Reason::PseudoFilesystem | Reason::ForeignFilesystem))
+                if !name.is_normal() && self.is_top(here) =>
             {
-                return Err(self.lost_before(name, reason));
+                match reason {
+                    Reason::PseudoFilesystem => self.guards.excuse(crate::Errno::EACCES, reason),
+                    _ => self.guards.may_be_overruled(reason),
+                }
+                return Ok(());
             }
+            Some(reason) => return Err(self.lost_before(name, reason)),
         }
         if here.mount.known().is_ok()
             && let Some(reason) = machine.mount(here.mount).doubt
@@ -224,6 +233,15 @@ impl<'a> Walker<'a> {
             self.lacks.push(Lack::File(file));
         }
         Ok(())
+    }
+
+    /// Whether a place is known to be the top directory of its mount.
+    fn is_top(&self, place: Place) -> bool {
+        let mount = self.machine.mount(place.mount);
+        place.mount.known().is_ok()
+            && mount.doubt.is_none()
+            && mount.root == place.file
+            && self.machine.is(place.file, Kind::Directory).is_true()
     }
 
     /// Ends the walk in a directory whose entries the model does not hold.

@@ -178,7 +178,7 @@ fn a_resumed_fuzzer_runs_its_findings_first_and_keeps_their_minimal_form_on_host
 fn a_violation_is_reported_though_the_files_cannot_be_removed_on_host() {
     let text = r"mknod(&AUTO='a\x00', 0, 0)
                  unlink(&AUTO='a\x00')";
-    let report = run(&bindfs("--delete-deny"), "program", text);
+    let report = run(&bindfs("--delete-deny"), &[("program", text)]);
     assert!(report.outcome.assert_code(1).stderr.contains("Operation not permitted"), "{report}");
 }
 
@@ -240,37 +240,40 @@ const FALSE_ALARMS: [(&str, &str); 10] = [
     ("tmpfs-ids-with-prefix", include_str!("../../fuzzed/tmpfs-ids-with-prefix.syz")),
 ];
 
-fn run(scratch: &Scratch, name: &str, text: &str) -> Report {
-    let (path, report) = (scratch.aside(name), scratch.aside("report"));
-    fs::write(&path, text).unwrap();
-    let mut command = scratch.kverdict();
-    Report::read(
-        &report,
-        command.arg("run").arg(path).args(["--dir", ".", "--format", "json", "-o"]).arg(&report).outcome(),
-    )
+/// More of them, each with a path by way of the top of proc.
+const THROUGH_PROC: [(&str, &str); 5] = [
+    ("change-through-proc", include_str!("../../fuzzed/change-through-proc.syz")),
+    ("open-through-proc", include_str!("../../fuzzed/open-through-proc.syz")),
+    ("move-through-proc", include_str!("../../fuzzed/move-through-proc.syz")),
+    ("mount-through-proc", include_str!("../../fuzzed/mount-through-proc.syz")),
+    ("inherit-through-proc", include_str!("../../fuzzed/inherit-through-proc.syz")),
+];
+
+/// Runs programs, each given by its name and its text.
+fn run(scratch: &Scratch, programs: &[(&str, impl AsRef<[u8]>)]) -> Report {
+    let (mut command, report) = (scratch.kverdict(), scratch.aside("report"));
+    command.args(["run", "--dir", ".", "--format", "json", "-o"]).arg(&report);
+    for (name, text) in programs {
+        fs::write(scratch.aside(name), text).unwrap();
+        command.arg(scratch.aside(name));
+    }
+    Report::read(&report, command.outcome())
 }
 
 #[test]
 fn programs_that_once_raised_a_false_alarm_are_judged_and_conform() {
-    for (name, text) in FALSE_ALARMS {
-        let report = run(&Scratch::new(), name, text);
-        report.assert_conforms();
-        assert!(report.judged == report.calls && report.outcome.status.success(), "{report}");
-    }
+    let programs = [&FALSE_ALARMS[..], &THROUGH_PROC].concat();
+    let report = run(&Scratch::new(), &programs);
+    report.assert_conforms().outcome.assert_code(0);
+    assert!(report.judged == report.calls && report.json["cases"]["count"] == programs.len(), "{report}");
 }
 
 #[test]
-fn a_path_that_leaves_proc_again_raises_no_alarm() {
-    for text in [
-        include_str!("../../fuzzed/change-through-proc.syz"),
-        include_str!("../../fuzzed/open-through-proc.syz"),
-        include_str!("../../fuzzed/move-through-proc.syz"),
-        include_str!("../../fuzzed/mount-through-proc.syz"),
-        include_str!("../../fuzzed/inherit-through-proc.syz"),
-    ] {
-        let report = run(&Scratch::new(), "program", text);
-        report.assert_conforms().outcome.assert_code(0);
-    }
+fn a_path_that_is_lost_in_proc_and_leaves_it_again_raises_no_alarm() {
+    let report =
+        run(&Scratch::new(), &THROUGH_PROC.map(|(name, text)| (name, text.replace("/.", "/self/../."))));
+    report.assert_conforms().outcome.assert_code(0);
+    assert!(report.judged < report.calls, "{report}");
 }
 
 #[test]
@@ -279,6 +282,6 @@ fn a_rename_flag_that_the_filesystem_lacks_hides_no_later_fault_on_host() {
                  renameat2(AT_FDCWD, &AUTO='a\x00', AT_FDCWD, &AUTO='b\x00', RENAME_WHITEOUT) # EINVAL
                  rename(&AUTO='a\x00', &AUTO='b\x00')
                  chmod(&AUTO='b\x00', 0600)";
-    let report = run(&faulty_fuse("chmod-after-rename"), "program", text);
+    let report = run(&faulty_fuse("chmod-after-rename"), &[("program", text)]);
     assert!(matches!(&report.violations[..], [only] if only.guard == "file_mode"), "{report}");
 }

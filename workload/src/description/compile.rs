@@ -6,7 +6,7 @@ use monitor_common::calls::Syscall;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::syntax::{Atom, Body, CallSyntax, Declaration, Member, Shape, Term};
-use super::types::{Encoding, Field, Integer, Meaning, Record, Resource, Signature, Type};
+use super::types::{Array, Encoding, Extent, Field, Integer, Meaning, Record, Resource, Signature, Type};
 use crate::executable::{Callee, DATA_LENGTH, Pseudo};
 use crate::program::{Value, size_of};
 use crate::text::{Fault, MAX_DEPTH, Parsed, without_variant};
@@ -120,17 +120,28 @@ impl<'a, 'b> Compiler<'a, 'b> {
         at: &Term<'a>,
         work: impl FnOnce(&mut Self) -> Parsed<'a, T>,
     ) -> Parsed<'a, T> {
-        self.terms += 1;
-        if self.depth > MAX_DEPTH {
-            return Err(at.fault(format!("this contains itself, or nests more than {MAX_DEPTH} deep")));
-        }
-        if self.terms > MAX_TERMS {
-            return Err(at.fault(format!("the descriptions expand to more than {MAX_TERMS} terms")));
-        }
+        self.admit(Extent { terms: 1, depth: self.depth }, at.at)?;
         self.depth += 1;
         let result = work(self);
         self.depth -= 1;
         result
+    }
+
+    /// Counts terms that are about to be walked.
+    fn admit(&mut self, extent: Extent, at: &'a str) -> Parsed<'a, ()> {
+        self.terms += extent.terms;
+        if extent.depth > MAX_DEPTH {
+            return Err(Fault::new(at, format!("this contains itself, or nests more than {MAX_DEPTH} deep")));
+        }
+        if self.terms > MAX_TERMS {
+            return Err(Fault::new(at, format!("the descriptions expand to more than {MAX_TERMS} terms")));
+        }
+        Ok(())
+    }
+
+    pub fn array(&mut self, array: Array, at: &'a str) -> Parsed<'a, Type> {
+        self.admit(array.element.extent(), at)?;
+        fits_in_memory(Type::Array(Arc::new(array)), at)
     }
 
     /// A type that the descriptions declare.
@@ -211,6 +222,9 @@ impl<'a, 'b> Compiler<'a, 'b> {
     ) -> Parsed<'a, Type> {
         let place = Place { neighbours: members, in_struct: true };
         let fields = self.fields(members, if shape == Shape::Struct { place } else { Place::ALONE })?;
+        // A struct that is done is not compiled again, but its size is worked out wherever it is used.
+        let extent = Extent::of(&fields);
+        self.admit(extent, name)?;
         let (mut packed, mut varlen, mut aligned, mut least_size) = (false, false, None, 0);
         for attribute in attributes {
             match (attribute.name(), &attribute.arguments[..], shape) {
@@ -242,7 +256,8 @@ impl<'a, 'b> Compiler<'a, 'b> {
         let granule =
             aligned.unwrap_or(if shape == Shape::Struct && varying.is_none() { natural } else { 1 });
         let alignment = aligned.unwrap_or(natural);
-        let record = Arc::new(Record { name: name.into(), fields, packed, alignment, granule, least_size });
+        let record =
+            Arc::new(Record { name: name.into(), fields, packed, alignment, granule, least_size, extent });
         let kind = if shape == Shape::Struct { Type::Struct(record) } else { Type::Union(record) };
         fits_in_memory(kind, name)
     }
@@ -308,7 +323,7 @@ impl<'a, 'b> Compiler<'a, 'b> {
     }
 }
 
-pub(super) fn fits_in_memory(kind: Type, at: &str) -> Parsed<'_, Type> {
+fn fits_in_memory(kind: Type, at: &str) -> Parsed<'_, Type> {
     match size_of(&kind, &Value::Default) as u64 {
         ..=DATA_LENGTH => Ok(kind),
         _ => Err(Fault::new(at, format!("this is larger than the {DATA_LENGTH} bytes that programs have"))),

@@ -14,11 +14,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::builtin::{BUILTIN, BuiltinFile};
 use self::compile::{Compiler, Values};
-pub(crate) use self::types::POINTER_SIZE;
 pub use self::types::{
     Array, Buffer, Content, Direction, Encoding, Field, Flags, Integer, Length, Meaning, Pointer, Record,
     Resource, Signature, Type, Unit, exact,
 };
+pub(crate) use self::types::{Extent, POINTER_SIZE};
 use crate::constants::Constants;
 use crate::text::{Fault, Parsed, TextError, number, without_variant};
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::compile::{Compiler, Place, fits_in_memory};
+use super::compile::{Compiler, Place};
 use super::syntax::{Atom, Body, Declaration, Term};
 use super::types::{
     Array, Buffer, Content, Direction, Encoding, Flags, Integer, Length, Meaning, POINTER_SIZE, Pointer,
@@ -80,7 +80,7 @@ impl<'a> Compiler<'a, '_> {
                 let length = arguments.get(1).map(|count| self.lengths(count)).transpose()?;
                 match self.compile(element, place)? {
                     Type::Integer(Integer { size: 1, meaning: Meaning::Plain, .. }) => Ok(data(length)),
-                    element => fits_in_memory(Type::Array(Arc::new(Array { element, length })), term.at),
+                    element => self.array(Array { element, length }, term.at),
                 }
             }
             ("array", _) => usage("[TYPE, LENGTH]"),

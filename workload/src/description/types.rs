@@ -241,6 +241,26 @@ pub struct Record {
     pub granule: usize,
     /// ...and to at least this.
     pub least_size: usize,
+    /// That of its fields together.
+    pub(crate) extent: Extent,
+}
+
+/// How much there is to a type, with each struct and union written out where it is used.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Extent {
+    /// The types in it, short of those behind pointers.
+    pub terms: usize,
+    /// How deep they nest, also through pointers.
+    pub depth: usize,
+}
+
+impl Extent {
+    pub fn of(fields: &[Field]) -> Self {
+        fields.iter().map(|field| field.kind.extent()).fold(Self::default(), |all, one| Self {
+            terms: all.terms + one.terms,
+            depth: all.depth.max(one.depth),
+        })
+    }
 }
 
 /// The one length that a range allows, if it allows no other.
@@ -258,6 +278,16 @@ impl Type {
             Self::Array(array) => array.element.alignment(),
             Self::Struct(record) | Self::Union(record) => record.alignment,
         }
+    }
+
+    pub(crate) fn extent(&self) -> Extent {
+        let inside = match self {
+            Self::Integer(_) | Self::Buffer(_) => Extent::default(),
+            Self::Pointer(pointer) => Extent { terms: 0, ..pointer.target.extent() },
+            Self::Array(array) => array.element.extent(),
+            Self::Struct(record) | Self::Union(record) => record.extent,
+        };
+        Extent { terms: inside.terms + 1, depth: inside.depth + 1 }
     }
 
     /// Whether all its values have one size.

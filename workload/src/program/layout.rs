@@ -4,7 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use super::Value;
 use crate::description::{
-    Array, Buffer, Content, Encoding, Field, Integer, Meaning, POINTER_SIZE, Record, Resource, Type, exact,
+    Array, Buffer, Content, Encoding, Extent, Field, Integer, Meaning, POINTER_SIZE, Record, Resource, Type,
+    exact,
 };
 
 /// The type of `ANY=[...]`: bytes and numbers with nothing between them.
@@ -27,8 +28,16 @@ pub fn any_type() -> &'static Type {
             number("ANYRESHEX", 18, Encoding::Hexadecimal),
             number("ANYRESOCT", 23, Encoding::Octal),
         ];
-        let union =
-            Record { name: "ANY".into(), fields, packed: true, alignment: 1, granule: 1, least_size: 0 };
+        let extent = Extent::of(&fields);
+        let union = Record {
+            name: "ANY".into(),
+            fields,
+            packed: true,
+            alignment: 1,
+            granule: 1,
+            least_size: 0,
+            extent,
+        };
         Type::Array(Arc::new(Array { element: Type::Union(Arc::new(union)), length: None }))
     });
     &ANY

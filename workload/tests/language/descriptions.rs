@@ -91,6 +91,12 @@ fn a_file_needs_the_constants_that_it_names() {
 #[test]
 fn errors_name_their_place_and_cause() {
     let explosion: String = (0..30).map(|n| format!("s{n} = s{0}, s{0}\n", n + 1)).collect();
+    // Each struct is compiled before the one that holds it.
+    let tower = |count, fields: fn(u32) -> String| {
+        (0..count).fold("s0 {\n a void\n}\n".into(), |text: String, n| {
+            text + &format!("s{} {{\n{}}}\n", n + 1, fields(n))
+        })
+    };
     for (text, expected) in [
         ("f(a int32", "1:10: expected `,` or `)` before the end of the line"),
         ("\n\tf(a thing)", "2:6: no type is named `thing`"),
@@ -108,6 +114,8 @@ fn errors_name_their_place_and_cause() {
         ("f(a ptr[in, array[array[int64, 9999], 9999]])", "1:13: this is larger than"),
         ("include a.h", "1:9: expected a path in `<` and `>`"),
         (&explosion, "expand to more than"),
+        (&tower(30, |n| format!(" a s{n}\n b s{n}\n")), "expand to more than"),
+        (&tower(9999, |n| format!(" a ptr[in, s{n}]\n")), "nests more than 32 deep"),
         (&format!("f(a {}", "ptr[".repeat(9999)), "types nest 32 deep at most"),
     ] {
         let error = compile(text).unwrap_err().to_string();

@@ -44,7 +44,10 @@ struct Cli {
 
 fn main() -> ExitCode {
     workload::sandbox::serve_if_asked();
-    let cli = Cli::try_parse().unwrap_or_else(|error| commands::regress::exit_on_bad_usage(&error));
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_usage(&error).into(),
+    };
     env_logger::Builder::new()
         .filter_level(if cli.verbose { LevelFilter::Debug } else { LevelFilter::Warn })
         // aya logs every relocation.
@@ -64,9 +67,18 @@ fn main() -> ExitCode {
     }
 }
 
-/// A message may quote a file, which must not control a terminal.
+/// Shows the help that was asked for, or says what is wrong with the command line as any other error is said.
+fn refuse_usage(error: &clap::Error) -> Status {
+    let Some(message) = error.to_string().strip_prefix("error: ").map(|message| printable(&message)) else {
+        error.exit()
+    };
+    _ = write!(std::io::stderr(), "kverdict: {message}");
+    commands::regress::status_of_bad_usage()
+}
+
+/// A message may quote a file or an argument, which must not control a terminal.
 fn printable(message: &impl ToString) -> String {
-    let is_shown = |character: char| !character.is_control() || matches!(character, '\n' | '\t');
+    let is_shown = |character: char| trace::text::is_shown(character) || matches!(character, '\n' | '\t');
     let shown = |character| {
         if is_shown(character) { character.into() } else { char::escape_default(character).to_string() }
     };

@@ -1,9 +1,11 @@
 //! Events as text and as JSON Lines. Calls take the forms that they have in a trace.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::io;
 
 use monitor_common::calls::Kind;
+use serde::Serialize;
 use serde_json::{Value, json};
 use trace::text::{CallText, Escaped, Palette, Quoted, RecordText, SignalName};
 use trace::{
@@ -25,6 +27,18 @@ pub struct Listed<'a> {
     pub event: &'a Event,
     /// The colours of its text.
     pub palette: Palette,
+}
+
+/// The JSON of an event that is no finished call.
+#[derive(Serialize)]
+struct Line {
+    seq: u64,
+    pid: u32,
+    tid: u32,
+    time: u64,
+    /// One key, which names its kind.
+    #[serde(flatten)]
+    what: BTreeMap<&'static str, Value>,
 }
 
 impl Listed<'_> {
@@ -82,7 +96,9 @@ impl Listed<'_> {
             What::End(status) => ("end", json!({"status": status})),
         };
         let Event { pid, tid, time, .. } = self.event;
-        writeln!(out, r#"{{"seq":{},"pid":{pid},"tid":{tid},"time":{time},"{kind}":{details}}}"#, self.number)
+        let line =
+            Line { seq: self.number, pid: *pid, tid: *tid, time: *time, what: [(kind, details)].into() };
+        trace::write_json_line(out, &line)
     }
 }
 

@@ -1,14 +1,13 @@
 //! A trace of interrupt handlers. It is stored as JSON Lines, and holds no kernel address.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
-use crate::json::write_line;
+use crate::json::{Lines, write_json_line};
 use crate::{ReadError, Time};
 
-const MAX_LINE: u64 = 4096;
+const LINE_MEBIBYTES: u64 = 1;
 
 /// One element of a trace of interrupts: `Start`, what happened, and `End`. The records of one processor are in
 /// order, but a probe that is interrupted takes its time before records that precede its own.
@@ -77,29 +76,20 @@ pub enum HandlerKind {
 impl InterruptRecord {
     /// Writes it as one line.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        write_line(out, self)
+        write_json_line(out, self)
     }
 
     /// Hands each record of `input` to `take`. A line that is cut at the end is no error.
     pub fn read_all(input: impl Read, mut take: impl FnMut(Self)) -> Result<(), ReadError> {
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-        let (mut input, mut line) = (BufReader::new(text), Vec::new());
-        for number in 1.. {
-            line.clear();
-            let (column, problem) = match input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? as u64 {
-                0 => break,
-                MAX_LINE => (1, "this is too long for a record of interrupts"),
-                _ if line.trim_ascii().is_empty() => continue,
-                _ => match serde_json::from_slice(&line) {
-                    Ok(record) => {
-                        take(record);
-                        continue;
-                    }
-                    Err(error) if error.is_eof() && !line.ends_with(b"\n") => break,
-                    Err(error) => (error.column().max(1), "this is no record of interrupts"),
-                },
-            };
-            return Err(ReadError::Line { number, column, problem: problem.into() });
+        let mut lines = Lines::new(input, LINE_MEBIBYTES);
+        while let Some(line) = lines.read()? {
+            match serde_json::from_slice(line) {
+                Ok(record) => take(record),
+                Err(error) if error.is_eof() && !line.ends_with(b"\n") => break,
+                Err(error) => {
+                    return Err(lines.error(error.column().max(1), "this is no record of interrupts".into()));
+                }
+            }
         }
         Ok(())
     }

@@ -41,7 +41,7 @@ pub use initial::{
     Credentials, Dialect, Initial, Locality, MountInfo, MountOptions, OpenDescriptor, Protections, TaskState,
 };
 pub use interrupts::{HandlerKind, InterruptRecord};
-pub use json::{Name, write_json};
+pub use json::{Name, write_json, write_json_document, write_json_line};
 pub use monitor_common::calls::{Classes, CloseOnExec, Effect, Stale, Syscall};
 pub use operation::{Abi, Arg, Call, DirEntry, Entries, Operation, Output, Return, Stat};
 pub use reader::{ReadError, Reader};

@@ -75,7 +75,7 @@ pub fn run(options: &Options) -> Result<Status> {
     let diagnosis = Diagnosis { kernel: vm::Kernel::host().release(), features };
     output.deliver(|out| match options.result.format {
         TextOrJson::Text => write_text(out, &diagnosis),
-        TextOrJson::Json => serde_json::to_writer_pretty(&mut *out, &diagnosis).map(|()| writeln!(out))?,
+        TextOrJson::Json => trace::write_json_document(out, &diagnosis),
     })?;
     Ok(status)
 }

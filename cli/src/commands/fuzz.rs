@@ -1,6 +1,5 @@
 //! `kverdict fuzz`.
 
-use std::io::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::mpsc;
@@ -185,7 +184,7 @@ fn show(updates: &mpsc::Receiver<Statistics>, mut stats: Option<Output>) -> Resu
     let line = progress::line()?;
     let mut write = |statistics: Statistics| -> Result<()> {
         let Some(file) = &mut stats else { return Ok(()) };
-        file.write(|out| writeln!(out, "{}", serde_json::json!(statistics)))?;
+        file.write(|out| trace::write_json_line(out, &statistics))?;
         Ok(file.commit()?)
     };
     let (mut due, mut unwritten) = (0.0, None);

@@ -106,7 +106,7 @@ fn write_json(out: &mut impl Write, step: &Step<'_>) -> io::Result<()> {
         "false_guards": guards_that_are(step, Some(false)),
         "unknown_guards": guards_that_are(step, None),
     });
-    writeln!(out, "{line}")
+    trace::write_json_line(out, &line)
 }
 
 fn verdict(verdict: Verdict) -> (&'static str, Option<&'static str>) {

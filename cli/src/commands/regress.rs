@@ -1,11 +1,11 @@
 //! `kverdict regress`.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
-use std::{env, process};
 
 use anyhow::{Result, bail};
 use monitor_user::User;
@@ -24,8 +24,7 @@ use crate::status::Status;
 
 /// What `git bisect run` takes for "this commit cannot be tested", and one that it takes for "stop".
 const SKIP: Status = Status::PassOn(Some(CommandStatus::Exited(125)));
-const ABORT: Status = Status::PassOn(Some(CommandStatus::Exited(ABORT_CODE)));
-const ABORT_CODE: u8 = 128;
+const ABORT: Status = Status::PassOn(Some(CommandStatus::Exited(128)));
 
 /// How many bytes of a guest's output are shown when it fails.
 const SHOWN_OUTPUT: u64 = 4000;
@@ -79,13 +78,10 @@ struct Trial {
     trace: Option<PathBuf>,
 }
 
-/// Ends the process after clap has refused the command line. Its usual status would tell git that a commit is bad.
-pub fn exit_on_bad_usage(error: &clap::Error) -> ! {
-    if error.use_stderr() && env::args_os().take_while(|word| word != "--").any(|word| word == "--bisect") {
-        let _ = error.print();
-        process::exit(ABORT_CODE.into());
-    }
-    error.exit()
+/// The status for a command line that is refused. The usual one would tell git that a commit is bad.
+pub fn status_of_bad_usage() -> Status {
+    let bisects = env::args_os().take_while(|word| word != "--").any(|word| word == "--bisect");
+    if bisects { ABORT } else { Status::BadInput }
 }
 
 pub fn run(options: &Options) -> Result<Status> {

@@ -67,6 +67,5 @@ pub fn write_json(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         waivers: &report.waivers,
         violations,
     };
-    serde_json::to_writer_pretty(&mut *out, &document)?;
-    writeln!(out)
+    trace::write_json_document(out, &document)
 }

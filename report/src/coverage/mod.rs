@@ -47,11 +47,7 @@ pub fn write_json(out: &mut impl Write, coverage: &Coverage) -> io::Result<()> {
     let qualified =
         |event: &EventGaps| event.lines().map(|line| format!("{}: {line}", event.name)).collect::<Vec<_>>();
     let missing = find_gaps(coverage).iter().flat_map(qualified).collect();
-    serde_json::to_writer_pretty(
-        &mut *out,
-        &File { format: FileFormat::Current, criteria, missing, coverage },
-    )?;
-    writeln!(out)
+    trace::write_json_document(out, &File { format: FileFormat::Current, criteria, missing, coverage })
 }
 
 /// The gaps of each event, then the scores.

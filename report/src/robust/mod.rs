@@ -163,8 +163,7 @@ struct Document<'a> {
 
 /// Writes the report as one JSON object.
 pub fn write_json(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, &Document { verdict: findings.verdict(), findings })?;
-    writeln!(out)
+    trace::write_json_document(out, &Document { verdict: findings.verdict(), findings })
 }
 
 /// Writes the report as one page, which loads nothing else.

@@ -228,3 +228,11 @@ fn a_programs_error_has_its_place_whatever_its_name_spaces_or_encoding() {
     fs::write(scratch.join("two\nlines"), "dup2(0,\u{a0}9)\numask(").unwrap();
     refuses(&scratch, "run two\nlines", &["two\\nlines:2:7: "]);
 }
+
+#[test]
+fn a_wrong_command_line_is_refused_as_other_input_is_and_stays_text() {
+    let outcome = Scratch::new().kverdict().args(["check", "--format", "a\u{9b}2J\u{202e}\x07"]).outcome();
+    let message = &outcome.assert_code(2).stderr;
+    assert!(message.starts_with("kverdict: invalid value 'a") && message.contains("junit"), "{outcome}");
+    assert!(!message.contains(['\u{9b}', '\u{202e}', '\x07']), "{outcome}");
+}

@@ -45,10 +45,9 @@ impl Report {
             },
         });
         let (verdict, properties) = (self.verdict(), properties.collect());
-        serde_json::to_writer_pretty(
-            &mut *out,
+        trace::write_json_document(
+            out,
             &Document { verdict, unit: self.unit, properties, responses: &self.responses },
-        )?;
-        writeln!(out)
+        )
     }
 }

@@ -5,7 +5,9 @@
 
 mod arguments;
 mod call;
+mod lines;
 pub(crate) mod names;
+mod output;
 mod reader;
 
 use std::borrow::Cow;
@@ -13,7 +15,9 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use lines::Lines;
 pub use names::Name;
+pub use output::{write_json_document, write_json_line};
 pub(crate) use reader::LineReader;
 
 use self::call::{CallObject, OperationObject};
@@ -22,7 +26,7 @@ use crate::{Case, CommandStatus, Fact, Initial, Listing, Record, Spawn, TaskStat
 /// Writes a record as one line of JSON.
 pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
     let tagged = match record {
-        Record::Operation(operation) => return write_line(out, &OperationObject::of(operation)),
+        Record::Operation(operation) => return write_json_line(out, &OperationObject::of(operation)),
         Record::Initial(initial) => Tagged::Initial(Cow::Borrowed(initial)),
         Record::Scanned(listing) => Tagged::Scanned(Cow::Borrowed(listing)),
         Record::Task(task) => Tagged::Task(Cow::Borrowed(task)),
@@ -35,12 +39,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
         Record::Closing(listing) => Tagged::Closing(Cow::Borrowed(listing)),
         &Record::End { status } => Tagged::End { status },
     };
-    write_line(out, &tagged)
-}
-
-pub(crate) fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    out.write_all(b"\n")
+    write_json_line(out, &tagged)
 }
 
 /// A record that is not an operation.

@@ -1,38 +1,36 @@
-//! Reads JSON Lines, however an editor saved them.
+//! Reads the records of a trace from JSON Lines.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::Tagged;
 use super::call::OperationObject;
+use super::{Lines, Tagged};
 use crate::{ReadError, Record};
 
-/// The most bytes in a line. Only the listing of a huge directory comes near.
-const MAX_LINE: u64 = 256 << 20;
+/// The limit of a line. Only the listing of a huge directory comes near.
+const LINE_MEBIBYTES: u64 = 256;
 
 pub(crate) struct LineReader<R> {
-    input: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
-    line: Vec<u8>,
-    number: u64,
+    lines: Lines<R>,
     started: bool,
 }
 
 impl<R: Read> LineReader<R> {
     pub fn new(input: R) -> Self {
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-        Self { input: BufReader::new(text), line: Vec::new(), number: 0, started: false }
+        Self { lines: Lines::new(input, LINE_MEBIBYTES), started: false }
     }
 
     pub fn read(&mut self) -> Result<Option<Record>, ReadError> {
-        if !self.next_line()? {
-            return if self.started { Ok(None) } else { Err(ReadError::Empty) };
+        // Looking before reading refuses a large file of another kind at once.
+        if !self.started && self.lines.peek()?.is_some_and(|first| first != b'{') {
+            return Err(ReadError::NotATrace);
         }
+        let Some(line) = self.lines.read()? else {
+            return if self.started { Ok(None) } else { Err(ReadError::Empty) };
+        };
         self.started = true;
-        // Each of several files that were joined may have begun with the mark.
-        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
         let record = match serde_json::from_slice(line) {
             Ok(keys) => parse(line, &keys),
             Err(error) if error.is_eof() && !line.ends_with(b"\n") => return Ok(None),
@@ -43,29 +41,7 @@ impl<R: Read> LineReader<R> {
             Err(_) if line.contains(&0) => Err((1, "this is not text in UTF-8; save it as that".into())),
             Err(error) => Err((error.column().max(1), "this is not a JSON object".into())),
         };
-        record.map(Some).map_err(|(column, problem)| ReadError::Line { number: self.number, column, problem })
-    }
-
-    /// Reads up to a line that is not blank, and tells whether there was one.
-    fn next_line(&mut self) -> Result<bool, ReadError> {
-        loop {
-            self.line.clear();
-            self.number += 1;
-            // Looking before reading refuses a large file of another kind at once.
-            let first = self.input.fill_buf()?.trim_ascii_start().first();
-            if !self.started && first.is_some_and(|&first| first != b'{') {
-                return Err(ReadError::NotATrace);
-            }
-            match self.input.by_ref().take(MAX_LINE).read_until(b'\n', &mut self.line)? as u64 {
-                0 => return Ok(false),
-                MAX_LINE => {
-                    let problem = "the line is longer than 256 MiB".into();
-                    return Err(ReadError::Line { number: self.number, column: 1, problem });
-                }
-                _ if self.line.trim_ascii().is_empty() => {}
-                _ => return Ok(true),
-            }
-        }
+        record.map(Some).map_err(|(column, problem)| self.lines.error(column, problem))
     }
 }
 

@@ -19,5 +19,5 @@ mod structures;
 
 pub use call::{CallText, DescriptorPaths, Palette};
 pub use names::{Errno, ModeString, SignalName, SyscallName};
-pub use quote::{Escaped, Quoted};
+pub use quote::{Escaped, Quoted, is_shown};
 pub use record::RecordText;

@@ -41,8 +41,9 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
-/// Beside controls, this excludes what breaks a line or reverses its direction, and what XML forbids.
-fn is_shown(character: char) -> bool {
+/// Whether a character may be written as it is: it is no control, does not break a line or reverse its direction, and XML
+/// allows it.
+pub fn is_shown(character: char) -> bool {
     !character.is_control()
         && !matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }

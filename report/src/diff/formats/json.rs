@@ -30,6 +30,5 @@ pub fn write_json(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Resu
         "waivers": comparison.waivers,
         "differences": comparison.differences,
     });
-    serde_json::to_writer_pretty(&mut *out, &document)?;
-    writeln!(out)
+    trace::write_json_document(out, &document)
 }

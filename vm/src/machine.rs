@@ -15,6 +15,11 @@ use crate::{Error, Finished};
 const KERNEL_OPTIONS: &str = "console=ttyS0 earlyprintk=serial loglevel=5 oops=panic panic=-1 no_timer_check \
                               mitigations=off cryptomgr.notests";
 
+/// With a thread for each core, an emulated guest that patches its own code, as attaching a tracepoint does, can panic on
+/// a breakpoint that is no longer there (seen with QEMU 7.2 and Linux 6.12). Five levels of page tables are slow to
+/// emulate, and so is `rep movsb`, which ERMS and FSRM recommend to the guest.
+const EMULATION: [&str; 4] = ["-accel", "tcg,thread=single", "-cpu", "max,la57=off,erms=off,fsrm=off"];
+
 /// How long a guest has to show that KVM can boot it.
 const KVM_TRIAL: Duration = Duration::from_secs(15);
 
@@ -100,10 +105,8 @@ impl Hardware {
         media: &Media<'_>,
         wiring: &Wiring,
     ) {
-        // With a thread for each core, an emulated guest that patches its own code, as attaching a tracepoint
-        // does, can panic on a breakpoint that is no longer there (seen with QEMU 7.2 and Linux 6.12).
-        qemu.args(["-accel", if accelerator == Accelerator::Kvm { "kvm" } else { "tcg,thread=single" }]);
-        qemu.args(["-cpu", "max", "-smp", &self.cpus.to_string(), "-m", &self.mebibytes.to_string()]);
+        qemu.args(if accelerator == Accelerator::Kvm { ["-accel", "kvm", "-cpu", "max"] } else { EMULATION });
+        qemu.args(["-smp", &self.cpus.to_string(), "-m", &self.mebibytes.to_string()]);
         qemu.args(["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"]);
         qemu.arg("-kernel").arg(image).arg("-initrd").arg(path_of(media.archive));
         qemu.arg("-append").arg(format!("{KERNEL_OPTIONS} {}", self.kernel_options.join(" ")));

@@ -13,10 +13,13 @@ use xshell::cmd;
 use crate::host::{self, Profile};
 use crate::packages;
 
-/// Tests whose names hold one of these need the toolchain, QEMU or programs that no guest has.
+/// Tests whose names hold one of these need the toolchain, QEMU or programs that no guest has, or test what no kernel
+/// changes, such as the form of an output.
 const HOST_ONLY: &[&str] = &[
     "bad_input::",
     "cli::",
+    "cli_trace::",
+    "saved_trace::",
     "reports::",
     "faulty_filesystems::",
     "guests::",
@@ -140,8 +143,7 @@ pub fn run(options: &Options) -> Result<()> {
         host::shell()?.remove_path(results(series))?;
         host::shell()?.create_dir(results(series))?;
         let finished = Guest::new(kernel)
-            // The tests are to give the same results with and without KVM.
-            .hardware(Hardware { accelerator: Accelerator::Tcg, ..Hardware::default() })
+            .hardware(hardware())
             .include(&included)
             .modules(MODULES.iter().copied())
             .env("KVERDICT", KVERDICT)
@@ -173,6 +175,16 @@ pub fn run(options: &Options) -> Result<()> {
     let failed = endings.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?;
     ensure!(failed.is_empty(), "{}; see the console above", failed.join("; "));
     Ok(())
+}
+
+fn hardware() -> Hardware {
+    Hardware {
+        // The tests are to give the same results with and without KVM.
+        accelerator: Accelerator::Tcg,
+        // QEMU translates a program anew for each address that it is loaded at.
+        kernel_options: vec!["norandmaps".into()],
+        ..Hardware::default()
+    }
 }
 
 /// Builds the end-to-end tests, and returns their executable and the directory of their programs.

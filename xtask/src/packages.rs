@@ -46,6 +46,9 @@ pub const PJDFSTEST: &[&str] = &["btrfs-progs", "e2fsprogs", "gcc", "libacl1-dev
 /// What builds libFuzzer.
 pub const FUZZING: &[&str] = &["g++"];
 
+/// What makes the samples that the readers' fuzzing starts from.
+pub const FUZZING_SAMPLES: &[&str] = &["busybox-static", "zstd"];
+
 /// What strips a binary, and what finds the libraries that it needs.
 pub const DIST: &[&str] = &["binutils", "dpkg-dev"];
 

@@ -58,7 +58,10 @@ pub fn dist() -> Result<()> {
 fn cargo_test(sh: &Shell) -> Result<Cmd<'_>> {
     let kverdict = host::build_kverdict(Profile::Checked)?;
     // Only the test executables run as root, so that root owns nothing in the target directory.
-    let runner = format!("target.'cfg(all())'.runner={}", serde_json::to_string(&host::root_prefix()?)?);
+    let mut runner = host::root_prefix()?;
+    // A shell starts a background job with SIGINT ignored, and some tests send it.
+    runner.extend(["env", "--default-signal=INT"].map(String::from));
+    let runner = format!("target.'cfg(all())'.runner={}", serde_json::to_string(&runner)?);
     Ok(cmd!(sh, "cargo test --locked --config {runner}").env("KVERDICT", kverdict))
 }
 

@@ -18,7 +18,7 @@ fn stable_rust_alone_installs_a_binary_that_works_outside_the_checkout() {
     let cargo = |words: &[&str]| {
         let mut cargo = Command::new("cargo");
         cargo.args(words).args(["--target-dir", concat!(env!("CARGO_TARGET_TMPDIR"), "/install")]);
-        cargo.env("PATH", &path).uid(owner.uid()).gid(owner.gid());
+        cargo.env("PATH", &path).env("CARGO_PROFILE_DEV_DEBUG", "false").uid(owner.uid()).gid(owner.gid());
         cargo
     };
     // cargo would take what it built from another commit for fresh.

@@ -49,14 +49,18 @@ fn btrfs_keeps_every_rule() {
     every_rule_is_kept(Filesystem::Btrfs);
 }
 
-/// It runs alone, since a mount anywhere can make the kernel count a walk's links twice.
+/// An unmount anywhere can make the kernel count a walk's links twice and refuse it (docs/deviations.md). So this runs
+/// alone, and tries again, since the namespace of the last test may still be ending.
 #[test]
 #[ignore = "runs in the guests"]
 fn forty_links_are_followed() {
     require_guest();
     let scratch = Scratch::new();
     scratch.prepare("touch 0; for n in $(seq 41); do ln -s $((n - 1)) $n; done");
-    scratch.shell("cat 40; ! cat 41").scope(scratch.path()).check().assert_conforms();
+    let check = |script| scratch.shell(script).scope(scratch.path()).check();
+    let followed = (0..3).map(|_| check("cat 40")).find(|report| report.outcome.stderr.is_empty());
+    followed.expect("the kernel refused forty links three times").assert_conforms();
+    check("! cat 41").assert_conforms();
 }
 
 #[test]

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
 use pipeline::Audience;
 
 use crate::Cli;
@@ -49,6 +50,18 @@ pub fn run(command: &Command) -> Result<Status> {
 
 fn write_pages(command: &clap::Command, directory: &Path) -> Result<()> {
     let page = Man::new(command.clone()).source(concat!("kverdict ", env!("CARGO_PKG_VERSION")));
-    Output::file(&directory.join(page.get_filename()), Audience::Usual)?.deliver(|out| page.render(out))?;
+    Output::file(&directory.join(page.get_filename()), Audience::Usual)?.deliver(|out| {
+        page.render_title(out)?;
+        page.render_name_section(out)?;
+        // clap_mangen's own synopsis omits the `--` that parts a command from traces.
+        let usage = command.clone().help_template("{usage}").render_help().to_string();
+        Roff::new().control("SH", ["SYNOPSIS"]).text([roman(usage.trim())]).to_writer(out)?;
+        page.render_description_section(out)?;
+        page.render_options_section(out)?;
+        if command.has_subcommands() {
+            page.render_subcommands_section(out)?;
+        }
+        command.get_after_help().map_or(Ok(()), |_| page.render_extra_section(out))
+    })?;
     command.get_subcommands().try_for_each(|below| write_pages(below, directory))
 }

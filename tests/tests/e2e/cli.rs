@@ -106,3 +106,12 @@ fn a_dash_is_standard_input_for_text_too_on_host() {
     let line = format!("{0} timing example link.toml | {0} timing export --format dot -", binary().display());
     assert!(Scratch::new().prepare(&line).contains("digraph"));
 }
+
+#[test]
+fn a_man_pages_synopsis_is_the_usage_of_its_help() {
+    let scratch = Scratch::new();
+    scratch.kverdict().args(["generate", "man", "-o", "man"]).succeeds();
+    let page = std::fs::read_to_string(scratch.join("man/kverdict-check.1")).unwrap().replace("\\-", "-");
+    assert!(page.contains("SYNOPSIS\nkverdict check [OPTIONS] [TRACE]... [-- <COMMAND>...]\n"), "{page}");
+    assert!(page.contains("--scope") && page.contains("Exit status"), "{page}");
+}

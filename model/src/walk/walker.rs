@@ -203,19 +203,20 @@ impl<'a> Walker<'a> {
         let machine = self.machine;
         let (inode, file) = (machine.inode(here.file), here.file);
         self.guards.subject = file;
+        let is_landmark =
+            || matches!(machine.entry(file, name), Entry::File(next) if machine.inode(next).landmark);
+        // `handle_dots` asks no filesystem where these lead from the top of a mount. It may only refuse the search.
+        let is_dots_at_top = || !name.is_normal() && self.is_top(here);
         match machine.opacity(file) {
             None => {}
             // The way to a scope may lead through anything, as long as it is known.
-            Some(Reason::ForeignFilesystem) if matches!(machine.entry(file, name), Entry::File(next) if machine.inode(next).landmark) =>
-                {}
-            // `handle_dots` asks no filesystem where these lead from the top of a mount. It may only refuse the search.
-            Some(reason @ (Reason::PseudoFilesystem | Reason::ForeignFilesystem))
-                if !name.is_normal() && self.is_top(here) =>
-            {
-                match reason {
-                    Reason::PseudoFilesystem => self.guards.excuse(crate::Errno::EACCES, reason),
-                    _ => self.guards.may_be_overruled(reason),
-                }
+            Some(Reason::ForeignFilesystem) if is_landmark() => {}
+            Some(reason @ Reason::ForeignFilesystem) if is_dots_at_top() => {
+                self.guards.may_be_overruled(reason);
+                return Ok(());
+            }
+            Some(reason @ Reason::PseudoFilesystem) if is_dots_at_top() => {
+                self.guards.excuse(crate::Errno::EACCES, reason);
                 return Ok(());
             }
             Some(reason) => return Err(self.lost_before(name, reason)),

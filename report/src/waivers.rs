@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
+use trace::text::line_and_column;
 
 use crate::numbers::plural;
 
@@ -55,9 +56,8 @@ impl<W: Table> FromStr for WaiverFile<W> {
             waiver: Vec<Spanned<W>>,
         }
         let error_at = |offset: usize, message: String| {
-            let before = &text[..text.floor_char_boundary(offset)];
-            let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-            WaiverError { line: before.split('\n').count(), column, message }
+            let (line, column) = line_and_column(text, offset);
+            WaiverError { line, column, message }
         };
         let content: Content<W> = toml::from_str(text).map_err(|error| {
             let message = format!("{}; each [[waiver]] has {}", error.message(), W::KEYS);

@@ -1,5 +1,7 @@
 //! Mistakes in a file.
 
+use trace::text::{is_shown, line_and_column};
+
 /// A mistake in a file, and where it is.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{line}:{column}: {message}")]
@@ -25,13 +27,8 @@ impl Mistake {
     }
 
     pub fn locate(self, text: &str) -> TextError {
-        let before = &text[..text.floor_char_boundary(self.offset)];
-        let last_line = before.rsplit('\n').next().unwrap_or_default();
-        TextError {
-            line: before.matches('\n').count() + 1,
-            column: last_line.chars().count() + 1,
-            message: self.message,
-        }
+        let (line, column) = line_and_column(text, self.offset);
+        TextError { line, column, message: self.message }
     }
 }
 
@@ -52,12 +49,7 @@ pub(crate) const MAX_NAME: usize = 100;
 /// A name in quotes, which stays one line of plain text in every report and export.
 pub(crate) fn plain_name(name: &str, offset: usize) -> Result<String, Mistake> {
     require!((1..=MAX_NAME).contains(&name.chars().count()), offset, "a name has 1 to {MAX_NAME} characters");
-    // These break a line or reorder the text after them, and XML has no way to write the last two.
-    let is_odd = |c: &char| {
-        c.is_control()
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    match name.chars().find(is_odd) {
+    match name.chars().find(|&character| !is_shown(character)) {
         Some(odd) => {
             Err(Mistake::at(offset, format!("a name cannot hold control characters; remove {odd:?}")))
         }

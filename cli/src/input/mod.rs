@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::{Error, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::NamedTempFile;
-use trace::text::Escaped;
+use trace::text::{Escaped, line_and_column};
 
 const LIMIT: u64 = 16 << 20;
 
@@ -43,8 +43,8 @@ pub fn name_of(path: &Path) -> Escaped<'_> {
 
 /// The line and the column that follow a text.
 fn place_after(text: &str) -> String {
-    let column = text.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-    format!("{}:{column}", text.split('\n').count())
+    let (line, column) = line_and_column(text, text.len());
+    format!("{line}:{column}")
 }
 
 /// The text of a file, in UTF-8 or as its byte order mark says. `what` names its kind in errors.

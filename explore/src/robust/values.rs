@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::Spanned;
-use trace::text::Escaped;
+use trace::text::{Escaped, line_and_column};
 use workload::TextError;
 use workload::sandbox::Refusal;
 
@@ -140,10 +140,8 @@ impl ValuesFile {
 }
 
 fn error_in(path: &Path, text: &str, span: Range<usize>, message: String) -> TextError {
-    let before = text.get(..span.start).unwrap_or_default();
-    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-    let (file, line) =
-        (Some(Escaped(path.as_os_str().as_encoded_bytes()).to_string()), before.split('\n').count());
+    let (line, column) = line_and_column(text, span.start);
+    let file = Some(Escaped(path.as_os_str().as_encoded_bytes()).to_string());
     TextError { file, line, column, message: printable(&message) }
 }
 

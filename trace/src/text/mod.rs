@@ -13,11 +13,13 @@ mod call;
 mod constants;
 mod names;
 mod number;
+mod place;
 mod quote;
 mod record;
 mod structures;
 
 pub use call::{CallText, DescriptorPaths, Palette};
 pub use names::{Errno, ModeString, SignalName, SyscallName};
+pub use place::line_and_column;
 pub use quote::{Escaped, Quoted, is_shown};
 pub use record::RecordText;

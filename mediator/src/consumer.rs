@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use bstr::ByteSlice;
 use model::events::Setup;
-use model::{CoverageCounter, Errno, Event, Guards, Machine, Name, Outcome, Proc, Verdict};
+use model::{CoverageCounter, Errno, Event, Guards, Machine, Name, Outcome, Proc, Reason, Verdict};
 use trace::{Operation, Seq};
 
 use crate::Entities;
@@ -18,6 +18,45 @@ pub trait ModelTraceConsumer {
 
     /// The trace lacks this many events here.
     fn lost(&mut self, _count: u64) {}
+
+    /// Something has happened that gets no verdict, but bears on the verdict of the run.
+    fn notice(&mut self, _notice: Notice<'_>) {}
+}
+
+/// Something that gets no verdict, but bears on the verdict of the run.
+#[derive(Clone, Copy, Debug)]
+pub enum Notice<'a> {
+    /// A call changed files, mounts or credentials, and the model has no rules for it.
+    Unjudged(&'a Operation),
+    /// A call set off work that the probes cannot see.
+    UnseenWork(Reason, &'a Operation),
+    /// The closing scan was not compared with the model, since a traced task still ran.
+    ClosingScanSkipped,
+}
+
+/// Where the files that a call names are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CallPlace {
+    /// On a pseudo filesystem, or on none: a pipe, a socket.
+    Pseudo,
+    /// Outside the scopes. So is a call that names no file.
+    #[default]
+    Outside,
+    /// The model lost its way, so they may be in a scope.
+    Unknown,
+    /// One of them is in a scope.
+    InScope,
+}
+
+/// A call that contradicted the model, and was then excused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Suspect {
+    /// The excuse.
+    pub reason: Reason,
+    /// The call that gave rise to the excuse, if one did.
+    pub cause: Option<Seq>,
+    /// It makes the run inconclusive: it lies in a scope, or on state that a traced call set.
+    pub weighs: bool,
 }
 
 /// One element of the model trace.
@@ -54,8 +93,10 @@ pub struct Judgement<'a> {
     pub outcome: Outcome,
     /// Whether that was right.
     pub verdict: Verdict,
-    /// The call names a file in a scope.
-    pub in_scope: bool,
+    /// Where the files that it names are.
+    pub place: CallPlace,
+    /// It is undetermined although its guards, as the model had them, made it a violation.
+    pub suspect: Option<Suspect>,
 }
 
 impl Judgement<'_> {
@@ -154,6 +195,11 @@ impl<A: ModelTraceConsumer, B: ModelTraceConsumer> ModelTraceConsumer for (A, B)
         self.0.lost(count);
         self.1.lost(count);
     }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        self.0.notice(notice);
+        self.1.notice(notice);
+    }
 }
 
 impl<C: ModelTraceConsumer> ModelTraceConsumer for Option<C> {
@@ -169,6 +215,12 @@ impl<C: ModelTraceConsumer> ModelTraceConsumer for Option<C> {
             consumer.lost(count);
         }
     }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        if let Some(consumer) = self {
+            consumer.notice(notice);
+        }
+    }
 }
 
 impl<C: ModelTraceConsumer + ?Sized> ModelTraceConsumer for &mut C {
@@ -179,5 +231,9 @@ impl<C: ModelTraceConsumer + ?Sized> ModelTraceConsumer for &mut C {
 
     fn lost(&mut self, count: u64) {
         (**self).lost(count);
+    }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        (**self).notice(notice);
     }
 }

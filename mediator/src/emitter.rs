@@ -82,8 +82,9 @@ impl<C: ModelTraceConsumer> Emitter<C> {
             (verdict, None) => verdict,
         };
         if !self.on_trial {
+            let place = if self.in_scope { crate::CallPlace::InScope } else { crate::CallPlace::Outside };
             let judgement =
-                Judgement { event, call, guards: &self.guards, outcome, verdict, in_scope: self.in_scope };
+                Judgement { event, call, guards: &self.guards, outcome, verdict, place, suspect: None };
             Self::show(&mut self.consumer, &self.machine, entities, StepEvent::Judged(&judgement));
         }
         if outcome == Outcome::Succeeded {

@@ -23,7 +23,7 @@ mod order;
 mod translator;
 
 pub use checker::{Blame, Checker, MOST_VIOLATIONS, StateLine, Summary, Tally, Violation};
-pub use consumer::{Judgement, ModelTraceConsumer, Step, StepEvent};
+pub use consumer::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step, StepEvent, Suspect};
 pub use emitter::{Contradiction, Judged};
 pub use entities::Entities;
 pub use mediator::Mediator;

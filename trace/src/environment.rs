@@ -85,6 +85,8 @@ pub enum Subject {
     ReadOnlySubvolume,
     /// The same for whether the directory at the path takes only files of its own quota project.
     Project,
+    /// Whether a fanotify listener may refuse access to the file at the path: `Confined`, or no answer.
+    Listener,
 }
 
 /// What a look found.

@@ -13,8 +13,10 @@ use zstd::zstd_safe::{CParameter, compress_bound, get_frame_content_size};
 pub struct Format {
     /// Its first bytes. Read as a length, the first four must exceed `max_frame`.
     pub magic: &'static [u8; 8],
-    /// The version that this build reads and writes.
+    /// The version that this build writes.
     pub version: u32,
+    /// The first version that it reads.
+    pub oldest_version: u32,
     /// The most bytes in a frame as it is stored.
     pub max_frame: usize,
     /// The most bytes that a frame holds.
@@ -85,13 +87,22 @@ pub struct FrameReader<R> {
     /// How far into the file `input` is.
     position: u64,
     frame_start: u64,
+    version: u32,
 }
 
 impl<R: Read> FrameReader<R> {
     /// Reads and checks the header, as far as it is there.
     pub fn new(input: R, format: Format) -> Result<Self, FrameError> {
         let (decompressor, buffer) = (Decompressor::new().map_err(FrameError::Io)?, Vec::new());
-        let mut reader = Self { input, format, decompressor, buffer, position: 0, frame_start: 0 };
+        let mut reader = Self {
+            input,
+            format,
+            decompressor,
+            buffer,
+            position: 0,
+            frame_start: 0,
+            version: format.version,
+        };
         reader.fill(format.magic.len() as u32)?;
         if !format.magic.starts_with(&reader.buffer) {
             return Err(FrameError::Damaged(0));
@@ -129,6 +140,11 @@ impl<R: Read> FrameReader<R> {
         self.frame_start
     }
 
+    /// The version that the last frame was written in.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
     fn next_length(&mut self) -> Result<Option<u32>, FrameError> {
         let Format { magic, max_frame, is_joinable, .. } = self.format;
         loop {
@@ -145,10 +161,9 @@ impl<R: Read> FrameReader<R> {
     }
 
     fn check_version(&mut self) -> Result<(), FrameError> {
-        match self.word()? {
-            Some(version) if version != self.format.version => Err(FrameError::Version(version)),
-            _ => Ok(()),
-        }
+        self.version = self.word()?.unwrap_or(self.version);
+        let is_readable = (self.format.oldest_version..=self.format.version).contains(&self.version);
+        if is_readable { Ok(()) } else { Err(FrameError::Version(self.version)) }
     }
 
     fn word(&mut self) -> Result<Option<u32>, FrameError> {

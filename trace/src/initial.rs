@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{is_default, names};
-use crate::{Attributes, InodeId, MountId, Pid, Tid, Time};
+use crate::{Architecture, Attributes, InodeId, MountId, Pid, Tid, Time, TracedCalls};
 
 /// The system before the first call. Every path in a trace's facts is absolute and free of symbolic
 /// links, `.` and `..`.
@@ -30,6 +30,15 @@ pub struct Initial {
     /// The trees that only traced tasks change.
     #[serde(with = "names")]
     pub scopes: Vec<Bytes>,
+    /// The kind of machine.
+    #[serde(default)]
+    pub architecture: Architecture,
+    /// The calls that were recorded.
+    #[serde(default)]
+    pub traced: TracedCalls,
+    /// If this is a later part of a rotated trace, the `wall_clock` of the part before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follows: Option<u64>,
 }
 
 /// One line of /proc/PID/mountinfo.
@@ -160,6 +169,12 @@ pub enum Dialect {
     AclOfNoBytes,
     /// `openat2` takes `OPENAT2_REGULAR`.
     OpenRegular,
+    /// The `open` family takes `O_EMPTYPATH`.
+    OpenEmptyPath,
+    /// `clone3` takes `CLONE_NNP`.
+    CloneNoNewPrivs,
+    /// `FD_FAILFS_ROOT` stands for a directory in which nothing can be looked up.
+    FailfsRoot,
 }
 
 /// A task's credentials, with ids as the initial user namespace numbers them.

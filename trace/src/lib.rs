@@ -20,6 +20,7 @@ mod environment;
 mod facts;
 mod file;
 pub mod frames;
+mod header;
 mod ids;
 mod initial;
 mod interrupts;
@@ -36,6 +37,7 @@ pub use case::{CallResult, Case, CaseCall, Ending};
 pub use environment::{Answer, Environment, Expected, Fact, Listing, Place, Question, Subject};
 pub use facts::Facts;
 pub use file::{AclEntry, AclTag, Attributes, FileFacts, InodeId, Witness};
+pub use header::{Architecture, TracedCalls};
 pub use ids::{MountId, Pid, Seq, Tid, Time};
 pub use initial::{
     Credentials, Dialect, Initial, Locality, MountInfo, MountOptions, OpenDescriptor, Protections, TaskState,

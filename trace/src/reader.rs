@@ -21,7 +21,7 @@ pub enum ReadError {
     NotATrace,
     /// It has this other version.
     #[error(
-        "its format is version {0}, and this kverdict reads version {current}; \
+        "its format is version {0}, and this kverdict reads up to version {current}; \
          use the kverdict that recorded it", current = FORMAT.version
     )]
     Version(u32),

@@ -102,7 +102,7 @@ impl ModelTraceConsumer for Checker {
         if changes_state(operation) {
             summary.changing.count(verdict);
         }
-        if judgement.in_scope {
+        if judgement.place == crate::CallPlace::InScope {
             summary.in_scope.count(verdict);
         }
         let number = operation.call.syscall.0 as usize;

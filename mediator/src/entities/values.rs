@@ -110,6 +110,9 @@ impl Dialects {
             clone_checks_signal: self.speaks(Dialect::CloneChecksSignal),
             acl_of_no_bytes: self.speaks(Dialect::AclOfNoBytes),
             open_regular: self.speaks(Dialect::OpenRegular),
+            open_empty_path: self.speaks(Dialect::OpenEmptyPath),
+            clone_no_new_privs: self.speaks(Dialect::CloneNoNewPrivs),
+            failfs_root: self.speaks(Dialect::FailfsRoot),
         }
     }
 

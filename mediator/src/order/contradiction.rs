@@ -1,8 +1,8 @@
 //! A call that contradicts the model is a violation only if nothing else explains it.
 
 use model::events::Setup;
-use model::{Cell, Errno, Fd, Outcome, Reason, Standing, Verdict};
-use trace::{Answer, Environment, Operation, Subject, Syscall};
+use model::{Cell, Fd, Outcome, Reason, Standing, Verdict};
+use trace::{Environment, Operation, Syscall};
 
 use super::Sequencer;
 use super::reach::{Changes, Reach, descriptor_bit};
@@ -191,20 +191,6 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         Some(needed)
     }
 
-    /// Whether the call was denied, and a security module confines its task. None can excuse a grant.
-    fn is_confined(&mut self, operation: &Operation) -> bool {
-        let on = self.translator.occasion(operation, Overlap::default());
-        let own_rules = self.translator.machine().task(on.proc).confined;
-        match on.outcome {
-            // Landlock refuses to move a file to where it would have more rights.
-            Outcome::Failed(Errno::EXDEV) => own_rules,
-            Outcome::Failed(Errno::EACCES | Errno::EPERM) => {
-                own_rules || self.translator.ask_plainly(&on, Subject::Confinement) == Some(Answer::Confined)
-            }
-            _ => false,
-        }
-    }
-
     /// What explains a contradiction, if no state does.
     fn excuse(&mut self, operation: &Operation, rivals: Reach, cells: &[Cell]) -> Option<Reason> {
         // A probe reads a witness through the descriptor, which another thread may have replaced by then.
@@ -224,7 +210,7 @@ impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
         if self.translator.is_restricted(&on, &files) {
             return Some(Reason::FilesystemFeature);
         }
-        self.is_confined(operation).then_some(Reason::SecurityModule)
+        self.translator.denied_by_other(&on, &files)
     }
 
     /// A call that failed against the rules, ran out of something or never returned may have done its work.

@@ -1,6 +1,6 @@
 //! Asking the environment what may explain a contradiction.
 
-use model::{Cell, Entry, Errno, File, Kind, Name, Reason};
+use model::{Cell, Entry, File, Kind, Name, Reason};
 use trace::{Answer, Environment, Subject};
 
 use super::looks::NoPath;
@@ -10,7 +10,7 @@ use crate::entities::{Identity, values};
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Asks about a file. That no path leads to it is a fact too, which the trace must hold.
-    fn ask_again(
+    pub(super) fn ask_again(
         &mut self,
         on: &Occasion<'_>,
         subject: Subject,
@@ -19,23 +19,6 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     ) -> Option<Answer> {
         self.ask_by_path(on, subject, file, name)
             .unwrap_or_else(|NoPath| self.ask_plainly(on, Subject::Unreachable))
-    }
-
-    /// Whether a filesystem's own rule for one of these files gives the errno that a call failed with.
-    pub(crate) fn is_restricted(&mut self, on: &Occasion<'_>, files: &[File]) -> bool {
-        files.iter().any(|&file| {
-            let machine = self.machine();
-            let subject = match (self.entities.filesystem_type(machine, file), machine.inode(file).kind) {
-                (Some("btrfs"), Ok(Kind::Directory | Kind::Regular)) if on.failed_with(Errno::EROFS) => {
-                    Subject::ReadOnlySubvolume
-                }
-                (Some("xfs" | "ext4" | "f2fs"), Ok(Kind::Directory)) if on.failed_with(Errno::EXDEV) => {
-                    Subject::Project
-                }
-                _ => return false,
-            };
-            self.ask_again(on, subject, file, None).is_some()
-        })
     }
 
     /// Takes a second look at a cell that a contradiction rests on, and gives why it cannot be relied on.

@@ -61,6 +61,12 @@ pub struct Settings {
     pub acl_of_no_bytes: Truth,
     /// `openat2` takes `OPENAT2_REGULAR`.
     pub open_regular: Truth,
+    /// The `open` family takes `O_EMPTYPATH`.
+    pub open_empty_path: Truth,
+    /// `clone3` takes `CLONE_NNP`.
+    pub clone_no_new_privs: Truth,
+    /// `FD_FAILFS_ROOT` stands for a directory in which nothing can be looked up.
+    pub failfs_root: Truth,
 }
 
 /// The modelled system: one file tree, its mounts, and the tasks that use it.

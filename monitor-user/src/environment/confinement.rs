@@ -4,10 +4,17 @@ use std::fs;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use trace::Tid;
+use trace::{Answer, Question, Subject, Tid};
+
+use super::View;
+
+/// Answers a question about who else may deny a call.
+pub(super) fn answer(_view: &View, question: &Question<'_>) -> Option<Answer> {
+    (question.subject == Subject::Confinement && is_confined(question.tid)).then_some(Answer::Confined)
+}
 
 /// SELinux in enforcing mode and Smack judge every task. AppArmor judges those that have a profile.
-pub(super) fn is_confined(tid: Tid) -> bool {
+fn is_confined(tid: Tid) -> bool {
     fs::read("/sys/fs/selinux/enforce").is_ok_and(|mode| mode.trim() == b"1")
         || fs::read("/proc/self/attr/smack/current").is_ok()
         || apparmor_confines(tid)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use trace::{Initial, Locality, MountInfo, Protections};
+use trace::{Architecture, Initial, Locality, MountInfo, Protections, TracedCalls};
 
 use super::clock::{now, wall_clock};
 use super::dialects::calibrate;
@@ -42,6 +42,9 @@ pub fn read_initial(
         mounts,
         protections: read_protections()?,
         dialects: calibrate(),
+        architecture: Architecture::X86_64,
+        traced: TracedCalls::relevant(),
+        follows: None,
     })
 }
 

@@ -15,7 +15,7 @@ use trace::{
 };
 
 use super::clock::{Clock, Instant};
-use super::confinement::is_confined;
+use super::confinement;
 use super::directory::read_names;
 use super::file::{Status, read_file};
 use super::filesystem::Filesystem;
@@ -90,7 +90,7 @@ impl LiveEnvironment {
             Subject::File => self.first_look(question)?.file(),
             Subject::Names => self.first_look(question)?.names(),
             Subject::Interpreter => self.first_look(question)?.interpreter(),
-            Subject::Confinement => is_confined(question.tid).then_some(Answer::Confined),
+            Subject::Confinement | Subject::Listener => confinement::answer(&self.view, question),
             Subject::EntryAgain => again(self.second_look(question).and_then(|found| found.entry(question))),
             Subject::FileAgain => again(self.second_look(question).and_then(Found::file)),
             Subject::NamesAgain => again(self.second_look(question).and_then(Found::names)),

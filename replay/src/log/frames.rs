@@ -15,6 +15,7 @@ pub(crate) const FRAME: usize = 512 << 10;
 const FORMAT: Format = Format {
     magic: b"\x89KVR\r\n\x1a\n",
     version: VERSION,
+    oldest_version: VERSION,
     // `ZSTD_COMPRESSBOUND`.
     max_frame: FRAME + FRAME / 256,
     max_content: FRAME,

@@ -55,6 +55,9 @@ fn describe(dialect: Dialect, op: &str) -> (&'static str, &'static [&'static str
         Dialect::CloneChecksSignal => ("clone_checks_signal", &["exit_signal_exists"]),
         Dialect::AclOfNoBytes => ("acl_of_no_bytes", &["acl_is_valid"]),
         Dialect::OpenRegular => ("open_regular", &["how_is_valid"]),
+        Dialect::OpenEmptyPath => ("open_empty_path", &["how_is_valid", "path_not_empty"]),
+        Dialect::CloneNoNewPrivs => ("clone_no_new_privs", &[]),
+        Dialect::FailfsRoot => ("failfs_root", &["start_is_open", "descriptor_is_open"]),
     }
 }
 

@@ -74,6 +74,8 @@ impl Sink {
 /// A frame being read. Its texts are handed out as slices of it, not copied.
 #[derive(Debug, Default)]
 pub(super) struct Source {
+    /// The version of the format that it was written in.
+    pub version: u32,
     content: Bytes,
     numbers: Column,
     texts: Column,
@@ -91,11 +93,11 @@ struct Column {
 }
 
 impl Source {
-    pub fn new(content: Bytes) -> Result<Self, Malformed> {
+    pub fn new(content: Bytes, version: u32) -> Result<Self, Malformed> {
         let mut rest = Column { at: 0, end: content.len() };
         let (numbers, texts) = (rest.varint(&content)?, rest.varint(&content)?);
         let (numbers, texts) = (rest.take(numbers)?, rest.take(texts)?);
-        Ok(Self { content, numbers, texts, times: rest, previous: Previous::default(), items: 0 })
+        Ok(Self { version, content, numbers, texts, times: rest, previous: Previous::default(), items: 0 })
     }
 
     /// An upper bound on the numbers that are left.

@@ -15,7 +15,8 @@ use crate::frames::Format;
 pub(crate) const FORMAT: Format = Format {
     // Like PNG's: not ASCII, so that no tool takes it for text, and broken by any newline conversion.
     magic: b"\x89KVT\r\n\x1a\n",
-    version: 1,
+    version: 2,
+    oldest_version: 1,
     max_frame: MAX_FRAME,
     max_content: MAX_FRAME,
     is_joinable: true,

@@ -22,7 +22,8 @@ impl<R: Read> BinaryReader<R> {
     pub fn read(&mut self) -> Result<Option<Record>, ReadError> {
         while self.frame.remaining() == 0 {
             let Some(content) = self.frames.read()? else { return Ok(None) };
-            self.frame = Source::new(content.into()).map_err(|Malformed| self.damaged())?;
+            self.frame =
+                Source::new(content.into(), self.frames.version()).map_err(|Malformed| self.damaged())?;
         }
         match Record::get(&mut self.frame) {
             Ok(record) => Ok(Some(record)),

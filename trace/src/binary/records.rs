@@ -3,13 +3,14 @@
 use super::columns::{Malformed, Sink, Source};
 use super::wire::{Wire, enums, structures};
 use crate::{
-    AclEntry, AclTag, Answer, CallResult, Case, CaseCall, CommandStatus, Credentials, Dialect, Ending, Fact,
-    FileFacts, Initial, Listing, MountId, MountInfo, MountOptions, OpenDescriptor, Protections, Record,
-    Spawn, Subject, TaskState,
+    AclEntry, AclTag, Answer, Architecture, CallResult, Case, CaseCall, CommandStatus, Credentials, Dialect,
+    Ending, Fact, FileFacts, Initial, Listing, MountId, MountInfo, MountOptions, OpenDescriptor, Protections,
+    Record, Spawn, Subject, TaskState, TracedCalls,
 };
 
 structures! {
-    Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes }
+    Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes; since 2: architecture, traced, follows }
+    TracedCalls { 0 }
     MountInfo { id, parent, dev, root, point, filesystem, options, shared, master }
     MountId { 0 }
     MountOptions {
@@ -38,18 +39,20 @@ enums! {
         5 Lost { count }, 6 Initial(initial), 7 Scanned(listing), 8 Task(task), 9 Closing(listing),
         10 End { status }, 11 Case(case)
     }
+    Architecture { 0 X86_64 }
     CallResult { 0 Returned(value), 1 Failed(errno), 2 Refused, 3 Unfinished, 4 NotReached }
     Ending { 0 Completed, 1 Exited(status), 2 Killed(signal), 3 Hung }
     CommandStatus { 0 Exited(status), 1 Killed(signal) }
     Dialect {
         0 Fchmodat2, 1 XattrAt, 2 StatNullPath, 3 StatNullPathCwd, 4 TmpfsUserXattrs,
         5 CreateDirectoryInvalid, 6 ExecDeniesWrite, 7 LinkOwnDescriptor, 8 SocketUserXattrs,
-        9 CloneChecksSignal, 10 AclOfNoBytes, 11 OpenRegular
+        9 CloneChecksSignal, 10 AclOfNoBytes, 11 OpenRegular, 12 OpenEmptyPath, 13 CloneNoNewPrivs,
+        14 FailfsRoot
     }
     AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
     Subject {
         0 Entry, 1 File, 2 Names, 3 Interpreter, 4 Confinement, 5 EntryAgain, 6 FileAgain, 7 NamesAgain,
-        8 Unreachable, 9 ReadOnlySubvolume, 10 Project
+        8 Unreachable, 9 ReadOnlySubvolume, 10 Project, 11 Listener
     }
     Answer {
         0 Absent, 1 File(facts), 2 Changed { inode, kind }, 3 Names(names), 4 Interpreter { script, path },

@@ -12,18 +12,23 @@ pub(super) trait Wire: Sized {
     fn get(source: &mut Source) -> Result<Self, Malformed>;
 }
 
-/// Stores a structure as its fields, in this order. A field left out does not compile.
+/// Stores a structure as its fields, in this order. A field left out does not compile. Those after
+/// `; since N:` came with that version of the format, and have their default in an older one.
 macro_rules! structures {
-    ($($name:ident { $($field:tt),* })*) => {$(
+    ($($name:ident { $($field:tt),* $(; since $version:literal: $($later:ident),*)* })*) => {$(
         impl Wire for $name {
             #[inline]
             fn put(&self, sink: &mut Sink) {
                 $(self.$field.put(sink);)*
+                $($(self.$later.put(sink);)*)*
             }
 
             #[inline]
             fn get(source: &mut Source) -> Result<Self, Malformed> {
-                Ok(Self { $($field: Wire::get(source)?),* })
+                Ok(Self {
+                    $($field: Wire::get(source)?,)*
+                    $($($later: if source.version >= $version { Wire::get(source)? } else { Default::default() },)*)*
+                })
             }
         }
     )*};

@@ -184,7 +184,18 @@ fn initial() -> impl Strategy<Value = Initial> {
         .prop_map(|(kernel, command, (time, wall_clock, settings), mounts, dialects, scopes)| {
             let [symlinks, hardlinks, regular, fifos] = settings;
             let protections = Protections { symlinks, hardlinks, regular, fifos };
-            Initial { kernel, command, time: Time(time), wall_clock, mounts, protections, dialects, scopes }
+            Initial {
+                kernel,
+                command,
+                time: Time(time),
+                wall_clock,
+                mounts,
+                protections,
+                dialects,
+                scopes,
+                follows: (time % 2 == 0).then_some(wall_clock),
+                ..Initial::default()
+            }
         })
 }
 

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use mediator::{Checker, MOST_VIOLATIONS, ModelTraceConsumer, StateLine, Step};
+use mediator::{Checker, ModelTraceConsumer, Notice, StateLine, Step};
 use model::{CoverageCounter, Outcome, Verdict};
 use pipeline::{Consumer, Run};
 use report::check::{Cases, Cause, Findings, Part, Problem, Violation, Waivers};
-use trace::text::{CallText, SyscallName};
-use trace::{Case, Seq};
+use trace::{Case, Initial, Operation, Seq};
+
+use crate::evidence::{self, tally};
 
 pub struct Collector<'a> {
     checker: Checker,
     coverage: Option<CoverageCounter>,
+    /// Only its violations are filled in.
     findings: Findings,
-    in_scope: Part,
     waivers: &'a Waivers,
     is_alarmed: bool,
     /// The case of the sandbox that the steps belong to: its name, and the number of each call by its operation.
@@ -31,32 +32,35 @@ pub struct Judged {
 impl ModelTraceConsumer for Collector<'_> {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
-        // The executor's own calls would pad the counts and the coverage.
-        if let (Some((_, calls)), Some(judgement)) = (&self.case, step.judgement())
-            && judgement.verdict != Verdict::Violation
-            && judgement.call.is_some_and(|(operation, _)| !calls.contains_key(&operation.seq))
-        {
+        let Some(judgement) = step.judgement() else { return };
+        let is_remarkable = judgement.verdict == Verdict::Violation || judgement.suspect.is_some();
+        if !is_remarkable && judgement.call.is_some_and(|(operation, _)| self.is_executors(operation)) {
             return;
         }
         self.checker.consume(step);
         self.coverage.consume(step);
-        match step.judgement().map(|judgement| (judgement.verdict, judgement.call)) {
-            Some((Verdict::Violation, _)) => self.take_violation(),
-            Some((Verdict::Undetermined(reason), Some((operation, _)))) => {
-                let tally =
-                    self.findings.by_op.entry(SyscallName(operation.call.syscall).text()).or_default();
-                *tally.undetermined.entry(reason.name()).or_default() += 1;
-            }
-            _ => {}
+        if judgement.verdict == Verdict::Violation {
+            self.checker.take_violations().iter().for_each(|found| self.add_violation(found));
         }
     }
 
     fn lost(&mut self, count: u64) {
-        self.findings.lost = self.findings.lost.saturating_add(count);
+        self.checker.lost(count);
+    }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        if !matches!(notice, Notice::Unjudged(operation) if self.is_executors(operation)) {
+            self.checker.notice(notice);
+        }
     }
 }
 
 impl Consumer for Collector<'_> {
+    fn enter_part(&mut self, initial: &Initial) {
+        self.case = None;
+        self.checker.enter_part(initial);
+    }
+
     fn enter_case(&mut self, case: Option<&Case>) {
         self.case = case.map(|case| {
             let calls =
@@ -72,49 +76,44 @@ impl Consumer for Collector<'_> {
 
 impl<'a> Collector<'a> {
     pub fn new(waivers: &'a Waivers, coverage: Option<CoverageCounter>) -> Self {
-        let (checker, findings, in_scope) = Default::default();
-        Self { checker, coverage, findings, in_scope, waivers, is_alarmed: false, case: None }
+        let (checker, findings) = Default::default();
+        Self { checker, coverage, findings, waivers, is_alarmed: false, case: None }
     }
 
-    pub fn finish(mut self, run: Run) -> Judged {
-        self.renew_checker();
-        let Run {
-            kernel,
-            command,
-            status,
-            has_gaps,
-            is_cut,
-            outlived_scopes,
-            was_interrupted,
-            store_failed,
-            ..
-        } = run;
+    pub fn finish(self, run: Run) -> Judged {
+        let summary = self.checker.summary();
+        let evidence = evidence::gather(&summary, &run);
+        let part = |tally: &mediator::Tally| Part { calls: tally.calls, judged: tally.judged };
         let problems =
             run.mishaps.into_iter().map(|one| Problem { case: one.case, message: one.message }).collect();
-        let cases =
-            (run.cases > 0).then_some(Cases { count: run.cases, problem_count: run.mishap_count, problems });
-        let broken_invariant = run
-            .broken_invariant
-            .map(|(seq, how)| format!("the model broke an invariant at #{}: {how}", seq.0));
-        let in_scope = run.has_scopes.then_some(self.in_scope);
         let findings = Findings {
-            cases,
-            was_interrupted,
-            kernel,
-            command,
-            status,
-            has_gaps,
-            is_cut,
-            outlived_scopes,
-            broken_invariant,
-            in_scope,
-            ..self.findings
+            kernel: run.kernel,
+            command: run.command,
+            status: run.status,
+            total: tally(&summary.all),
+            by_op: summary.by_op.iter().map(|(&op, calls)| (op.into(), tally(calls))).collect(),
+            path_calls: part(&summary.with_path),
+            changing_calls: part(&summary.changing),
+            in_scope: run.has_scopes.then(|| part(&summary.in_scope)),
+            lost: summary.lost,
+            cases: (run.cases > 0).then_some(Cases {
+                count: run.cases,
+                problem_count: run.mishap_count,
+                problems,
+            }),
+            evidence,
+            causes: self.findings.causes,
         };
-        Judged { findings, coverage: self.coverage, store_failed }
+        Judged { findings, coverage: self.coverage, store_failed: run.store_failed }
     }
 
-    fn take_violation(&mut self) {
-        let Some(found) = self.checker.violations().last() else { return };
+    /// The calls that the sandbox makes around those of a case would pad the counts and the coverage.
+    #[inline]
+    fn is_executors(&self, operation: &Operation) -> bool {
+        self.case.as_ref().is_some_and(|(_, calls)| !calls.contains_key(&operation.seq))
+    }
+
+    fn add_violation(&mut self, found: &mediator::Violation) {
         let (cause, mut violation) = (cause_of(found), describe(found));
         if let Some((name, calls)) = &self.case {
             violation.case = Some(name.clone());
@@ -122,33 +121,6 @@ impl<'a> Collector<'a> {
         }
         self.is_alarmed |= !self.waivers.cover(&cause);
         self.findings.add(cause, violation);
-        // A full checker explains no more, and a flood of waived violations must not hide a new one.
-        if self.checker.violations().len() == MOST_VIOLATIONS {
-            self.renew_checker();
-        }
-    }
-
-    /// Moves the checker's counts into the findings.
-    fn renew_checker(&mut self) {
-        let (summary, findings) = (mem::take(&mut self.checker).summary(), &mut self.findings);
-        let add = |calls: &mut u64, judged: &mut u64, more: mediator::Tally| {
-            (*calls, *judged) = (*calls + more.calls, *judged + more.judged);
-        };
-        add(&mut findings.total.calls, &mut findings.total.judged, summary.all);
-        for (part, more) in [
-            (&mut findings.path_calls, summary.with_path),
-            (&mut findings.changing_calls, summary.changing),
-            (&mut self.in_scope, summary.in_scope),
-        ] {
-            add(&mut part.calls, &mut part.judged, more);
-        }
-        for (op, more) in summary.by_op {
-            let tally = findings.by_op.entry(op.into()).or_default();
-            add(&mut tally.calls, &mut tally.judged, more);
-        }
-        for (reason, count) in summary.undetermined {
-            *findings.total.undetermined.entry(reason.name()).or_default() += count;
-        }
     }
 }
 
@@ -179,15 +151,12 @@ fn describe(found: &mediator::Violation) -> Violation {
             found.atoms.iter().map(|&(atom, truth)| format!("{atom} {}", value(truth))).collect();
         state.push(format!("atoms   {}", atoms.join(", ")));
     }
-    let call = found.operation.as_ref().map(|operation| {
-        format!("#{} pid {}  {}", operation.seq.0, operation.call.pid.0, CallText::of(operation))
-    });
     Violation {
         seq: found.seq.0,
         case: None,
         case_call: None,
         message: found.headline.clone(),
-        call,
+        call: found.operation.as_ref().map(mediator::call_in_words),
         rule: found.meaning.into(),
         state,
     }

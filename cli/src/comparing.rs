@@ -7,15 +7,15 @@ use pipeline::Audience;
 use report::diff::{self, Comparison, Demands, Run, Verdict, Waivers};
 
 use crate::clashes::refuse_overwriting;
+use crate::evidence::DemandOptions;
 use crate::output::{FormatOptions, Output};
 use crate::parsers::parse_percent;
 use crate::status::Status;
-use crate::waivers::WaiverOptions;
 
 #[derive(clap::Args)]
 pub struct ComparisonOptions {
     #[command(flatten)]
-    waivers: WaiverOptions,
+    demands: DemandOptions,
     /// Be inconclusive if less than this share of the calls has a partner in the other run
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, default_value = "80")]
     min_aligned: f64,
@@ -35,6 +35,7 @@ enum Format {
 /// A report whose waivers are read and whose output is open.
 pub struct Comparing<'a> {
     options: &'a ComparisonOptions,
+    pub demands: Demands,
     waivers: Waivers,
     output: Output,
 }
@@ -42,23 +43,20 @@ pub struct Comparing<'a> {
 impl ComparisonOptions {
     /// `inputs` and `outputs` are the command's other files.
     pub fn open(&self, inputs: &[&Path], outputs: &[Option<&Path>]) -> Result<Comparing<'_>> {
-        let inputs = [inputs, self.waivers.path().as_slice()].concat();
+        let inputs = [inputs, self.demands.waivers.path().as_slice()].concat();
         refuse_overwriting(&inputs, &[outputs, &[self.result.output.path()]].concat())?;
         Ok(Comparing {
             options: self,
-            waivers: self.waivers.read()?,
-            output: self.result.output.open(Audience::Usual)?,
+            demands: Demands { min_aligned: self.min_aligned, of_runs: self.demands.demands() },
+            waivers: self.demands.waivers.read()?,
+            output: self.result.output.open(Audience::Invoker)?,
         })
     }
 }
 
 impl Comparing<'_> {
     pub fn deliver(self, runs: &[Run; 2]) -> Result<Status> {
-        let Self { options, waivers, output } = self;
-        let demands = Demands {
-            min_aligned: options.min_aligned,
-            uses_every_waiver: options.waivers.fail_on_unused_waivers,
-        };
+        let Self { options, demands, waivers, output } = self;
         let comparison = Comparison::new(runs.each_ref(), &waivers, demands);
         output.deliver(|out| match options.result.format {
             Format::Text => diff::write_text(out, &comparison),

@@ -4,6 +4,7 @@ mod clashes;
 mod collector;
 mod commands;
 mod comparing;
+mod evidence;
 mod guest;
 mod input;
 #[cfg(test)]

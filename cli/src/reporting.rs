@@ -6,13 +6,13 @@ use anyhow::Result;
 use model::CoverageCounter;
 use pipeline::Audience;
 use report::check::{self, Report, Verdict, Waivers};
+use report::evidence::Demands;
 
 use crate::clashes::refuse_overwriting;
 use crate::collector::{Collector, Judged};
+use crate::evidence::DemandOptions;
 use crate::output::{FormatOptions, Output, Stream};
-use crate::parsers::parse_percent;
 use crate::status::Status;
-use crate::waivers::WaiverOptions;
 
 #[derive(clap::Args)]
 pub struct ReportOptions {
@@ -21,11 +21,7 @@ pub struct ReportOptions {
     coverage: Option<PathBuf>,
 
     #[command(flatten)]
-    waivers: WaiverOptions,
-    /// Be inconclusive if less than this share is judged: of all calls, of those with a path, or of
-    /// those that change state
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
-    min_judged: Option<f64>,
+    demands: DemandOptions,
 
     #[command(flatten)]
     pub result: FormatOptions<Format>,
@@ -42,6 +38,7 @@ pub enum Format {
 /// The waivers and the open outputs of a report that is yet to be made.
 pub struct Reporting<'a> {
     options: &'a ReportOptions,
+    pub demands: Demands,
     waivers: Waivers,
     output: Output,
     coverage_file: Option<Output>,
@@ -52,13 +49,14 @@ impl ReportOptions {
     pub fn open(&self, inputs: &[&Path], outputs: &[Option<&Path>], stream: Stream) -> Result<Reporting<'_>> {
         let (output, coverage) = (self.result.output.path(), self.coverage.as_deref());
         refuse_overwriting(
-            &[inputs, self.waivers.path().as_slice()].concat(),
+            &[inputs, self.demands.waivers.path().as_slice()].concat(),
             &[&[output], outputs, &[coverage]].concat(),
         )?;
         Ok(Reporting {
             options: self,
-            waivers: self.waivers.read()?,
-            output: Output::open(output, stream, Audience::Usual)?,
+            demands: self.demands.demands(),
+            waivers: self.demands.waivers.read()?,
+            output: Output::open(output, stream, Audience::Invoker)?,
             coverage_file: Output::optional(coverage, Audience::Usual)?,
         })
     }
@@ -76,10 +74,7 @@ impl Reporting<'_> {
     /// Writes the report and the coverage, and gives the exit status.
     pub fn deliver(self, judged: Judged) -> Result<Status> {
         let (Judged { findings, coverage, store_failed }, options) = (judged, self.options);
-        let mut report = Report::new(&findings, &self.waivers, options.min_judged.unwrap_or(0.0));
-        if options.waivers.fail_on_unused_waivers {
-            report.doubt_unused_waivers();
-        }
+        let report = Report::new(&findings, &self.waivers, self.demands);
         // Each result is written even if the other cannot be.
         let reported = self.output.deliver(|out| match options.result.format {
             Format::Text => check::write_text(out, &report),

@@ -4,13 +4,15 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::Result;
-use mediator::{Checker, ModelTraceConsumer, Step};
+use mediator::{ModelTraceConsumer, Notice, Step, Violation};
 use model::{Event, Verdict};
 use pipeline::{Consumer, Invariants, SavedTrace};
+use report::check::Waivers;
 use report::diff::{BrokenRule, Judgement, Observer, Run, Verdicts, Vocabulary};
 use tempfile::NamedTempFile;
-use trace::{Case, Record};
+use trace::{Case, Initial, Record};
 
+use crate::collector::Collector;
 use crate::input::copy_of_pipe;
 
 /// Does the same work for two runs at once.
@@ -32,13 +34,14 @@ pub fn read_runs(paths: [&Path; 2]) -> Result<[Run; 2]> {
         each_record(path, |record| vocabulary.learn(record)).map(|()| vocabulary)
     })?;
     for_both([0, 1], |side| {
-        let mut judge = Judge::default();
+        let no_waivers = Waivers::default();
+        let collector = Collector::new(&no_waivers, None);
+        let mut judge = Judge { collector, verdicts: Verdicts::default(), directory: String::new() };
         let judged = pipeline::judge_saved(SavedTrace::open(paths[side])?, &mut judge, Invariants::Trusted)?;
         let mut observer = Observer::new(&vocabularies[side], &vocabularies[1 - side], judge.verdicts);
         each_record(paths[side], |record| observer.push(record))?;
         let mut run = observer.finish();
-        run.gaps.extend(judged.is_cut.then(|| "is cut short; record it again".into()));
-        run.gaps.extend(judged.has_gaps.then(|| "lost events; record it with a larger --buffer".into()));
+        run.evidence = judge.collector.finish(judged).findings.evidence;
         Ok(run)
     })
 }
@@ -52,15 +55,17 @@ fn each_record(path: &Path, mut take: impl FnMut(&Record)) -> Result<()> {
 }
 
 /// Keeps the model's verdicts.
-#[derive(Default)]
-struct Judge {
+struct Judge<'a> {
+    /// Counts them as `check` does.
+    collector: Collector<'a>,
     verdicts: Verdicts,
     /// That of the current case.
     directory: String,
 }
 
-impl ModelTraceConsumer for Judge {
+impl ModelTraceConsumer for Judge<'_> {
     fn consume(&mut self, step: &Step<'_>) {
+        self.collector.consume(step);
         let Some(judged) = step.judgement() else { return };
         let false_checks = judged.guards.checks().iter().filter(|check| check.truth.is_false());
         let judgement = Judgement {
@@ -68,7 +73,7 @@ impl ModelTraceConsumer for Judge {
                 .filter_map(|check| Some((check.guard.name, check.guard.errno?.0.into())))
                 .collect(),
             doubt: if let Verdict::Undetermined(reason) = judged.verdict { Some(reason) } else { None },
-            broken: (judged.verdict == Verdict::Violation).then(|| explain(step)).flatten(),
+            broken: Violation::of(step).map(broken_rule),
         };
         match (judged.call, judged.event) {
             (Some((operation, _)), _) => self.verdicts.add_call(operation.seq, judgement),
@@ -78,29 +83,29 @@ impl ModelTraceConsumer for Judge {
             _ => {}
         }
     }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        self.collector.notice(notice);
+    }
 }
 
-impl Consumer for Judge {
+impl Consumer for Judge<'_> {
     fn started(&mut self) -> Result<(), pipeline::Error> {
         self.verdicts.begin_part();
         Ok(())
     }
 
+    fn enter_part(&mut self, initial: &Initial) {
+        self.collector.enter_part(initial);
+    }
+
     fn enter_case(&mut self, case: Option<&Case>) {
+        self.collector.enter_case(case);
         self.directory = case.map(|case| case.directory.clone()).unwrap_or_default();
     }
 }
 
-fn explain(step: &Step<'_>) -> Option<BrokenRule> {
-    let mut checker = Checker::default();
-    checker.consume(step);
-    let found = checker.violations().first()?;
-    Some(BrokenRule {
-        op: found.op,
-        event: found.event,
-        guard: found.guard,
-        filesystem: found.filesystem.clone(),
-        message: found.headline.clone(),
-        rule: found.meaning,
-    })
+fn broken_rule(found: Violation) -> BrokenRule {
+    let Violation { op, event, guard, filesystem, headline, meaning, .. } = found;
+    BrokenRule { op, event, guard, filesystem, message: headline, rule: meaning }
 }

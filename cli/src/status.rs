@@ -10,7 +10,7 @@ Exit status:
   0  the kernel conformed, or nothing failed or differs
   1  a violation, a failure or a difference
   2  bad usage or input
-  3  inconclusive: events were lost, the trace is cut, nothing was judged, or a limit was reached
+  3  inconclusive: too much was lost, excused or left unjudged; the report gives the cause and the remedy
   4  the kernel conformed, but the command or a program failed";
 
 /// For those that end as a command did.

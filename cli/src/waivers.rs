@@ -10,7 +10,7 @@ use crate::input::{in_file, read_toml};
 
 #[derive(clap::Args)]
 pub struct WaiverOptions {
-    /// A TOML file of known findings, which are counted but do not fail the run
+    /// A TOML file of known findings and accepted excuses, which are counted but do not fail the run
     #[arg(long, value_name = "FILE")]
     waivers: Option<PathBuf>,
     /// Be inconclusive if a waiver covers nothing

@@ -53,11 +53,3 @@ impl Reproducer {
         Program::new(calls).ok()?.with_comments(&program.comments().join("\n")).to_c()
     }
 }
-
-/// The violation that a step is, with its explanation.
-pub(crate) fn violation_of(step: &mediator::Step<'_>) -> Option<Violation> {
-    step.judgement().filter(|judgement| judgement.verdict == model::Verdict::Violation)?;
-    let mut checker = mediator::Checker::default();
-    mediator::ModelTraceConsumer::consume(&mut checker, step);
-    checker.violations().first().cloned()
-}

@@ -22,7 +22,10 @@ mod mediator;
 mod order;
 mod translator;
 
-pub use checker::{Blame, Checker, MOST_VIOLATIONS, StateLine, Summary, Tally, Violation};
+pub use checker::{
+    Blame, Checker, Instances, MOST_VIOLATIONS, Shares, StateLine, Summary, SuspectKind, Tally, Violation,
+    call_in_words,
+};
 pub use consumer::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step, StepEvent, Suspect};
 pub use emitter::{Contradiction, Judged};
 pub use entities::Entities;

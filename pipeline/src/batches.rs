@@ -18,6 +18,9 @@ pub struct Batches {
     /// Read before the first batch, since only its clocks change.
     system: Option<(View, Initial)>,
     store: Option<Box<dyn Store>>,
+    /// The stored part lacks its `End`. That waits for the next batch or the end of the run, so that the trace of
+    /// a run which stops early is cut, whatever stops it.
+    is_part_open: bool,
     invariants: Invariants,
     run: Run,
 }
@@ -38,7 +41,15 @@ impl Batches {
         invariants: Invariants,
     ) -> Result<Self, Error> {
         let session = Monitor::attach(monitor, Target::Process(server), None)?;
-        Ok(Self { server, session, system: None, store, invariants, run: Run::default() })
+        Ok(Self {
+            server,
+            session,
+            system: None,
+            store,
+            is_part_open: false,
+            invariants,
+            run: Run::default(),
+        })
     }
 
     /// Whether a signal or the server's end has stopped the tracing.
@@ -91,11 +102,12 @@ impl Batches {
         let closing =
             closing_scan(&view, &initial).into_iter().map(|listing| Record::Closing(listing.into()));
         let after = [exit].into_iter().chain(closing).chain([Record::End { status: None }]);
+        self.end_part()?;
         self.store.iter_mut().try_for_each(|store| store.write(&Record::Initial(initial.clone().into())))?;
         for record in before.into_iter().chain(records).chain(after) {
             self.run.note(&record);
             cases.push(&mut mediator, &record);
-            if let Some(store) = &mut self.store {
+            if let Some(store) = self.store.as_mut().filter(|_| !matches!(record, Record::End { .. })) {
                 journal.hold(record);
                 journal.release(store.as_mut())?;
             }
@@ -103,14 +115,26 @@ impl Batches {
         self.run.end(mediator);
         let Some(store) = &mut self.store else { return Ok(()) };
         journal.release_all(store.as_mut())?;
+        self.is_part_open = true;
         store.close_part()
     }
 
-    /// Detaches the probes. If cases were left out, a stored trace ends in a part that is cut, to show that.
-    pub fn finish(self, was_interrupted: bool) -> Result<Run, Error> {
-        if let (true, Some(mut store), Some((_, initial))) = (was_interrupted, self.store, self.system) {
-            store.write(&Record::Initial(initial.into()))?;
-            store.close_part()?;
+    fn end_part(&mut self) -> Result<(), Error> {
+        match &mut self.store {
+            Some(store) if std::mem::take(&mut self.is_part_open) => {
+                store.write(&Record::End { status: None })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Detaches the probes. If cases were left out, a stored trace stays cut, to show that.
+    pub fn finish(mut self, was_interrupted: bool) -> Result<Run, Error> {
+        if !was_interrupted {
+            self.end_part()?;
+        }
+        if self.system.is_some() {
+            self.store.iter_mut().try_for_each(|store| store.close_part())?;
         }
         Ok(Run { was_interrupted, ..self.run })
     }

@@ -14,6 +14,7 @@
 mod adoption;
 mod batches;
 mod cases;
+mod closing_scans;
 mod error;
 mod handover;
 mod journal;
@@ -27,6 +28,7 @@ mod saved;
 mod store;
 
 pub use batches::{Batches, Opening};
+pub use closing_scans::ClosingScans;
 pub use error::Error;
 pub use judge_live::{LiveRun, judge_live};
 pub use judge_saved::judge_saved;

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use crate::{Error, place};
@@ -12,6 +12,8 @@ use crate::{Error, place};
 pub enum Audience {
     /// Its owner: a trace holds other users' paths.
     Owner,
+    /// Its owner, who under `sudo` is the user who ran that: a report holds the command line.
+    Invoker,
     /// Whoever the umask allows.
     Usual,
 }
@@ -22,6 +24,7 @@ pub enum Audience {
 pub struct OutputFile {
     path: PathBuf,
     file: File,
+    audience: Audience,
     created: bool,
     /// What was written before `begin`.
     early: Option<Vec<u8>>,
@@ -30,20 +33,20 @@ pub struct OutputFile {
 impl OutputFile {
     /// Opens or creates the file.
     pub fn open(path: &Path, audience: Audience) -> Result<Self, Error> {
-        let mode = if audience == Audience::Owner { 0o600 } else { 0o666 };
+        let mode = if audience == Audience::Usual { 0o666 } else { 0o600 };
         let open = || {
             let real = place::resolve(path)?;
             let created = fs::symlink_metadata(path).is_err();
             let file = place::open_to_write(&real, mode)?;
             let status = file.metadata()?;
-            if audience == Audience::Owner && !created && status.is_file() {
+            if audience != Audience::Usual && !created && status.is_file() {
                 // Its owner would read the trace.
                 place::refuse_planted(&real, &status)?;
                 if status.mode() & 0o077 != 0 {
                     file.set_permissions(Permissions::from_mode(mode))?;
                 }
             }
-            Ok(Self { path: path.into(), file, created, early: Some(Vec::new()) })
+            Ok(Self { path: path.into(), file, audience, created, early: Some(Vec::new()) })
         };
         open().map_err(Error::writing(path))
     }
@@ -56,8 +59,13 @@ impl OutputFile {
     /// Replaces the old content with what has been written so far. Later writes go to the file.
     pub fn begin(&mut self) -> io::Result<()> {
         let Some(early) = self.early.take() else { return Ok(()) };
-        if self.file.metadata()?.is_file() {
+        let status = self.file.metadata()?;
+        if status.is_file() {
             self.file.set_len(0)?;
+            if self.audience == Audience::Invoker && status.uid() == 0 {
+                // On a filesystem that refuses, the report is still good for root.
+                let _ = fchown(&self.file, place::invoker(), None);
+            }
         }
         self.file.write_all(&early)
     }

@@ -86,10 +86,14 @@ pub(crate) fn open_to_write(real: &Path, mode: u32) -> io::Result<File> {
     Ok(openat2(CWD, real, flags, Mode::from_raw_mode(mode), links)?.into())
 }
 
+/// The user who ran `sudo`, if one did.
+pub(crate) fn invoker() -> Option<u32> {
+    env::var("SUDO_UID").ok()?.parse().ok()
+}
+
 /// Refuses a file that belongs to another user, at a place where any user could have put it.
 pub(crate) fn refuse_planted(real: &Path, file: &Metadata) -> io::Result<()> {
-    let is_invoker = || env::var("SUDO_UID").is_ok_and(|uid| uid.parse() == Ok(file.uid()));
-    if file.uid() == 0 || file.uid() == rustix::process::geteuid().as_raw() || is_invoker() {
+    if file.uid() == 0 || file.uid() == rustix::process::geteuid().as_raw() || invoker() == Some(file.uid()) {
         return Ok(());
     }
     let is_shared = |directory: &&Path| directory.metadata().is_ok_and(|status| status.mode() & 0o002 != 0);

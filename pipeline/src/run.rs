@@ -1,10 +1,13 @@
 //! What judging a live trace and a saved one have in common.
 
+use std::collections::BTreeSet;
+
 use mediator::{Checker, Mediator, ModelTraceConsumer};
 use model::BrokenInvariant;
-use trace::{Bytes, CallResult, Case, CommandStatus, Ending, Environment, Initial, Record, Seq};
+use monitor_common::calls::ROWS;
+use trace::{Bytes, CallResult, Case, CommandStatus, Effect, Ending, Environment, Initial, Record, Seq};
 
-use crate::Error;
+use crate::{ClosingScans, Error};
 
 /// A consumer of the model trace that the pipeline also listens to.
 pub trait Consumer: ModelTraceConsumer {
@@ -12,6 +15,9 @@ pub trait Consumer: ModelTraceConsumer {
     fn started(&mut self) -> Result<(), Error> {
         Ok(())
     }
+
+    /// A trace begins, or the next part of one.
+    fn enter_part(&mut self, _initial: &Initial) {}
 
     /// The next steps belong to this case of the sandbox, or to none. A case comes before its calls, and again
     /// before the closing scan of its directory.
@@ -30,7 +36,11 @@ pub trait Consumer: ModelTraceConsumer {
 
 impl Consumer for () {}
 
-impl Consumer for Checker {}
+impl Consumer for Checker {
+    fn enter_part(&mut self, initial: &Initial) {
+        self.expect_scopes(&initial.scopes);
+    }
+}
 
 /// Whether the machine's invariants are checked after each call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +64,10 @@ pub struct Run {
     pub has_scopes: bool,
     /// A live run began a new part, which does not know what the scopes held.
     pub outlived_scopes: bool,
+    /// Whether the scopes were read at the end.
+    pub closing_scans: ClosingScans,
+    /// The calls that the model judges, and that a header does not list as traced.
+    pub untraced: BTreeSet<&'static str>,
     /// Events were lost.
     pub has_gaps: bool,
     /// The trace stops short of its end.
@@ -92,6 +106,8 @@ impl Run {
         }
         self.mishaps.extend(later.mishaps);
         self.mishaps.truncate(MISHAPS);
+        self.closing_scans.join(later.closing_scans);
+        self.untraced.extend(later.untraced);
         let failure = self.status.filter(|&status| status != CommandStatus::Exited(0));
         Self {
             kernel: self.kernel,
@@ -99,6 +115,8 @@ impl Run {
             status: failure.or(later.status),
             has_scopes: self.has_scopes || later.has_scopes,
             outlived_scopes: self.outlived_scopes || later.outlived_scopes,
+            closing_scans: self.closing_scans,
+            untraced: self.untraced,
             has_gaps: self.has_gaps || later.has_gaps,
             is_cut: self.is_cut || later.is_cut,
             was_interrupted: self.was_interrupted || later.was_interrupted,
@@ -110,15 +128,19 @@ impl Run {
         }
     }
 
-    pub(crate) fn begin<C: ModelTraceConsumer, E: Environment>(
+    pub(crate) fn begin<'a, C: Consumer, E: Environment>(
         &mut self,
         initial: &Initial,
-        consumer: C,
+        consumer: &'a mut C,
         environment: E,
         invariants: Invariants,
-    ) -> Mediator<C, E> {
+    ) -> Mediator<&'a mut C, E> {
         (self.kernel, self.command) = (initial.kernel.clone(), initial.command.clone());
         self.has_scopes |= !initial.scopes.is_empty();
+        self.closing_scans.begin(initial);
+        let judged = ROWS.iter().filter(|row| row.effect == Effect::Modelled);
+        self.untraced.extend(judged.filter(|row| !initial.traced.contains(row.syscall)).map(|row| row.name));
+        consumer.enter_part(initial);
         let mut mediator = Mediator::new(consumer, environment, initial);
         if invariants == Invariants::Checked {
             mediator.check_invariants();
@@ -130,7 +152,12 @@ impl Run {
     pub(crate) fn note(&mut self, record: &Record) {
         match *record {
             Record::Lost { .. } => self.has_gaps = true,
-            Record::End { status } => self.status = status,
+            Record::Scanned(ref listing) => self.closing_scans.opening(listing),
+            Record::Closing(ref listing) => self.closing_scans.closing(listing),
+            Record::End { status } => {
+                self.status = status;
+                self.closing_scans.end();
+            }
             Record::Case(ref case) => self.note_case(case),
             _ => {}
         }

@@ -5,7 +5,7 @@
 //! use kverdict_report::check::{self, Findings, Report, Verdict, Waivers};
 //!
 //! let (findings, waivers) = (Findings::default(), Waivers::default());
-//! let report = Report::new(&findings, &waivers, 0.0);
+//! let report = Report::new(&findings, &waivers, Default::default());
 //! assert_eq!(report.verdict(), Verdict::Inconclusive);
 //! check::write_ktap(&mut std::io::stdout(), &report)?;
 //! # Ok::<(), std::io::Error>(())
@@ -15,6 +15,7 @@ pub mod calls;
 pub mod check;
 pub mod coverage;
 pub mod diff;
+pub mod evidence;
 pub mod manual;
 mod numbers;
 pub mod robust;

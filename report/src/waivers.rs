@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use model::Reason;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -20,11 +21,19 @@ pub trait Table: DeserializeOwned + Display {
     /// Why it is accepted.
     fn reason(&self) -> &str;
 
+    /// The excuse whose suspects and unseen work it accepts, if it is such a waiver, and the event that it is
+    /// limited to.
+    fn excuse(&self) -> Option<(&str, Option<&str>)>;
+
     /// What is wrong with it beside its form and its reason, and what to do.
     fn flaw(&self) -> Option<&'static str> {
         None
     }
 }
+
+/// The flaw of a waiver that mixes the keys of both kinds.
+pub(crate) const EXCUSE_WITH_OTHER_KEYS: &str =
+    "a waiver with an excuse takes only event and reason beside it; make two waivers of it";
 
 /// The content of a waiver file.
 #[derive(Debug)]
@@ -69,6 +78,13 @@ impl<W: Table> FromStr for WaiverFile<W> {
                 let message = format!("this waiver has an empty reason; say why the {} is accepted", W::NOUN);
                 return Err(error_at(offset, message));
             }
+            if let Some((excuse, _)) = waiver.excuse()
+                && Reason::ALL.iter().all(|reason| reason.name() != excuse)
+            {
+                let names: Vec<_> = Reason::ALL.iter().map(|reason| reason.name()).collect();
+                let message = format!("there is no excuse {excuse:?}; choose one of: {}", names.join(", "));
+                return Err(error_at(offset, message));
+            }
             waiver.flaw().map_or(Ok(waiver), |flaw| Err(error_at(offset, flaw.into())))
         });
         checked.collect::<Result<_, _>>().map(Self)
@@ -96,14 +112,25 @@ impl<'a, W: Table> Uses<'a, W> {
         self.0.iter_mut().find(|waiver| covers(waiver.item)).map(|waiver| waiver.count += count).is_some()
     }
 
+    /// The same for calls that have this excuse.
+    pub fn accept_excuse(&mut self, count: u64, reason: &str, event: Option<&str>) -> bool {
+        self.waive(count, |waiver| {
+            waiver
+                .excuse()
+                .is_some_and(|(excuse, only)| excuse == reason && (only.is_none() || only == event))
+        })
+    }
+
+    /// How many violations or differences were waived.
     pub fn total(&self) -> u64 {
-        self.0.iter().map(|waiver| waiver.count).sum()
+        self.0.iter().filter(|waiver| waiver.item.excuse().is_none()).map(|waiver| waiver.count).sum()
     }
 
     /// A line for each waiver.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(|&Counted { item, count }| match count {
             0 => format!("unused waiver: {item}"),
+            _ if item.excuse().is_some() => format!("waived: {} with {item}", plural(count, "call")),
             _ => format!("waived: {} of {item}", plural(count, W::NOUN)),
         })
     }
@@ -128,6 +155,10 @@ mod tests {
         for (error, start) in [
             (of_check("  gaurd = 'b'"), "5:3: unknown field `gaurd`"),
             (of_check(&good.replace("'c'", "' '")), "5:1: this waiver has an empty reason"),
+            (of_check("[[waiver]]\nreason = 'all'"), "5:1: this waiver names no guard"),
+            (of_check("excuse = 'race'"), "1:1: a waiver with an excuse"),
+            (of_diff("excuse = 'race'"), "1:1: a waiver with an excuse"),
+            (of_check("[[waiver]]\nexcuse = 'luck'\nreason = 'c'"), "5:1: there is no excuse \"luck\""),
             (of_diff("[[waiver]]\nreason = 'all'"), "5:1: this waiver would cover every difference"),
         ] {
             assert!(error.starts_with(start), "{error}");

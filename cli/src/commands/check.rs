@@ -10,6 +10,7 @@ use pipeline::{Error, Files, Invariants, LiveRun, Run, SavedTrace, Store, Target
 
 use crate::clashes::refuse_numbered_files;
 use crate::collector::Collector;
+use crate::evidence::IdleScopeOption;
 use crate::output::{HELP_WHILE_TRACING, Stream};
 use crate::parsers::parse_seconds;
 use crate::reporting::ReportOptions;
@@ -30,6 +31,9 @@ pub struct Options {
     /// A tree that only traced tasks change: it is read whole, and judged strictly on any filesystem
     #[arg(long, value_name = "DIR")]
     scope: Vec<PathBuf>,
+
+    #[command(flatten)]
+    idle_scope: IdleScopeOption,
 
     /// Also save the trace
     #[arg(long, value_name = "TRACE")]
@@ -60,7 +64,8 @@ pub fn run(options: &Options) -> Result<Status> {
     let source = options.source()?;
     let inputs: Vec<_> = options.traces.iter().map(PathBuf::as_path).collect();
     let stream = if let Source::Live(target) = &source { Stream::beside(target) } else { Stream::Stdout };
-    let reporting = options.report.open(&inputs, &[options.save.as_deref()], stream)?;
+    let mut reporting = options.report.open(&inputs, &[options.save.as_deref()], stream)?;
+    reporting.demands = options.idle_scope.added_to(reporting.demands);
     let mut collector = reporting.collector();
     let run = options.judge(&source, &mut collector)?;
     let judged = collector.finish(run);

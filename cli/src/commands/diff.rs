@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::comparing::ComparisonOptions;
+use crate::evidence::IdleScopeOption;
 use crate::runs::read_runs;
 use crate::status::Status;
 
@@ -18,9 +19,14 @@ pub struct Options {
 
     #[command(flatten)]
     comparison: ComparisonOptions,
+
+    #[command(flatten)]
+    idle_scope: IdleScopeOption,
 }
 
 pub fn run(options: &Options) -> Result<Status> {
     let paths = [&*options.a, &*options.b];
-    options.comparison.open(&paths, &[])?.deliver(&read_runs(paths)?)
+    let mut comparing = options.comparison.open(&paths, &[])?;
+    comparing.demands.of_runs = options.idle_scope.added_to(comparing.demands.of_runs);
+    comparing.deliver(&read_runs(paths)?)
 }

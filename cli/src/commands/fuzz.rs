@@ -166,17 +166,12 @@ fn work(options: &Options, fuzzer: &Fuzzer<'_, Collector<'_>>, stats: Option<Out
         let senders = std::iter::repeat_n(sender, options.jobs.into());
         let jobs: Vec<_> = senders.map(|sender| scope.spawn(move || job(sender))).collect();
         let shown = show(&receiver, stats).inspect_err(|_| fuzzer.stop());
-        let mut total = Run::default();
         let runs = jobs.into_iter().map(|job| job.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
-        for Run { kernel, cases, has_gaps, has_scopes, .. } in
-            runs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten()
-        {
-            // Hangs, refused calls and Ctrl-C are all in a fuzzer's ordinary course.
-            total.kernel = total.kernel.max(kernel);
-            (total.cases, total.has_gaps, total.has_scopes) =
-                (total.cases + cases, total.has_gaps | has_gaps, total.has_scopes | has_scopes);
-        }
-        shown.map(|()| total)
+        let runs = runs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+        // A job that was left nothing to do has not even read the kernel's release.
+        let total = runs.filter(|run| run.cases > 0).fold(Run::default(), Run::joined);
+        // Hangs, refused calls and Ctrl-C are all in a fuzzer's ordinary course.
+        shown.map(|()| Run { mishap_count: 0, mishaps: Vec::new(), was_interrupted: false, ..total })
     })
 }
 

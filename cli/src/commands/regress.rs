@@ -142,7 +142,12 @@ fn compare(options: &Options) -> Result<Status> {
         run.kernel = Escaped(trial.release.as_bytes()).to_string();
         let incidents = trial.finished.incidents().into_iter();
         run.crashes.extend(incidents.map(|incident| Crash { title: incident.title, console: incident.text }));
-        run.gaps.extend(trial.trace.is_none().then(|| format!("gave no trace: {}", trial.finished)));
+        run.gaps.extend(
+            trial
+                .trace
+                .is_none()
+                .then(|| format!("gave no trace: {}; see why with `kverdict vm`", trial.finished)),
+        );
     }
     let status = comparing.deliver(&runs)?;
     Ok(match status {

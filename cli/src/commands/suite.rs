@@ -97,9 +97,10 @@ pub fn run(options: &Options) -> Result<Status> {
         }
     }
     progress.finish_and_clear();
-    let judged = collector.finish(runner.finish()?);
-    if let Some((file, reducer)) = reduction.filter(|_| !judged.findings.was_interrupted) {
+    let run = runner.finish()?;
+    if let Some((file, reducer)) = reduction.filter(|_| !run.was_interrupted) {
         file.deliver(|out| reducer.kept().try_for_each(|name| writeln!(out, "{name}")))?;
     }
+    let judged = collector.finish(run);
     reporting.deliver(judged)
 }

@@ -120,7 +120,7 @@ pub fn deliver(path: &Path, arrival: Arrival) -> io::Result<()> {
             place::replace(path, &bytes)
         }
         Arrival::Named(mut content) | Arrival::Member(mut content) => {
-            let audience = if content.is_private { Audience::Owner } else { Audience::Usual };
+            let audience = if content.is_private { Audience::Invoker } else { Audience::Usual };
             let mut file = OutputFile::open(path, audience).map_err(|error| match error {
                 pipeline::Error::Write { cause, .. } => cause,
                 other => io::Error::other(other),

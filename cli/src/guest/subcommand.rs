@@ -147,6 +147,8 @@ impl Subcommand {
         // A run in parts cannot keep a scope.
         if lacks("scope") && self.is_given("command") && !self.is_given("last") && !self.is_given("rotate") {
             words.push(format!("--scope={SCRATCH}").into());
+            // The user did not choose that scope, so the work need not be there.
+            words.extend(lacks("allow_idle_scope").then(|| "--allow-idle-scope".into()));
         }
         Ok([words, positionals].concat())
     }
@@ -212,7 +214,7 @@ mod tests {
     fn options_and_commands_survive_with_the_scratch_directory_as_scope() {
         assert_eq!(
             in_guest("check -v --user 7 --format json -o - -- sh -c -x", false),
-            "--verbose check --format=json --user=7 --output=- --scope=/scratch -- sh -c -x"
+            "--verbose check --format=json --user=7 --output=- --scope=/scratch --allow-idle-scope -- sh -c -x"
         );
         assert_eq!(in_guest("model --json", false), "model --json");
         let traced = in_guest("trace -ttt -Z -e open,close -e !stat sh -e", false);

@@ -9,7 +9,6 @@ use trace::{CallResult, Case};
 use workload::program::{Call, Value};
 
 use crate::At;
-use crate::reproducer::violation_of;
 
 /// Which signal guides the fuzzer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +92,7 @@ impl Observer {
     pub fn watch(&mut self, at: At, step: &Step<'_>) {
         let observation = &mut self.observations[at.case];
         if observation.violation.is_none() {
-            observation.violation = violation_of(step);
+            observation.violation = Violation::of(step);
         }
         let Some(judgement) = step.judgement().filter(|_| step.counts_for_coverage()) else { return };
         if at.call.is_none() && judgement.call.is_some() {

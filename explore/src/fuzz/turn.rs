@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use mediator::{ModelTraceConsumer, Step};
+use mediator::{ModelTraceConsumer, Notice, Step};
 use pipeline::Consumer;
 
 /// Takes the consumer at its first use and keeps it until dropped. So the steps of a batch stay together, and other
@@ -30,9 +30,17 @@ impl<C: Consumer> ModelTraceConsumer for Turn<'_, C> {
     fn lost(&mut self, count: u64) {
         self.consumer().lost(count);
     }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        self.consumer().notice(notice);
+    }
 }
 
 impl<C: Consumer> Consumer for Turn<'_, C> {
+    fn enter_part(&mut self, initial: &trace::Initial) {
+        self.consumer().enter_part(initial);
+    }
+
     fn enter_case(&mut self, case: Option<&trace::Case>) {
         self.consumer().enter_case(case);
     }

@@ -19,7 +19,7 @@ use workload::sandbox::MOST_CALLS;
 
 use self::replay::{Replay, Role};
 use crate::minimise::minimise;
-use crate::reproducer::{Reproducer, fault_of, violation_of};
+use crate::reproducer::{Reproducer, fault_of};
 use crate::{Case, RunError, Runner};
 
 /// How far before a violation the program starts, in calls of the trace. A fault may need what led up to it.
@@ -101,7 +101,7 @@ pub fn reproduce(trace: &Path, violation: &Violation, runner: &mut Runner) -> Re
         let cases = [Case { name: "repro".into(), executable: program.lower() }];
         let ran = runner.run_watching(&cases, &mut (), |_, step| {
             found =
-                found.take().or(violation_of(step).filter(|found| fault_of(found) == fault_of(violation)));
+                found.take().or(Violation::of(step).filter(|found| fault_of(found) == fault_of(violation)));
         })?;
         let case = ran.into_iter().next().ok_or(Error::Interrupted)?;
         let reproducer = found.map(|violation| Reproducer { program: program.clone(), violation, case });

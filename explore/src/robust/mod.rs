@@ -72,8 +72,16 @@ impl Subject {
         }
     }
 
-    /// Tests the call, and finds the causes of its failures.
-    pub fn study(&self, runner: &mut Runner, method: Method) -> Result<Study, Stop> {
-        study::study(&self.sizes(), &self.associations, method, &mut |cases| trial::run(runner, self, cases))
+    /// Tests the call, and finds the causes of its failures. `consumer` gets every step of every case. A violation
+    /// that `is_waived` is no failure.
+    pub fn study(
+        &self,
+        runner: &mut Runner,
+        method: Method,
+        consumer: &mut impl pipeline::Consumer,
+        is_waived: &dyn Fn(&mediator::Violation) -> bool,
+    ) -> Result<Study, Stop> {
+        let mut bench = |cases: &[Combination]| trial::run(runner, self, cases, consumer, is_waived);
+        study::study(&self.sizes(), &self.associations, method, &mut bench)
     }
 }

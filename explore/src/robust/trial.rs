@@ -1,13 +1,13 @@
 //! Running one combination, and what came of it.
 
 use mediator::{Blame, Violation};
+use pipeline::Consumer;
 use trace::text::SignalName;
 use trace::{CallResult, Ending, Syscall};
 use workload::Program;
 use workload::executable::Callee;
 
 use super::{Combination, Stop, Subject};
-use crate::reproducer::violation_of;
 use crate::{Case, Runner};
 
 /// So many programs are in memory at a time.
@@ -78,6 +78,8 @@ pub(super) fn run(
     runner: &mut Runner,
     subject: &Subject,
     combinations: &[Combination],
+    consumer: &mut impl Consumer,
+    is_waived: &dyn Fn(&Violation) -> bool,
 ) -> Result<Vec<Trial>, Stop> {
     let mut trials = Vec::with_capacity(combinations.len());
     for chunk in combinations.chunks(CHUNK) {
@@ -88,7 +90,7 @@ pub(super) fn run(
             .iter()
             .zip(&programs)
             .filter_map(|(case, program)| Some((name(case), program.as_ref().ok()?)));
-        let mut made = run_programs(runner, &valid.collect::<Vec<_>>())?.into_iter();
+        let mut made = run_programs(runner, &valid.collect::<Vec<_>>(), consumer, is_waived)?.into_iter();
         trials.extend(programs.into_iter().filter_map(|program| match program {
             Ok(_) => made.next(),
             Err(invalid) => {
@@ -99,16 +101,23 @@ pub(super) fn run(
     Ok(trials)
 }
 
-fn run_programs(runner: &mut Runner, programs: &[(String, &Program)]) -> Result<Vec<Trial>, Stop> {
+fn run_programs(
+    runner: &mut Runner,
+    programs: &[(String, &Program)],
+    consumer: &mut impl Consumer,
+    is_waived: &dyn Fn(&Violation) -> bool,
+) -> Result<Vec<Trial>, Stop> {
     let cases: Vec<_> = programs
         .iter()
         .map(|(name, program)| Case { name: name.clone(), executable: program.lower() })
         .collect();
     let (mut violations, mut judged) = (vec![None; cases.len()], vec![false; cases.len()]);
-    let ran = runner.run_watching(&cases, &mut (), |at, step| {
+    let ran = runner.run_watching(&cases, consumer, |at, step| {
         let is_last = at.call == Some(cases[at.case].executable.calls.len() - 1);
         judged[at.case] |= is_last && step.counts_for_coverage();
-        violations[at.case] = violations[at.case].take().or_else(|| violation_of(step).as_ref().map(words));
+        violations[at.case] = violations[at.case]
+            .take()
+            .or_else(|| Violation::of(step).as_ref().filter(|found| !is_waived(found)).map(words));
     })?;
     if ran.len() < cases.len() {
         return Err(Stop::Interrupted);

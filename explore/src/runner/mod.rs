@@ -6,7 +6,7 @@ mod pristine;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mediator::{ModelTraceConsumer, Step};
+use mediator::{ModelTraceConsumer, Notice, Step};
 use pipeline::{Batches, Consumer, Invariants, Run, Store};
 use rustc_hash::FxHashMap;
 use trace::{Pid, Seq};
@@ -208,9 +208,17 @@ impl<C: Consumer, F: FnMut(At, &Step<'_>)> ModelTraceConsumer for Watcher<'_, C,
     fn lost(&mut self, count: u64) {
         self.consumer.lost(count);
     }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        self.consumer.notice(notice);
+    }
 }
 
 impl<C: Consumer, F: FnMut(At, &Step<'_>)> Consumer for Watcher<'_, C, F> {
+    fn enter_part(&mut self, initial: &trace::Initial) {
+        self.consumer.enter_part(initial);
+    }
+
     fn enter_case(&mut self, case: Option<&trace::Case>) {
         self.consumer.enter_case(case);
         self.case = case.and_then(|case| self.numbers.get(case.directory.as_str()).copied());

@@ -7,6 +7,7 @@ use model::{
     Capabilities, Cell, Check, Descriptor, Entry, Errno, Event, File, Kind, Known, Machine, Name, Origin,
     Outcome, Proc, Truth,
 };
+use trace::text::CallText;
 use trace::{Operation, Seq, Syscall};
 
 use crate::{Judgement, Step};
@@ -95,7 +96,30 @@ fn mode_text(kind: Option<Kind>, mode: Option<model::Mode>) -> String {
     mode.map_or_else(|| format!("{kind} ?"), |mode| format!("{kind} {mode:?}"))
 }
 
+/// A call with its number, process and result.
+pub fn call_in_words(operation: &Operation) -> String {
+    format!("#{} pid {}  {}", operation.seq.0, operation.call.pid.0, CallText::of(operation))
+}
+
+/// The call that was judged, or the file that the closing scan compared.
+pub(super) fn subject_in_words(step: &Step<'_>, judgement: &Judgement<'_>) -> String {
+    match (judgement.call, judgement.event) {
+        (Some((operation, _)), _) => call_in_words(operation),
+        (None, Event::Rescan(scan)) => {
+            format!("the closing scan of {}", entry_path(step, scan.directory, scan.name))
+        }
+        (None, _) => "the closing scan".to_owned(),
+    }
+}
+
 impl Violation {
+    /// The violation that a step is, if it is one.
+    pub fn of(step: &Step<'_>) -> Option<Self> {
+        let judgement =
+            step.judgement().filter(|judgement| judgement.verdict == model::Verdict::Violation)?;
+        Some(Self::new(step, judgement))
+    }
+
     pub(super) fn new(step: &Step<'_>, judgement: &Judgement<'_>) -> Self {
         let (machine, check) = (step.machine, judgement.guards.broken(judgement.outcome));
         let guard = check.map_or("unexpected_errno", |check| check.guard.name);
@@ -308,13 +332,17 @@ fn file_line(step: &Step<'_>, role: &'static str, file: File) -> StateLine {
     StateLine { role, what: escaped(step.entities.path(step.machine, file)), state, since: since(origin) }
 }
 
-fn entry_line(step: &Step<'_>, directory: File, name: Name, entry: Entry) -> StateLine {
+fn entry_path(step: &Step<'_>, directory: File, name: Name) -> String {
     let mut path = step.entities.path(step.machine, directory).unwrap_or_else(|| b"...".to_vec());
     step.entities.append(&mut path, name);
+    escaped(Some(path))
+}
+
+fn entry_line(step: &Step<'_>, directory: File, name: Name, entry: Entry) -> StateLine {
     let state = match entry {
         Entry::Unknown(reason) => format!("unknown ({reason})"),
         Entry::Absent => "does not exist".to_owned(),
         Entry::File(_) | Entry::Listed(_) => "exists".to_owned(),
     };
-    StateLine { role: "file", what: escaped(Some(path)), state, since: None }
+    StateLine { role: "file", what: entry_path(step, directory, name), state, since: None }
 }

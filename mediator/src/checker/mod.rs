@@ -1,79 +1,116 @@
 //! The consumer that counts verdicts and explains violations.
 
 mod explain;
+mod scopes;
+mod summary;
 
 use std::collections::BTreeMap;
+use std::mem;
 
-pub use explain::{Blame, StateLine, Violation};
+pub use explain::{Blame, StateLine, Violation, call_in_words};
 use model::{Reason, Verdict};
-use trace::Syscall;
+pub use summary::{Instances, Shares, Summary, SuspectKind, Tally};
+use trace::{Bytes, Operation, Seq, Syscall};
 
-use crate::{ModelTraceConsumer, Step, changes_state};
+use self::scopes::Scopes;
+use crate::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step, changes_state};
 
 /// The most violations that are kept with their explanations. The rest are only counted.
 pub const MOST_VIOLATIONS: usize = 10_000;
 
-/// The verdicts on some calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    /// How many there were.
-    pub calls: u64,
-    /// How many conform or are violations.
-    pub judged: u64,
-    /// How many are violations.
-    pub violations: u64,
-}
-
-impl Tally {
-    #[inline]
-    fn count(&mut self, verdict: Verdict) {
-        self.calls += 1;
-        self.judged += u64::from(!matches!(verdict, Verdict::Undetermined(_)));
-        self.violations += u64::from(verdict == Verdict::Violation);
-    }
-}
-
-/// The verdicts on a trace.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Summary {
-    /// Every call of a modelled syscall.
-    pub all: Tally,
-    /// Those that take a path.
-    pub with_path: Tally,
-    /// Those that change files, credentials or a task's directories if they succeed.
-    pub changing: Tally,
-    /// Those that name a file in a scope.
-    pub in_scope: Tally,
-    /// The same calls, by the name of their syscall.
-    pub by_op: BTreeMap<&'static str, Tally>,
-    /// The undetermined calls, by reason.
-    pub undetermined: BTreeMap<Reason, u64>,
-    /// The violations, those that the closing scans found among them.
-    pub violations: u64,
-    /// The events that the trace lacks.
-    pub lost: u64,
-}
-
 /// Counts verdicts, and explains violations.
 #[derive(Debug, Default)]
 pub struct Checker {
+    /// What needs no adding up.
     summary: Summary,
+    /// By [`Kind::index`].
+    by_kind: [Tally; 16],
     /// By the syscall's number.
     by_syscall: Vec<Tally>,
+    scopes: Scopes,
     violations: Vec<Violation>,
 }
 
+/// All that the summary's tallies ask of a call.
+#[derive(Clone, Copy)]
+struct Kind {
+    place: CallPlace,
+    has_path: bool,
+    changes: bool,
+}
+
+impl Kind {
+    #[inline]
+    fn of(operation: &Operation, judgement: &Judgement<'_>) -> Self {
+        let call = &operation.call;
+        let has_text = call.args.iter().any(|arg| matches!(arg, trace::Arg::Bytes(text) if !text.is_empty()));
+        let takes_path = call.syscall.row().is_some_and(|row| row.classes.contains(trace::Classes::FILE));
+        let place = match (judgement.place, judgement.verdict) {
+            (CallPlace::Outside, Verdict::Undetermined(Reason::PseudoFilesystem)) => CallPlace::Pseudo,
+            (place, _) => place,
+        };
+        Self { place, has_path: has_text && takes_path, changes: changes_state(operation) }
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        4 * self.place as usize + 2 * usize::from(self.has_path) + usize::from(self.changes)
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        let at = |place| {
+            [(false, false), (false, true), (true, false), (true, true)].map(|(has_path, changes)| Self {
+                place,
+                has_path,
+                changes,
+            })
+        };
+        [CallPlace::Pseudo, CallPlace::Outside, CallPlace::Unknown, CallPlace::InScope]
+            .into_iter()
+            .flat_map(at)
+    }
+}
+
 impl Checker {
+    /// A trace with these scopes begins. The summary will name those that no call touches.
+    pub fn expect_scopes(&mut self, scopes: &[Bytes]) {
+        self.scopes.begin(scopes);
+    }
+
     /// The verdicts so far.
     pub fn summary(&self) -> Summary {
-        let named = |(number, &tally): (usize, &Tally)| Some((Syscall(number as u32).row()?.name, tally));
+        let named =
+            |(number, tally): (usize, &Tally)| Some((Syscall(number as u32).row()?.name, tally.clone()));
         let by_op = self.by_syscall.iter().enumerate().filter(|(_, tally)| tally.calls > 0).filter_map(named);
-        Summary { by_op: by_op.collect(), ..self.summary.clone() }
+        let sum = |counts: fn(&Kind) -> bool| -> Tally {
+            Kind::all().filter(counts).map(|kind| &self.by_kind[kind.index()]).sum()
+        };
+        let all = sum(|_| true);
+        Summary {
+            undetermined: all.undetermined.clone(),
+            all,
+            with_path: sum(|kind| kind.has_path),
+            changing: sum(|kind| kind.changes),
+            in_scope: sum(|kind| kind.place == CallPlace::InScope),
+            shares: Shares {
+                with_path: sum(|kind| kind.has_path && kind.place != CallPlace::Pseudo),
+                changing: sum(|kind| kind.changes && kind.place != CallPlace::Pseudo),
+                in_scope: sum(|kind| matches!(kind.place, CallPlace::InScope | CallPlace::Unknown)),
+            },
+            by_op: by_op.collect(),
+            idle_scopes: self.scopes.idle(),
+            ..self.summary.clone()
+        }
     }
 
     /// The first [`MOST_VIOLATIONS`] violations so far, in the order in which they were found.
     pub fn violations(&self) -> &[Violation] {
         &self.violations
+    }
+
+    /// Takes those out, which makes room for more.
+    pub fn take_violations(&mut self) -> Vec<Violation> {
+        mem::take(&mut self.violations)
     }
 }
 
@@ -81,41 +118,54 @@ impl ModelTraceConsumer for Checker {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
         let Some(judgement) = step.judgement() else { return };
-        let (summary, verdict) = (&mut self.summary, judgement.verdict);
-        if verdict == Verdict::Violation {
-            summary.violations += 1;
+        if judgement.verdict == Verdict::Violation {
+            self.summary.violations += 1;
             if self.violations.len() < MOST_VIOLATIONS {
                 self.violations.push(Violation::new(step, judgement));
             }
         }
+        if let Some(suspect) = judgement.suspect {
+            let kind =
+                SuspectKind { reason: suspect.reason, weighs: suspect.weighs, event: judgement.name() };
+            add(&mut self.summary.suspects, kind, suspect.cause, || {
+                explain::subject_in_words(step, judgement)
+            });
+        }
         let Some((operation, _)) = judgement.call else { return };
-        summary.all.count(verdict);
-        if operation
-            .call
-            .args
-            .iter()
-            .any(|argument| matches!(argument, trace::Arg::Bytes(text) if !text.is_empty()))
-            && operation.call.syscall.row().is_some_and(|row| row.classes.contains(trace::Classes::FILE))
-        {
-            summary.with_path.count(verdict);
-        }
-        if changes_state(operation) {
-            summary.changing.count(verdict);
-        }
-        if judgement.place == crate::CallPlace::InScope {
-            summary.in_scope.count(verdict);
-        }
+        self.by_kind[Kind::of(operation, judgement).index()].count(judgement.verdict);
         let number = operation.call.syscall.0 as usize;
         if self.by_syscall.len() <= number {
             self.by_syscall.resize(number + 1, Tally::default());
         }
-        self.by_syscall[number].count(verdict);
-        if let Verdict::Undetermined(reason) = verdict {
-            *summary.undetermined.entry(reason).or_default() += 1;
+        self.by_syscall[number].count(judgement.verdict);
+        if judgement.place == CallPlace::InScope {
+            self.scopes.touch(step, judgement);
         }
     }
 
     fn lost(&mut self, count: u64) {
         self.summary.lost = self.summary.lost.saturating_add(count);
     }
+
+    fn notice(&mut self, notice: Notice<'_>) {
+        match notice {
+            Notice::Unjudged(operation) => {
+                add(&mut self.summary.unjudged, operation.call.syscall, None, || call_in_words(operation));
+            }
+            Notice::UnseenWork(reason, operation) => {
+                add(&mut self.summary.unseen_work, reason, None, || call_in_words(operation));
+            }
+            Notice::ClosingScanSkipped => self.summary.skipped_closing_scan = true,
+        }
+    }
+}
+
+/// Counts a call, and describes it if it is the first of its kind.
+fn add<K: Ord>(
+    all: &mut BTreeMap<K, Instances>,
+    kind: K,
+    cause: Option<Seq>,
+    describe: impl FnOnce() -> String,
+) {
+    all.entry(kind).or_insert_with(|| Instances { count: 0, first: describe(), cause }).count += 1;
 }

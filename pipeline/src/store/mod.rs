@@ -31,7 +31,7 @@ pub trait Store {
     /// Whether the current part should end.
     fn is_full(&self) -> bool;
 
-    /// The current part has had its `End`.
+    /// The current part is complete, and must not stay in a buffer.
     fn close_part(&mut self) -> Result<(), Error>;
 
     /// Another part follows.

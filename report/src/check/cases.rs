@@ -52,7 +52,7 @@ fn suite(report: &Report<'_>) -> Suite {
         name: NAME,
         properties: vec![("kernel", Escaped(findings.kernel.as_bytes()).to_string())],
         cases,
-        remarks: report.waivers.lines().chain([summary(report).to_string()]).collect(),
+        remarks: report.remarks().chain([summary(report).to_string()]).collect(),
     }
 }
 

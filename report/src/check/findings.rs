@@ -7,6 +7,7 @@ use serde::Serialize;
 use trace::{Bytes, CommandStatus};
 
 use super::Cases;
+use crate::evidence::{Evidence, Tally};
 
 /// At most this many violations of one cause are kept. The rest are only counted.
 const KEPT: usize = 1000;
@@ -32,31 +33,12 @@ pub struct Findings {
     pub in_scope: Option<Part>,
     /// How many events were lost.
     pub lost: u64,
-    /// Events are missing somewhere, even if none could be counted.
-    pub has_gaps: bool,
-    /// The trace stops short of its end.
-    pub is_cut: bool,
-    /// A signal stopped it before all its cases had run.
-    pub was_interrupted: bool,
     /// The programs that ran in the sandbox, if any did.
     pub cases: Option<Cases>,
-    /// It went on in a new part, which did not know what the scopes held.
-    pub outlived_scopes: bool,
-    /// How the model broke one of its own invariants, if it did.
-    pub broken_invariant: Option<String>,
+    /// What decides whether the run proves anything.
+    pub evidence: Evidence,
     /// The violations.
     pub causes: BTreeMap<Cause, Repeats>,
-}
-
-/// Calls, by verdict.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Tally {
-    /// All of them.
-    pub calls: u64,
-    /// Those that conform or are violations.
-    pub judged: u64,
-    /// The others, by reason.
-    pub undetermined: BTreeMap<&'static str, u64>,
 }
 
 /// Some of the calls.
@@ -107,7 +89,7 @@ pub struct Violation {
 /// The violations of one cause.
 #[derive(Clone, Debug)]
 pub struct Repeats {
-    pub(super) count: u64,
+    pub(crate) count: u64,
     /// Never empty.
     pub(super) kept: Vec<Violation>,
 }

@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use trace::{CommandStatus, Name};
 
-use super::{Cases, Cause, Part, Report, Tally, Verdict, Violation, Waiver};
+use super::{Cases, Cause, Part, Report, Verdict, Violation, Waiver};
+use crate::evidence::{Assessment, Tally};
 use crate::waivers::{Counted, Uses};
 
 #[derive(Serialize)]
@@ -27,6 +28,8 @@ struct Document<'a> {
     changing_calls: Part,
     #[serde(skip_serializing_if = "Option::is_none")]
     in_scope: Option<Part>,
+    #[serde(flatten)]
+    assessment: &'a Assessment<'a>,
     by_op: &'a BTreeMap<Cow<'static, str>, Tally>,
     causes: Vec<Counted<'a, Cause>>,
     waivers: &'a Uses<'a, Waiver>,
@@ -62,6 +65,7 @@ pub fn write_json(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         path_calls: findings.path_calls,
         changing_calls: findings.changing_calls,
         in_scope: findings.in_scope,
+        assessment: &report.assessment,
         by_op: &findings.by_op,
         causes: standing.map(|(item, repeats)| Counted { item, count: repeats.count }).collect(),
         waivers: &report.waivers,

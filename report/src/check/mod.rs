@@ -10,12 +10,13 @@ mod waivers;
 use serde::Serialize;
 
 pub use cases::{write_junit, write_ktap};
-pub use findings::{Cause, Findings, Part, Repeats, Tally, Violation};
+pub use findings::{Cause, Findings, Part, Repeats, Violation};
 pub use json::write_json;
 pub use programs::{Cases, Problem};
 pub use text::write_text;
 pub use waivers::{Waiver, Waivers};
 
+use crate::evidence::{Assessment, Demands};
 use crate::waivers::Uses;
 
 /// The verdict on a whole trace.
@@ -37,22 +38,29 @@ pub struct Report<'a> {
     /// The causes that no waiver covers, in the order of their first violation.
     standing: Vec<(&'a Cause, &'a Repeats)>,
     waivers: Uses<'a, Waiver>,
+    assessment: Assessment<'a>,
     /// Why the absence of violations would prove nothing.
     doubts: Vec<String>,
 }
 
 impl<'a> Report<'a> {
-    /// With less than `min_judged` percent of the calls judged, the report is inconclusive.
-    pub fn new(findings: &'a Findings, waivers: &'a Waivers, min_judged: f64) -> Self {
+    /// A run that does not meet the demands is inconclusive.
+    pub fn new(findings: &'a Findings, waivers: &'a Waivers, demands: Demands) -> Self {
         let (mut waivers, mut standing) = (Uses::new(waivers), Vec::from_iter(&findings.causes));
         standing.retain(|(cause, repeats)| !waivers.waive(repeats.count, |waiver| waiver.covers(cause)));
         standing.sort_by_key(|(_, repeats)| repeats.first().seq);
-        Self { findings, standing, waivers, doubts: doubts(findings, min_judged) }
+        let assessment = Assessment::new(&findings.evidence, demands, &mut waivers);
+        let mut doubts = assessment.doubts.clone();
+        if findings.total.judged == 0 {
+            doubts.push("no call was judged; trace something that works with files".into());
+        }
+        doubts.extend(waivers.doubt().filter(|_| demands.uses_every_waiver));
+        Self { findings, standing, waivers, assessment, doubts }
     }
 
-    /// Makes it a doubt if a waiver covers nothing.
-    pub fn doubt_unused_waivers(&mut self) {
-        self.doubts.extend(self.waivers.doubt());
+    /// The suspects, the changes with no verdict and the waivers, a line for each.
+    fn remarks(&self) -> impl Iterator<Item = String> {
+        self.assessment.lines().chain(self.waivers.lines())
     }
 
     /// The verdict. A violation stands whatever else is missing.
@@ -67,38 +75,4 @@ impl<'a> Report<'a> {
     fn standing_of(&self, op: &str) -> impl Iterator<Item = (&'a Cause, &'a Repeats)> {
         self.standing.iter().copied().filter(move |(cause, _)| cause.op == op)
     }
-}
-
-fn doubts(findings: &Findings, min_judged: f64) -> Vec<String> {
-    let mut doubts = Vec::new();
-    if findings.has_gaps {
-        doubts.push("events were lost; try a larger --buffer".into());
-    }
-    if findings.outlived_scopes {
-        doubts.push("--last made kverdict forget what the scopes held; raise it, or leave it out".into());
-    }
-    if findings.was_interrupted {
-        doubts.push("a signal stopped the run before its last case".into());
-    }
-    if findings.is_cut {
-        doubts.push("the trace is cut short, so its last calls are missing; record it again".into());
-    }
-    doubts.extend(
-        findings.broken_invariant.iter().map(|how| format!("{how}; report this as a bug in kverdict")),
-    );
-    if findings.total.judged == 0 {
-        doubts.push("no call was judged".into());
-        return doubts;
-    }
-    let kinds = [
-        ("calls", &Part { calls: findings.total.calls, judged: findings.total.judged }),
-        ("path calls", &findings.path_calls),
-        ("changing calls", &findings.changing_calls),
-    ];
-    for (kind, tally) in kinds {
-        if (tally.judged as f64) * 100.0 < min_judged * tally.calls as f64 {
-            doubts.push(format!("less than {min_judged}% of the {kind} were judged"));
-        }
-    }
-    doubts
 }

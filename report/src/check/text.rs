@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use trace::CommandStatus;
 use trace::text::Escaped;
 
-use super::{Cause, Part, Repeats, Report, Tally, Verdict};
+use super::{Cause, Part, Repeats, Report, Verdict};
+use crate::evidence::Tally;
 use crate::numbers::{Grouped, Share, plural};
 
 /// How many repeats of a violation are listed by number.
@@ -29,7 +30,7 @@ pub fn write_text(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
     for &(cause, repeats) in &report.standing {
         writeln!(out, "violation: {}\n{}", repeats.first().message, explanation(cause, repeats))?;
     }
-    report.waivers.lines().try_for_each(|line| writeln!(out, "{line}"))?;
+    report.remarks().try_for_each(|line| writeln!(out, "{line}"))?;
     if let Some(status) = findings.status.filter(|&status| status != CommandStatus::Exited(0)) {
         writeln!(out, "the command {status}")?;
     }
@@ -44,7 +45,7 @@ pub fn write_text(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
 
 fn write_row(out: &mut impl Write, name: &str, tally: &Tally) -> io::Result<()> {
     let (calls, share) = (Grouped(tally.calls), Share(tally.judged, tally.calls));
-    let row = format!("{name:<16} {calls:>11} {share:>7}  {}", reasons(tally));
+    let row = format!("{name:<16} {calls:>11} {share:>7}  {}", tally.reasons());
     writeln!(out, "{}", row.trim_end())
 }
 
@@ -78,7 +79,13 @@ pub(super) fn summary(report: &Report<'_>) -> impl Display {
         if report.waivers.total() > 0 {
             write!(f, ", {} waived", Grouped(report.waivers.total()))?;
         }
-        write!(f, ", {}, {} lost", undetermined(total), Grouped(report.findings.lost))
+        write!(
+            f,
+            ", {}{}, {} lost",
+            undetermined(total),
+            report.assessment.counts(),
+            Grouped(report.findings.lost)
+        )
     })
 }
 
@@ -94,16 +101,6 @@ pub(super) fn judged(tally: &Tally) -> String {
 pub(super) fn undetermined(tally: &Tally) -> String {
     match tally.calls - tally.judged {
         0 => "0 undetermined".into(),
-        count => format!("{} undetermined ({})", Grouped(count), reasons(tally)),
+        count => format!("{} undetermined ({})", Grouped(count), tally.reasons()),
     }
-}
-
-fn reasons(tally: &Tally) -> String {
-    let mut reasons: Vec<_> = tally.undetermined.iter().collect();
-    reasons.sort_by_key(|&(_, count)| Reverse(count));
-    reasons
-        .iter()
-        .map(|&(reason, &count)| format!("{} {reason}", Grouped(count)))
-        .collect::<Vec<_>>()
-        .join(", ")
 }

@@ -1,4 +1,4 @@
-//! Known violations that should not fail a check.
+//! Known violations and accepted excuses, which should not fail a check.
 
 use std::fmt::{self, Display};
 
@@ -6,34 +6,51 @@ use serde::{Deserialize, Serialize};
 use trace::text::Escaped;
 
 use super::Cause;
-use crate::waivers::{Table, WaiverFile};
+use crate::waivers::{EXCUSE_WITH_OTHER_KEYS, Table, WaiverFile};
 
 /// The waivers of a check.
 pub type Waivers = WaiverFile<Waiver>;
 
-/// One `[[waiver]]` table.
+/// One `[[waiver]]` table. It has either a guard or an excuse.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Waiver {
-    event: String,
-    guard: String,
+    /// Any, if there is none.
+    event: Option<String>,
+    guard: Option<String>,
     /// Any, if there is none.
     filesystem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excuse: Option<String>,
     reason: String,
 }
 
 impl Table for Waiver {
     const NOUN: &str = "violation";
-    const KEYS: &str = "event, guard, reason and perhaps filesystem";
+    const KEYS: &str = "a reason, a guard or an excuse, and perhaps event and filesystem";
 
     fn reason(&self) -> &str {
         &self.reason
+    }
+
+    fn excuse(&self) -> Option<(&str, Option<&str>)> {
+        Some((self.excuse.as_deref()?, self.event.as_deref()))
+    }
+
+    fn flaw(&self) -> Option<&'static str> {
+        match (&self.excuse, &self.guard, &self.filesystem) {
+            (None, Some(_), _) | (Some(_), None, None) => None,
+            (None, None, _) => Some("this waiver names no guard; copy guard or excuse from the report"),
+            (Some(_), ..) => Some(EXCUSE_WITH_OTHER_KEYS),
+        }
     }
 }
 
 impl Display for Waiver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", Escaped(self.event.as_bytes()), Escaped(self.guard.as_bytes()))?;
+        self.event.iter().try_for_each(|event| write!(f, "{}/", Escaped(event.as_bytes())))?;
+        self.guard.iter().try_for_each(|guard| write!(f, "{}", Escaped(guard.as_bytes())))?;
+        self.excuse.iter().try_for_each(|excuse| write!(f, "excuse {}", Escaped(excuse.as_bytes())))?;
         self.filesystem.iter().try_for_each(|name| write!(f, " on {}", Escaped(name.as_bytes())))?;
         write!(f, " ({})", Escaped(self.reason.as_bytes()))
     }
@@ -47,8 +64,9 @@ impl Waivers {
 }
 
 impl Waiver {
-    pub(super) fn covers(&self, cause: &Cause) -> bool {
-        (&self.event, &self.guard) == (&cause.event, &cause.guard)
+    pub(crate) fn covers(&self, cause: &Cause) -> bool {
+        self.guard.as_ref() == Some(&cause.guard)
+            && self.event.as_ref().is_none_or(|event| *event == cause.event)
             && (self.filesystem.is_none() || self.filesystem == cause.filesystem)
     }
 }

@@ -25,6 +25,7 @@ pub use self::observe::{Observer, Verdicts, Vocabulary};
 use self::run::Sighting;
 pub use self::run::{BrokenRule, Crash, Judgement, Run};
 pub use self::waivers::{Waiver, Waivers};
+use crate::evidence::{self, Assessment};
 use crate::numbers::{Share, plural};
 use crate::waivers::Uses;
 
@@ -45,8 +46,8 @@ pub enum Verdict {
 pub struct Demands {
     /// The percentage of each run's calls that must have a partner in the other.
     pub min_aligned: f64,
-    /// Every waiver must cover a difference.
-    pub uses_every_waiver: bool,
+    /// What each run must show.
+    pub of_runs: evidence::Demands,
 }
 
 /// Two runs, compared.
@@ -56,6 +57,7 @@ pub struct Comparison<'a> {
     /// Those that no waiver covers.
     differences: Vec<Difference>,
     waivers: Uses<'a, Waiver>,
+    assessments: [Assessment<'a>; 2],
     /// How many pairs were compared, by syscall.
     by_op: BTreeMap<Arc<str>, u64>,
     /// The number of calls and scanned files of each run.
@@ -86,10 +88,15 @@ impl<'a> Comparison<'a> {
         let mut differences = difference::group(runs, found, &lone_files);
         differences.retain(|difference| !waivers.waive(difference.count, |waiver| waiver.covers(difference)));
 
+        let assessments = runs.map(|run| Assessment::new(&run.evidence, demands.of_runs, &mut waivers));
         let mut doubts = Vec::new();
-        for ((name, run), lone) in ["A", "B"].into_iter().zip(runs).zip(lone_cases) {
-            doubts.extend(run.gaps.iter().map(|gap| format!("{name} {gap}")));
-            doubts.extend((lone > 0).then(|| format!("only {name} has {}", plural(lone, "case"))));
+        for (side, name) in ["A", "B"].into_iter().enumerate() {
+            doubts.extend(runs[side].gaps.iter().map(|gap| format!("{name} {gap}")));
+            doubts.extend(assessments[side].doubts.iter().map(|doubt| format!("in {name}, {doubt}")));
+            if lone_cases[side] > 0 {
+                let cases = plural(lone_cases[side], "case");
+                doubts.push(format!("only {name} has {cases}; select the same cases for both runs"));
+            }
         }
         if changed_cases > 0 {
             let cases = plural(changed_cases, "case");
@@ -97,9 +104,19 @@ impl<'a> Comparison<'a> {
                 "the programs of {cases} differ; make both traces with one kverdict and the same files"
             ));
         }
-        doubts.extend(waivers.doubt().filter(|_| demands.uses_every_waiver));
-        let mut comparison =
-            Self { runs, differences, waivers, by_op: compared, totals, lone_changes, echoes, cases, doubts };
+        doubts.extend(waivers.doubt().filter(|_| demands.of_runs.uses_every_waiver));
+        let mut comparison = Self {
+            runs,
+            differences,
+            waivers,
+            assessments,
+            by_op: compared,
+            totals,
+            lone_changes,
+            echoes,
+            cases,
+            doubts,
+        };
         let (aligned, most) = (comparison.aligned(), totals[0].max(totals[1]));
         if aligned == 0 {
             comparison
@@ -107,13 +124,15 @@ impl<'a> Comparison<'a> {
                 .push("nothing aligned; compare two runs of one command, or of the suite".into());
         } else if (aligned as f64) * 100.0 < demands.min_aligned * most as f64 {
             comparison.doubts.push(format!(
-                "only {} of the calls aligned, so the runs did different things",
+                "only {} of the calls aligned, so the runs did different things; give both the same files, or lower --min-aligned",
                 Share(aligned, most)
             ));
         }
         let [a, b] = runs.map(|run| &run.command);
         if a != b && aligned < most {
-            comparison.doubts.push(format!("the commands differ: A ran {a}, and B ran {b}"));
+            comparison
+                .doubts
+                .push(format!("the commands differ: A ran {a}, and B ran {b}; record the same one twice"));
         }
         comparison
     }

@@ -7,6 +7,8 @@ use serde::Serialize;
 use trace::text::Errno;
 use trace::{CommandStatus, Dialect, Ending, Time};
 
+use crate::evidence::Evidence;
+
 /// What the model made of a call.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Judgement {
@@ -51,7 +53,9 @@ pub struct Run {
     pub kernel: String,
     /// What its kernel reported of itself.
     pub crashes: Vec<Crash>,
-    /// What it lacks, each to follow the run's name: `is cut short`.
+    /// What decides whether it proves anything.
+    pub evidence: Evidence,
+    /// What it lacks beside that, each to follow the run's name: `gave no trace`.
     pub gaps: Vec<String>,
     pub(super) command: String,
     pub(super) scopes: usize,

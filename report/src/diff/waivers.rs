@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use trace::text::Escaped;
 
 use super::{Class, Difference};
-use crate::waivers::{Table, WaiverFile};
+use crate::waivers::{EXCUSE_WITH_OTHER_KEYS, Table, WaiverFile};
 
 /// The waivers of a comparison. A file of those of a check is one too.
 pub type Waivers = WaiverFile<Waiver>;
@@ -23,6 +23,8 @@ pub struct Waiver {
     event: Option<String>,
     guard: Option<String>,
     filesystem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excuse: Option<String>,
     reason: String,
 }
 
@@ -34,7 +36,15 @@ impl Table for Waiver {
         &self.reason
     }
 
+    fn excuse(&self) -> Option<(&str, Option<&str>)> {
+        Some((self.excuse.as_deref()?, self.event.as_deref()))
+    }
+
     fn flaw(&self) -> Option<&'static str> {
+        if self.excuse.is_some() {
+            let has_others = self.keys().any(|(key, _)| !["event", "excuse"].contains(&key));
+            return has_others.then_some(EXCUSE_WITH_OTHER_KEYS);
+        }
         let boundless =
             "this waiver would cover every difference; give class, op, cause, a, b, event or guard";
         self.keys().next().is_none().then_some(boundless)
@@ -57,6 +67,7 @@ impl Waiver {
             }),
         };
         fits_rules
+            && self.excuse.is_none()
             && self.class.is_none_or(|class| class == difference.class)
             && fits(&self.op, Some(&difference.op))
             && fits(&self.cause, difference.cause.as_deref())
@@ -65,7 +76,7 @@ impl Waiver {
     }
 
     fn keys(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let Self { class, op, cause, a, b, event, guard, filesystem, .. } = self;
+        let Self { class, op, cause, a, b, event, guard, filesystem, excuse, .. } = self;
         let texts = [
             ("op", op),
             ("cause", cause),
@@ -74,6 +85,7 @@ impl Waiver {
             ("event", event),
             ("guard", guard),
             ("filesystem", filesystem),
+            ("excuse", excuse),
         ];
         let texts = texts.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)));
         class.map(|class| ("class", class.name())).into_iter().chain(texts)

@@ -9,13 +9,13 @@ use super::{Call, Findings};
 use crate::suite::{Case, Outcome, Suite};
 
 /// Writes the report as JUnit XML, with a test case for each call.
-pub fn write_junit(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
+pub fn write_junit(out: &mut impl Write, findings: &Findings<'_>) -> io::Result<()> {
     let run = Case::of_doubts("run", "kverdict.robust", &findings.doubts);
     let suite = Suite {
         name: "kverdict robust",
         properties: vec![("kernel", Escaped(findings.kernel.as_bytes()).to_string())],
         cases: findings.calls.iter().map(case_of).chain([run]).collect(),
-        remarks: vec![findings.summary()],
+        remarks: [findings.remarks(), vec![findings.summary()]].concat(),
     };
     suite.write_junit(out)
 }

@@ -11,7 +11,10 @@ use serde::Serialize;
 
 pub use self::junit::write_junit;
 pub use self::text::write_text;
+use crate::check::{self, Waiver, Waivers};
+use crate::evidence::{Assessment, Demands};
 use crate::numbers::{Grouped, plural};
+use crate::waivers::Uses;
 
 /// The verdict on all the calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,16 +29,19 @@ pub enum Verdict {
 }
 
 /// What the tests found.
-#[derive(Clone, Debug, Serialize)]
-pub struct Findings {
+#[derive(Debug, Serialize)]
+pub struct Findings<'a> {
     /// The kernel's release.
-    pub kernel: String,
+    kernel: &'a str,
     /// `association`, `audit` or `exhaustive`.
-    pub method: &'static str,
+    method: &'static str,
     /// Why the absence of failures would prove nothing.
-    pub doubts: Vec<String>,
+    doubts: Vec<String>,
+    #[serde(flatten)]
+    assessment: Assessment<'a>,
+    waivers: Uses<'a, Waiver>,
     /// Each call that was tested.
-    pub calls: Vec<Call>,
+    calls: Vec<Call>,
 }
 
 /// The test of one call.
@@ -63,6 +69,9 @@ pub struct Call {
     pub skipped: BTreeMap<String, u64>,
     /// How the combination of valid values ends.
     pub valid: String,
+    /// That is with an errno, or it is skipped.
+    #[serde(skip)]
+    pub refuses_valid_values: bool,
     /// Its parameters that have more than one value.
     pub parameters: Vec<Parameter>,
     /// The sets of parameters of which every combination was run.
@@ -158,20 +167,52 @@ pub struct Transition {
 struct Document<'a> {
     verdict: Verdict,
     #[serde(flatten)]
-    findings: &'a Findings,
+    findings: &'a Findings<'a>,
 }
 
 /// Writes the report as one JSON object.
-pub fn write_json(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
+pub fn write_json(out: &mut impl Write, findings: &Findings<'_>) -> io::Result<()> {
     trace::write_json_document(out, &Document { verdict: findings.verdict(), findings })
 }
 
 /// Writes the report as one page, which loads nothing else.
-pub fn write_html(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
+pub fn write_html(out: &mut impl Write, findings: &Findings<'_>) -> io::Result<()> {
     Document { verdict: findings.verdict(), findings }.write_into(out)
 }
 
-impl Findings {
+impl<'a> Findings<'a> {
+    /// `judged` is what the model made of the cases of these calls.
+    pub fn new(
+        method: &'static str,
+        calls: Vec<Call>,
+        judged: &'a check::Findings,
+        waivers: &'a Waivers,
+        demands: Demands,
+    ) -> Self {
+        let mut waivers = Uses::new(waivers);
+        for (cause, repeats) in &judged.causes {
+            waivers.waive(repeats.count, |waiver| waiver.covers(cause));
+        }
+        let assessment = Assessment::new(&judged.evidence, demands, &mut waivers);
+        let mut doubts = assessment.doubts.clone();
+        if calls.iter().all(|call| call.skipped_cases() == call.cases) {
+            doubts.push("no call was made; choose calls that the sandbox allows".into());
+        }
+        // Exceptional values prove nothing about a call that turns all values away.
+        doubts.extend(calls.iter().filter(|call| call.refuses_valid_values).map(
+            |Call { name, valid, .. }| {
+                format!("{name} did not succeed with its valid values: {valid}; give it others with --values")
+            },
+        ));
+        doubts.extend(waivers.doubt().filter(|_| demands.uses_every_waiver));
+        Self { kernel: &judged.kernel, method, doubts, assessment, waivers, calls }
+    }
+
+    /// The suspects, the changes with no verdict and the waivers, a line for each.
+    fn remarks(&self) -> Vec<String> {
+        self.assessment.lines().chain(self.waivers.lines()).collect()
+    }
+
     /// A failure stands whatever else is missing.
     pub fn verdict(&self) -> Verdict {
         match (self.causes(), self.doubts.is_empty()) {
@@ -188,7 +229,7 @@ impl Findings {
     fn summary(&self) -> String {
         let sum = |count: fn(&Call) -> u64| self.calls.iter().map(count).fold(0, u64::saturating_add);
         format!(
-            "{}: {} of a product of {}, {} judged by the model, {} skipped, {} failed, {}",
+            "{}: {} of a product of {}, {} judged by the model, {} skipped, {} failed, {}{}",
             plural(self.calls.len() as u64, "call"),
             plural(sum(|call| call.cases), "case"),
             Grouped(sum(|call| call.product)),
@@ -196,6 +237,7 @@ impl Findings {
             Grouped(sum(Call::skipped_cases)),
             Grouped(sum(Call::failed_cases)),
             plural(self.causes(), "cause"),
+            self.assessment.counts(),
         )
     }
 }

@@ -12,7 +12,7 @@ use crate::numbers::Grouped;
 const FEW: usize = 10;
 
 /// Writes the report for people.
-pub fn write_text(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
+pub fn write_text(out: &mut impl Write, findings: &Findings<'_>) -> io::Result<()> {
     let is_shown = |call: &&Call| {
         findings.calls.len() <= FEW || !call.failures.is_empty() || !call.found_associations.is_empty()
     };
@@ -23,6 +23,7 @@ pub fn write_text(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
     if findings.calls.len() > 1 {
         write_overview(findings, out)?;
     }
+    findings.remarks().iter().try_for_each(|line| writeln!(out, "{line}"))?;
     let label = if findings.verdict() == Verdict::Inconclusive { "inconclusive" } else { "note" };
     findings.doubts.iter().try_for_each(|doubt| writeln!(out, "{label}: {doubt}"))?;
     if findings.verdict() == Verdict::Robust {
@@ -31,7 +32,7 @@ pub fn write_text(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
     writeln!(out, "{}", findings.summary())
 }
 
-fn write_overview(findings: &Findings, out: &mut impl Write) -> io::Result<()> {
+fn write_overview(findings: &Findings<'_>, out: &mut impl Write) -> io::Result<()> {
     let width = findings.calls.iter().map(|call| call.name.len()).max().unwrap_or(0).max("call".len());
     write!(out, "{:width$} {:>8} {:>8}", "call", "cases", "product")?;
     OUTCOMES.iter().try_for_each(|(_, heading)| write!(out, " {heading:>9}"))?;

@@ -3,52 +3,18 @@
 use std::collections::BTreeMap;
 
 use explore::robust::{Assignment, Association, Cause, Method, Outcome, Study, Subject, Transition, Trial};
-use pipeline::Run;
 use report::robust as out;
 use workload::executable::Callee;
 
-pub fn gather(
-    studies: &[(&Subject, Study)],
-    method: Method,
-    run: Run,
-    was_interrupted: bool,
-) -> out::Findings {
-    let mut cases = studies.iter().flat_map(|(_, study)| &study.cases);
-    let doubts = [
-        (was_interrupted, "a signal stopped the run before its last call"),
-        (run.has_gaps, "events were lost, so a wrong result may have gone unseen"),
-        (run.broken_invariant.is_some(), "the model broke an invariant; report this as a bug in kverdict"),
-        (cases.all(|(_, trial)| trial.outcome == Outcome::Skipped), "no call was made"),
-    ];
-    // Exceptional values prove nothing about a call that turns all values away.
-    let untested = studies
-        .iter()
-        .filter(|(_, study)| matches!(study.valid.outcome, Outcome::ErrorCode | Outcome::Skipped))
-        .map(|(subject, study)| {
-            format!(
-                "{} did not succeed with its valid values: {}",
-                subject.signature.name,
-                words(&study.valid)
-            )
-        });
-    out::Findings {
-        kernel: run.kernel,
-        method: match method {
-            Method::Association => "association",
-            Method::Audit => "audit",
-            Method::Exhaustive => "exhaustive",
-        },
-        doubts: doubts
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, doubt)| doubt.into())
-            .chain(untested)
-            .collect(),
-        calls: studies.iter().map(|(subject, study)| call(subject, study)).collect(),
+pub fn method_name(method: Method) -> &'static str {
+    match method {
+        Method::Association => "association",
+        Method::Audit => "audit",
+        Method::Exhaustive => "exhaustive",
     }
 }
 
-fn call(subject: &Subject, study: &Study) -> out::Call {
+pub fn call(subject: &Subject, study: &Study) -> out::Call {
     let ending =
         |outcome| study.cases.iter().map(|(_, trial)| trial).filter(move |trial| trial.outcome == outcome);
     let by_detail = |outcome| {
@@ -70,6 +36,7 @@ fn call(subject: &Subject, study: &Study) -> out::Call {
         errors: by_detail(Outcome::ErrorCode),
         skipped: by_detail(Outcome::Skipped),
         valid: words(&study.valid),
+        refuses_valid_values: matches!(study.valid.outcome, Outcome::ErrorCode | Outcome::Skipped),
         parameters: varied.map(|index| parameter(subject, study, index)).collect(),
         associations: study.groups.iter().filter(|group| group.len() > 1).map(names).collect(),
         found_associations: study.found.iter().map(|found| association(subject, found)).collect(),

@@ -10,10 +10,13 @@ use anyhow::{Result, anyhow, bail, ensure};
 use explore::robust::{Guards, MOST_CASES, Method, Stop, Subject};
 use explore::{Runner, RunnerOptions};
 use pipeline::Audience;
-use report::robust::{self, Verdict};
+use report::check::Waivers;
+use report::robust::{self, Findings, Verdict};
 use trace::text::Escaped;
 
 use crate::clashes::refuse_overwriting;
+use crate::collector::{Collector, cause_of};
+use crate::evidence::DemandOptions;
 use crate::input::unreadable;
 use crate::output::{FormatOptions, Output};
 use crate::progress;
@@ -48,11 +51,13 @@ pub struct Options {
     preload: Option<PathBuf>,
 
     /// Print the calls with their values, and run nothing
-    #[arg(long, conflicts_with_all = ["emit_guards", "format", "json", "SandboxOptions"])]
+    #[arg(long, conflicts_with_all = ["emit_guards", "format", "json", "SandboxOptions", "WaiverOptions", "min_judged"])]
     list: bool,
 
     #[command(flatten)]
     sandbox: SandboxOptions,
+    #[command(flatten)]
+    demands: DemandOptions,
     #[command(flatten)]
     result: FormatOptions<Format>,
 }
@@ -71,14 +76,21 @@ pub fn run(options: &Options) -> Result<Status> {
         anyhow!("{name:?} is neither a described call nor a group; see `kverdict robust --list`")
     })?;
     let libraries = catalogue.libraries.iter().map(|library| &library.path);
-    let inputs: Vec<_> =
-        options.values.iter().chain(&options.preload).chain(libraries).map(PathBuf::as_path).collect();
+    let inputs: Vec<_> = options
+        .values
+        .iter()
+        .chain(&options.preload)
+        .chain(libraries)
+        .map(PathBuf::as_path)
+        .chain(options.demands.waivers.path())
+        .collect();
     refuse_overwriting(
         &inputs,
         &[options.result.output.path(), options.emit_guards.as_deref(), options.sandbox.save.as_deref()],
     )?;
     options.emit_guards.as_deref().map(refuse_foreign).transpose()?;
-    let output = options.result.output.open(Audience::Usual)?;
+    let waivers: Waivers = options.demands.waivers.read()?;
+    let output = options.result.output.open(Audience::Invoker)?;
     if options.list {
         output.deliver(|out| subjects.iter().try_for_each(|subject| list(out, subject, method)))?;
         return Ok(Status::Success);
@@ -96,9 +108,11 @@ pub fn run(options: &Options) -> Result<Status> {
         Runner::start(RunnerOptions { libraries, preload, ..options.sandbox.runner_options()? })?;
 
     let (progress, mut studies) = (progress::bar(subjects.len(), "calls")?, Vec::new());
+    let mut collector = Collector::new(&waivers, None);
+    let is_waived = |violation: &mediator::Violation| waivers.cover(&cause_of(violation));
     for &subject in &subjects {
         progress.set_message(subject.signature.name.clone());
-        match subject.study(&mut runner, method) {
+        match subject.study(&mut runner, method, &mut collector, &is_waived) {
             Ok(study) => studies.push((subject, study)),
             Err(Stop::Interrupted) => break,
             Err(Stop::Failed(error)) => return Err(error.into()),
@@ -107,7 +121,10 @@ pub fn run(options: &Options) -> Result<Status> {
     }
     progress.finish_and_clear();
 
-    let findings = findings::gather(&studies, method, runner.finish()?, studies.len() < subjects.len());
+    let judged = collector.finish(runner.finish()?).findings;
+    let calls = studies.iter().map(|(subject, study)| findings::call(subject, study)).collect();
+    let findings =
+        Findings::new(findings::method_name(method), calls, &judged, &waivers, options.demands.demands());
     let reported = output.deliver(|out| match options.result.format {
         Format::Text => robust::write_text(out, &findings),
         Format::Json => robust::write_json(out, &findings),

@@ -11,7 +11,12 @@ pub fn write_json(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Resu
     let [a, b] = [0, 1].map(|index| {
         let run = comparison.runs[index];
         let violations: u64 = run.violations.values().map(|&(.., count)| count).sum();
-        json!({ "kernel": run.kernel, "calls": comparison.totals[index], "violations": violations, "status": run.status })
+        let mut side = json!(comparison.assessments[index]);
+        side["kernel"] = json!(run.kernel);
+        side["calls"] = json!(comparison.totals[index]);
+        side["violations"] = json!(violations);
+        side["status"] = json!(run.status);
+        side
     });
     let settings: Map<_, _> =
         comparison.settings().map(|(name, [a, b])| (name.into(), json!({ "a": a, "b": b }))).collect();

@@ -75,13 +75,14 @@ pub fn lawfulness(difference: &Difference) -> Option<String> {
     }
 }
 
-/// The waivers, the notes and the doubts, a line for each.
+/// The suspects, the changes with no verdict, the waivers, the notes and the doubts, a line for each.
 pub fn remarks(comparison: &Comparison<'_>) -> Vec<String> {
     let label = if comparison.verdict() == Verdict::Inconclusive { "inconclusive" } else { "note" };
     let notes = comparison.notes().into_iter().map(|note| format!("note: {note}"));
-    comparison
-        .waivers
-        .lines()
+    let of_runs = ["A", "B"].into_iter().zip(&comparison.assessments);
+    of_runs
+        .flat_map(|(name, assessment)| assessment.lines().map(move |line| format!("in {name}, {line}")))
+        .chain(comparison.waivers.lines())
         .chain(notes)
         .chain(comparison.doubts.iter().map(|doubt| format!("{label}: {doubt}")))
         .collect()

@@ -1,0 +1,113 @@
+//! What the checker has counted.
+
+use std::collections::BTreeMap;
+use std::iter::Sum;
+
+use model::{Reason, Verdict};
+use trace::{Bytes, Seq, Syscall};
+
+/// The verdicts on some calls.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// How many there were.
+    pub calls: u64,
+    /// How many conform or are violations.
+    pub judged: u64,
+    /// How many are violations.
+    pub violations: u64,
+    /// The others, by reason.
+    pub undetermined: BTreeMap<Reason, u64>,
+}
+
+impl Tally {
+    #[inline]
+    pub(super) fn count(&mut self, verdict: Verdict) {
+        self.calls += 1;
+        match verdict {
+            Verdict::Undetermined(reason) => *self.undetermined.entry(reason).or_default() += 1,
+            Verdict::Conforms | Verdict::Violation => self.judged += 1,
+        }
+        self.violations += u64::from(verdict == Verdict::Violation);
+    }
+}
+
+impl<'a> Sum<&'a Tally> for Tally {
+    fn sum<I: Iterator<Item = &'a Tally>>(parts: I) -> Self {
+        let mut total = Self::default();
+        for part in parts {
+            total.calls += part.calls;
+            total.judged += part.judged;
+            total.violations += part.violations;
+            for (&reason, count) in &part.undetermined {
+                *total.undetermined.entry(reason).or_default() += count;
+            }
+        }
+        total
+    }
+}
+
+/// The verdicts on a trace.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// Every call of a modelled syscall.
+    pub all: Tally,
+    /// Those that take a path.
+    pub with_path: Tally,
+    /// Those that change files, credentials or a task's directories if they succeed.
+    pub changing: Tally,
+    /// Those that name a file in a scope.
+    pub in_scope: Tally,
+    /// The same three kinds, as the verdict of a run counts them.
+    pub shares: Shares,
+    /// The same calls, by the name of their syscall.
+    pub by_op: BTreeMap<&'static str, Tally>,
+    /// The undetermined calls, by reason.
+    pub undetermined: BTreeMap<Reason, u64>,
+    /// The violations, those that the closing scans found among them.
+    pub violations: u64,
+    /// The calls that contradicted the model, and were then excused.
+    pub suspects: BTreeMap<SuspectKind, Instances>,
+    /// The calls that changed files, mounts or credentials, and have no verdict.
+    pub unjudged: BTreeMap<Syscall, Instances>,
+    /// The calls that set off work which the probes cannot see.
+    pub unseen_work: BTreeMap<Reason, Instances>,
+    /// The scopes that no call touched.
+    pub idle_scopes: Vec<Bytes>,
+    /// A closing scan was not compared with the model.
+    pub skipped_closing_scan: bool,
+    /// The events that the trace lacks.
+    pub lost: u64,
+}
+
+/// The calls of which a run must have judged a share.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shares {
+    /// Those that take a path, unless it leads to a pseudo filesystem.
+    pub with_path: Tally,
+    /// Those that change state, unless on a pseudo filesystem.
+    pub changing: Tally,
+    /// Those in a scope, and those whose place is unknown.
+    pub in_scope: Tally,
+}
+
+/// What makes two suspects alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SuspectKind {
+    /// The excuse.
+    pub reason: Reason,
+    /// They make the run inconclusive.
+    pub weighs: bool,
+    /// The model's event.
+    pub event: &'static str,
+}
+
+/// Calls of one kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instances {
+    /// How many there were.
+    pub count: u64,
+    /// The first, in words.
+    pub first: String,
+    /// The call that gave rise to the first one's excuse, if one did.
+    pub cause: Option<Seq>,
+}

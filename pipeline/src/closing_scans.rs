@@ -1,0 +1,97 @@
+//! Whether the scopes were read whole at the end of each trace.
+
+use std::collections::BTreeSet;
+
+use rustix::fs::FileType;
+use trace::{Bytes, Initial, Listing};
+
+/// Follows the scans of any number of traces, whose parts may come in any order.
+#[derive(Debug, Default)]
+pub struct ClosingScans {
+    current: Part,
+    /// The parts with scopes that ended with no scan, by their wall clocks.
+    unscanned: BTreeSet<u64>,
+    /// The parts that another continues. That one's scan stands for theirs.
+    continued: BTreeSet<u64>,
+    unread: BTreeSet<Bytes>,
+}
+
+#[derive(Debug, Default)]
+struct Part {
+    wall_clock: u64,
+    scopes: Vec<Bytes>,
+    mount_points: Vec<Bytes>,
+    /// What the opening scan named and did not enter. It reads all that it can, so these are the tops of pseudo
+    /// filesystems and the like, which no scan enters.
+    passed_over: BTreeSet<Bytes>,
+    /// What the closing scan has named and not read yet, once it has begun.
+    unread: Option<BTreeSet<Bytes>>,
+}
+
+impl ClosingScans {
+    /// Whether a trace with scopes has no closing scan, and no later part.
+    pub fn is_any_skipped(&self) -> bool {
+        !self.unscanned.is_subset(&self.continued)
+    }
+
+    /// The files and directories that a closing scan could not read.
+    pub fn unread(&self) -> &BTreeSet<Bytes> {
+        &self.unread
+    }
+
+    pub(crate) fn begin(&mut self, initial: &Initial) {
+        self.continued.extend(initial.follows);
+        self.current = Part {
+            wall_clock: initial.wall_clock,
+            scopes: initial.scopes.clone(),
+            mount_points: initial.mounts.iter().map(|mount| mount.point.clone()).collect(),
+            ..Part::default()
+        };
+    }
+
+    pub(crate) fn opening(&mut self, listing: &Listing) {
+        let Part { scopes, passed_over, .. } = &mut self.current;
+        if scopes.contains(&listing.path) || passed_over.contains(&listing.path) {
+            read(passed_over, listing);
+        }
+    }
+
+    pub(crate) fn closing(&mut self, listing: &Listing) {
+        let Part { scopes, unread, .. } = &mut self.current;
+        read(unread.get_or_insert_with(|| scopes.iter().cloned().collect()), listing);
+    }
+
+    /// The part has come to its end. One that is cut is in doubt already.
+    pub(crate) fn end(&mut self) {
+        let Part { wall_clock, scopes, mount_points, passed_over, unread } =
+            std::mem::take(&mut self.current);
+        let is_expected = |path: &Bytes| {
+            !scopes.contains(path) && (passed_over.contains(path) || mount_points.contains(path))
+        };
+        match unread {
+            Some(unread) => self.unread.extend(unread.into_iter().filter(|path| !is_expected(path))),
+            None if scopes.is_empty() => {}
+            None => _ = self.unscanned.insert(wall_clock),
+        }
+    }
+
+    pub(crate) fn join(&mut self, other: Self) {
+        self.unscanned.extend(other.unscanned);
+        self.continued.extend(other.continued);
+        self.unread.extend(other.unread);
+    }
+}
+
+/// Takes a directory off the paths that are still to be read, and adds those of its entries that need a listing
+/// of their own or have no facts. A parent is listed before its children.
+fn read(unread: &mut BTreeSet<Bytes>, listing: &Listing) {
+    if listing.complete {
+        unread.remove(&listing.path);
+    }
+    let above = listing.path.strip_suffix(b"/").unwrap_or(&listing.path);
+    for (name, facts) in &listing.entries {
+        if facts.as_ref().is_none_or(|facts| FileType::from_raw_mode(facts.attributes.mode).is_dir()) {
+            unread.insert([above, b"/", name].concat().into());
+        }
+    }
+}

@@ -124,6 +124,11 @@ pub enum Answer {
     Unsure,
     /// The filesystem has a rule of its own for this part of itself.
     Restricted,
+    /// A second look found the entry covered by a mount.
+    Covered {
+        /// The topmost mount there.
+        mount: MountId,
+    },
 }
 
 /// A question with its answer, as a trace stores it.

@@ -73,6 +73,20 @@ pub struct FileFacts {
     /// Its default ACL; empty if it has none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub default_acl: Vec<AclEntry>,
+    /// How fscrypt encrypts it, if it does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub encryption: Option<Encryption>,
+    /// It is a directory that ignores the case of names: `chattr +F`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub folds_case: bool,
+}
+
+/// How fscrypt encrypts a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Encryption {
+    /// A number that files with equal policies share. `None` if the policy could not be read.
+    pub policy: Option<u32>,
 }
 
 /// One entry of a POSIX ACL.

@@ -67,6 +67,16 @@ pub struct MountInfo {
     /// The peer group that it receives mounts from (`master:N`).
     #[serde(default, skip_serializing_if = "is_default")]
     pub master: Option<u32>,
+    /// The upper and work directories of an overlay, as they were given to `mount`, and so perhaps relative.
+    #[serde(default, skip_serializing_if = "is_default", with = "names")]
+    pub layers: Vec<Bytes>,
+    /// The most bytes in a name, as `f_namelen` gives it. `None` if the filesystem was not asked, and 0 if
+    /// it did not say.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name_limit: Option<u32>,
+    /// Scans got its files' attributes from its server or daemon, and not from the kernel's cache.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub synced_scans: bool,
 }
 
 /// The options of a mount and its superblock that the model's rules read.
@@ -94,12 +104,16 @@ pub struct MountOptions {
     /// `idmapped`.
     #[serde(skip_serializing_if = "is_default")]
     pub idmapped: bool,
-    /// The superblock has `grpid` or `bsdgroups`.
+    /// The superblock has `grpid` or `bsdgroups`, by option or by default. For an overlay, that of its upper
+    /// layer has.
     #[serde(skip_serializing_if = "is_default")]
     pub grpid: bool,
     /// The superblock has `noacl`.
     #[serde(skip_serializing_if = "is_default")]
     pub noacl: bool,
+    /// The superblock has `test_dummy_encryption`, which encrypts new files in any directory.
+    #[serde(skip_serializing_if = "is_default")]
+    pub encrypts_all: bool,
 }
 
 /// Who changes a filesystem, which decides what a look at it is worth.

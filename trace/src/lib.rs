@@ -36,7 +36,7 @@ pub use bytes::Bytes;
 pub use case::{CallResult, Case, CaseCall, Ending};
 pub use environment::{Answer, Environment, Expected, Fact, Listing, Place, Question, Subject};
 pub use facts::Facts;
-pub use file::{AclEntry, AclTag, Attributes, FileFacts, InodeId, Witness};
+pub use file::{AclEntry, AclTag, Attributes, Encryption, FileFacts, InodeId, Witness};
 pub use header::{Architecture, TracedCalls};
 pub use ids::{MountId, Pid, Seq, Tid, Time};
 pub use initial::{

@@ -1,7 +1,7 @@
 //! Asking the environment what may explain a contradiction.
 
 use model::{Cell, Entry, File, Kind, Name, Reason};
-use trace::{Answer, Environment, Subject};
+use trace::{Answer, Environment, MountId, Subject};
 
 use super::looks::NoPath;
 use super::{Occasion, TraceTranslator};
@@ -19,6 +19,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     ) -> Option<Answer> {
         self.ask_by_path(on, subject, file, name)
             .unwrap_or_else(|NoPath| self.ask_plainly(on, Subject::Unreachable))
+    }
+
+    /// Whether the model has this mount on top of a file too. Only those that were there from the start have ids.
+    fn is_covered_by(&self, file: File, id: MountId) -> bool {
+        let machine = self.machine();
+        let points = machine.mounts().filter_map(|(_, state)| state.point).filter(|point| point.file == file);
+        points
+            .map(|point| machine.uncover(point).mount)
+            .any(|top| self.entities.mounts.get(&top) == Some(&id))
     }
 
     /// Takes a second look at a cell that a contradiction rests on, and gives why it cannot be relied on.
@@ -59,6 +68,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 return Some(Reason::Unconfirmed);
             }
             (Cell::Entry(..), Answer::Changed { .. }) => false,
+            (Cell::Entry(directory, name), Answer::Covered { mount }) => {
+                let file = machine.entry(directory, name).file();
+                if machine.inode(file).mountpoint && !self.is_covered_by(file, mount) {
+                    return Some(Reason::Unconfirmed);
+                }
+                machine.inode(file).mountpoint
+            }
             (Cell::Entry(directory, name), Answer::File(facts)) => {
                 let entry = machine.entry(directory, name);
                 let file = entry.file();

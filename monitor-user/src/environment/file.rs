@@ -7,6 +7,7 @@ use rustix::fs::{self, AtFlags, FileType, Statx, StatxAttributes, StatxFlags};
 use rustix::io::{Errno, Result};
 use trace::{AclEntry, Attributes, FileFacts, InodeId, MountId};
 
+use super::inode_rules::{encryption, folds_case, is_immutable};
 use super::link::read_target;
 use super::paths::{join, through_proc};
 use super::view::Root;
@@ -21,6 +22,15 @@ impl Status {
     /// Of `name` in `directory`, or of `directory` itself if the name is empty. It follows no link.
     pub fn at(directory: BorrowedFd<'_>, name: &[u8]) -> Result<Self> {
         Self::read(directory, name, AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW)
+    }
+
+    /// The same, from the server or daemon if there is one, whatever the kernel has cached.
+    fn synced(directory: BorrowedFd<'_>, name: &[u8]) -> Result<Self> {
+        Self::read(
+            directory,
+            name,
+            AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW | AtFlags::STATX_FORCE_SYNC,
+        )
     }
 
     pub fn of(fd: BorrowedFd<'_>) -> Result<Self> {
@@ -66,7 +76,7 @@ impl Status {
 
 /// The facts of `name` in `directory`, or of `directory` itself if the name is empty.
 ///
-/// The status is read last, so its ctime vouches for all the facts.
+/// The status is read after the extended attributes and a link's target, so its ctime vouches for them.
 pub(super) fn read_file(root: &Root, directory: BorrowedFd<'_>, name: &[u8]) -> Result<(FileFacts, Status)> {
     let mut facts = FileFacts::default();
     match Xattrs::at(directory, name).fill(&mut facts) {
@@ -74,15 +84,18 @@ pub(super) fn read_file(root: &Root, directory: BorrowedFd<'_>, name: &[u8]) -> 
         Err(_) => facts = FileFacts::default(),
         Ok(()) => {}
     }
-    let mut status = Status::at(directory, name)?;
+    let mut status = Status::synced(directory, name)?;
     if status.kind() == FileType::Symlink {
         facts.target = read_target(root, directory, name, &status.0);
         status = Status::at(directory, name)?;
     }
+    facts.encryption = encryption(directory, name, &status);
+    // Only a scope needs this, and a scan reads each directory of a scope by itself.
+    facts.folds_case = name.is_empty() && folds_case(directory, &status);
     facts.inode = status.inode();
     facts.attributes = status.attributes();
     facts.rdev = rustix::fs::makedev(status.0.stx_rdev_major, status.0.stx_rdev_minor);
-    facts.immutable = status.0.stx_attributes.contains(StatxAttributes::IMMUTABLE);
+    facts.immutable = is_immutable(directory, name, &status);
     facts.append_only = status.0.stx_attributes.contains(StatxAttributes::APPEND);
     Ok((facts, status))
 }

@@ -15,6 +15,7 @@ use super::dialects::calibrate;
 use super::error::{EnvironmentError, in_proc, read_proc};
 use super::file::Status;
 use super::mounts::read_mounts;
+use super::superblocks;
 use super::view::View;
 
 /// Fails unless /proc numbers tasks as kverdict does.
@@ -32,13 +33,16 @@ pub fn read_initial(
     scopes: &[PathBuf],
 ) -> Result<Initial, EnvironmentError> {
     require_own_proc()?;
-    let mounts = read_mounts(view)?;
+    let mut mounts = read_mounts(view)?;
+    let scopes: Vec<_> =
+        scopes.iter().map(|scope| resolve_scope(view, scope, &mounts)).collect::<Result<_, _>>()?;
+    superblocks::complete(view, &mut mounts, &scopes);
     Ok(Initial {
         kernel: crate::kernel::release(),
         command: command.iter().map(|word| Bytes::copy_from_slice(word.as_bytes())).collect(),
         time: now(),
         wall_clock: wall_clock() as u64,
-        scopes: scopes.iter().map(|scope| resolve_scope(view, scope, &mounts)).collect::<Result<_, _>>()?,
+        scopes,
         mounts,
         protections: read_protections()?,
         dialects: calibrate(),

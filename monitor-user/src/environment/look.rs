@@ -174,7 +174,9 @@ impl Found {
 
     fn entry(self, question: &Question<'_>) -> Option<Answer> {
         match read_file(&self.root, self.fd.as_fd(), split(question.place.path)?.1) {
-            Ok((_, status)) if status.mount() != self.status.mount() => None,
+            Ok((_, status)) if status.mount() != self.status.mount() => {
+                (question.subject == Subject::EntryAgain).then(|| Answer::Covered { mount: status.mount() })
+            }
             Ok((facts, status)) if self.entered.follows(status.0.stx_ctime) => {
                 Some(Answer::File(facts.into()))
             }

@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod filesystem;
 mod initial;
+mod inode_rules;
 mod link;
 mod look;
 mod mounts;
@@ -17,6 +18,7 @@ mod paths;
 mod program;
 mod restriction;
 mod scan;
+mod superblocks;
 mod task;
 mod view;
 

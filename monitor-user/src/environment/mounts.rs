@@ -58,6 +58,10 @@ fn parse_line(line: &[u8]) -> Option<MountInfo> {
     let has = |list: &[u8], option: &str| list.split_str(",").any(|item| item == option.as_bytes());
     let tag = |prefix: &str| tags.iter().find_map(|tag| number(tag.strip_prefix(prefix.as_bytes())?));
     let (major, minor) = dev.split_once_str(":")?;
+    let is_overlay = *filesystem == b"overlay";
+    let layer = |key: &str| {
+        superblock.split_str(",").find_map(|item| item.strip_prefix(key.as_bytes())).filter(|_| is_overlay)
+    };
     Some(MountInfo {
         id: MountId(number(id)?),
         parent: MountId(number(parent)?),
@@ -75,9 +79,12 @@ fn parse_line(line: &[u8]) -> Option<MountInfo> {
             idmapped: has(own, "idmapped"),
             grpid: has(superblock, "grpid") || has(superblock, "bsdgroups"),
             noacl: has(superblock, "noacl"),
+            encrypts_all: superblock.split_str(",").any(|item| item.starts_with(b"test_dummy_encryption")),
         },
         shared: tag("shared:"),
         master: tag("master:"),
+        layers: ["upperdir=", "workdir="].into_iter().filter_map(layer).map(unescape).collect(),
+        ..MountInfo::default()
     })
 }
 
@@ -132,5 +139,11 @@ mod tests {
         assert_eq!(mount.filesystem, "fuse.bindfs");
         let options = mount.options;
         assert!(options.noexec && options.grpid && options.superblock_read_only && !options.read_only);
+    }
+
+    #[test]
+    fn an_overlay_s_line_gives_the_layers_that_it_writes() {
+        let line = b"36 35 0:9 / /m rw - overlay none rw,lowerdir=l,upperdir=/a\\054b,workdir=w,uuid=on";
+        assert_eq!(parse_line(line).unwrap().layers, ["/a,b", "w"]);
     }
 }

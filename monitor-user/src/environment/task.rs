@@ -67,16 +67,16 @@ fn read_thread(view: &View, tid: Tid) -> Result<TaskState, EnvironmentError> {
     let (pid, umask, mut credentials) = read_proc(entry("status"), parse_status)?;
     // A kernel without user namespaces has no such link.
     credentials.namespaced = behind("ns/user").is_ok_and(|link| link.inode().ino != INITIAL_USER_NAMESPACE);
-    let cwd = behind("cwd").ok();
+    let mut cwd = behind("cwd").ok();
     Ok(TaskState {
         pid,
         tid,
         credentials,
         root: view
-            .path_behind(&entry("root"), &behind("root")?)
+            .path_behind(&entry("root"), &mut behind("root")?)
             .map(Bytes::from)
             .ok_or(EnvironmentError::ForeignRoot(tid.0))?,
-        cwd: cwd.as_ref().and_then(|status| view.path_behind(&entry("cwd"), status)).map(Bytes::from),
+        cwd: cwd.as_mut().and_then(|status| view.path_behind(&entry("cwd"), status)).map(Bytes::from),
         cwd_inode: cwd.as_ref().map(Status::inode),
         umask,
         descriptor_limit: read_proc(entry("limits"), |text| numbers(text, "Max open files", 10).next())?,
@@ -88,12 +88,12 @@ fn read_descriptors(view: &View, tid: Tid) -> Result<Vec<OpenDescriptor>, Enviro
     let directory = format!("/proc/{}/fd", tid.0);
     let read = |fd| {
         let link = format!("{directory}/{fd}");
-        let status = Status::behind(&link).map_err(in_proc(&link))?;
+        let mut status = Status::behind(&link).map_err(in_proc(&link))?;
         Ok(OpenDescriptor {
             fd,
             flags: read_proc(format!("{directory}info/{fd}"), |text| numbers(text, "flags:", 8).next())?
                 as u32,
-            path: view.path_behind(&link, &status).map(Bytes::from),
+            path: view.path_behind(&link, &mut status).map(Bytes::from),
             inode: status.inode(),
             attributes: status.attributes(),
         })

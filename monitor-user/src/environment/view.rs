@@ -102,11 +102,15 @@ impl View {
 
     /// The path of what a link in /proc leads to, if it leads to the same file on the same mount. It
     /// does not for a file that is deleted, covered, or outside the view.
-    pub(super) fn path_behind(&self, link: &str, status: &Status) -> Option<Vec<u8>> {
+    ///
+    /// Following the path may make the kernel fetch the file's status: until it does, the root of a FUSE
+    /// filesystem has a made-up number. So `status` is renewed afterwards.
+    pub(super) fn path_behind(&self, link: &str, status: &mut Status) -> Option<Vec<u8>> {
         let text = fs::read_link(link).ok()?.into_os_string().into_vec();
         let path =
             Some(text.strip_prefix(&self.0.prefix[..])?).filter(|path| !path.is_empty()).unwrap_or(b"/");
         let found = Status::of(self.root().reach(path).ok()?.as_fd()).ok()?;
+        *status = Status::behind(link).ok()?;
         (found.inode() == status.inode() && found.mount() == status.mount()).then(|| path.into())
     }
 
@@ -119,6 +123,6 @@ impl View {
         } else {
             openat2(&self.0.root.fd, path, flags, Mode::empty(), ResolveFlags::IN_ROOT)?
         };
-        Ok(self.path_behind(&through_proc(fd.as_fd()), &Status::of(fd.as_fd())?).ok_or(Errno::NOENT)?)
+        Ok(self.path_behind(&through_proc(fd.as_fd()), &mut Status::of(fd.as_fd())?).ok_or(Errno::NOENT)?)
     }
 }

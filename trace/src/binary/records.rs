@@ -4,17 +4,18 @@ use super::columns::{Malformed, Sink, Source};
 use super::wire::{Wire, enums, structures};
 use crate::{
     AclEntry, AclTag, Answer, Architecture, CallResult, Case, CaseCall, CommandStatus, Credentials, Dialect,
-    Ending, Fact, FileFacts, Initial, Listing, MountId, MountInfo, MountOptions, OpenDescriptor, Protections,
-    Record, Spawn, Subject, TaskState, TracedCalls,
+    Encryption, Ending, Fact, FileFacts, Initial, Listing, MountId, MountInfo, MountOptions, OpenDescriptor,
+    Protections, Record, Spawn, Subject, TaskState, TracedCalls,
 };
 
 structures! {
     Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes; since 2: architecture, traced, follows }
     TracedCalls { 0 }
-    MountInfo { id, parent, dev, root, point, filesystem, options, shared, master }
+    MountInfo { id, parent, dev, root, point, filesystem, options, shared, master; since 2: layers, name_limit, synced_scans }
     MountId { 0 }
     MountOptions {
-        read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl
+        read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl;
+        since 2: encrypts_all
     }
     Protections { symlinks, hardlinks, regular, fifos }
     Credentials {
@@ -24,7 +25,8 @@ structures! {
     TaskState { pid, tid, credentials, root, cwd, cwd_inode, umask, descriptor_limit, descriptors, more_descriptors, was_running }
     OpenDescriptor { fd, flags, path, inode, attributes }
     Listing { path, directory, entries, complete }
-    FileFacts { inode, attributes, rdev, immutable, append_only, target, xattrs, acl, default_acl }
+    FileFacts { inode, attributes, rdev, immutable, append_only, target, xattrs, acl, default_acl; since 2: encryption, folds_case }
+    Encryption { policy }
     AclEntry { tag, permissions }
     Fact { seq, subject, path, answer }
     Spawn { entered, time, parent, pid, tid, flags }
@@ -56,6 +58,6 @@ enums! {
     }
     Answer {
         0 Absent, 1 File(facts), 2 Changed { inode, kind }, 3 Names(names), 4 Interpreter { script, path },
-        5 Confined, 6 Unsure, 7 Restricted
+        5 Confined, 6 Unsure, 7 Restricted, 8 Covered { mount }
     }
 }

@@ -139,6 +139,7 @@ impl Display for Fact {
             Answer::Interpreter { path: None, .. } => f.write_str("has no interpreter"),
             Answer::Restricted => f.write_str("(the filesystem restricts it)"),
             Answer::Confined => f.write_str("(a security module confines the task)"),
+            Answer::Covered { mount } => write!(f, "is covered by mount {}", mount.0),
             Answer::Unsure => f.write_str("may have changed"),
         }
     }

@@ -42,6 +42,9 @@ fn file() -> BoxedStrategy<FileFacts> {
                     xattrs,
                     acl,
                     default_acl,
+                    encryption: immutable
+                        .then_some(Encryption { policy: append_only.then_some(attributes.uid) }),
+                    folds_case: rdev % 2 == 0,
                 }
             },
         )
@@ -148,13 +151,57 @@ fn operation() -> impl Strategy<Value = Operation> {
 }
 
 fn mount() -> impl Strategy<Value = MountInfo> {
-    (any::<(u32, u32, u64, [bool; 9], Option<u32>, Option<u32>)>(), name(), name(), ".{0,8}").prop_map(
-        |((id, parent, dev, options, shared, master), root, point, filesystem)| {
-            let [read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl] = options;
-            let options = MountOptions { read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl };
-            MountInfo { id: MountId(id), parent: MountId(parent), dev, root, point, filesystem, options, shared, master }
-        },
+    (
+        any::<(u32, u32, u64, [bool; 11], Option<u32>, Option<u32>)>(),
+        name(),
+        name(),
+        ".{0,8}",
+        names(),
+        of(any::<u32>()),
     )
+        .prop_map(
+            |((id, parent, dev, options, shared, master), root, point, filesystem, layers, name_limit)| {
+                let [
+                    read_only,
+                    superblock_read_only,
+                    noexec,
+                    nosuid,
+                    nodev,
+                    nosymfollow,
+                    idmapped,
+                    grpid,
+                    noacl,
+                    encrypts_all,
+                    synced_scans,
+                ] = options;
+                let options = MountOptions {
+                    read_only,
+                    superblock_read_only,
+                    noexec,
+                    nosuid,
+                    nodev,
+                    nosymfollow,
+                    idmapped,
+                    grpid,
+                    noacl,
+                    encrypts_all,
+                };
+                MountInfo {
+                    id: MountId(id),
+                    parent: MountId(parent),
+                    dev,
+                    root,
+                    point,
+                    filesystem,
+                    options,
+                    shared,
+                    master,
+                    layers,
+                    name_limit,
+                    synced_scans,
+                }
+            },
+        )
 }
 
 fn initial() -> impl Strategy<Value = Initial> {
@@ -256,6 +303,7 @@ fn fact() -> impl Strategy<Value = Fact> {
         file().prop_map(|file| Answer::File(Box::new(file))),
         (inode(), any::<u32>()).prop_map(|((inode, _), kind)| Answer::Changed { inode, kind }),
         names().prop_map(Answer::Names),
+        any::<u32>().prop_map(|id| Answer::Covered { mount: MountId(id) }),
         (any::<bool>(), of(name())).prop_map(|(script, path)| Answer::Interpreter { script, path }),
     ];
     (any::<u64>(), subject, name(), answer).prop_map(|(seq, subject, path, answer)| Fact {

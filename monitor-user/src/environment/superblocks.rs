@@ -1,0 +1,73 @@
+//! What the mount table leaves out about a filesystem.
+
+use std::fs;
+use std::os::fd::AsFd;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use rustix::fs::{fstatfs, makedev};
+use trace::{Locality, MountInfo};
+
+use super::file::Status;
+use super::paths::as_path;
+use super::view::View;
+
+/// Adds the options that a superblock has by default, and each filesystem's limit on names.
+pub(super) fn complete(view: &View, mounts: &mut [MountInfo], scopes: &[Bytes]) {
+    let partitions = fs::read("/proc/partitions").unwrap_or_default();
+    for mount in mounts.iter_mut().filter(|mount| mount.filesystem.starts_with("ext")) {
+        mount.options.grpid |= has_ext4_option(&partitions, mount.dev, "grpid");
+    }
+    for index in 0..mounts.len() {
+        let mount = &mounts[index];
+        let upper = mount.layers.first().and_then(|upper| holding(mounts, upper));
+        let inherits_group = upper.is_some_and(|upper| upper.options.grpid);
+
+        // A server is asked only if the user has named its files, since it may never answer. Local
+        // filesystems have a fixed limit, but for overlayfs, which takes the greatest of its layers'.
+        let meets = |scope: &Bytes| {
+            is_within(&mount.point, scope) || holding(mounts, scope).is_some_and(|top| top.id == mount.id)
+        };
+        let is_served = Locality::of(&mount.filesystem) == Locality::Foreign && scopes.iter().any(meets);
+        let is_near_overlay = mount.filesystem == "overlay"
+            && above(mounts, &mount.point).all(|other| Locality::of(&other.filesystem) == Locality::Local);
+        let name_limit = (is_served || is_near_overlay).then(|| name_limit(view, mount)).flatten();
+
+        let mount = &mut mounts[index];
+        mount.options.grpid |= inherits_group;
+        (mount.name_limit, mount.synced_scans) = (name_limit, is_served);
+    }
+}
+
+fn is_within(path: &[u8], directory: &[u8]) -> bool {
+    as_path(path).starts_with(as_path(directory))
+}
+
+fn above<'a>(mounts: &'a [MountInfo], path: &[u8]) -> impl Iterator<Item = &'a MountInfo> {
+    mounts.iter().filter(move |mount| is_within(path, &mount.point))
+}
+
+/// The mount that an absolute path leads into. Of mounts at one place, the last listed is on top.
+fn holding<'a>(mounts: &'a [MountInfo], path: &[u8]) -> Option<&'a MountInfo> {
+    above(mounts, path).max_by_key(|mount| mount.point.len())
+}
+
+/// mountinfo hides an option that the superblock itself asks for (`_ext4_show_options` in fs/ext4/super.c).
+/// The file in /proc/fs, which goes by the device's name, shows them all.
+fn has_ext4_option(partitions: &[u8], dev: u64, option: &str) -> bool {
+    let name_of_device = |line: &[u8]| {
+        let fields: Vec<_> = line.to_str().ok()?.split_whitespace().collect();
+        let [major, minor, _blocks, name] = fields[..] else { return None };
+        (makedev(major.parse().ok()?, minor.parse().ok()?) == dev).then(|| name.replace('/', "!"))
+    };
+    let name = partitions.lines().find_map(name_of_device);
+    let options = name.and_then(|name| fs::read(format!("/proc/fs/ext4/{name}/options")).ok());
+    options.is_some_and(|options| options.lines().any(|line| line == option.as_bytes()))
+}
+
+/// 0 if the filesystem does not say, and nothing if another mount hides it.
+fn name_limit(view: &View, mount: &MountInfo) -> Option<u32> {
+    let top = view.root().reach(&mount.point).ok()?;
+    let is_on_top = Status::of(top.as_fd()).ok()?.mount() == mount.id;
+    is_on_top.then(|| fstatfs(top).ok().and_then(|status| status.f_namelen.try_into().ok()).unwrap_or(0))
+}

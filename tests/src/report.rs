@@ -95,6 +95,45 @@ impl Report {
         self
     }
 
+    /// Fails unless the run is inconclusive for exactly these causes, each given by its first words.
+    #[track_caller]
+    pub fn assert_inconclusive(&self, causes: &[&str]) -> &Self {
+        let doubts = self.doubts();
+        let fit = doubts.len() == causes.len()
+            && doubts.iter().zip(causes).all(|(doubt, cause)| doubt.starts_with(cause));
+        assert!(self.verdict == Verdict::Inconclusive && fit, "expected the causes {causes:?} in {self}");
+        self.outcome.assert_code(3);
+        self
+    }
+
+    /// Fails unless exactly so many calls are undetermined for each reason, and none for any other.
+    #[track_caller]
+    pub fn assert_undetermined(&self, expected: &[(&str, u64)]) -> &Self {
+        let expected: BTreeMap<_, _> =
+            expected.iter().map(|&(reason, count)| (reason.to_owned(), count)).collect();
+        assert!(
+            self.undetermined == expected,
+            "expected {expected:?}, not {:?}, in {self}",
+            self.undetermined
+        );
+        self
+    }
+
+    /// Fails if a call is undetermined for any but these reasons. It is for workloads whose counts vary.
+    #[track_caller]
+    pub fn assert_undetermined_only_for(&self, reasons: &[&str]) -> &Self {
+        let others: Vec<_> =
+            self.undetermined.iter().filter(|(reason, _)| !reasons.contains(&reason.as_str())).collect();
+        assert!(others.is_empty(), "did not expect {others:?} in {self}");
+        self
+    }
+
+    /// Why the run proves nothing.
+    #[track_caller]
+    pub fn doubts(&self) -> Vec<String> {
+        field(&self.json, "doubts")
+    }
+
     /// Fails unless at least `percent` were judged: of all calls, of those that take a path, and of those
     /// that change files or credentials.
     #[track_caller]

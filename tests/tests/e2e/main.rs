@@ -30,6 +30,7 @@ mod reports;
 mod repro;
 mod robust;
 mod rules;
+mod run_verdicts_on_host;
 mod sandbox;
 mod saved_trace;
 mod shared_directories;

@@ -104,16 +104,6 @@ fn waivers_cover_only_their_cause_and_are_counted_and_shown() {
 }
 
 #[test]
-fn too_small_a_judged_share_is_inconclusive() {
-    let scratch = Scratch::new();
-    let trace = scratch.shell("cat /proc/self/stat /proc/self/status").record().path;
-    check(&scratch, &trace, &["--min-judged", "10"]).assert_code(0);
-    assert!(
-        check(&scratch, &trace, &["--min-judged", "100"]).assert_code(3).stdout.contains("less than 100%")
-    );
-}
-
-#[test]
 fn merged_coverage_holds_what_each_run_reached_and_shows_what_none_did() {
     let scratch = Scratch::new();
     scratch.shell("mkdir a").options(["--coverage", "made"]).check().assert_conforms();

@@ -99,19 +99,20 @@ pub(super) fn of_shares(shares: &Shares, min_judged: f64) -> impl Iterator<Item 
             Grouped(tally.calls),
             Share(tally.judged, tally.calls),
             tally.reasons(),
-            remedy(tally)
+            remedy(tally, shares.in_scope.is_some())
         )
     })
 }
 
 /// What would have more of these calls judged, going by the commonest reason.
-fn remedy(tally: &Tally) -> String {
+fn remedy(tally: &Tally, has_scope: bool) -> String {
     let commonest = tally.undetermined.iter().max_by_key(|&(_, count)| count);
     let reason = Reason::ALL.iter().find(|reason| commonest.is_some_and(|(&name, _)| name == reason.name()));
     let advice = match reason {
-        Some(
-            Reason::ForeignFilesystem | Reason::UnknownState | Reason::OutsideChange | Reason::Unconfirmed,
-        ) => "give --scope the directory that the work is in",
+        Some(Reason::ForeignFilesystem) => "give --scope the directory that the work is in",
+        Some(Reason::UnknownState | Reason::OutsideChange | Reason::Unconfirmed) if !has_scope => {
+            "give --scope the directory that the work is in"
+        }
         Some(Reason::MountChange) => "mount the filesystem before the run and give it to --scope",
         Some(Reason::Race) => "run fewer jobs at once",
         Some(Reason::LostEvents) => "try a larger --buffer",

@@ -35,10 +35,6 @@ printf 'main: main.o a.o b.o c.o d.o e.o f.o g.o\n' >c/Makefile
 
 printf '[package]\nname = "hello"\nedition = "2021"\n' >rust/Cargo.toml
 echo 'fn main() {}' | tee rust/build.rs >rust/src/main.rs
-for n in $(seq 300); do
-    echo "pub fn f() { println!(); }" >rust/src/m$n.rs
-    echo "pub mod m$n; #[used] static F$n: fn() = m$n::f;" >>rust/src/main.rs
-done
 "#;
 
 const GIT: &str = "

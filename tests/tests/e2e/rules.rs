@@ -49,18 +49,18 @@ fn btrfs_keeps_every_rule() {
     every_rule_is_kept(Filesystem::Btrfs);
 }
 
-/// An unmount anywhere can make the kernel count a walk's links twice and refuse it (docs/deviations.md). So this runs
-/// alone, and tries again, since the namespace of the last test may still be ending.
+/// If a mount anywhere makes the kernel restart a lockless walk, it counts the links twice (docs/deviations.md). The
+/// remount drops `chain` from the dentry cache, so that the walk takes locks before it meets its first link.
 #[test]
-#[ignore = "runs in the guests"]
-fn forty_links_are_followed() {
-    require_guest();
-    let scratch = Scratch::new();
-    scratch.prepare("touch 0; for n in $(seq 41); do ln -s $((n - 1)) $n; done");
-    let check = |script| scratch.shell(script).scope(scratch.path()).check();
-    let followed = (0..3).map(|_| check("cat 40")).find(|report| report.outcome.stderr.is_empty());
-    followed.expect("the kernel refused forty links three times").assert_conforms();
-    check("! cat 41").assert_conforms();
+fn forty_links_are_followed_and_one_more_is_refused() {
+    let scratch = Scratch::on(Filesystem::Ext4);
+    scratch.prepare("mkdir chain; cd chain; touch 0; for n in $(seq 41); do ln -s $((n - 1)) $n; done");
+    let script = "mount --no-mtab -o remount .; cat chain/40; ! cat chain/41";
+
+    let report = scratch.shell(script).scope(scratch.path()).check();
+
+    report.assert_conforms();
+    assert!(report.in_scope().reaches(100.0), "{report}");
 }
 
 #[test]

@@ -30,7 +30,7 @@ mod target;
 pub use binary::{binary, kverdict, workspace};
 pub use deviations::Deviation;
 pub use guest::require_guest;
-pub use mutation::{Site, Specimen, flip, spread};
+pub use mutation::{Aftermath, Site, Specimen, flip, spread};
 pub use namespace::{BUILT_PROGRAMS, program};
 pub use outcome::{Outcome, Run};
 pub use recording::Recording;

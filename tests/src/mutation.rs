@@ -1,12 +1,16 @@
 //! Planting faults in a recorded trace, and checking it in this process.
+//!
+//! The trace has no second look for a call that conformed. A live run would take one at a planted fault and might
+//! excuse it, so such a look is taken here too, at the files as the run left them.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::Path;
 
-use mediator::{Checker, Mediator, ModelTraceConsumer, Step, Violation};
+use mediator::{Checker, Mediator, ModelTraceConsumer, Step, Suspect, Violation};
 use model::{Errno, Verdict};
-use trace::{Fact, Facts, Operation, Reader, Record, Return, Seq};
+use monitor_user::environment::{LiveEnvironment, View};
+use trace::{Answer, Environment, Fact, Facts, Operation, Question, Reader, Record, Return, Seq, Subject};
 
 /// How many records after a planted fault are checked. A wrong result that another order explains is
 /// contradicted by the calls that follow.
@@ -14,16 +18,48 @@ const AFTERMATH: usize = 400;
 
 /// The verdict on each call.
 #[derive(Default)]
-struct Verdicts(HashMap<Seq, Verdict>);
+struct Verdicts(HashMap<Seq, (Verdict, Option<Suspect>)>);
 
 impl ModelTraceConsumer for Verdicts {
     fn consume(&mut self, step: &Step<'_>) {
         if let Some(judgement) = step.judgement()
             && let Some((operation, _)) = judgement.call
         {
-            self.0.insert(operation.seq, judgement.verdict);
+            self.0.insert(operation.seq, (judgement.verdict, judgement.suspect));
         }
     }
+}
+
+/// The facts of a trace, and the running system for the second looks that it lacks.
+struct Looks {
+    facts: Facts,
+    system: LiveEnvironment,
+}
+
+impl Environment for Looks {
+    fn ask(&mut self, question: &Question<'_>) -> Option<Answer> {
+        use Subject::{EntryAgain, FileAgain, NamesAgain, Unreachable};
+        match self.facts.ask(question) {
+            None if matches!(question.subject, EntryAgain | FileAgain | NamesAgain | Unreachable) => {
+                self.system.ask(question)
+            }
+            recorded => recorded,
+        }
+    }
+
+    fn retire(&mut self, seq: Seq) {
+        self.facts.retire(seq);
+        self.system.retire(seq);
+    }
+}
+
+/// What became of a planted fault.
+#[derive(Debug)]
+pub struct Aftermath {
+    /// All the violations.
+    pub violations: Vec<Violation>,
+    /// The excuse of the call that was changed, if it got one.
+    pub suspect: Option<Suspect>,
 }
 
 /// A call whose result can be changed.
@@ -38,7 +74,7 @@ pub struct Site<'a> {
     index: usize,
 }
 
-/// A trace in memory.
+/// A trace in memory. The scratch filesystem that it was recorded on must still exist.
 pub struct Specimen {
     records: Vec<Record>,
     verdicts: Verdicts,
@@ -46,10 +82,11 @@ pub struct Specimen {
 
 fn mediate<'a, C: ModelTraceConsumer>(consumer: C, mut records: impl Iterator<Item = &'a Record>) -> C {
     let Some(Record::Initial(initial)) = records.next() else { panic!("a trace starts with its system") };
-    let mut mediator = Mediator::new(consumer, Facts::default(), initial);
+    let system = LiveEnvironment::new(&View::own().expect("see this thread's mounts"), initial);
+    let mut mediator = Mediator::new(consumer, Looks { facts: Facts::default(), system }, initial);
     for record in records {
         match record {
-            Record::Fact(fact) => mediator.environment().learn(Fact::clone(fact)),
+            Record::Fact(fact) => mediator.environment().facts.learn(Fact::clone(fact)),
             other => mediator.push(other),
         }
     }
@@ -90,7 +127,7 @@ impl Specimen {
             longest = longest.into_iter().chain([operation]).max_by_key(|operation| operation.exited);
         }
         let site = |(index, operation): (usize, &'_ Operation)| {
-            let verdict =
+            let (verdict, _) =
                 self.verdicts.0.get(&operation.seq).filter(|_| matches!(operation.ret, Return::Value(_)))?;
             Some((index, !matches!(verdict, Verdict::Undetermined(_)), !overlapping.contains(&operation.seq)))
         };
@@ -103,12 +140,19 @@ impl Specimen {
 
     /// The violations that follow from changing one call.
     pub fn plant(&self, site: &Site<'_>, change: impl FnOnce(&mut Operation)) -> Vec<Violation> {
+        self.aftermath(site, change).violations
+    }
+
+    /// The same, with the excuse that the call got instead.
+    pub fn aftermath(&self, site: &Site<'_>, change: impl FnOnce(&mut Operation)) -> Aftermath {
         let mut changed = site.operation.clone();
         change(&mut changed);
         let (before, after) = (&self.records[..site.index], &self.records[site.index + 1..]);
         let changed = Record::Operation(changed);
         let records = before.iter().chain([&changed]).chain(after.iter().take(AFTERMATH));
-        mediate(Checker::default(), records).violations().to_vec()
+        let (verdicts, mut checker) = mediate((Verdicts::default(), Checker::default()), records);
+        let suspect = verdicts.0.get(&site.operation.seq).and_then(|&(_, suspect)| suspect);
+        Aftermath { violations: checker.take_violations(), suspect }
     }
 
     /// The violations that follow from changing any records.

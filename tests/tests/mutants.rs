@@ -1,4 +1,4 @@
-//! Flips results in traces of real programs, one at a time, and counts the flips that are found:
+//! Flips results in traces of real programs, one at a time, and counts the flips that are blamed on their own call:
 //! `cargo xtask mutants`.
 
 use std::collections::BTreeMap;
@@ -62,12 +62,17 @@ fn flipped_results_are_found() {
         let mut score = Score::default();
         for site in spread(specimen.sites(), FLIPS) {
             let (violations, sure) = (specimen.plant(&site, flip), site.judged && site.alone);
-            let found = violations.iter().any(|violation| violation.seq == site.operation.seq || !site.alone);
+            let found = violations.iter().any(|violation| violation.seq == site.operation.seq);
             score.add(sure, found);
             total.add(sure, found);
             if !found {
                 let op = site.operation.call.syscall.row().map_or("?", |row| row.name);
-                *missed.entry((if site.judged { "judged" } else { "undetermined" }, op)).or_default() += 1;
+                let fate = match (site.judged, violations.is_empty()) {
+                    (false, _) => "undetermined",
+                    (true, false) => "blamed on another call",
+                    (true, true) => "judged",
+                };
+                *missed.entry((fate, op)).or_default() += 1;
             }
             if sure && !found {
                 println!("missed in {name}: {:?}", site.operation);
@@ -78,7 +83,10 @@ fn flipped_results_are_found() {
     for (who, user, filesystem) in [("root", 0, Filesystem::Ext4), ("user", USER, Filesystem::Tmpfs)] {
         for (name, script) in SCRIPTS {
             let scratch = Scratch::on(filesystem);
-            run(format!("{name} as {who}"), Specimen::read(&scratch.shell(script).user(user).record().path));
+            run(
+                format!("{name} as {who}"),
+                Specimen::read(&scratch.shell(script).user(user).scope(scratch.path()).record().path),
+            );
         }
         let scratch = Scratch::on(filesystem);
         let race = scratch.command(program("race")).args(["4", "8000", "8"]).user(user).scope(scratch.path());

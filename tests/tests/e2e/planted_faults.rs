@@ -33,8 +33,9 @@ const OPEN: &[Syscall] = &[Syscall::OPEN, Syscall::OPENAT];
 fn a_denial_turned_into_a_success_names_the_guard_and_the_state() {
     let scratch = Scratch::new();
     scratch.prepare("mkdir -m 1777 drop; echo >drop/a.txt; chown 1000:1000 drop/a.txt");
-    let specimen =
-        Specimen::read(&scratch.shell("! rm -f drop/a.txt; cat drop/a.txt").user(USER).record().path);
+    let specimen = Specimen::read(
+        &scratch.shell("! rm -f drop/a.txt; cat drop/a.txt").user(USER).scope(scratch.path()).record().path,
+    );
 
     let violation = planted(&specimen, &[Syscall::UNLINK, Syscall::UNLINKAT], "drop/a.txt", flip);
 
@@ -51,7 +52,7 @@ fn a_denial_turned_into_a_success_names_the_guard_and_the_state() {
 #[test]
 fn an_errno_without_its_sign_is_no_success() {
     let scratch = Scratch::new();
-    let specimen = Specimen::read(&scratch.shell("mkdir made").record().path);
+    let specimen = Specimen::read(&scratch.shell("mkdir made").scope(scratch.path()).record().path);
     for value in [13, -5000] {
         let violation = planted(&specimen, &[Syscall::MKDIR], "made", |call| call.ret = Return::Value(value));
         assert_eq!(violation.guard, "unexpected_result");
@@ -61,7 +62,9 @@ fn an_errno_without_its_sign_is_no_success() {
 #[test]
 fn a_new_file_with_the_wrong_mode_or_group_is_one_violation() {
     let scratch = Scratch::new();
-    let specimen = Specimen::read(&scratch.shell("echo >new; cat new; ls -n new").user(USER).record().path);
+    let specimen = Specimen::read(
+        &scratch.shell("echo >new; cat new; ls -n new").user(USER).scope(scratch.path()).record().path,
+    );
     let witness = |change: fn(&mut trace::Attributes)| {
         planted(&specimen, OPEN, "new", |operation| {
             change(&mut operation.witness.as_mut().expect("a witness").attributes)
@@ -75,8 +78,9 @@ fn a_new_file_with_the_wrong_mode_or_group_is_one_violation() {
 #[test]
 fn one_wrong_report_of_a_file_is_one_violation() {
     let scratch = Scratch::new();
-    let specimen =
-        Specimen::read(&scratch.shell("echo >file; cat file; cat ./file; cat ././file").record().path);
+    let specimen = Specimen::read(
+        &scratch.shell("echo >file; cat file; cat ./file; cat ././file").scope(scratch.path()).record().path,
+    );
 
     let violation = planted(&specimen, OPEN, "./file", |operation| {
         operation.witness.as_mut().expect("a witness").attributes.uid = 7
@@ -86,13 +90,40 @@ fn one_wrong_report_of_a_file_is_one_violation() {
 }
 
 #[test]
-fn every_flip_of_a_judged_call_is_one_violation_at_that_call() {
+fn every_flip_of_a_judged_call_in_a_scope_is_one_violation_at_that_call() {
     let scratch = Scratch::new();
-    let specimen = Specimen::read(&scratch.command(program("every_result")).record().path);
+    let specimen =
+        Specimen::read(&scratch.command(program("every_result")).scope(scratch.path()).record().path);
     for site in specimen.sites().iter().filter(|site| site.judged) {
         let blamed: Vec<_> = specimen.plant(site, flip).iter().map(|violation| violation.seq).collect();
         assert_eq!(blamed, [site.operation.seq], "{site:?}");
     }
+}
+
+/// A second look cannot vouch for a file that changed after the call, so the fault may get an excuse.
+#[test]
+fn outside_a_scope_a_flip_on_the_runs_own_files_is_a_violation_or_makes_the_run_inconclusive() {
+    let scratch = Scratch::new();
+    let specimen =
+        Specimen::read(&scratch.shell("mkdir own; : >own/file; cat own/file; rm own/file").record().path);
+    let mut sites = specimen.sites();
+    sites.retain(|site| names(site.operation, "own/file"));
+    assert!(sites.len() >= 3 && sites.iter().all(|site| site.judged), "{sites:#?}");
+    for site in sites {
+        let aftermath = specimen.aftermath(&site, flip);
+        let is_blamed = aftermath.violations.iter().any(|violation| violation.seq == site.operation.seq);
+        assert!(
+            is_blamed || aftermath.suspect.is_some_and(|suspect| suspect.weighs),
+            "{site:?}: {aftermath:#?}"
+        );
+    }
+}
+
+#[test]
+fn outside_a_scope_a_flip_on_an_unchanged_file_is_one_violation_on_host() {
+    let scratch = Scratch::new();
+    let specimen = Specimen::read(&scratch.command("cat").arg("/usr/include/stdio.h").record().path);
+    assert_eq!(planted(&specimen, OPEN, "/usr/include/stdio.h", flip).event, "open_exists");
 }
 
 #[test]

@@ -128,6 +128,16 @@ impl Report {
         self
     }
 
+    /// Fails unless exactly so many suspects have each excuse, and none any other.
+    #[track_caller]
+    pub fn assert_suspects(&self, expected: &[(&str, u64)]) -> &Self {
+        let groups = self.json["suspects"].as_array().expect("a list of suspects");
+        let found: Vec<(&str, u64)> =
+            groups.iter().map(|group| (field(group, "reason"), field(group, "count"))).collect();
+        assert!(found == expected, "expected the suspects {expected:?} in {self}");
+        self
+    }
+
     /// Why the run proves nothing.
     #[track_caller]
     pub fn doubts(&self) -> Vec<String> {

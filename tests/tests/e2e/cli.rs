@@ -92,7 +92,7 @@ fn verbose_logs_and_the_default_is_quiet() {
 #[test]
 fn json_is_short_for_its_format_in_every_command() {
     let scratch = Scratch::new();
-    std::fs::copy(scratch.command("true").options(["--scope", "."]).record().path, scratch.join("trace"))
+    std::fs::copy(scratch.shell(": >made").options(["--scope", "."]).record().path, scratch.join("trace"))
         .unwrap();
     scratch.kverdict().args(["check", "--coverage", "covered", "trace"]).succeeds();
     for line in ["check trace", "show trace", "diff trace trace", "coverage covered", "model unlink"] {

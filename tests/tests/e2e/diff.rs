@@ -138,7 +138,10 @@ fn cases_pair_by_name_and_errno_order_is_a_class_of_its_own() {
     assert_eq!(differences(&a.path, &changed), expected);
 
     let fewer = run(&scratch, "c", &[("one", MAKES), ("two", MAKES)]);
-    assert_eq!(report(&a.path, &fewer.path, 3)["doubts"][0], "only A has 1 case");
+    assert_eq!(
+        report(&a.path, &fewer.path, 3)["doubts"][0],
+        "only A has 1 case; select the same cases for both runs"
+    );
     let other =
         run(&scratch, "d", &[("one", MAKES), ("two", &MAKES.replace("rmdir(&AUTO='d", "rmdir(&AUTO='e"))]);
     assert!(
@@ -151,9 +154,9 @@ fn what_proves_nothing_is_inconclusive() {
     let scratch = Scratch::new();
     let a = record(&scratch, "mkdir d; rmdir d");
     let doubts = |b: &Path| report(&a.path, b, 3)["doubts"].to_string();
-    assert!(doubts(&a.edited(|lines| drop(lines.pop()))).contains("B is cut short"));
+    assert!(doubts(&a.edited(|lines| drop(lines.pop()))).contains("in B, the trace is cut short"));
     let lose = |lines: &mut Vec<Value>| lines.insert(lines.len() - 1, json!({"lost": {"count": 1}}));
-    assert!(doubts(&a.edited(lose)).contains("B lost events"));
+    assert!(doubts(&a.edited(lose)).contains("in B, events were lost"));
     assert!(doubts(&scratch.command("true").record().path).contains("aligned"));
     assert!(doubts(&record(&scratch, "mkdir -m 700 d; rmdir d").path).contains("the commands differ"));
     let failed = scratch.shell("exit 3").record_exiting(3);

@@ -3,15 +3,16 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use kverdict_tests::{Recording, Report, Run, Scratch, USER, Value, json, kverdict};
+use kverdict_tests::{Outcome, Recording, Report, Run, Scratch, USER, Value, json, kverdict, program};
 
 const FOREIGN_WORK: &str = "cd mnt; seq 100 | xargs touch; chmod 600 *";
 const FEW_PATH_CALLS: &str = "less than 90% of the path calls were judged";
 const FEW_CHANGES: &str = "less than 90% of the changing calls were judged";
+const ONE_SUSPECT: &str = "1 call contradicted the model";
 const NO_SCAN: &str = "there was no closing scan";
 
 /// Has a bindfs at `mnt`. The daemon ends when the scratch is unmounted.
@@ -32,6 +33,23 @@ fn check(scratch: &Scratch, options: &[&str], traces: &[&Path]) -> Report {
         &report,
         command.args(["check", "--json", "-o"]).arg(&report).args(options).args(traces).outcome(),
     )
+}
+
+/// Checks a trace with one waiver, which has these keys and a reason.
+fn check_waiving(scratch: &Scratch, keys: &str, trace: &Path) -> Report {
+    let waivers = scratch.aside("waivers");
+    fs::write(&waivers, format!("[[waiver]]\n{keys}\nreason = 'known'")).unwrap();
+    check(scratch, &["--waivers", waivers.to_str().unwrap()], &[trace])
+}
+
+/// What `check` says of a trace, and `diff` of it and itself, in each of their formats.
+fn in_every_format(trace: &Path) -> Vec<Outcome> {
+    let formats = ["text", "json", "junit", "ktap", "html"];
+    let checks =
+        formats[..4].iter().map(|format| kverdict().args(["check", "--format", format]).arg(trace).outcome());
+    let diffs =
+        formats.iter().map(|format| kverdict().args(["diff", "--format", format]).args([trace; 2]).outcome());
+    checks.chain(diffs).collect()
 }
 
 fn drop_closing_scan(lines: &mut Vec<Value>) {
@@ -57,23 +75,83 @@ fn work_on_a_foreign_filesystem_is_inconclusive_until_it_is_a_scope_or_less_is_a
 fn every_format_of_check_and_diff_gives_the_cause_and_the_remedy() {
     let scratch = with_bindfs("");
     let trace = scratch.shell(FOREIGN_WORK).record().path;
-    let formats = ["text", "json", "junit", "ktap", "html"];
-    for (command, traces, formats) in [("check", 1, &formats[..4]), ("diff", 2, &formats[..])] {
-        let given =
-            |options: &[&str]| kverdict().arg(command).args(options).args(vec![&trace; traces]).outcome();
-        for format in formats {
-            let outcome = given(&["--format", format]);
-            let text = &outcome.assert_code(3).stdout;
-            assert!(text.contains(FEW_CHANGES) && text.contains("or lower --min-judged"), "{outcome}");
-        }
-        given(&["--min-judged", "0"]).assert_code(0);
+    for outcome in in_every_format(&trace) {
+        let text = &outcome.assert_code(3).stdout;
+        assert!(text.contains(FEW_CHANGES) && text.contains("or lower --min-judged"), "{outcome}");
     }
+    kverdict().args(["diff", "--min-judged", "0"]).args([&trace; 2]).succeeds();
+}
+
+/// The trace of a run whose one `mkdir own/new` wrongly fails, and in which no second look could be made.
+fn with_a_suspect(scratch: &Scratch) -> PathBuf {
+    let trace = scratch.shell("mkdir own; mkdir own/new; for n in $(seq 30); do : >$n; done").record();
+    trace.edited(|lines| {
+        let at = lines.iter().position(|line| line["args"]["pathname"] == "own/new" && line["ret"] == 0).unwrap();
+        lines[at]["ret"] = json!(-17);
+        let fact = json!({"seq": lines[at]["seq"], "subject": "entry_again", "path": scratch.join("own/new"), "answer": "unsure"});
+        lines.insert(at, json!({ "fact": fact }));
+    })
+}
+
+#[test]
+fn a_suspect_on_what_the_run_set_is_counted_shown_and_inconclusive_in_every_format() {
+    let scratch = Scratch::new();
+    let trace = with_a_suspect(&scratch);
+
+    let report = Report::of_trace(&trace);
+
+    report.assert_inconclusive(&[ONE_SUSPECT]).assert_suspects(&[("no second look", 1)]);
+    for outcome in in_every_format(&trace) {
+        let text = &outcome.assert_code(3).stdout;
+        assert!(text.contains(ONE_SUSPECT) && text.contains("own/new"), "{outcome}");
+    }
+}
+
+#[test]
+fn a_waiver_accepts_only_the_suspects_of_its_excuse_and_event() {
+    let scratch = Scratch::new();
+    let trace = with_a_suspect(&scratch);
+
+    for keys in ["excuse = 'no second look'", "excuse = 'no second look'\nevent = 'mkdir'"] {
+        let report = check_waiving(&scratch, keys, &trace);
+        report.assert_conforms().assert_suspects(&[("no second look", 1)]);
+        assert_eq!((&report.json["waivers"][0]["count"], &report.json["waived"]), (&json!(1), &json!(0)));
+        kverdict().args(["diff", "--waivers"]).args([&scratch.aside("waivers"), &trace, &trace]).succeeds();
+    }
+    for keys in ["excuse = 'race'", "excuse = 'no second look'\nevent = 'rmdir'", "guard = 'name_is_free'"] {
+        check_waiving(&scratch, keys, &trace).assert_inconclusive(&[ONE_SUSPECT]);
+    }
+}
+
+#[test]
+fn a_change_with_no_verdict_is_counted_and_named_in_every_format() {
+    let scratch = Scratch::new();
+    let trace = scratch.shell("mkdir a b; unshare -m true; unshare -m true").record().path;
+
+    let report = Report::of_trace(&trace);
+
+    assert_eq!(report.assert_conforms().json["unjudged"]["unshare"]["count"], 2, "{report}");
+    for outcome in in_every_format(&trace) {
+        assert!(outcome.assert_code(0).stdout.contains("unshare(CLONE_NEWNS) = 0"), "{outcome}");
+    }
+    assert_eq!(scratch.shell("mkdir c").check().json["unjudged"], json!({}));
+}
+
+#[test]
+fn a_submission_to_an_io_uring_is_inconclusive_unless_waived_and_an_idle_ring_is_not() {
+    let scratch = Scratch::new();
+    scratch.command(program("ring_nop")).check().assert_conforms();
+
+    let trace = scratch.command(program("ring_nop")).arg("submit").record();
+
+    trace.check().assert_inconclusive(&["work went on that the probes cannot see (io_uring)"]);
+    check_waiving(&scratch, "excuse = 'io_uring'", &trace.path).assert_conforms();
 }
 
 #[test]
 fn the_commands_of_the_sandbox_demand_a_judged_share_too() {
     let scratch = Scratch::new();
-    let program = "r0 = creat(&AUTO='f\\x00', 0644)\nfstat(r0, 0)";
+    let program = "r0 = creat(&AUTO='f\\x00', 0644)\nfstat(r0, 0x1000)";
     fs::write(scratch.join("blind.syz"), program).unwrap();
     let commands: [&[&str]; 4] = [
         &["run", "blind.syz"],
@@ -220,8 +298,7 @@ fn a_waiver_without_an_event_covers_its_guard_in_every_event_and_no_other_guard(
         removals.for_each(|line| line["ret"] = 0.into());
     });
     let waived = |keys: &str| {
-        fs::write(scratch.aside("waivers"), format!("[[waiver]]\n{keys}\nreason = 'known'")).unwrap();
-        let report = check(&scratch, &["--waivers", scratch.aside("waivers").to_str().unwrap()], &[&trace]);
+        let report = check_waiving(&scratch, keys, &trace);
         (report.json["waived"].as_u64().unwrap(), report.violations.len())
     };
 

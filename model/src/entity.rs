@@ -145,6 +145,11 @@ pub struct Group(pub u32);
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Fd(pub i32);
 
+impl Fd {
+    /// `FD_FAILFS_ROOT`, of Linux 7.3: a directory from which every walk fails.
+    pub const FAILFS_ROOT: Self = Self(-10_004);
+}
+
 macro_rules! debug_as {
     ($($name:ident $prefix:literal)*) => {$(
         impl fmt::Debug for $name {

@@ -134,7 +134,8 @@ flags! {
         SYNC = linux::__O_SYNC,
         PATH = linux::O_PATH,
         TMPFILE = linux::__O_TMPFILE,
-        // `OPENAT2_REGULAR`, of Linux 7.2.
+        // `O_EMPTYPATH` and `OPENAT2_REGULAR`, of Linux 7.2.
+        EMPTY_PATH = 1 << 26,
         REGULAR = 1_u64 << 32,
     }
 
@@ -180,7 +181,7 @@ flags! {
         REPLACE = linux::XATTR_REPLACE,
     }
 
-    /// The `CLONE_*` flags that decide what a task shares.
+    /// The `CLONE_*` flags that decide what a task shares and what it has anew.
     CloneFlags: u64 {
         VM = linux::CLONE_VM,
         FS = linux::CLONE_FS,
@@ -195,6 +196,11 @@ flags! {
         NEWPID = linux::CLONE_NEWPID,
         NEWNET = linux::CLONE_NEWNET,
         INTO_CGROUP = linux::CLONE_INTO_CGROUP,
+        // These two are of Linux 7.1.
+        NNP = 1_u64 << 35,
+        EMPTY_MNTNS = 1_u64 << 37,
+        // The bits that Linux 7.3 does not use.
+        NEWER = u64::MAX << 38,
     }
 
     /// The inode flags that `chattr` sets and the rules read.
@@ -247,6 +253,20 @@ impl OpenFlags {
     /// Whether a descriptor opened with these flags can write. Access mode 3 can neither read nor write.
     pub fn writes(self) -> bool {
         self.contains(Self::WRONLY) != self.contains(Self::RDWR)
+    }
+}
+
+impl CloneFlags {
+    /// The flags of an `unshare` that succeeded. It gives meanings of its own to bits that only `clone` needs.
+    pub fn of_unshare(flags: u64) -> Self {
+        const UNSHARE_EMPTY_MNTNS: u64 = 1 << 20;
+        const WITHOUT_EFFECT: u64 = (linux::CLONE_SYSVSEM | linux::CLONE_NEWTIME) as u64;
+        let mut known = Self::from_bits_truncate(flags);
+        known.set(Self::EMPTY_MNTNS, flags & UNSHARE_EMPTY_MNTNS != 0);
+        if flags & !(known.bits() | UNSHARE_EMPTY_MNTNS | WITHOUT_EFFECT) != 0 {
+            known |= Self::NEWER;
+        }
+        known
     }
 }
 

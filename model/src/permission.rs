@@ -1,7 +1,10 @@
 //! The checks that many events share (fs/namei.c, fs/inode.c).
 
 use crate::guard::guard;
-use crate::{Access, Caller, Capabilities, Check, File, Kind, Machine, Mode, MountFlags, Place, Truth};
+use crate::{
+    Access, Caller, Capabilities, Check, Errno, File, Guards, Kind, Machine, Mode, MountFlags, Place, Reason,
+    Truth,
+};
 
 /// The atoms of `generic_permission`.
 pub(crate) struct Permission {
@@ -77,6 +80,15 @@ pub(crate) use permission;
 /// Whether the caller has this access to a file, for use as an atom.
 pub(crate) fn permits(machine: &Machine, caller: &Caller<'_>, file: File, want: Access) -> Truth {
     permission!(permits, "", machine, caller, file, want).truth
+}
+
+/// A device cgroup may refuse any permission on a device, even none (`devcgroup_inode_permission`).
+pub(crate) fn excuse_device_cgroup(machine: &Machine, file: File, guards: &mut Guards) {
+    match machine.is_of(file, Kind::is_device).known() {
+        Ok(false) => {}
+        Ok(true) => guards.excuse(Errno::EPERM, Reason::Driver),
+        Err(reason) => guards.excuse(Errno::EPERM, reason),
+    }
 }
 
 pub(crate) fn may_write_parent(machine: &Machine, caller: &Caller<'_>, parent: File) -> Check {

@@ -51,6 +51,12 @@ reasons! {
     Seccomp "seccomp",
     /// A security module confines the task or owns the attribute.
     SecurityModule "security module",
+    /// A security module may have confined the task, which has ended or ran before it was traced.
+    MaybeConfined "possible security module",
+    /// A fanotify listener is asked for permission to use the file.
+    Listener "fanotify listener",
+    /// The kernel takes a flag that the model does not know.
+    NewerFlag "newer flag",
     /// An io_uring may have changed what the call rests on.
     IoUring "io_uring",
     /// Lost events may have changed what the call rests on.

@@ -91,6 +91,31 @@ static void capabilities(void) {
     }
 }
 
+/* The ids follow the same rule whatever the file's capabilities are. */
+static void capabilities_and_ids(void) {
+    struct vfs_ns_cap_data native = {VFS_CAP_REVISION_2 | VFS_CAP_FLAGS_EFFECTIVE, {{CAP(NET_RAW)}}};
+    struct vfs_ns_cap_data foreign = {VFS_CAP_REVISION_3 | VFS_CAP_FLAGS_EFFECTIVE, {{CAP(NET_RAW)}}, 100000};
+    program("capable", 0755);
+    program("foreign", 0755);
+    program("set_id", 06755);
+    program("set_root", 0), own("set_root", 0, 0, 04755);
+    EACH(text, path, "capable", "set_id", "set_root")
+        MUST(setxattr(*path, "security.capability", &native, XATTR_CAPS_SZ_2, 0));
+    MUST(setxattr("foreign", "security.capability", &foreign, XATTR_CAPS_SZ_3, 0));
+    let_programs_settle();
+    EACH(text, path, "capable", "foreign", "set_id", "set_root") EACH(int, no_new_privileges, 0, 1) {
+        EACH(identity, who, OTHER, ROOT) AS(*who) {
+            if (*no_new_privileges) MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+            try_exec(*path);
+        }
+        IN_CHILD {
+            MUST(CALL(setresuid, BOB, CAROL, CAROL));
+            if (*no_new_privileges) MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+            try_exec(*path);
+        }
+    }
+}
+
 static void busy_text(void) {
     program("copy", 0755);
     let_programs_settle();
@@ -122,5 +147,6 @@ static void topics(void) {
     TOPIC(scripts);
     TOPIC(set_id);
     TOPIC(capabilities);
+    TOPIC(capabilities_and_ids);
     TOPIC(busy_text);
 }

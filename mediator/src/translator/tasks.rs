@@ -84,7 +84,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     }
 
     pub(super) fn unshare(&mut self, on: &Occasion<'_>, flags: u64) {
-        self.set_up(Setup::Unshare(on.proc, CloneFlags::from_bits_truncate(flags)));
+        self.set_up(Setup::Unshare(on.proc, CloneFlags::of_unshare(flags)));
         self.learn_credentials(on);
     }
 

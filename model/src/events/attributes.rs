@@ -4,7 +4,8 @@ use super::shared::{excuse_unmapped_ids, flags_are_known};
 use super::{Arguments, Object, Rule, Seen, event};
 use crate::guard::guard;
 use crate::permission::{
-    keeps_setgid, not_frozen, not_immutable, owns_file, permits, without, without_set_id, writable_mount,
+    excuse_device_cgroup, keeps_setgid, not_frozen, not_immutable, owns_file, permits, without,
+    without_set_id, writable_mount,
 };
 use crate::truth::equal;
 use crate::{
@@ -250,6 +251,9 @@ impl Rule for Utimes {
                 may_write = permits(machine, &caller, file, Access::WRITE),
             } => owns_file | may_write),
             );
+            if !owns_file(machine, &caller, file).truth.is_true() {
+                excuse_device_cgroup(machine, file, guards);
+            }
         });
         guards.when(self.times == Times::Given, |guards| {
             guards.require(not_frozen(machine, file));

@@ -1,16 +1,17 @@
-//! Running a program (fs/exec.c, `cap_bprm_creds_from_file` in security/commoncap.c).
+//! Running a program (fs/exec.c).
 
 use std::sync::Arc;
 
 use super::credentials::{adopt_credentials, expect_credentials};
 use super::descriptors::release;
+use super::exec_credentials::Launch;
 use super::shared::{flags_are_known, mount_allows_exec};
 use super::{Rule, Seen, event};
 use crate::guard::guard;
 use crate::permission::permission;
 use crate::{
-    Access, AtFlags, Caller, Capabilities, Cell, Credentials, Descriptor, Errno, Guards, Identity, Kind,
-    Known, Machine, Mode, MountFlags, Place, Proc, Reason, SecureBits, Truth, User,
+    Access, AtFlags, Cell, Credentials, Descriptor, Errno, Fd, Guards, Kind, Machine, Place, Proc, Reason,
+    Truth,
 };
 
 /// How a file starts.
@@ -62,6 +63,12 @@ impl Exec {
         program.map_or(Place::unknown(Reason::Contents), |image| image.place)
     }
 
+    /// Whether a task has kept an open file through an exec.
+    pub fn has_kept(machine: &Machine, proc: Proc, fd: Fd) -> bool {
+        let opened = machine.open_file(proc, fd).opener.map_or(0, |(_, call)| call);
+        machine.descriptor(proc, fd).is_open().is_true() && opened < machine.task(proc).last_exec
+    }
+
     /// `do_open_execat`.
     fn may_run(&self, machine: &Machine, image: Image, guards: &mut Guards) {
         let file = image.place.file;
@@ -97,81 +104,8 @@ impl Exec {
         ));
     }
 
-    /// The credentials that the program should start with.
-    ///
-    /// Linux 6.17 changed what counts as a change of identity (commit "exec: Correct the permission check
-    /// for unsafe exec") from a new effective id that differs from the old real one to one that differs
-    /// from the old effective one. The two agree unless the caller's real and effective ids differ.
-    fn after(&self, machine: &Machine, since_6_17: bool) -> Known<Credentials> {
-        let old = machine.credentials(self.proc)?;
-        if old.namespaced {
-            return Err(Reason::UserNamespace);
-        }
-        let program = Self::program(&self.images);
-        let file = machine.attributes(program.file);
-        let honoured = !machine.mount_has(program, MountFlags::NOSUID);
-        if (honoured & file.has_capabilities()).known()? {
-            return Err(Reason::Contents);
-        }
-        let mut new = old.clone();
-        if (honoured & !old.no_new_privs & file.has(Mode::SETUID)).known()? {
-            new.users.effective = file.owner?;
-        }
-        if (honoured & !old.no_new_privs & file.has(Mode::SETGID | Mode::GROUP_EXECUTE)).known()? {
-            new.groups.effective = file.group?;
-        }
-
-        let root_counts = !old.securebits.contains(SecureBits::NOROOT);
-        let runs_as_root = root_counts && new.users.effective == User::ROOT;
-        let privileged = runs_as_root || (root_counts && old.users.real == User::ROOT);
-        new.permitted = if privileged { old.bounding | old.inheritable } else { Capabilities::empty() };
-        let changes_identity = if since_6_17 {
-            let member = Caller::new(Ok(old), Identity::Filesystem).in_group(Ok(new.groups.effective));
-            new.users.effective != old.users.effective || !member.known()?
-        } else {
-            (new.users.effective, new.groups.effective) != (old.users.real, old.groups.real)
-        };
-        if old.no_new_privs && (changes_identity || !old.permitted.contains(new.permitted)) {
-            (new.users.effective, new.groups.effective) = (old.users.real, old.groups.real);
-            new.permitted &= old.permitted;
-        }
-        (new.users.saved, new.users.filesystem) = (new.users.effective, new.users.effective);
-        (new.groups.saved, new.groups.filesystem) = (new.groups.effective, new.groups.effective);
-        if changes_identity {
-            new.ambient = Capabilities::empty();
-        }
-        new.permitted |= new.ambient;
-        new.effective = if runs_as_root { new.permitted } else { new.ambient };
-        new.securebits -= SecureBits::KEEP_CAPS;
-        Ok(new)
-    }
-
-    /// What a probe saw if either rule gives it, and else what the older one gives.
-    fn expected(&self, machine: &Machine) -> Known<Credentials> {
-        let newer = self.after(machine, true);
-        match &self.seen {
-            Some(seen)
-                if newer.as_ref().is_ok_and(|newer| {
-                    (newer.users, newer.groups, newer.ambient) == (seen.users, seen.groups, seen.ambient)
-                }) =>
-            {
-                newer
-            }
-            _ => self.after(machine, false),
-        }
-    }
-
-    /// Whether the program got less than its set-id bits give, as it does under a debugger.
-    fn was_held_back(&self, machine: &Machine, expected: &Credentials) -> bool {
-        let (Ok(old), Some(seen)) = (machine.credentials(self.proc), &self.seen) else { return false };
-        let has_real_ids = |new: &Credentials| {
-            (new.users.effective, new.groups.effective) == (old.users.real, old.groups.real)
-        };
-        let withheld = !old.permitted.contains(expected.permitted) && old.permitted.contains(seen.permitted);
-        withheld
-            || (!old.effective.contains(Capabilities::SETUID)
-                && !has_real_ids(expected)
-                && has_real_ids(seen))
+    fn launch<'a>(&'a self, machine: &'a Machine) -> Launch<'a> {
+        Launch { machine, proc: self.proc, program: Self::program(&self.images), seen: self.seen.as_deref() }
     }
 }
 
@@ -211,16 +145,18 @@ impl Rule for Exec {
         guards.excuse(Errno::ENOEXEC, Reason::Contents);
         guards.excuse(Errno::ELIBBAD, Reason::Contents);
         if !machine.attributes(Self::program(&self.images).file).has_capabilities().is_false() {
-            // A program is not run without all the capabilities that it asks for.
+            // A program is not run without all the capabilities that it asks for, or if they are malformed.
             guards.excuse(Errno::EPERM, Reason::Contents);
+            guards.excuse(Errno::EINVAL, Reason::Contents);
         }
     }
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {
         let file = Self::program(&self.images).file;
         self.program.expect(machine, file, machine.attributes(file), guards);
-        let expected = self.expected(machine);
-        if expected.as_ref().is_ok_and(|expected| self.was_held_back(machine, expected)) {
+        let launch = self.launch(machine);
+        let expected = launch.expected();
+        if expected.as_ref().is_ok_and(|expected| launch.was_held_back(expected)) {
             guards.may_be_overruled(Reason::OtherProcess);
         }
         let checks_only = self.flags.contains(AtFlags::EXECVE_CHECK);
@@ -233,8 +169,9 @@ impl Rule for Exec {
             return;
         }
         let (proc, program) = (self.proc, Self::program(&self.images));
-        adopt_credentials(machine, proc, self.expected(machine), self.seen.as_ref());
+        adopt_credentials(machine, proc, self.launch(machine).expected(), self.seen.as_ref());
         machine.change_task(proc).credentials_renewed = machine.now.seq;
+        machine.change_task(proc).last_exec = machine.now.seq;
         self.program.adopt(machine, program.file);
         machine.wrote(Cell::Users(program.file));
         machine.change_file(program.file, |inode| inode.executed = true);

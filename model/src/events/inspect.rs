@@ -3,7 +3,7 @@
 use super::shared::{agrees, descriptor_is_open, flags_are_known, mount_allows_exec};
 use super::{Buffer, Object, Rule, Seen, event};
 use crate::guard::guard;
-use crate::permission::{not_immutable, permission, writable_mount};
+use crate::permission::{excuse_device_cgroup, not_immutable, permission, writable_mount};
 use crate::{
     Access, AtFlags, Attributes, Caller, Entry, File, Guards, Identity, Kind, Machine, Name, Place, Proc,
     Truth,
@@ -113,6 +113,7 @@ impl Rule for CheckAccess {
             file,
             want
         ));
+        excuse_device_cgroup(machine, file, guards);
         guards.when(want.contains(Access::WRITE), |guards| {
             guards.require(not_immutable(machine, file));
             guards.when(!machine.is_of(file, Kind::is_special), |guards| {

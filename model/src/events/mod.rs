@@ -5,6 +5,7 @@ mod create;
 mod credentials;
 mod descriptors;
 mod exec;
+mod exec_credentials;
 mod identity;
 mod inspect;
 mod link;

@@ -8,8 +8,11 @@ use crate::{
     Reason, Resolve, Truth,
 };
 
-const PATH_FLAGS: OpenFlags =
-    OpenFlags::PATH.union(OpenFlags::DIRECTORY).union(OpenFlags::NOFOLLOW).union(OpenFlags::CLOEXEC);
+const PATH_FLAGS: OpenFlags = OpenFlags::PATH
+    .union(OpenFlags::DIRECTORY)
+    .union(OpenFlags::NOFOLLOW)
+    .union(OpenFlags::CLOEXEC)
+    .union(OpenFlags::EMPTY_PATH);
 
 /// How a file is to be opened.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,11 +29,15 @@ pub struct OpenHow {
     pub extended: bool,
     /// The probes could not read it.
     pub unreadable: bool,
+    /// If the call is not `openat2`, the flags that it got and the model does not know. Such a call ignores
+    /// the flags that its kernel lacks.
+    pub ignored: Option<u32>,
 }
 
 impl OpenHow {
     /// What `open` and `openat` make of their arguments: they drop what `openat2` refuses.
     pub fn legacy(flags: u32, mode: u32) -> Self {
+        let ignored = Some(flags & !(OpenFlags::all().bits() as u32));
         let flags = OpenFlags::from_bits_truncate(flags.into());
         let flags = if flags.contains(OpenFlags::PATH) { flags & PATH_FLAGS } else { flags };
         let mode = if flags.intersects(OpenFlags::CREAT | OpenFlags::TMPFILE) {
@@ -38,7 +45,7 @@ impl OpenHow {
         } else {
             Mode::empty()
         };
-        Self { flags, mode: mode.bits().into(), ..Self::default() }
+        Self { flags, mode: mode.bits().into(), ignored, ..Self::default() }
     }
 
     /// What the walk does with the last component.
@@ -51,13 +58,21 @@ impl OpenHow {
         }
     }
 
+    /// Whether the empty path means the file that the path starts at.
+    #[inline]
+    pub fn allows_empty_path(&self, machine: &Machine) -> bool {
+        self.has(OpenFlags::EMPTY_PATH) && !machine.settings.open_empty_path.is_false()
+    }
+
     pub(super) fn has(&self, flags: OpenFlags) -> bool {
         self.flags.contains(flags)
     }
 
     fn has_known_flags(&self, machine: &Machine) -> Truth {
         let are_known = OpenFlags::all().contains(self.flags) && Resolve::all().contains(self.resolve);
-        (machine.settings.open_regular | !self.has(OpenFlags::REGULAR)) & are_known
+        let regular = machine.settings.open_regular | !self.has(OpenFlags::REGULAR);
+        let empty_path = machine.settings.open_empty_path | !self.has(OpenFlags::EMPTY_PATH);
+        (regular & empty_path & are_known) | self.ignored.is_some()
     }
 
     /// The permissions that it takes. Access mode 3 takes both, and truncating takes write.
@@ -100,6 +115,11 @@ impl OpenHow {
         if self.extended {
             guards.excuse(Errno::E2BIG, Reason::CallerMemory);
             guards.excuse(Errno::EFAULT, Reason::CallerMemory);
+        }
+        if self.has(OpenFlags::EMPTY_PATH)
+            && let Err(reason) = machine.settings.open_empty_path.known()
+        {
+            guards.excuse(Errno::ENOENT, reason);
         }
         if self.has(OpenFlags::DIRECT) {
             guards.excuse(Errno::EINVAL, Reason::FilesystemFeature);

@@ -5,7 +5,8 @@ use super::{Object, Rule, event};
 use crate::guard::guard;
 use crate::permission::permission;
 use crate::{
-    Access, Capabilities, Cell, Check, CloneFlags, Errno, File, Guards, Machine, Mode, Place, Proc, Reason,
+    Access, Capabilities, Cell, Check, CloneFlags, Errno, Fd, File, Guards, Machine, Mode, Place, Proc,
+    Reason, Truth,
 };
 
 fn may_enter(machine: &Machine, proc: Proc, directory: File) -> Check {
@@ -29,9 +30,19 @@ event! {
     }
 }
 
+impl Chdir {
+    /// Anyone may enter failfs (`failfs_current_chdir`).
+    fn enters_failfs(&self, machine: &Machine) -> Truth {
+        machine.settings.failfs_root & (self.object == Object::Descriptor(Fd::FAILFS_ROOT))
+    }
+}
+
 impl Rule for Chdir {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
-        let open = self.object.require_descriptor(guards, |fd| descriptor_is_open(machine, self.proc, fd));
+        let mut open = Truth::FALSE;
+        guards.when(!self.enters_failfs(machine), |guards| {
+            open = self.object.require_descriptor(guards, |fd| descriptor_is_open(machine, self.proc, fd));
+        });
         guards.when(open, |guards| {
             let file = self.object.place(machine, self.proc).file;
             let directory = guards.require(is_directory(machine, file));
@@ -40,7 +51,12 @@ impl Rule for Chdir {
     }
 
     fn action(&self, machine: &mut Machine) {
-        machine.change_context(self.proc, Cell::Cwd).cwd = self.object.place(machine, self.proc);
+        let place = if self.enters_failfs(machine).is_false() {
+            self.object.place(machine, self.proc)
+        } else {
+            Place::unknown(Reason::PseudoFilesystem)
+        };
+        machine.change_context(self.proc, Cell::Cwd).cwd = place;
     }
 }
 
@@ -113,7 +129,7 @@ impl Rule for Fork {
             "A thread shares signal handlers, those need shared memory, and a new namespace shares no directories.", {
             thread_without_handlers = flags.contains(CloneFlags::THREAD) && !flags.contains(CloneFlags::SIGHAND),
             handlers_without_memory = flags.contains(CloneFlags::SIGHAND) && !flags.contains(CloneFlags::VM),
-            namespace_with_directories = flags.contains(CloneFlags::FS) && (new_user || flags.contains(CloneFlags::NEWNS)),
+            namespace_with_directories = flags.contains(CloneFlags::FS) && (new_user || flags.intersects(CloneFlags::NEWNS | CloneFlags::EMPTY_MNTNS)),
         } => !thread_without_handlers & !handlers_without_memory & !namespace_with_directories));
         let refuses_signal =
             machine.settings.clone_checks_signal & self.exit_signal.is_some_and(|signal| signal > 64);
@@ -123,7 +139,13 @@ impl Rule for Fork {
             "An exit signal is at most 64, on kernels that check it.",
             !refuses_signal
         ));
+        guards.require(guard!(may_forgo_privileges, EINVAL, "CLONE_NNP makes a process, on kernels that have the flag.", {
+            clone_nnp = flags.contains(CloneFlags::NNP),
+            flag_exists = machine.settings.clone_no_new_privs,
+            thread = flags.contains(CloneFlags::THREAD),
+        } => !clone_nnp | (flag_exists & !thread)));
         let namespaces = CloneFlags::NEWNS
+            | CloneFlags::EMPTY_MNTNS
             | CloneFlags::NEWUTS
             | CloneFlags::NEWIPC
             | CloneFlags::NEWPID

@@ -86,8 +86,10 @@ pub enum Setup {
     EndTask(Proc),
     /// A thread's credentials, as a probe read them.
     LearnCredentials(Proc, Known<Arc<Credentials>>),
-    /// A thread has put itself under a security module.
+    /// A thread has entered a Landlock domain.
     Confine(Proc),
+    /// A thread may have entered one before it was traced.
+    SuspectConfinement(Proc),
     /// A thread has entered a mount namespace that the model does not know.
     LeaveNamespace(Proc),
     /// A process's limit on descriptors.
@@ -165,6 +167,7 @@ impl Setup {
             Self::EndTask(proc) => with!("end_task", proc),
             Self::LearnCredentials(proc, credentials) => with!("learn_credentials", proc, credentials),
             Self::Confine(proc) => with!("confine", proc),
+            Self::SuspectConfinement(proc) => with!("suspect_confinement", proc),
             Self::LeaveNamespace(proc) => with!("leave_namespace", proc),
             Self::SetLimit(proc, limit) => with!("set_limit", proc, limit),
             Self::AddDescriptor { proc, fd, open: OpenFile { place, .. }, close_on_exec } => {
@@ -190,6 +193,7 @@ impl Setup {
             Self::Unshare(proc, flags) => unshare(machine, proc, flags),
             Self::EndTask(proc) => machine.change_task(proc).alive = false,
             Self::Confine(proc) => machine.change_task(proc).confined = true,
+            Self::SuspectConfinement(proc) => machine.change_task(proc).maybe_confined = true,
             Self::LeaveNamespace(proc) => {
                 machine.change_task(proc).namespace = Err(Reason::MountChange);
                 let context = machine.change_context(proc, Cell::Root);
@@ -319,11 +323,16 @@ fn spawn(machine: &mut Machine, parent: Proc, flags: CloneFlags) {
         child.table = machine.add_table(machine.table(parent).clone());
     }
     let child = machine.add_task(child);
+    if flags.contains(CloneFlags::NNP) {
+        let credentials =
+            machine.credentials(child).map(|old| Credentials { no_new_privs: true, ..old.clone() });
+        machine.set_credentials(child, credentials.map(Arc::new));
+    }
     enter_namespaces(machine, child, flags);
 }
 
 fn unshare(machine: &mut Machine, proc: Proc, flags: CloneFlags) {
-    if flags.intersects(CloneFlags::FS | CloneFlags::NEWNS | CloneFlags::NEWUSER) {
+    if flags.intersects(CloneFlags::FS | CloneFlags::NEWNS | CloneFlags::NEWUSER | CloneFlags::EMPTY_MNTNS) {
         machine.change_task(proc).context = machine.add_context(*machine.context(proc));
     }
     if flags.contains(CloneFlags::FILES) {
@@ -347,7 +356,16 @@ fn enter_namespaces(machine: &mut Machine, proc: Proc, flags: CloneFlags) {
         });
         machine.set_credentials(proc, credentials.map(Arc::new));
     }
-    if flags.contains(CloneFlags::NEWNS) {
+    if flags.contains(CloneFlags::EMPTY_MNTNS) {
+        Setup::LeaveNamespace(proc).apply(machine);
+    } else if flags.contains(CloneFlags::NEWNS) {
         machine.unshare_mounts(proc);
+    }
+    if flags.intersects(CloneFlags::NEWER) {
+        // The kernel took the flag, so it may have changed whatever a task can have of its own.
+        let context = machine.task(proc).context;
+        for cell in [Cell::Credentials(proc), Cell::Root(context), Cell::Cwd(context)] {
+            machine.forget(cell, Reason::NewerFlag);
+        }
     }
 }

@@ -240,6 +240,14 @@ impl Rule for GetXattr {
             });
             name.require_support(machine, file, guards);
         });
+        if name.is(XattrSpace::Capability) && !name.exists(machine, file).is_false() {
+            // `cap_inode_getsecurity` shows neither a malformed value, nor one whose root the caller's user
+            // namespace cannot name.
+            guards.excuse(Errno::EINVAL, Reason::Contents);
+            if !caller.is_namespaced().is_false() {
+                guards.excuse(Errno::EOVERFLOW, Reason::UserNamespace);
+            }
+        }
         excuse_buffer(self.size, guards);
     }
 

@@ -25,8 +25,12 @@ pub struct Task {
     pub table: Table,
     /// Its mount namespace.
     pub namespace: Known<Namespace>,
-    /// It has put itself under a security module.
+    /// The last exec of the thread or of those that it descends from. 0 if the trace shows none.
+    pub(crate) last_exec: u64,
+    /// It has entered a Landlock domain.
     pub confined: bool,
+    /// It may have entered one before it was traced.
+    pub maybe_confined: bool,
     /// It has not ended.
     pub alive: bool,
 }
@@ -41,7 +45,9 @@ impl Default for Task {
             context: Context::default(),
             table: Table::default(),
             namespace: Err(Reason::UnknownState),
+            last_exec: 0,
             confined: false,
+            maybe_confined: false,
             alive: false,
         }
     }

@@ -11,10 +11,13 @@ use std::{ptr, thread};
 
 use rustix::fs::{self, AtFlags, MemfdFlags, Mode, OFlags, XattrFlags};
 use rustix::io::{Errno, Result};
-use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+use rustix::thread::{CapabilitySet, UnshareFlags, capabilities, set_capabilities, unshare_unsafe};
 use trace::{Dialect, Syscall};
 
 use super::paths::through_proc;
+
+const O_EMPTYPATH: u64 = 1 << 26;
+const OPENAT2_REGULAR: u64 = 1 << 32;
 
 /// The dialects that the kernel's answers settle. An answer that fits neither side settles nothing.
 pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
@@ -32,13 +35,16 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::SocketUserXattrs, sockets_take_user_xattrs()),
         (Dialect::CloneChecksSignal, clone_checks_signal()),
         (Dialect::AclOfNoBytes, scratch.and_then(takes_acl_of_no_bytes)),
-        (Dialect::OpenRegular, opens_only_regular()),
+        (Dialect::OpenRegular, openat2_takes(OPENAT2_REGULAR)),
+        (Dialect::OpenEmptyPath, openat2_takes(O_EMPTYPATH)),
+        (Dialect::CloneNoNewPrivs, clone_takes_no_new_privs()),
+        (Dialect::FailfsRoot, thread::spawn(enters_failfs).join().ok().flatten()),
     ];
     findings.into_iter().filter_map(|(dialect, spoken)| Some((dialect, spoken?))).collect()
 }
 
 /// A file on the kernel's internal tmpfs, with a content that no loader accepts or asks for a module for.
-fn scratch_file() -> Option<File> {
+pub(super) fn scratch_file() -> Option<File> {
     let mut file = File::from(fs::memfd_create("kverdict", MemfdFlags::CLOEXEC).ok()?);
     file.write_all(b"text").ok().map(|()| file)
 }
@@ -48,7 +54,7 @@ fn decide<T>(result: Result<T>, yes: Result<()>, no: Result<()>) -> Option<bool>
     (result == yes || result == no).then_some(result == yes)
 }
 
-fn outcome(value: c_long) -> Result<()> {
+pub(super) fn outcome(value: c_long) -> Result<()> {
     if value >= 0 {
         Ok(())
     } else {
@@ -100,15 +106,13 @@ fn create_directory_is_invalid() -> Option<bool> {
     decide(opened, Err(Errno::INVAL), Err(Errno::ISDIR))
 }
 
-/// The flags are checked before the path, which is empty.
-fn opens_only_regular() -> Option<bool> {
-    const OPENAT2_REGULAR: u64 = 1 << 32;
-    let how: [u64; 3] = [OPENAT2_REGULAR, 0, 0];
+/// The flags are checked before the descriptor, which is not open.
+fn openat2_takes(flags: u64) -> Option<bool> {
+    let (nowhere, how): (c_long, [u64; 3]) = (-1, [flags, 0, 0]);
     // SAFETY: the path and the structure outlive the call, which only reads them and opens nothing.
-    let opened = unsafe {
-        libc::syscall(libc::SYS_openat2, libc::AT_FDCWD, c"".as_ptr(), how.as_ptr(), size_of_val(&how))
-    };
-    decide(outcome(opened), Err(Errno::NOENT), Err(Errno::INVAL))
+    let opened =
+        unsafe { libc::syscall(libc::SYS_openat2, nowhere, c"x".as_ptr(), how.as_ptr(), size_of_val(&how)) };
+    decide(outcome(opened), Err(Errno::BADF), Err(Errno::INVAL))
 }
 
 /// One rule keeps writers from a running program and refuses to run a file that has a writer.
@@ -138,4 +142,23 @@ fn clone_checks_signal() -> Option<bool> {
     // SAFETY: the address is the kernel's, so nothing is written and the call cannot succeed.
     let value = unsafe { libc::syscall(libc::SYS_clone, flags, none, nowhere, none, none) };
     decide(outcome(value), Err(Errno::INVAL), Err(Errno::FAULT))
+}
+
+/// As there, a kernel that takes the flag goes on until it fails to store the pidfd.
+fn clone_takes_no_new_privs() -> Option<bool> {
+    const CLONE_NNP: i64 = 1 << 35;
+    // `struct clone_args` starts with the flags and the address for the pidfd.
+    let arguments: [i64; 8] = [CLONE_NNP | i64::from(libc::CLONE_PIDFD), -8, 0, 0, 0, 0, 0, 0];
+    // SAFETY: the structure is only read. The address is the kernel's, so the call cannot succeed.
+    let value = unsafe { libc::syscall(libc::SYS_clone3, arguments.as_ptr(), size_of_val(&arguments)) };
+    decide(outcome(value), Err(Errno::FAULT), Err(Errno::INVAL))
+}
+
+/// Changes the working directory, so it needs a thread of its own.
+fn enters_failfs() -> Option<bool> {
+    const FD_FAILFS_ROOT: c_long = -10_004;
+    // SAFETY: the thread keeps its descriptors, and no other thread's directories change.
+    unsafe { unshare_unsafe(UnshareFlags::FS) }.ok()?;
+    // SAFETY: the call takes no address.
+    decide(outcome(unsafe { libc::syscall(libc::SYS_fchdir, FD_FAILFS_ROOT) }), Ok(()), Err(Errno::BADF))
 }

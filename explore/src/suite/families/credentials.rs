@@ -146,7 +146,9 @@ fn tasks(cases: &mut Cases<'_>) {
             add(&format!("clone/{}", label(flags)), &format!("clone({flags}|SIGCHLD, 0x0, 0x0, 0x0, 0x0)"));
         }
         add("clone/signal-65", "clone(65, 0x0, 0x0, 0x0, 0x0)");
-        add("clone3", &format!("clone3({}, 64)", longs(&[0, 0, 0, 0, libc::SIGCHLD.into(), 0, 0, 0])));
+        for (name, flags) in [("clone3", 0), ("clone3-nnp", model::CloneFlags::NNP.bits() as i64)] {
+            add(name, &format!("clone3({}, 64)", longs(&[flags, 0, 0, 0, libc::SIGCHLD.into(), 0, 0, 0])));
+        }
         for call in ["fork()", "vfork()", "exit(0)", "exit_group(0)"] {
             add(call.split('(').next().unwrap_or(call), call);
         }

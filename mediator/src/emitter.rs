@@ -42,6 +42,8 @@ pub(crate) struct Emitter<C> {
     pub(crate) in_scope: bool,
     /// The events will be undone, so the consumer does not see them.
     pub(crate) on_trial: bool,
+    /// The last event that met a contradiction outside a trial, with its guards.
+    pub(crate) contradicted: Option<(Event, Guards)>,
     pub(crate) checks_invariants: bool,
     pub(crate) broken: Option<(Seq, BrokenInvariant)>,
 }
@@ -54,6 +56,7 @@ impl<C: ModelTraceConsumer> Emitter<C> {
             guards: Guards::default(),
             in_scope: false,
             on_trial: false,
+            contradicted: None,
             checks_invariants: false,
             broken: None,
         }
@@ -77,7 +80,12 @@ impl<C: ModelTraceConsumer> Emitter<C> {
         let Claim { call, outcome, .. } = claim;
         event.evaluate(&self.machine, outcome, &mut self.guards);
         let verdict = match (self.guards.verdict(outcome), claim.doubt) {
-            (Verdict::Violation, _) if claim.stance == Stance::Tentative => return Err(Contradiction),
+            (Verdict::Violation, _) if claim.stance == Stance::Tentative => {
+                if !self.on_trial {
+                    self.contradicted = Some((event.clone(), self.guards.clone()));
+                }
+                return Err(Contradiction);
+            }
             (_, Some(reason)) => Verdict::Undetermined(reason),
             (verdict, None) => verdict,
         };

@@ -26,6 +26,7 @@ mod report;
 mod scratch;
 mod share;
 mod target;
+mod variant;
 
 pub use binary::{binary, kverdict, workspace};
 pub use deviations::Deviation;
@@ -39,4 +40,5 @@ pub use scratch::Scratch;
 pub use serde_json::{Value, json};
 pub use share::Share;
 pub use target::{Target, USER};
+pub use variant::Variant;
 pub use vm::Filesystem;

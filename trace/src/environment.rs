@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::json::names;
-use crate::{FileFacts, InodeId, MountId, Seq, Tid, Time};
+use crate::{FileFacts, FlagArgument, InodeId, Mark, MountId, Seq, Tid, Time};
 
 /// Answers questions about the system as it was when a call entered.
 ///
@@ -70,8 +70,8 @@ pub enum Subject {
     Names,
     /// What runs the program at the path: `Interpreter`.
     Interpreter,
-    /// Whether a security module confines the task, or may have if the task is gone: `Confined`, or no
-    /// answer. The place is ignored.
+    /// Whether a security module confines the task: `Confined`, `ConfinedUnlessPrivileged`, `Unsure` if one
+    /// may have, or no answer. The place is ignored.
     Confinement,
     /// The second look: whether the entry at the path is still as it was. See [`Answer::Unsure`].
     EntryAgain,
@@ -85,8 +85,13 @@ pub enum Subject {
     ReadOnlySubvolume,
     /// The same for whether the directory at the path takes only files of its own quota project.
     Project,
-    /// Whether a fanotify listener may refuse access to the file at the path: `Confined`, or no answer.
+    /// Which fanotify listeners may refuse access to the file at the path, or to any file if the path is
+    /// empty: `Marks`, or no answer.
     Listener,
+    /// Which rules of binfmt_misc may take the program at the path: `Handlers`, or no answer.
+    Handlers,
+    /// Which flags the kernel takes in this argument: `Flags`. The place is ignored.
+    Flags(FlagArgument),
 }
 
 /// What a look found.
@@ -129,6 +134,20 @@ pub enum Answer {
         /// The topmost mount there.
         mount: MountId,
     },
+    /// Smack confines the task, unless it has `CAP_MAC_OVERRIDE`.
+    ConfinedUnlessPrivileged,
+    /// The marks that cover the file and ask for permission.
+    Marks(Vec<Mark>),
+    /// The rules of binfmt_misc that are enabled.
+    Handlers {
+        /// One takes the program for what it holds.
+        takes_contents: bool,
+        /// Others take any program whose path has one of these after its last dot.
+        #[serde(with = "names")]
+        extensions: Vec<Bytes>,
+    },
+    /// The bits that the kernel does not refuse.
+    Flags(u64),
 }
 
 /// A question with its answer, as a trace stores it.

@@ -16,6 +16,7 @@
 
 mod binary;
 mod case;
+mod deciders;
 mod environment;
 mod facts;
 mod file;
@@ -34,6 +35,7 @@ pub mod text;
 pub use binary::BinaryWriter;
 pub use bytes::Bytes;
 pub use case::{CallResult, Case, CaseCall, Ending};
+pub use deciders::{FlagArgument, Mark};
 pub use environment::{Answer, Environment, Expected, Fact, Listing, Place, Question, Subject};
 pub use facts::Facts;
 pub use file::{AclEntry, AclTag, Attributes, Encryption, FileFacts, InodeId, Witness};
@@ -44,7 +46,7 @@ pub use initial::{
 };
 pub use interrupts::{HandlerKind, InterruptRecord};
 pub use json::{Name, write_json, write_json_document, write_json_line};
-pub use monitor_common::calls::{Classes, CloseOnExec, Effect, Stale, Syscall};
+pub use monitor_common::calls::{Classes, CloseOnExec, Effect, Kind as ParameterKind, Stale, Syscall};
 pub use operation::{Abi, Arg, Call, DirEntry, Entries, Operation, Output, Return, Stat};
 pub use reader::{ReadError, Reader};
 pub use record::{CommandStatus, Record, Spawn};

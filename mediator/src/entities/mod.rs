@@ -10,6 +10,8 @@ pub(crate) use paths::upwards;
 use rustc_hash::FxHashMap;
 use trace::{InodeId, MountId, Pid, Tid, Witness};
 
+use crate::translator::{Listeners, NewHandlers};
+
 /// A file's identity on the real system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Identity {
@@ -59,6 +61,9 @@ pub struct Entities {
     pub(crate) devices: FxHashMap<u64, File>,
     /// The type of each filesystem, by its top directory.
     pub(crate) types: FxHashMap<File, String>,
+    /// What traced fanotify listeners watch.
+    pub(crate) listeners: Listeners,
+    pub(crate) new_handlers: NewHandlers,
     /// Kept while the machine has a checkpoint.
     undo: Option<Vec<Undo>>,
 }

@@ -49,7 +49,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
             descriptors: machine.descriptors(proc).filter_map(|fd| self.open_descriptor(proc, fd)).collect(),
             // Pipes and the like are left out, since the model does not have their flags.
             more_descriptors: true,
-            was_running: task.confined || !own.securebits_known,
+            was_running: task.confined || task.maybe_confined || !own.securebits_known,
         })
     }
 

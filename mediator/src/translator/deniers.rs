@@ -1,23 +1,33 @@
-//! Those who may deny a call that the model allows.
+//! Those who decide on a call besides the rules that the model holds.
+//!
+//! They are asked only once a call has contradicted the model, and each explains only what it can cause.
 
-use model::{Errno, File, Outcome, Reason};
-use trace::{Answer, Environment, Subject};
+mod flags;
+mod listeners;
+mod modules;
+
+pub(crate) use listeners::Listeners;
+use model::{File, Outcome, Reason};
+use trace::Environment;
 
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// Who denied a call on these files, if it was denied and its task is watched. Nobody can excuse a grant.
+    /// Who else explains the contradiction that this call has just met, if anyone does.
     pub(crate) fn denied_by_other(&mut self, on: &Occasion<'_>, _files: &[File]) -> Option<Reason> {
-        let own_rules = self.machine().task(on.proc).confined;
-        let is_confined = match on.outcome {
-            // Landlock refuses to move a file to where it would have more rights.
-            Outcome::Failed(Errno::EXDEV) => own_rules,
-            Outcome::Failed(Errno::EACCES | Errno::EPERM) => {
-                own_rules || self.ask_plainly(on, Subject::Confinement) == Some(Answer::Confined)
-            }
-            _ => false,
-        };
-        is_confined.then_some(Reason::SecurityModule)
+        let (event, guards) = self.emitter.contradicted.take()?;
+        if self.has_newer_flag(on, &event, &guards) {
+            return Some(Reason::NewerFlag);
+        }
+        if let Some(reason) = self.swapped_descriptor(on, &event) {
+            return Some(reason);
+        }
+        // Neither a listener nor a module can grant what the model denies.
+        let Outcome::Failed(errno) = on.outcome else { return None };
+        if self.listener_may_deny(on, &event, errno) {
+            return Some(Reason::Listener);
+        }
+        self.module_may_deny(on, &event, errno)
     }
 }

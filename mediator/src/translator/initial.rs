@@ -23,6 +23,7 @@ fn below<'a>(path: &'a [u8], top: &[u8]) -> Option<impl Iterator<Item = &'a [u8]
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(super) fn begin(&mut self, initial: &Initial) {
         self.set_up(Setup::Configure(self.dialects.settings(initial)));
+        self.entities.listeners.marks_are_traced = initial.traced.contains(trace::Syscall::FANOTIFY_MARK);
         let mut groups = FxHashMap::default();
         let is_top = |info: &&MountInfo| {
             initial.mounts.iter().all(|other| other.id != info.parent || other.id == info.id)
@@ -186,7 +187,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             sibling,
         });
         if state.was_running && state.credentials.no_new_privs {
-            self.set_up(Setup::Confine(proc));
+            self.set_up(Setup::SuspectConfinement(proc));
         }
         self.just_read.push((state.pid, state.tid));
         self.entities.set_proc(state.tid, Some((state.pid, proc)));

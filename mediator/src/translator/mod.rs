@@ -24,6 +24,8 @@ mod unjudged;
 mod xattrs;
 
 pub(crate) use args::Args;
+pub(crate) use deniers::Listeners;
+pub(crate) use exec::NewHandlers;
 pub use files::{PathAt, Target};
 use model::events::Setup;
 use model::{Cell, Checkpoint, Entry, Errno, Event, Lack, Machine, Origin, Outcome, Proc, Reason};

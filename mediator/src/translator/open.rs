@@ -34,7 +34,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             path,
             if temporary && how.flags.contains(OpenFlags::CREAT) { Goal::Target } else { how.goal() },
         );
-        walk.resolve = how.resolve;
+        (walk.resolve, walk.empty_allowed) = (how.resolve, how.allows_empty_path(self.machine()));
         let at = self.walk(on, &walk);
 
         let (proc, fd, alone) = (on.proc, on.descriptor(), !on.overlap.descriptors);
@@ -64,6 +64,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.wrote_privileged_file |=
             how.flags.writes() && mode.is_some_and(|mode| mode.intersects(Mode::SETUID | Mode::SETGID));
         let place = self.machine().open_file(proc, fd).place;
+        self.note_new_handler(on, path, place);
         if created == Some(true) && !temporary {
             self.note_entry_change(on, &at);
             if !creates {

@@ -15,13 +15,16 @@ use trace::{
 };
 
 use super::clock::{Clock, Instant};
-use super::confinement;
+use super::confinement::confinement;
 use super::directory::read_names;
 use super::file::{Status, read_file};
 use super::filesystem::Filesystem;
+use super::flags::accepted_flags;
+use super::handlers::Handlers;
+use super::listeners::Listeners;
 use super::mounts::MountWatch;
 use super::paths::split;
-use super::program::read_interpreter;
+use super::program::{read_head, read_interpreter};
 use super::restriction::{has_project, is_in_read_only_subvolume};
 use super::view::{Root, View};
 
@@ -44,6 +47,8 @@ pub struct LiveEnvironment {
     options: HashMap<MountId, MountOptions>,
     /// Tasks whose roots led to what was expected, the latest first.
     stand_ins: VecDeque<Tid>,
+    listeners: Listeners,
+    handlers: Handlers,
 }
 
 impl Environment for LiveEnvironment {
@@ -80,6 +85,8 @@ impl LiveEnvironment {
             retirements: 0,
             options: initial.mounts.iter().map(|mount| (mount.id, mount.options)).collect(),
             stand_ins: VecDeque::new(),
+            listeners: Listeners::new(initial),
+            handlers: Handlers::new(initial),
         }
     }
 
@@ -90,7 +97,10 @@ impl LiveEnvironment {
             Subject::File => self.first_look(question)?.file(),
             Subject::Names => self.first_look(question)?.names(),
             Subject::Interpreter => self.first_look(question)?.interpreter(),
-            Subject::Confinement | Subject::Listener => confinement::answer(&self.view, question),
+            Subject::Confinement => confinement(question.tid),
+            Subject::Listener => self.listeners.marks_on(&self.view, question),
+            Subject::Handlers => self.handlers(question),
+            Subject::Flags(argument) => accepted_flags(argument).map(Answer::Flags),
             Subject::EntryAgain => again(self.second_look(question).and_then(|found| found.entry(question))),
             Subject::FileAgain => again(self.second_look(question).and_then(Found::file)),
             Subject::NamesAgain => again(self.second_look(question).and_then(Found::names)),
@@ -98,6 +108,15 @@ impl LiveEnvironment {
             Subject::ReadOnlySubvolume => self.restriction(question, is_in_read_only_subvolume),
             Subject::Project => self.restriction(question, has_project),
         }
+    }
+
+    fn handlers(&mut self, question: &Question<'_>) -> Option<Answer> {
+        if !self.handlers.is_mounted() {
+            return None;
+        }
+        let program = self.first_look(question).filter(|found| found.status.kind() == FileType::RegularFile);
+        let head = program.and_then(|found| read_head(found.fd.as_fd()));
+        self.handlers.of_program(&self.view, head.as_ref().map(|(_, head)| head))
     }
 
     fn restriction(

@@ -14,14 +14,17 @@ use trace::Answer;
 
 use super::paths::open_to_read;
 
-/// `BINPRM_BUF_SIZE`: how much of a program the kernel reads to choose a loader.
-const HEAD: usize = 256;
+/// What the kernel reads of a program to choose a loader: `BINPRM_BUF_SIZE` bytes, padded with zeros.
+pub(super) type Head = [u8; 256];
+
+pub(super) fn read_head(fd: BorrowedFd<'_>) -> Option<(File, Head)> {
+    let (file, mut head) = (open_to_read(fd).ok()?, [0; size_of::<Head>()]);
+    file.read_at(&mut head, 0).ok().map(|_| (file, head))
+}
 
 /// How the regular file behind `fd` starts. `None` unless it is a sound script or x86-64 program.
 pub(super) fn read_interpreter(fd: BorrowedFd<'_>) -> Option<Answer> {
-    let file = open_to_read(fd).ok()?;
-    let mut head = [0; HEAD];
-    file.read_at(&mut head, 0).ok()?;
+    let (file, head) = read_head(fd)?;
     Some(match head.strip_prefix(b"#!") {
         Some(line) => Answer::Interpreter { script: true, path: Some(script_interpreter(line)?) },
         None => Answer::Interpreter { script: false, path: elf_interpreter(&file, &head)? },

@@ -4,8 +4,8 @@ use super::columns::{Malformed, Sink, Source};
 use super::wire::{Wire, enums, structures};
 use crate::{
     AclEntry, AclTag, Answer, Architecture, CallResult, Case, CaseCall, CommandStatus, Credentials, Dialect,
-    Encryption, Ending, Fact, FileFacts, Initial, Listing, MountId, MountInfo, MountOptions, OpenDescriptor,
-    Protections, Record, Spawn, Subject, TaskState, TracedCalls,
+    Encryption, Ending, Fact, FileFacts, FlagArgument, Initial, Listing, Mark, MountId, MountInfo,
+    MountOptions, OpenDescriptor, Protections, Record, Spawn, Subject, TaskState, TracedCalls,
 };
 
 structures! {
@@ -29,6 +29,7 @@ structures! {
     Encryption { policy }
     AclEntry { tag, permissions }
     Fact { seq, subject, path, answer }
+    Mark { mask, chooses_errno }
     Spawn { entered, time, parent, pid, tid, flags }
     Case { name, directory, calls, ending }
     CaseCall { name, operation, result }
@@ -54,10 +55,15 @@ enums! {
     AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
     Subject {
         0 Entry, 1 File, 2 Names, 3 Interpreter, 4 Confinement, 5 EntryAgain, 6 FileAgain, 7 NamesAgain,
-        8 Unreachable, 9 ReadOnlySubvolume, 10 Project, 11 Listener
+        8 Unreachable, 9 ReadOnlySubvolume, 10 Project, 11 Listener, 12 Handlers, 13 Flags(argument)
+    }
+    FlagArgument {
+        0 Open, 1 Resolve, 2 Stat, 3 Statx, 4 Access, 5 Unlink, 6 Link, 7 Rename, 8 Chmod, 9 Chown, 10 Times,
+        11 Exec, 12 CloseRange, 13 Dup, 14 SetXattr, 15 XattrAt
     }
     Answer {
         0 Absent, 1 File(facts), 2 Changed { inode, kind }, 3 Names(names), 4 Interpreter { script, path },
-        5 Confined, 6 Unsure, 7 Restricted, 8 Covered { mount }
+        5 Confined, 6 Unsure, 7 Restricted, 8 Covered { mount }, 9 ConfinedUnlessPrivileged, 10 Marks(marks),
+        11 Handlers { takes_contents, extensions }, 12 Flags(accepted)
     }
 }

@@ -140,6 +140,15 @@ impl Display for Fact {
             Answer::Restricted => f.write_str("(the filesystem restricts it)"),
             Answer::Confined => f.write_str("(a security module confines the task)"),
             Answer::Covered { mount } => write!(f, "is covered by mount {}", mount.0),
+            Answer::ConfinedUnlessPrivileged => {
+                f.write_str("(Smack confines the task, unless it is privileged)")
+            }
+            Answer::Unsure if self.subject == Subject::Confinement => {
+                f.write_str("(a security module may have confined the task)")
+            }
+            Answer::Marks(_) => f.write_str("(a fanotify listener watches it)"),
+            Answer::Handlers { .. } => f.write_str("(binfmt_misc has rules)"),
+            Answer::Flags(accepted) => write!(f, "(the kernel takes the flags {accepted:#x})"),
             Answer::Unsure => f.write_str("may have changed"),
         }
     }

@@ -297,13 +297,28 @@ fn fact() -> impl Strategy<Value = Fact> {
         FileAgain,
         NamesAgain,
         Unreachable,
+        Listener,
+        Handlers,
+        Flags(FlagArgument::Open),
+        Flags(FlagArgument::XattrAt),
     ]);
     let answer = prop_oneof![
-        select(vec![Answer::Absent, Answer::Confined, Answer::Restricted, Answer::Unsure]),
+        select(vec![
+            Answer::Absent,
+            Answer::Confined,
+            Answer::ConfinedUnlessPrivileged,
+            Answer::Restricted,
+            Answer::Unsure
+        ]),
         file().prop_map(|file| Answer::File(Box::new(file))),
         (inode(), any::<u32>()).prop_map(|((inode, _), kind)| Answer::Changed { inode, kind }),
         names().prop_map(Answer::Names),
         any::<u32>().prop_map(|id| Answer::Covered { mount: MountId(id) }),
+        any::<u64>().prop_map(Answer::Flags),
+        any::<(u32, bool)>()
+            .prop_map(|(mask, chooses_errno)| Answer::Marks(vec![Mark { mask, chooses_errno }])),
+        (any::<bool>(), names())
+            .prop_map(|(takes_contents, extensions)| Answer::Handlers { takes_contents, extensions }),
         (any::<bool>(), of(name())).prop_map(|(script, path)| Answer::Interpreter { script, path }),
     ];
     (any::<u64>(), subject, name(), answer).prop_map(|(seq, subject, path, answer)| Fact {

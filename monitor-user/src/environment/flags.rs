@@ -16,9 +16,10 @@ use super::dialects::{outcome, scratch_file};
 /// lost the check has not gained a flag.
 pub(super) fn accepted_flags(argument: FlagArgument) -> Option<u64> {
     let in_thread = move || {
-        // A new flag of `close_range` could close anything, so the thread gets descriptors of its own.
+        // A new flag of `close_range` could close anything, so the thread gets descriptors of its own. It gets
+        // its own directories too, since no thread can be made while another that shares them tries an exec.
         // SAFETY: no descriptor passes between this thread and another.
-        unsafe { unshare_unsafe(UnshareFlags::FILES) }.ok()?;
+        unsafe { unshare_unsafe(UnshareFlags::FILES | UnshareFlags::FS) }.ok()?;
         // It closes when the thread ends.
         let file = scratch_file()?.into_raw_fd();
         let width = if matches!(argument, FlagArgument::Open | FlagArgument::Resolve) { 64 } else { 32 };

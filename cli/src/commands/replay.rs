@@ -77,7 +77,7 @@ pub struct Run {
     #[arg(long, requires = "restore", conflicts_with = "gdb")]
     live: bool,
 
-    /// Wait for gdb on this port of 127.0.0.1. 0 picks a free one
+    /// Wait for the gdb of the recording's user on this port of 127.0.0.1. 0 picks a free one
     #[arg(long, value_name = "PORT")]
     gdb: Option<u16>,
 

@@ -1,6 +1,7 @@
 //! Serves a replay to gdb, through gdbstub.
 
 mod arch;
+mod peer;
 mod target;
 
 use std::fs::File;
@@ -15,6 +16,7 @@ use gdbstub::target::ext::breakpoints::WatchKind;
 use rustc_hash::FxHashMap;
 use trace::CommandStatus;
 
+use self::peer::Admitted;
 use self::target::Process;
 use crate::error::{Error, Result};
 use crate::interposer::{Access, Watch};
@@ -24,6 +26,7 @@ use crate::run::{Debugger, Ending, Halt, Pause, Replayer};
 /// A replay that has reached the start of one process, and waits for gdb on a loopback port.
 pub struct GdbServer {
     listener: TcpListener,
+    admitted: Admitted,
     process: Process,
     /// The program, if the original will not do.
     _copy: Option<File>,
@@ -53,7 +56,8 @@ impl GdbServer {
             Some(copy) => format!("/proc/{}/fd/{}", std::process::id(), copy.as_raw_fd()).into(),
             None => image.program.to_vec(),
         };
-        Ok(Self { listener, process: Process { replayer, pid, image, program, failure: None }, _copy: copy })
+        let process = Process { replayer, pid, image, program, failure: None };
+        Ok(Self { listener, admitted: Admitted::to(recording)?, process, _copy: copy })
     }
 
     /// Where it listens.
@@ -66,11 +70,11 @@ impl GdbServer {
         (self.process.pid, &self.process.image.program)
     }
 
-    /// Serves one session. If gdb detaches or the process ends, the replay runs to its end. If gdb kills
-    /// the process or goes away, there is no ending.
+    /// Serves one session, to the recording's user. If gdb detaches or the process ends, the replay runs to its
+    /// end. If gdb kills the process or goes away, there is no ending.
     pub fn serve(self) -> Result<Option<Ending>> {
-        let Self { listener, mut process, _copy } = self;
-        let (connection, _) = listener.accept()?;
+        let Self { listener, admitted, mut process, _copy } = self;
+        let connection = admitted.accept(&listener)?;
         drop(listener);
         let (probe, mut last_word) = (connection.try_clone()?, connection.try_clone()?);
         let listen = move || {

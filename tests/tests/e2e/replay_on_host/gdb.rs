@@ -1,9 +1,10 @@
 //! The real gdb, against a replay on a loopback port.
 
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 
-use kverdict_tests::{Run, Scratch};
+use kverdict_tests::{Run, Scratch, USER};
 
 use super::{build, record, record_crash, replay};
 
@@ -111,4 +112,27 @@ fn gdb_sees_threads_from_a_checkpoint_and_breakpoints_do_not_change_their_order(
         ],
     );
     assert_eq!((server.stdout, server.status.code()), (recorded.stdout.into(), Some(0)));
+}
+
+/// Asks the server at this port why its process has stopped, and prints the start of the answer.
+const ASK: &str = r#"exec 3<>/dev/tcp/127.0.0.1/$0; printf '+$?#3f' >&3; head -c 3 <&3"#;
+
+#[test]
+fn a_stranger_is_turned_away_and_leaves_the_session_to_the_recordings_user() {
+    let scratch = Scratch::new();
+    record(&scratch, "", ["true"]).assert_code(0);
+    scratch.prepare("chown -R 1000 rec");
+    let mut server = replay(&scratch, "run rec --gdb 0");
+    let mut server = server.env_remove("SUDO_UID").stderr(Stdio::piped()).spawn().unwrap();
+    let mut messages = BufReader::new(server.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let invitation = messages.next().unwrap();
+    let port = invitation.trim_end_matches('\'').rsplit(':').next().unwrap();
+    let ask = |user| Command::new("bash").args(["-c", ASK, port]).current_dir("/").uid(user).outcome().stdout;
+
+    let answers = [USER, USER, 1000].map(ask);
+
+    assert_eq!(answers, ["", "", "+$T"]);
+    let refusal = "kverdict: refused a connection from user 65534; only the recording's user is served";
+    assert_eq!(messages.collect::<Vec<_>>(), [refusal]);
+    assert!(server.wait().unwrap().success());
 }

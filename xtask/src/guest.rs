@@ -28,6 +28,8 @@ const HOST_ONLY: &[&str] = &[
     "manual::",
     "programs::",
     "shared_directories::",
+    "stored::",
+    "output_files::",
     "on_host",
 ];
 

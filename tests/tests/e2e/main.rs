@@ -37,5 +37,6 @@ mod run_verdicts_on_host;
 mod sandbox;
 mod saved_trace;
 mod shared_directories;
+mod stored;
 mod suite;
 mod timing;

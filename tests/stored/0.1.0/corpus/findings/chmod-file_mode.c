@@ -1,0 +1,289 @@
+/*
+ * Guard `file_mode` of event `chmod`, on fuse.faulty: The file has the mode that the calls so far gave it.
+ * Call 3, chmod, succeeds with a wrong result.
+ * It is confirmed and minimised.
+ *
+ *     cc -pthread -o reproducer THIS_FILE.c && sudo ./reproducer [DIR]
+ *
+ * It runs in a new directory inside DIR, which becomes its root and is left behind. Then it prints what each call
+ * returned, and the files that the calls left. It has no sandbox beyond that.
+ */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define DATA 0x20000000
+#define DATA_LENGTH 0x1000000
+#define CALLS 3
+#define SLOTS 0
+#define CHANGES_MOUNTS 0
+#define CHANGES_ROOT 0
+#define EXECUTABLE "\177ELF\002\001\001\000\000\000\000\000\000\000\000\000\002\000>\000\001\000\000\000x\000@\000\000\000\000\000@\000\000\000\000\000\000\000\000\000\000\000\000\000\000\000\000\000\000\000@\0008\000\001\000\000\000\000\000\000\000\001\000\000\000\005\000\000\000\000\000\000\000\000\000\000\000\000\000@\000\000\000\000\000\000\000@\000\000\000\000\000\243\000\000\000\000\000\000\000\243\000\000\000\000\000\000\000\000\020\000\000\000\000\000\000H\213D$\010\2018\177zzzu\025\270'\000\000\000\017\005\211\307\276\023\000\000\000\270>\000\000\000\017\0051\377\270\347\000\000\000\017\005"
+
+static const char *const LINES[CALLS + 1] = {
+	"mkdir(&AUTO='a\\x00', 0x0)",
+	"rename(&AUTO='a\\x00', &AUTO='b\\x00')",
+	"chmod(&AUTO='b\\x00', 0x100)",
+};
+
+enum { SYZ_PROGRAM = -1, SYZ_SLEEPER = -2, SYZ_PROC = -3, SYZ_SCRIPT = -4, SYZ_INVALID = -5 };
+
+/* Shared with the parent, which prints them: the program may do anything with its own descriptors. */
+static struct call {
+	long number, result;
+	uint64_t a[6];
+	int slot;
+	_Atomic int started, returned;
+	pthread_t thread;
+	char output[128];
+} *calls;
+
+static struct {
+	int is_set;
+	uint64_t value;
+} slots[SLOTS + 1];
+
+static void *data(uint64_t offset) { return (char *)DATA + offset; }
+
+static inline uint64_t slot(int index, uint64_t divide, uint64_t add, uint64_t otherwise)
+{
+	return slots[index].is_set ? slots[index].value / divide + add : otherwise;
+}
+
+static inline void put_number(uint64_t offset, uint64_t value, int size) { memcpy(data(offset), &value, size); }
+
+static inline void fetch(int index, uint64_t offset, int size)
+{
+	memcpy(&slots[index].value, data(offset), size);
+	slots[index].is_set = 1;
+}
+
+/* A negative result is an errno. A child of the call exits before it can touch the stack. */
+static long raw(long number, const uint64_t *a, long forks)
+{
+	register uint64_t r10 __asm__("r10") = a[3], r8 __asm__("r8") = a[4], r9 __asm__("r9") = a[5];
+	__asm__ volatile("syscall; test %1, %1; jz 1f; test %0, %0; jnz 1f; mov $60, %%eax; xor %%edi, %%edi; syscall; 1:"
+			 : "+a"(number)
+			 : "b"(forks), "D"(a[0]), "S"(a[1]), "d"(a[2]), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory", "cc");
+	return number;
+}
+
+/* Waits until the new program ends or stops. */
+static long exec_in_child(struct call *call, long number, const uint64_t *a)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		if (call->number == SYZ_SLEEPER)
+			syscall(436 /* close_range */, 0, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */);
+		call->result = raw(number, a, 0);
+		_exit(0);
+	}
+	waitpid(child, NULL, WUNTRACED);
+	return call->result;
+}
+
+static long write_file(const char *path, mode_t mode, const char *bytes, size_t size)
+{
+	int fd = syscall(SYS_open, path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+	return fd < 0 || write(fd, bytes, size) < 0 || close(fd) || chmod(path, mode) ? -errno : 0;
+}
+
+static long perform(struct call *call)
+{
+	static const char *const sleeper[] = {"\177zzz", NULL};
+	const char *path = (const char *)call->a[0];
+	char line[256];
+	long result;
+	switch (call->number) {
+	case SYS_fork:
+	case SYS_vfork:
+	case SYS_clone:
+	case 435: /* clone3 */
+		/* A thread or a sibling cannot be waited for. */
+		if ((result = raw(call->number, call->a, 1)) > 0 && waitpid(result, NULL, __WALL) < 0)
+			while (syscall(SYS_tkill, result, 0) == 0)
+				sched_yield();
+		return result;
+	case SYS_execve:
+	case SYS_execveat:
+		return exec_in_child(call, call->number, call->a);
+	case SYZ_SLEEPER:
+		return exec_in_child(call, SYS_execve, (uint64_t[6]){call->a[0], (uint64_t)sleeper});
+	case SYZ_PROGRAM:
+		return write_file(path, call->a[1], EXECUTABLE, sizeof EXECUTABLE - 1);
+	case SYZ_SCRIPT:
+		return write_file(path, call->a[1], line, sprintf(line, "#!%.250s\n", (const char *)call->a[2]));
+	case SYZ_INVALID:
+		return -EINVAL;
+	case SYZ_PROC:
+		if (mkdir(path, 0755) || mount("proc", path, "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, "subset=pid"))
+			return -errno;
+		return 0;
+	default:
+		return raw(call->number, call->a, 0);
+	}
+}
+
+static void describe(char *out, unsigned mode, unsigned uid, unsigned gid, unsigned links)
+{
+	sprintf(out, "mode %#o, owner %u:%u, links %u", mode, uid, gid, links);
+}
+
+/* Notes what a call wrote to memory. */
+static void note_output(struct call *call)
+{
+	const struct stat *stat = (void *)call->a[call->number == SYS_newfstatat ? 2 : 1];
+	const struct statx *statx = (void *)call->a[4];
+	const char *text = (void *)call->a[call->number == SYS_readlinkat ? 2 : 1];
+	switch (call->number) {
+	case SYS_stat:
+	case SYS_lstat:
+	case SYS_fstat:
+	case SYS_newfstatat:
+		describe(call->output, stat->st_mode, stat->st_uid, stat->st_gid, stat->st_nlink);
+		break;
+	case SYS_statx:
+		describe(call->output, statx->stx_mode, statx->stx_uid, statx->stx_gid, statx->stx_nlink);
+		break;
+	case SYS_listxattr:
+	case SYS_llistxattr:
+	case SYS_flistxattr:
+		if (call->a[2] == 0)
+			break;
+		/* fall through */
+	case SYS_readlink:
+	case SYS_readlinkat:
+		for (long at = 0; at < call->result && at < (long)sizeof call->output - 1; at++)
+			call->output[at] = text[at] >= ' ' && text[at] <= '~' ? text[at] : ' ';
+	}
+}
+
+static void *run(void *argument)
+{
+	struct call *call = argument;
+	call->started = 1;
+	if ((call->result = perform(call)) >= 0) {
+		slots[call->slot].value = call->result;
+		slots[call->slot].is_set = 1;
+		note_output(call);
+	}
+	call->returned = 1;
+	return NULL;
+}
+
+/* Makes a call, and tells whether it has succeeded. */
+static int make(int index, int is_async, int slot, long number, const uint64_t a[6])
+{
+	struct call *call = &calls[index];
+	call->number = number, call->slot = slot;
+	memcpy(call->a, a, sizeof call->a);
+	if (!is_async || pthread_create(&call->thread, NULL, run, call))
+		run(call);
+	while (!call->started)
+		sched_yield();
+	return call->returned && call->result >= 0;
+}
+
+static void program(void)
+{
+	memcpy(data(0x0), "a\000", 2);
+	make(0, 0, SLOTS, 83 /* mkdir */, (uint64_t[6]){DATA + 0x0});
+
+	memcpy(data(0x10), "a\000", 2);
+	memcpy(data(0x20), "b\000", 2);
+	make(1, 0, SLOTS, 82 /* rename */, (uint64_t[6]){DATA + 0x10, DATA + 0x20});
+
+	memcpy(data(0x30), "b\000", 2);
+	make(2, 0, SLOTS, 90 /* chmod */, (uint64_t[6]){DATA + 0x30, 0x100});
+}
+
+static void must(int failed, const char *what)
+{
+	if (failed) {
+		fprintf(stderr, "cannot %s: %s\n", what, strerror(errno));
+		_exit(2);
+	}
+}
+
+/* Runs the program as root, with the working directory as its root and mounts of its own. */
+static void run_confined(void)
+{
+	int null = open("/dev/null", O_RDWR);
+	must(mmap(data(0), DATA_LENGTH, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED,
+	     "map memory");
+	if (CHANGES_MOUNTS || CHANGES_ROOT)
+		must(unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "make a mount namespace (run as root)");
+	if (CHANGES_ROOT) {
+		/* A program can leave a chroot, but not the top of its namespace. */
+		char *here = getcwd(NULL, 0);
+		must(mount(here, here, NULL, MS_BIND, NULL) || chdir(here) || syscall(SYS_pivot_root, ".", ".") || umount2(".", MNT_DETACH),
+		     "change the root");
+	} else
+		must(chroot("."), "change the root (run as root)");
+	syscall(SYS_setgroups, 0, NULL);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024});
+	signal(SIGPIPE, SIG_IGN);
+	for (int fd = 0; fd < 3; fd++)
+		dup2(null, fd);
+	syscall(436 /* close_range */, 3, ~0U, 0);
+	alarm(10);
+	program();
+	for (int index = 0; index < CALLS; index++)
+		if (calls[index].thread)
+			pthread_join(calls[index].thread, NULL);
+	_exit(0);
+}
+
+static int list(const char *path, const struct stat *stat, int kind, struct FTW *position)
+{
+	char text[128];
+	(void)position;
+	describe(text, stat->st_mode, stat->st_uid, stat->st_gid, stat->st_nlink);
+	printf("%s: %s\n", path, kind == FTW_NS ? "listed, but lstat fails" : text);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	char directory[] = "kverdict-XXXXXX";
+	int status;
+	calls = mmap(NULL, (CALLS + 1) * sizeof *calls, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	umask(022);
+	must((argc > 1 && chdir(argv[1])) || !mkdtemp(directory) || chmod(directory, 0755), "make a directory");
+	pid_t child = fork();
+	if (child == 0) {
+		must(setpgid(0, 0) || chdir(directory), "enter the directory");
+		run_confined();
+	}
+	must(child < 0 || waitpid(child, &status, 0) < 0, "run the program");
+	kill(-child, SIGKILL);
+	if (CALLS > 0 && !calls[0].started)
+		return 2;
+	for (int index = 0; index < CALLS && calls[index].started; index++) {
+		struct call *call = &calls[index];
+		if (!call->returned)
+			printf("%s did not return\n", LINES[index]);
+		else if (call->result < 0)
+			printf("%s = -1 %s\n", LINES[index], strerrorname_np(-call->result));
+		else
+			printf("%s = %ld%s%s\n", LINES[index], call->result, *call->output ? ": " : "", call->output);
+	}
+	printf("\nIt left:\n");
+	return nftw(directory, list, 16, FTW_PHYS) ? 2 : 0;
+}

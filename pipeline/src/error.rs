@@ -76,6 +76,7 @@ fn write_remedy(cause: &io::Error) -> &'static str {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
             "free some space, or write to another filesystem"
         }
+        io::ErrorKind::ResourceBusy => "wait for it to end, or choose another file",
         _ => "choose a file in a directory that exists and that you may write",
     }
 }

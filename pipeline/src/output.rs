@@ -1,6 +1,6 @@
 //! A file to write to, whose old content stays until there is something to replace it with.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -20,6 +20,8 @@ pub enum Audience {
 
 /// An output file. Opening it early finds a bad path before any work is done. Until
 /// [`begin`](Self::begin), writes are kept in memory, and dropping it leaves the path as it was.
+///
+/// A regular file is locked for as long as it is open, so that two runs cannot write over each other.
 #[derive(Debug)]
 pub struct OutputFile {
     path: PathBuf,
@@ -39,12 +41,16 @@ impl OutputFile {
             let created = fs::symlink_metadata(path).is_err();
             let file = place::open_to_write(&real, mode)?;
             let status = file.metadata()?;
-            if audience != Audience::Usual && !created && status.is_file() {
+            let must_be_made_private = audience != Audience::Usual && !created && status.is_file();
+            if must_be_made_private {
                 // Its owner would read the trace.
                 place::refuse_planted(&real, &status)?;
-                if status.mode() & 0o077 != 0 {
-                    file.set_permissions(Permissions::from_mode(mode))?;
-                }
+            }
+            if status.is_file() {
+                lock(&file, &real)?;
+            }
+            if must_be_made_private && status.mode() & 0o077 != 0 {
+                file.set_permissions(Permissions::from_mode(mode))?;
             }
             Ok(Self { path: path.into(), file, audience, created, early: Some(Vec::new()) })
         };
@@ -71,6 +77,21 @@ impl OutputFile {
     }
 }
 
+/// Fails if another run has the file. On a filesystem without locks, the file goes unprotected.
+fn lock(file: &File, path: &Path) -> io::Result<()> {
+    let is_held = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    // A run that made the file and then gave up may have removed it just before it let go.
+    if is_held || !leads_to(path, file) {
+        return Err(io::Error::new(io::ErrorKind::ResourceBusy, "another process is writing it"));
+    }
+    Ok(())
+}
+
+fn leads_to(path: &Path, file: &File) -> bool {
+    let identity = |status: io::Result<fs::Metadata>| status.map(|status| (status.dev(), status.ino())).ok();
+    identity(path.metadata()) == identity(file.metadata())
+}
+
 impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.early {
@@ -86,9 +107,11 @@ impl Write for OutputFile {
 
 impl Drop for OutputFile {
     fn drop(&mut self) {
-        if self.created && self.early.is_some() {
+        if self.created && self.early.is_some() && leads_to(&self.path, &self.file) {
             // An empty file left behind is not worth a second error.
             let _ = fs::remove_file(&self.path);
         }
+        // Closing is not enough while a child that has yet to exec has a copy of the descriptor.
+        let _ = self.file.unlock();
     }
 }

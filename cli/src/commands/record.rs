@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pipeline::{Files, Invariants, LiveRun, Target};
+use mediator::{ModelTraceConsumer, Step};
+use pipeline::{Consumer, Files, Invariants, LiveRun, Target};
 
 use crate::clashes::refuse_numbered_files;
 use crate::parsers::parse_size;
@@ -47,9 +48,30 @@ pub fn run(options: &Options) -> Result<Status> {
         needs_store: matches!(target, Target::Running { .. }),
         invariants: Invariants::Trusted,
     };
-    let run = pipeline::judge_live(live, &mut ())?;
+    let mut lost = LostEvents(0);
+    let run = pipeline::judge_live(live, &mut lost)?;
+    if lost.0 > 0 {
+        log::warn!(
+            "events were lost ({}), so a check of this trace will be inconclusive at best; \
+             record again with a larger --buffer",
+            lost.0
+        );
+    }
     Ok(if run.store_failed { Status::BadInput } else { Status::PassOn(run.status) })
 }
+
+/// Counts the events that found no room in the kernel's buffer.
+struct LostEvents(u64);
+
+impl ModelTraceConsumer for LostEvents {
+    fn consume(&mut self, _: &Step<'_>) {}
+
+    fn lost(&mut self, count: u64) {
+        self.0 = self.0.saturating_add(count);
+    }
+}
+
+impl Consumer for LostEvents {}
 
 fn parse_part_size(text: &str) -> Result<u64, String> {
     Some(parse_size(text)?).filter(|&size| size >= 32 << 10).ok_or("give 32K or more".into())

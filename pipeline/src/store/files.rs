@@ -1,8 +1,8 @@
 //! A trace in one file, or in several of a bounded size.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use trace::{BinaryWriter, Record};
 
@@ -19,12 +19,15 @@ pub struct Files {
     number: u32,
     writer: BinaryWriter<OutputFile>,
     flushed: Instant,
+    /// The first part, once it has ended. It stays locked, so that no other run takes the name of the series.
+    ended_first: Option<BinaryWriter<OutputFile>>,
 }
 
 impl Files {
     /// With a `limit`, a file ends soon after it has that many bytes, and `PATH.1`, `PATH.2`... follow.
     pub fn create(path: &Path, limit: Option<u64>) -> Result<Self, Error> {
-        Ok(Self { first: path.into(), limit, number: 0, writer: open(path)?, flushed: Instant::now() })
+        let (writer, flushed) = (open(path)?, Instant::now());
+        Ok(Self { first: path.into(), limit, number: 0, writer, flushed, ended_first: None })
     }
 
     fn naming(&self, result: io::Result<()>) -> Result<(), Error> {
@@ -70,7 +73,8 @@ impl Store for Files {
 
     fn open_part(&mut self) -> Result<(), Error> {
         self.number += 1;
-        self.writer = open(&numbered(&self.first, self.number))?;
+        let ended = mem::replace(&mut self.writer, open(&numbered(&self.first, self.number))?);
+        self.ended_first.get_or_insert(ended);
         self.started()
     }
 }

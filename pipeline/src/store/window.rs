@@ -22,6 +22,9 @@ const FILES: u32 = 16;
 /// Keeps two parts: one is the trace of the violation, and the one before makes up the time.
 pub struct Window {
     path: PathBuf,
+    /// The file at `path`, which is held throughout so that no other run takes the name. It is removed again
+    /// if this run made it and saves nothing.
+    first: Option<OutputFile>,
     length: Duration,
     previous: Vec<u8>,
     current: BinaryWriter<Vec<u8>>,
@@ -34,10 +37,10 @@ pub struct Window {
 impl Window {
     /// Saves at least the `length` before a violation to `path`, and later ones to `PATH.1`, `PATH.2`...
     pub fn create(path: &Path, length: Duration) -> Result<Self, Error> {
-        // A path that cannot be written should not be found out only when it matters.
-        drop(OutputFile::open(path, Audience::Owner)?);
         Ok(Self {
             path: path.into(),
+            // A path that cannot be written should not be found out only when it matters.
+            first: Some(OutputFile::open(path, Audience::Owner)?),
             length,
             previous: Vec::new(),
             current: BinaryWriter::new(Vec::new()).map_err(Error::writing(path))?,
@@ -50,11 +53,16 @@ impl Window {
 
     fn save(&mut self) -> Result<(), Error> {
         let path = numbered(&self.path, self.saved);
+        if self.saved == 0 {
+            // It is opened anew, since it may have been moved away in a long run.
+            self.first = None;
+        }
         let mut file = OutputFile::open(&path, Audience::Owner)?;
         let parts = [&self.previous, self.current.get_mut()];
         file.begin()
             .and_then(|()| parts.iter().try_for_each(|part| file.write_all(part)))
             .map_err(Error::writing(&path))?;
+        self.first.get_or_insert(file);
         self.saved += 1;
         let last = if self.saved == FILES { "; no more will be saved" } else { "" };
         log::warn!("saved the calls around a violation to {path:?}{last}");

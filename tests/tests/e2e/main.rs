@@ -23,6 +23,7 @@ mod manual;
 mod monitor;
 mod mount_handles;
 mod newer_flags;
+mod output_files;
 mod outside_changes;
 mod planted_faults;
 mod programs;

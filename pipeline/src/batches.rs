@@ -1,7 +1,8 @@
 //! Judges a server that runs batches of cases, each batch as a part of its own.
 
 use monitor_user::environment::{
-    LiveEnvironment, View, closing_scan, now, opening_scan, read_child, read_initial, sample_file_clock,
+    LiveEnvironment, Traced, View, closing_scan, now, opening_scan, read_child, read_initial,
+    sample_file_clock,
 };
 use monitor_user::{Monitor, Options, Session, Target};
 use trace::{Answer, Environment, Initial, Pid, Question, Record, Seq, Subject, Tid};
@@ -73,8 +74,9 @@ impl Batches {
         sample_file_clock();
         let elapsed = now().0 - initial.time.0;
         (initial.time.0, initial.wall_clock) = (initial.time.0 + elapsed, initial.wall_clock + elapsed);
-        let listings =
-            opening_scan(&view, &initial, None)?.into_iter().map(|one| Record::Scanned(one.into()));
+        let listings = opening_scan(&view, &initial, Traced::default())?
+            .into_iter()
+            .map(|one| Record::Scanned(one.into()));
         let records = listings.chain([Record::Task(read_child(&view, self.server)?.into())]).collect();
         Ok(Opening { view, initial, records })
     }

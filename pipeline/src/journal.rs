@@ -20,7 +20,7 @@ struct Notes {
 
 /// An environment whose answers go into a [`Journal`].
 pub(crate) struct Noted<E> {
-    inner: E,
+    pub inner: E,
     notes: Rc<RefCell<Notes>>,
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use mediator::Mediator;
 use monitor_user::Options;
-use monitor_user::environment::{LiveEnvironment, View};
+use monitor_user::environment::{LiveEnvironment, View, Viewer};
 use trace::{Initial, Record};
 
 use crate::handover::Handover;
@@ -35,6 +35,7 @@ pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run
     let view = &target.view()?;
     let mut judge = Judge {
         view,
+        viewer: None,
         idle: Some(consumer),
         mediator: None,
         journal,
@@ -50,6 +51,8 @@ pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run
 
 struct Judge<'a, C> {
     view: &'a View,
+    /// What the traced user may see, unless that is everything.
+    viewer: Option<Viewer>,
     /// The consumer, while no mediator has it.
     idle: Option<&'a mut C>,
     mediator: Option<Mediator<&'a mut C, Noted<LiveEnvironment>>>,
@@ -83,6 +86,10 @@ impl<C: Consumer> Observer for Judge<'_, C> {
         }
     }
 
+    fn limit_to(&mut self, viewer: &Viewer) {
+        self.viewer = Some(viewer.clone());
+    }
+
     fn started(&mut self) -> Result<(), Error> {
         self.mediator.iter_mut().try_for_each(|mediator| mediator.consumer().started())?;
         self.storing(|store, _| store.started())
@@ -102,7 +109,8 @@ impl<C: Consumer> Observer for Judge<'_, C> {
 
 impl<C: Consumer> Judge<'_, C> {
     fn begin_part(&mut self, initial: Initial) -> Result<(), Error> {
-        let environment = self.journal.noting(LiveEnvironment::new(self.view, &initial));
+        let looks = LiveEnvironment::new(self.view, &initial).limited_to(self.viewer.clone());
+        let environment = self.journal.noting(looks);
         self.mediator =
             self.idle.take().map(|consumer| self.run.begin(&initial, consumer, environment, self.invariants));
         self.storing(|store, _| store.write(&Record::Initial(Box::new(initial))))
@@ -111,6 +119,7 @@ impl<C: Consumer> Judge<'_, C> {
     #[inline]
     fn push(&mut self, record: Record) -> Result<(), Error> {
         if let Some(mediator) = &mut self.mediator {
+            mediator.environment().inner.follow(&record);
             mediator.push(&record);
         }
         if self.store.is_some() {

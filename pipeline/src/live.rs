@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use monitor_user::environment::{
-    View, closing_scan, opening_scan, read_child, read_initial, running_processes,
+    Traced, View, Viewer, closing_scan, opening_scan, read_child, read_credentials, read_initial,
+    running_processes,
 };
 use monitor_user::{Monitor, Options, Session, Target as Tasks, User};
-use trace::{Initial, Pid, Record, TaskState};
+use trace::{Initial, Pid, Record};
 
 use crate::Error;
 use crate::adoption::{Adoption, Proc};
@@ -63,6 +64,9 @@ pub(crate) enum Scan<'a> {
 pub trait Observer {
     /// The next record.
     fn record(&mut self, record: Record) -> Result<(), Error>;
+
+    /// The tasks are one user's, who may not see every file. This comes before the first record.
+    fn limit_to(&mut self, _viewer: &Viewer) {}
 
     /// The target is running. Until now, a failure could leave every file as it was.
     fn started(&mut self) -> Result<(), Error>;
@@ -120,13 +124,22 @@ fn start(
     match target {
         Target::Command { words, user } => {
             let held = Monitor::load(options)?.launch(words, *user)?;
-            let initial = describe(view, words, scan, Some(read_child(view, held.pid())?), observer)?;
+            let task = read_child(view, held.pid())?;
+            let viewer = Viewer::limited(&task.credentials);
+            let traced = Traced { cwd: task.cwd.as_deref(), viewer: viewer.as_ref(), are_running: false };
+            let initial = describe(view, words, scan, traced, observer)?;
+            observer.record(Record::Task(task.into()))?;
             Ok((initial, held.release()?))
         }
         // The probes come first, so that they show every call that overlaps the reading.
         Target::Running { tasks, duration } => {
             let session = Monitor::attach(options, tasks.clone(), *duration)?;
-            let initial = describe(view, &[], scan, None, observer)?;
+            let viewer = match tasks {
+                Tasks::Process(pid) => read_credentials(*pid).as_ref().and_then(Viewer::limited),
+                Tasks::Cgroup(_) | Tasks::All => None,
+            };
+            let traced = Traced { cwd: None, viewer: viewer.as_ref(), are_running: true };
+            let initial = describe(view, &[], scan, traced, observer)?;
             adoption.expect(processes(tasks).into_iter().filter(|&pid| pid != Pid(std::process::id())));
             log::warn!(
                 "tracing; {}",
@@ -137,25 +150,25 @@ fn start(
     }
 }
 
-/// Sends the records that come before the first call.
+/// Sends the records that describe the system before the first call.
 fn describe(
     view: &View,
     command: &[OsString],
     scan: Scan<'_>,
-    task: Option<TaskState>,
+    traced: Traced<'_>,
     observer: &mut impl Observer,
 ) -> Result<Initial, Error> {
     let (initial, listings) = match scan {
         Scan::Nothing => (read_initial(view, command, &[])?, Vec::new()),
         Scan::Scopes(scopes) => {
             let initial = read_initial(view, command, scopes)?;
-            let listings = opening_scan(view, &initial, task.as_ref())?;
+            let listings = opening_scan(view, &initial, traced)?;
             (initial, listings)
         }
     };
     log::debug!("{} mounts, {} directories scanned", initial.mounts.len(), listings.len());
+    traced.viewer.inspect(|viewer| observer.limit_to(viewer));
     observer.record(Record::Initial(Box::new(initial.clone())))?;
     listings.into_iter().try_for_each(|listing| observer.record(Record::Scanned(listing.into())))?;
-    task.into_iter().try_for_each(|task| observer.record(Record::Task(task.into())))?;
     Ok(initial)
 }

@@ -10,10 +10,11 @@ use std::sync::Arc;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 use trace::{
-    Answer, Environment, Expected, FileFacts, Initial, MountId, MountOptions, Place, Question, Seq, Subject,
-    Tid,
+    Answer, Environment, Expected, FileFacts, Initial, MountId, MountOptions, Place, Question, Record, Seq,
+    Subject, Tid,
 };
 
+use super::access::{Permission, Viewer, Viewers};
 use super::clock::{Clock, Instant};
 use super::confinement::confinement;
 use super::directory::read_names;
@@ -49,6 +50,8 @@ pub struct LiveEnvironment {
     stand_ins: VecDeque<Tid>,
     listeners: Listeners,
     handlers: Handlers,
+    /// What the tasks may see outside the scopes, if they are one user's.
+    viewers: Option<Viewers>,
 }
 
 impl Environment for LiveEnvironment {
@@ -87,7 +90,25 @@ impl LiveEnvironment {
             stand_ins: VecDeque::new(),
             listeners: Listeners::new(initial),
             handlers: Handlers::new(initial),
+            viewers: None,
         }
+    }
+
+    /// Outside the scopes, answers only what the asking task could have found out. The tasks start as `viewer`.
+    pub fn limited_to(self, viewer: Option<Viewer>) -> Self {
+        Self { viewers: viewer.map(Viewers::new), ..self }
+    }
+
+    /// Takes note of a record before the mediator does, to know who each task is.
+    #[inline]
+    pub fn follow(&mut self, record: &Record) {
+        if let Some(viewers) = &mut self.viewers {
+            viewers.follow(record);
+        }
+    }
+
+    fn viewer(&self, question: &Question<'_>) -> Option<Viewer> {
+        self.viewers.as_ref().filter(|_| !question.place.in_scope)?.of(question.tid).cloned()
     }
 
     fn answer(&mut self, question: &Question<'_>) -> Option<Answer> {
@@ -132,8 +153,14 @@ impl LiveEnvironment {
         }
     }
 
-    /// Since what is found must be what was expected, any root that leads there will do.
     fn first_look(&mut self, question: &Question<'_>) -> Option<Found> {
+        let found = Found { viewer: self.viewer(question), ..self.find(question)? };
+        // A name can be known from a listing of a directory that the task may not search.
+        (question.subject == Subject::Entry || found.is_in_reach(question.place.path)).then_some(found)
+    }
+
+    /// Since what is found must be what was expected, any root that leads there will do.
+    fn find(&mut self, question: &Question<'_>) -> Option<Found> {
         let entered = self.clock.instant(question.entered);
         if !question.place.in_task_root {
             return Found::under(&self.view, None, question, entered);
@@ -157,7 +184,8 @@ impl LiveEnvironment {
         let found = Found::under(&self.view, task, question, self.clock.instant(question.entered))?;
         let same_options =
             self.options.get(&found.status.mount()).is_none_or(|&then| found.filesystem.still_has(then));
-        (same_options && self.watch.last_change() < question.entered).then_some(found)
+        (same_options && self.watch.last_change() < question.entered)
+            .then(|| Found { viewer: self.viewer(question), ..found })
     }
 }
 
@@ -168,6 +196,9 @@ struct Found {
     status: Status,
     filesystem: Filesystem,
     entered: Instant,
+    /// What the asking task may see, unless that is everything. A walk asks about one name after the other, so
+    /// only its last step needs to be checked.
+    viewer: Option<Viewer>,
 }
 
 impl Found {
@@ -188,17 +219,34 @@ impl Found {
             Expected::Mount(mount) => status.mount() == mount && has_not_moved(&root, path, entered),
         };
         let counts = (in_scope || filesystem.is_local()) && !status.is_automount();
-        (as_expected && counts).then_some(Self { root, fd, status, filesystem, entered })
+        (as_expected && counts).then_some(Self { root, fd, status, filesystem, entered, viewer: None })
+    }
+
+    fn permits(&self, permission: Permission) -> bool {
+        self.viewer.as_ref().is_none_or(|viewer| viewer.may_at(permission, &self.root, self.fd.as_fd()))
+    }
+
+    /// Whether the task may search the directory above the file, which is at `path`.
+    fn is_in_reach(&self, path: &[u8]) -> bool {
+        self.viewer.as_ref().zip(split(path)).is_none_or(|(viewer, (above, _))| {
+            self.root.reach(above).is_ok_and(|fd| viewer.may_at(Permission::Search, &self.root, fd.as_fd()))
+        })
+    }
+
+    fn shown(&self, mut facts: FileFacts) -> Answer {
+        self.viewer.iter().for_each(|viewer| viewer.redact(&mut facts));
+        Answer::File(facts.into())
     }
 
     fn entry(self, question: &Question<'_>) -> Option<Answer> {
+        if !self.permits(Permission::Search) {
+            return None;
+        }
         match read_file(&self.root, self.fd.as_fd(), split(question.place.path)?.1) {
             Ok((_, status)) if status.mount() != self.status.mount() => {
                 (question.subject == Subject::EntryAgain).then(|| Answer::Covered { mount: status.mount() })
             }
-            Ok((facts, status)) if self.entered.follows(status.0.stx_ctime) => {
-                Some(Answer::File(facts.into()))
-            }
+            Ok((facts, status)) if self.entered.follows(status.0.stx_ctime) => Some(self.shown(facts)),
             Ok((facts, _)) => self.if_unchanged(changed(&facts)),
             Err(Errno::NOENT) => self.if_unchanged(Answer::Absent),
             Err(_) => None,
@@ -207,20 +255,22 @@ impl Found {
 
     fn file(self) -> Option<Answer> {
         let (facts, status) = read_file(&self.root, self.fd.as_fd(), b"").ok()?;
-        Some(if self.entered.follows(status.0.stx_ctime) {
-            Answer::File(facts.into())
-        } else {
-            changed(&facts)
-        })
+        Some(if self.entered.follows(status.0.stx_ctime) { self.shown(facts) } else { changed(&facts) })
     }
 
     fn names(self) -> Option<Answer> {
-        self.if_unchanged(Answer::Names(read_names(self.fd.as_fd(), usize::MAX).ok()?))
+        // Of a directory that the task may not list, it can still learn that it is empty, by removing it.
+        let may_list = self.permits(Permission::Read);
+        let names = read_names(self.fd.as_fd(), if may_list { usize::MAX } else { 0 }).ok()?;
+        self.if_unchanged((may_list || names.is_empty()).then_some(Answer::Names(names))?)
     }
 
     fn interpreter(self) -> Option<Answer> {
         let is_regular = self.status.kind() == FileType::RegularFile;
-        self.if_unchanged(is_regular.then(|| read_interpreter(self.fd.as_fd()))??)
+        let answer = is_regular.then(|| read_interpreter(self.fd.as_fd()))??;
+        // A script's first line is part of its contents, which a task need not be allowed to read.
+        let is_script = matches!(answer, Answer::Interpreter { script: true, .. });
+        self.if_unchanged((!is_script || self.permits(Permission::Read)).then_some(answer)?)
     }
 
     /// The ctime is read after the answer, so that no change slips between the two.

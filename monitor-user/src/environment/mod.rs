@@ -2,6 +2,7 @@
 //!
 //! Reading changes no atime and opens no FIFO or device. Between looks it keeps only the root open.
 
+mod access;
 mod clock;
 mod confinement;
 mod dialects;
@@ -25,11 +26,12 @@ mod superblocks;
 mod task;
 mod view;
 
+pub use access::Viewer;
 pub use clock::{now, sample_file_clock};
 pub use error::EnvironmentError;
 pub use initial::read_initial;
 pub use look::LiveEnvironment;
-pub use scan::{closing_scan, opening_scan};
+pub use scan::{Traced, closing_scan, opening_scan};
 pub(crate) use task::numbered;
-pub use task::{read_child, read_running, running_processes};
+pub use task::{read_child, read_credentials, read_running, running_processes};
 pub use view::View;

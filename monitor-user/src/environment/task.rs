@@ -49,6 +49,14 @@ pub fn read_running(view: &View, pid: Pid) -> Vec<TaskState> {
     states
 }
 
+/// The credentials of a running process, unless it is gone.
+pub fn read_credentials(pid: Pid) -> Option<Credentials> {
+    let (.., credentials) = read_proc(format!("/proc/{}/status", pid.0), parse_status).ok()?;
+    let namespace = Status::behind(&format!("/proc/{}/ns/user", pid.0));
+    let namespaced = namespace.is_ok_and(|link| link.inode().ino != INITIAL_USER_NAMESPACE);
+    Some(Credentials { namespaced, ..credentials })
+}
+
 /// The processes that run now, in the cgroup at this path and those below it, or else anywhere.
 pub fn running_processes(cgroup: Option<&Path>) -> Vec<Pid> {
     let Some(cgroup) = cgroup else {

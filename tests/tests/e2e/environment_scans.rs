@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kverdict_tests::{Filesystem, Report, Run, Scratch, binary};
-use monitor_user::environment::{View, opening_scan, read_initial, read_running};
-use trace::{Bytes, Dialect, Listing, Pid, TaskState};
+use monitor_user::environment::{Traced, View, opening_scan, read_initial, read_running};
+use trace::{Bytes, Dialect, Listing, Pid};
 
 fn bytes(path: &Path) -> Bytes {
     Bytes::copy_from_slice(path.as_os_str().as_bytes())
@@ -20,8 +20,8 @@ fn view() -> View {
 
 fn scan(command: &[&str], cwd: &Path, scopes: &[PathBuf]) -> Vec<Listing> {
     let command: Vec<_> = command.iter().map(OsString::from).collect();
-    let task = TaskState { cwd: Some(bytes(cwd)), ..TaskState::default() };
-    opening_scan(&view(), &read_initial(&view(), &command, scopes).unwrap(), Some(&task)).unwrap()
+    let traced = Traced { cwd: Some(cwd.as_os_str().as_bytes()), ..Traced::default() };
+    opening_scan(&view(), &read_initial(&view(), &command, scopes).unwrap(), traced).unwrap()
 }
 
 fn find(listings: &[Listing], path: impl AsRef<Path>) -> Option<&Listing> {

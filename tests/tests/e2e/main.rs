@@ -26,6 +26,7 @@ mod newer_flags;
 mod output_files;
 mod outside_changes;
 mod planted_faults;
+mod private_names;
 mod programs;
 mod races;
 mod recovery;

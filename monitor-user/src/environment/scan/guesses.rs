@@ -1,40 +1,67 @@
 //! Where a command will probably work. A wrong guess costs only time.
 
+use std::io::ErrorKind;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
 use std::{env, fs};
 
 use bytes::Bytes;
 use trace::{Locality, MountInfo};
 
+use super::reach::Reach;
 use crate::environment::View;
-use crate::environment::paths::as_path;
+use crate::environment::paths::{as_path, join, split};
 
 /// At most this many of a command's words are tried as paths.
 const WORDS: usize = 1000;
+
+/// `MAXSYMLINKS` in include/linux/namei.h.
+const MOST_LINKS: u32 = 40;
 
 /// What parts the paths in a shell script or an option from the rest.
 const SEPARATORS: &[u8] = b" \t\n;&|<>()='\"";
 
 /// The paths that the command's arguments, or words in them, would name. They need not exist.
-pub(super) fn named_paths(command: &[Bytes], cwd: Option<&[u8]>) -> Vec<Vec<u8>> {
+pub(super) fn named_paths(command: &[Bytes], cwd: Option<&[u8]>, reach: &mut Reach<'_>) -> Vec<Vec<u8>> {
     let arguments = command.iter().skip(1).map(|argument| &argument[..]);
     let words = arguments.clone().flat_map(|argument| argument.split(|byte| SEPARATORS.contains(byte)));
-    let base = as_path(cwd.unwrap_or(b"/"));
+    let base = cwd.unwrap_or(b"/");
     let candidates = arguments.chain(words).filter(|word| !word.is_empty()).take(WORDS);
-    let mut paths: Vec<_> = candidates.filter_map(|word| resolve(&base.join(as_path(word)))).collect();
+    let mut paths: Vec<_> = candidates.filter_map(|word| resolve(base, word, reach)).collect();
     paths.sort_unstable();
     paths.dedup();
     paths
 }
 
-/// Follows the links that any use of the path follows, which leaves out one at its end.
-fn resolve(path: &Path) -> Option<Vec<u8>> {
-    let resolved = match path.file_name() {
-        Some(name) => fs::canonicalize(path.parent()?).ok()?.join(name),
-        None => fs::canonicalize(path).ok()?,
+/// Follows the links that any use of the path follows, which leaves out one at its end. It gives up where the
+/// user would be stopped, since it must not tell where a link leads that they cannot read.
+fn resolve(base: &[u8], path: &[u8], reach: &mut Reach<'_>) -> Option<Vec<u8>> {
+    let start = |base: &[u8], path: &[u8]| if path.starts_with(b"/") { b"/".to_vec() } else { base.to_vec() };
+    let last_first = |path: &[u8]| -> Vec<Vec<u8>> {
+        path.rsplit(|&byte| byte == b'/').filter(|name| !matches!(*name, b"" | b".")).map(Vec::from).collect()
     };
-    Some(resolved.into_os_string().into_vec())
+    let (mut here, mut names, mut links) = (start(base, path), last_first(path), 0);
+    while let Some(name) = names.pop() {
+        if links > MOST_LINKS || !reach.enters(&here) {
+            return None;
+        }
+        let next = match &name[..] {
+            b".." => split(&here).map_or(&here[..], |(above, _)| above).to_vec(),
+            _ => join(&here, &name),
+        };
+        if names.is_empty() {
+            return Some(next);
+        }
+        match fs::read_link(as_path(&next)) {
+            Ok(target) => {
+                let target = target.into_os_string().into_vec();
+                (here, links) = (start(&here, &target), links + 1);
+                names.extend(last_first(&target));
+            }
+            Err(not_a_link) if not_a_link.kind() == ErrorKind::InvalidInput => here = next,
+            Err(_) => return None,
+        }
+    }
+    Some(here)
 }
 
 /// The directories for temporary files, and the roots of local mounts.

@@ -4,14 +4,18 @@
 //! likely work are read before it starts.
 
 mod guesses;
+mod reach;
 mod scanner;
 
 use std::time::Duration;
 
-use trace::{Initial, Listing, TaskState};
+use rustix::io::Errno;
+use trace::{Initial, Listing};
 
+use self::reach::Reach;
 use self::scanner::{Budget, Scanner};
-use super::{EnvironmentError, View};
+use super::paths::as_path;
+use super::{EnvironmentError, View, Viewer};
 
 /// Outside the scopes, at most this many files are read in all.
 const FILES: usize = 40_000;
@@ -22,25 +26,44 @@ const NAMED: Duration = Duration::from_millis(250);
 /// The time for the working directory, which many commands never touch.
 const WORKING: Duration = Duration::from_millis(20);
 
-/// What the mediator should know before `task`, if there is one, makes its first call. A parent comes
-/// before its children.
+/// The tasks that an opening scan is made for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traced<'a> {
+    /// The working directory of a command that has yet to start.
+    pub cwd: Option<&'a [u8]>,
+    /// What they may see outside the scopes, unless that is everything.
+    pub viewer: Option<&'a Viewer>,
+    /// They already run, so a file may go between being listed and being read.
+    pub are_running: bool,
+}
+
+/// What the mediator should know before the first call. A parent comes before its children.
 pub fn opening_scan(
     view: &View,
     initial: &Initial,
-    task: Option<&TaskState>,
+    traced: Traced<'_>,
 ) -> Result<Vec<Listing>, EnvironmentError> {
     let mut scanner = Scanner::new(view.root(), &initial.mounts);
     for scope in &initial.scopes {
-        if let Some(error) = scanner.whole(scope).into_iter().next() {
-            return Err(error);
+        let is_unreadable = |(_, cause): &(_, Errno)| {
+            !(traced.are_running
+                && matches!(*cause, Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::STALE))
+        };
+        if let Some((path, cause)) = scanner.whole(scope).into_iter().find(is_unreadable) {
+            return Err(EnvironmentError::Scope { path: as_path(&path).into(), cause: cause.into() });
         }
     }
-    let cwd = task.and_then(|task| task.cwd.as_deref());
-    let named = guesses::named_paths(&initial.command, cwd);
+    scanner.add_ancestors();
+
+    let cwd = traced.cwd;
+    let mut reach = Reach::new(view.root(), traced.viewer, cwd);
+    let named = guesses::named_paths(&initial.command, cwd, &mut reach);
+    scanner.keep_within(reach);
     let left = scanner.bounded(named.iter().map(Vec::as_slice), Budget::new(FILES, NAMED));
     scanner.bounded(cwd, Budget::new(left, WORKING));
     named.iter().for_each(|path| scanner.with_siblings(path));
     guesses::busy_directories(view, &initial.mounts).iter().for_each(|path| scanner.names_only(path));
+    scanner.add_ancestors();
     Ok(scanner.into_listings())
 }
 
@@ -50,5 +73,5 @@ pub fn closing_scan(view: &View, initial: &Initial) -> Vec<Listing> {
     for scope in &initial.scopes {
         scanner.whole(scope);
     }
-    scanner.into_bare_listings()
+    scanner.into_listings()
 }

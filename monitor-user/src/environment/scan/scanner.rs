@@ -9,10 +9,10 @@ use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 use trace::{FileFacts, Listing, Locality, MountInfo};
 
-use crate::environment::EnvironmentError;
+use super::reach::Reach;
 use crate::environment::directory::read_names;
 use crate::environment::file::read_file;
-use crate::environment::paths::{as_path, join, split};
+use crate::environment::paths::{join, split};
 use crate::environment::view::Root;
 
 /// The most names that are read from a directory whose files are not.
@@ -54,22 +54,27 @@ struct Directory {
 pub(super) struct Scanner<'a> {
     root: &'a Root,
     mounts: &'a [MountInfo],
+    /// Nothing beyond this is taken in.
+    reach: Reach<'a>,
     /// A path sorts before those that it is a prefix of.
     directories: BTreeMap<Vec<u8>, Directory>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(root: &'a Root, mounts: &'a [MountInfo]) -> Self {
-        Self { root, mounts, directories: BTreeMap::new() }
+        Self { root, mounts, reach: Reach::new(root, None, None), directories: BTreeMap::new() }
+    }
+
+    /// From now on, reads only what a user could.
+    pub fn keep_within(&mut self, reach: Reach<'a>) {
+        self.reach = reach;
     }
 
     /// Reads a tree, and the mounts in it that are not pseudo filesystems. Returns what it could not read.
-    pub fn whole(&mut self, root: &[u8]) -> Vec<EnvironmentError> {
+    pub fn whole(&mut self, root: &[u8]) -> Vec<(Vec<u8>, Errno)> {
         let (mut pending, mut errors) = (vec![root.to_vec()], Vec::new());
         while let Some(path) = pending.pop() {
-            let mut fail = |path: &[u8], cause: Errno| {
-                errors.push(EnvironmentError::Scope { path: as_path(path).into(), cause: cause.into() });
-            };
+            let mut fail = |path: &[u8], cause: Errno| errors.push((path.to_vec(), cause));
             if self.locality(&path) != Locality::Pseudo {
                 match self.visit(&path, usize::MAX, || true, &mut fail) {
                     Ok(below) => pending.extend(below),
@@ -106,6 +111,7 @@ impl<'a> Scanner<'a> {
     pub fn names_only(&mut self, path: &[u8]) {
         if self.is_local(path)
             && !self.directories.get(path).is_some_and(|known| known.complete)
+            && self.reach.lists(path)
             && let Ok(fd) = self.root.reach(path)
             && let Ok(names) = read_names(fd.as_fd(), NAMES)
             && let Ok(directory) = self.directory(path, fd.as_fd())
@@ -115,18 +121,17 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The listings, with incomplete ones for the directories that lead to them.
-    pub fn into_listings(mut self) -> Vec<Listing> {
+    /// Adds incomplete listings for the directories that lead to those read so far.
+    pub fn add_ancestors(&mut self) {
         for path in self.directories.keys().cloned().collect::<Vec<_>>() {
             let mut path = &path[..];
             while let Some((above, _)) = split(path).filter(|_| self.add_entry(path)) {
                 path = above;
             }
         }
-        self.into_bare_listings()
     }
 
-    pub fn into_bare_listings(self) -> Vec<Listing> {
+    pub fn into_listings(self) -> Vec<Listing> {
         let listing = |(path, directory): (Vec<u8>, Directory)| Listing {
             path: path.into(),
             directory: directory.facts,
@@ -148,17 +153,19 @@ impl<'a> Scanner<'a> {
             return Ok(Vec::new());
         }
         let (root, fd) = (self.root, self.root.reach(path)?);
-        let names = read_names(fd.as_fd(), limit)?;
-        let directory = self.directory(path, fd.as_fd())?;
-        (directory.visited, directory.complete) = (true, names.len() <= limit);
-        let mut below = Vec::new();
+        if !self.reach.lists(path) {
+            return Err(Errno::ACCESS);
+        }
+        let (names, is_entered) = (read_names(fd.as_fd(), limit)?, self.reach.enters(path));
+        let is_complete = names.len() <= limit;
+        let (mut entries, mut below) = (Vec::new(), Vec::new());
         for name in names {
-            let facts = match may_read().then(|| read_file(root, fd.as_fd(), &name)) {
+            let facts = match (is_entered && may_read()).then(|| read_file(root, fd.as_fd(), &name)) {
                 Some(Ok((facts, status))) => {
                     if status.kind() == FileType::Directory && !status.is_automount() {
                         below.push(join(path, &name));
                     }
-                    (!status.is_mount_root()).then_some(facts)
+                    (!status.is_mount_root()).then(|| self.reach.seen(facts))
                 }
                 Some(Err(cause)) => {
                     fail(&join(path, &name), cause);
@@ -166,20 +173,25 @@ impl<'a> Scanner<'a> {
                 }
                 None => None,
             };
-            directory.entries.insert(name, facts);
+            entries.push((name, facts));
         }
+        let directory = self.directory(path, fd.as_fd())?;
+        (directory.visited, directory.complete) = (true, is_complete);
+        directory.entries.extend(entries);
         Ok(below)
     }
 
-    /// Puts a file into its directory's listing. False if it is missing, or was there with its facts.
+    /// Puts a file into its directory's listing. False if it is missing or out of reach, or was there with its facts.
     fn add_entry(&mut self, path: &[u8]) -> bool {
-        let Some((above, name)) = split(path) else { return false };
+        let Some((above, name)) = split(path).filter(|(above, _)| self.reach.enters(above)) else {
+            return false;
+        };
         if self.directories.get(above).is_some_and(|known| matches!(known.entries.get(name), Some(Some(_)))) {
             return false;
         }
         let added = self.root.reach(above).and_then(|fd| {
             let (facts, status) = read_file(self.root, fd.as_fd(), name)?;
-            let facts = (!status.is_mount_root()).then_some(facts);
+            let facts = (!status.is_mount_root()).then(|| self.reach.seen(facts));
             self.directory(above, fd.as_fd())?.entries.insert(Bytes::copy_from_slice(name), facts);
             Ok(())
         });
@@ -191,7 +203,7 @@ impl<'a> Scanner<'a> {
         Ok(match self.directories.entry(path.to_vec()) {
             Occupied(known) => known.into_mut(),
             Vacant(new) => {
-                let (facts, _) = read_file(self.root, fd, b"")?;
+                let facts = self.reach.seen(read_file(self.root, fd, b"")?.0);
                 new.insert(Directory { facts, entries: BTreeMap::new(), complete: false, visited: false })
             }
         })

@@ -4,7 +4,7 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use crate::{Known, Reason};
+use crate::{Known, Reason, Truth};
 
 /// An entity that the machine numbers.
 pub(crate) trait Entity: Copy {
@@ -189,6 +189,12 @@ impl Name {
 
     const TOO_LONG: u32 = 1 << 31;
     const NUMBER: u32 = 1 << 30;
+    const HIDDEN: u32 = 1 << 29;
+    /// Three bits from here hold how many of the system's other limits on names it exceeds.
+    const LIMITS_SHIFT: u32 = 26;
+
+    /// How many limits other than `NAME_MAX` a name can be measured against.
+    pub const MOST_LIMITS: usize = 7;
 
     /// The text with this index, of this many bytes. The constants above have the first indices.
     pub fn new(index: usize, length: usize) -> Self {
@@ -196,6 +202,16 @@ impl Name {
             index as u32
                 | if length > linux_raw_sys::general::NAME_MAX as usize { Self::TOO_LONG } else { 0 },
         )
+    }
+
+    /// The same text, which is longer than this many of the system's limits. See [`NameLimit`].
+    pub fn exceeding(self, limits: usize) -> Self {
+        Self(self.0 | (limits.min(Self::MOST_LIMITS) as u32) << Self::LIMITS_SHIFT)
+    }
+
+    /// The same text, which is one that FUSE or NFS may give to a file that is removed while it is open.
+    pub fn hidden(self) -> Self {
+        Self(self.0 | Self::HIDDEN)
     }
 
     /// The text that spells this number in decimal, if the number is small enough to be a descriptor.
@@ -206,7 +222,7 @@ impl Name {
     /// The index that it was made with, or else the number that it spells.
     pub fn index(self) -> Result<usize, u32> {
         if self.0 & Self::NUMBER == 0 {
-            Ok((self.0 & !Self::TOO_LONG) as usize)
+            Ok((self.0 & ((1 << Self::LIMITS_SHIFT) - 1)) as usize)
         } else {
             Err(self.0 & !Self::NUMBER)
         }
@@ -222,10 +238,46 @@ impl Name {
         Self(number)
     }
 
-    pub(crate) fn fits(self) -> bool {
-        self.0 & Self::TOO_LONG == 0
+    pub(crate) fn is_hidden(self) -> bool {
+        self.0 & (Self::NUMBER | Self::HIDDEN) == Self::HIDDEN
+    }
+
+    /// Whether a filesystem with this limit takes it.
+    #[inline]
+    pub(crate) fn fits(self, limit: NameLimit) -> Truth {
+        let NameLimit::Other { fits_below, fails_above } = limit else {
+            return (self.0 & Self::TOO_LONG == 0).into();
+        };
+        let exceeded = if self.0 & Self::NUMBER == 0 { (self.0 >> Self::LIMITS_SHIFT) as u8 & 7 } else { 0 };
+        match exceeded {
+            _ if exceeded < fits_below => Truth::TRUE,
+            _ if exceeded > fails_above => Truth::FALSE,
+            _ => Truth::unknown(Reason::FilesystemFeature),
+        }
     }
 }
+
+/// How long a filesystem's names can be.
+///
+/// A [`Name`] has no room for its length. But a system has few different limits, so it is enough that each
+/// name knows how many of them it exceeds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NameLimit {
+    /// `NAME_MAX` bytes.
+    #[default]
+    Usual,
+    /// Some other length. Between its two counts, it is not known whether a name fits.
+    Other {
+        /// A name that exceeds fewer limits than this fits.
+        fits_below: u8,
+        /// One that exceeds more does not.
+        fails_above: u8,
+    },
+}
+
+/// An fscrypt policy, of which the model knows only whether it equals another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy(pub u32);
 
 /// A path, split into names.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -39,8 +39,8 @@ pub use coverage::{
 };
 pub use credentials::{Caller, Credentials, Identity, Ids};
 pub use entity::{
-    Context, Description, Device, Fd, File, Filesystem, Group, Link, Mount, Name, Namespace, Path, PeerGroup,
-    Place, Proc, Process, Table, User,
+    Context, Description, Device, Fd, File, Filesystem, Group, Link, Mount, Name, NameLimit, Namespace, Path,
+    PeerGroup, Place, Policy, Proc, Process, Table, User,
 };
 pub use errno::Errno;
 pub use events::{Event, EventKind};

@@ -1,5 +1,6 @@
 //! The maps from real things to the model's entities.
 
+pub(crate) mod filesystems;
 mod names;
 mod paths;
 pub(crate) mod values;
@@ -7,7 +8,7 @@ pub(crate) mod values;
 use model::{Cell, File, Machine, Mount, Name, Proc};
 pub(crate) use names::{Names, components};
 pub(crate) use paths::upwards;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace::{InodeId, MountId, Pid, Tid, Witness};
 
 use crate::translator::{Listeners, NewHandlers};
@@ -64,6 +65,8 @@ pub struct Entities {
     /// What traced fanotify listeners watch.
     pub(crate) listeners: Listeners,
     pub(crate) new_handlers: NewHandlers,
+    /// The devices whose scans went past the kernel's cache of attributes.
+    pub(crate) synced_devices: FxHashSet<u64>,
     /// Kept while the machine has a checkpoint.
     undo: Option<Vec<Undo>>,
 }

@@ -1,10 +1,11 @@
 //! Texts as names, and paths as lists of them.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use linux_raw_sys::general::PATH_MAX;
-use model::{Link, Name, Path, PathArgument, Xattr, XattrSpace};
+use linux_raw_sys::general::{NAME_MAX, PATH_MAX};
+use model::{Link, Name, NameLimit, Path, PathArgument, Xattr, XattrSpace};
 use rustc_hash::FxHashMap;
 use trace::Arg;
 
@@ -16,6 +17,8 @@ pub(crate) struct Names {
     by_text: FxHashMap<Arc<[u8]>, Name>,
     texts: Vec<Option<Arc<[u8]>>>,
     free: Vec<usize>,
+    /// The lengths that names are measured against, ascending. See [`NameLimit`].
+    limits: Vec<u32>,
     /// Some file has, or has been given, an attribute of a security module.
     pub(crate) has_seen_label: bool,
 }
@@ -26,6 +29,7 @@ impl Default for Names {
             by_text: FxHashMap::default(),
             texts: Vec::new(),
             free: Vec::new(),
+            limits: Vec::new(),
             has_seen_label: false,
         };
         RESERVED.iter().for_each(|text| _ = names.name(text));
@@ -37,6 +41,15 @@ impl Default for Names {
 fn number(text: &[u8]) -> Option<u32> {
     let plain = matches!(text, [b'0'] | [b'1'..=b'9', ..]) && text.len() < 10;
     plain.then(|| text.iter().try_fold(0, |sum, &byte| Some(sum * 10 + char::from(byte).to_digit(10)?)))?
+}
+
+/// Whether libfuse or the NFS client could have made up this name for a file that is removed but open.
+fn is_hidden(text: &[u8]) -> bool {
+    let has_digits = |prefix: &[u8], count| {
+        text.strip_prefix(prefix)
+            .is_some_and(|rest| rest.len() == count && rest.iter().all(u8::is_ascii_hexdigit))
+    };
+    has_digits(b".fuse_hidden", 16) || has_digits(b".nfs", 24)
 }
 
 #[inline]
@@ -55,10 +68,37 @@ impl Names {
             self.texts.push(None);
             self.texts.len() - 1
         });
-        let (name, text) = (Name::new(index, text.len()), Arc::<[u8]>::from(text));
+        let exceeded = self.limits.partition_point(|&limit| (limit as usize) < text.len());
+        let name = Name::new(index, text.len()).exceeding(exceeded);
+        let (name, text) = (if is_hidden(text) { name.hidden() } else { name }, Arc::<[u8]>::from(text));
         self.texts[index] = Some(Arc::clone(&text));
         self.by_text.insert(text, name);
         name
+    }
+
+    /// Takes the system's limits on names, before any name is made that could exceed one.
+    pub(crate) fn measure_against(&mut self, limits: impl Iterator<Item = u32>) {
+        self.limits = limits.collect();
+        self.limits.sort_unstable();
+        self.limits.dedup();
+        self.limits.truncate(Name::MOST_LIMITS);
+    }
+
+    /// The limit of a filesystem that takes names up to the start of this range, and none beyond its end.
+    pub(crate) fn limit(&self, lengths: &RangeInclusive<u32>) -> NameLimit {
+        if *lengths == (NAME_MAX..=NAME_MAX) {
+            return NameLimit::Usual;
+        }
+        NameLimit::Other {
+            fits_below: self.limits.partition_point(|limit| limit <= lengths.start()) as u8,
+            fails_above: self.limits.partition_point(|limit| limit < lengths.end()) as u8,
+        }
+    }
+
+    /// What a name becomes when case is ignored. Beyond ASCII, that depends on the filesystem's tables.
+    pub(crate) fn folded(&mut self, name: Name) -> Option<Name> {
+        let text = self.text(name).to_ascii_lowercase();
+        text.is_ascii().then(|| self.name(&text))
     }
 
     pub(crate) fn text(&self, name: Name) -> Cow<'_, [u8]> {

@@ -1,6 +1,6 @@
 //! From a file of the model back to a path on the real system.
 
-use model::{Entry, File, Machine, Mount, Name, Namespace, Place};
+use model::{Entry, File, Machine, Mount, Name, Namespace, Place, Reason};
 
 use super::Entities;
 
@@ -27,7 +27,9 @@ fn mount_showing(machine: &Machine, namespace: Option<Namespace>, mut file: File
     for _ in 0..DEEPEST {
         if machine.inode(file).landmark || machine.superblock_of(file).root == file {
             let shows = |(_, state): &(Mount, &model::MountState)| {
+                // A mount that maps ids shows other owners than the file has.
                 state.root == file
+                    && state.doubt != Some(Reason::IdmappedMount)
                     && state.namespace.is_some_and(|own| namespace.is_none_or(|wanted| wanted == own))
             };
             let on_top = |&(mount, state): &(Mount, &model::MountState)| {

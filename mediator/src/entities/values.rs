@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use model::{
     Access, Acl, AclTag, Attributes, Capabilities, Contents, Credentials, Group, Ids, InodeFlags, Known,
-    Mode, MountFlags, Origin, Reason, SecureBits, Settings, Superblock, Truth, User,
+    Mode, MountFlags, Origin, Policy, Reason, SecureBits, Settings, Superblock, Truth, User,
 };
 use trace::{AclEntry, Dialect, FileFacts, Initial, Locality, MountOptions};
 
 use super::Names;
+use super::filesystems::{is_fuse, is_nfs};
 
 pub(crate) fn credentials(real: &trace::Credentials) -> Credentials {
     fn ids<T>(ids: [u32; 4], id: fn(u32) -> T) -> Ids<T> {
@@ -68,6 +69,10 @@ pub(crate) fn attributes(facts: &FileFacts, names: &mut Names, origin: Origin) -
         owner: Ok(User(facts.attributes.uid)),
         group: Ok(Group(facts.attributes.gid)),
         flags: Ok(flags),
+        encryption: facts
+            .encryption
+            .map(|own| own.policy.map(Policy).ok_or(Reason::FilesystemFeature))
+            .transpose(),
         acl: list(&facts.acl),
         default_acl: list(&facts.default_acl),
         xattrs: listed.map(|all| all.iter().map(|text| names.xattr(text)).filter(is_other).collect()),
@@ -142,6 +147,11 @@ impl Dialects {
             xfs: filesystem == "xfs",
             // xfs stores no more, and nor does ext4 with its smallest blocks.
             longest_link: if filesystem == "tmpfs" { 4095 } else { 1023 },
+            never_writable: matches!(filesystem, "erofs" | "squashfs" | "cramfs" | "romfs"),
+            encrypts: matches!(filesystem, "ext4" | "f2fs" | "ubifs" | "ceph"),
+            encrypts_all: options.encrypts_all,
+            hides_open_files: is_fuse(filesystem) || is_nfs(filesystem),
+            may_squash_root: is_nfs(filesystem),
             ..Superblock::unknown(Reason::UnknownState)
         }
     }

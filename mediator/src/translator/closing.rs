@@ -23,10 +23,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             place = self.machine().uncover(place.with(file));
         }
         let directory = place.file;
-        let same =
-            self.entities.identity(directory).is_none_or(|known| known.inode == listing.directory.inode);
+        // Only a local filesystem keeps a directory's number for sure.
+        let same = self.machine().superblock_of(directory).contents != model::Contents::Local
+            || self.entities.identity(directory).is_none_or(|known| known.inode == listing.directory.inode);
         let inode = self.machine().inode(directory);
-        if inode.standing != Standing::Inside || inode.kind != Ok(model::Kind::Directory) || !same {
+        let maps_ids = self.machine().mount(place.mount).doubt == Some(model::Reason::IdmappedMount);
+        if maps_ids || inode.standing != Standing::Inside || inode.kind != Ok(model::Kind::Directory) || !same
+        {
             return Vec::new();
         }
         let names: Vec<_> = listing.entries.iter().map(|entry| self.entities.names.name(&entry.0)).collect();

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use model::events::{Seen, Setup};
 use model::{
     ContextState, Credentials, Entry, Fd, File, Group, Kind, Mode, Mount, MountState, Namespace, OpenFile,
-    OpenFlags, Place, ProcessState, Reason, Standing, User,
+    OpenFlags, Place, ProcessState, Reason, Standing, Superblock, User,
 };
 use rustc_hash::FxHashMap;
 use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState};
 
 use super::TraceTranslator;
 use crate::ModelTraceConsumer;
+use crate::entities::filesystems::name_lengths;
 use crate::entities::{components, values};
 
 /// The components of a path that follow those of another, if it starts with them.
@@ -24,6 +25,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(super) fn begin(&mut self, initial: &Initial) {
         self.set_up(Setup::Configure(self.dialects.settings(initial)));
         self.entities.listeners.marks_are_traced = initial.traced.contains(trace::Syscall::FANOTIFY_MARK);
+        let limits = initial.mounts.iter().flat_map(|info| <[u32; 2]>::from(name_lengths(info).into_inner()));
+        self.entities.names.measure_against(limits);
+        let synced = initial.mounts.iter().filter(|info| info.synced_scans);
+        self.entities.synced_devices = synced.map(|info| info.dev).collect();
         let mut groups = FxHashMap::default();
         let is_top = |info: &&MountInfo| {
             initial.mounts.iter().all(|other| other.id != info.parent || other.id == info.id)
@@ -33,6 +38,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let mut added = rustc_hash::FxHashSet::default();
         while let Some((info, parent)) = pending.pop() {
             if added.insert(info.id) {
+                // Only one of a filesystem's mounts may have been asked for its limit.
+                let asked =
+                    initial.mounts.iter().find(|other| other.dev == info.dev && other.name_limit.is_some());
+                self.add_filesystem(asked.unwrap_or(info));
                 let mount = self.add_mount(info, parent, &mut groups);
                 let children = initial.mounts.iter().rev().filter(|child| child.parent == info.id);
                 pending.extend(children.map(|child| (child, Some((mount, info)))));
@@ -50,19 +59,26 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
     }
 
+    /// Adds the filesystem that a mount shows, unless another mount has shown it.
+    fn add_filesystem(&mut self, info: &MountInfo) {
+        if !self.entities.devices.contains_key(&info.dev) {
+            let top = self.machine().next_file();
+            self.set_up(Setup::AddFilesystem(Superblock {
+                name_limit: self.entities.names.limit(&name_lengths(info)),
+                ..self.dialects.superblock(&info.filesystem, &info.options)
+            }));
+            self.entities.devices.insert(info.dev, top);
+            self.entities.types.insert(top, info.filesystem.clone());
+        }
+    }
+
     fn add_mount(
         &mut self,
         info: &MountInfo,
         parent: Option<(Mount, &MountInfo)>,
         groups: &mut FxHashMap<u32, model::PeerGroup>,
     ) -> Mount {
-        let top = self.entities.devices.get(&info.dev).copied().unwrap_or_else(|| {
-            let top = self.machine().next_file();
-            self.set_up(Setup::AddFilesystem(self.dialects.superblock(&info.filesystem, &info.options)));
-            self.entities.devices.insert(info.dev, top);
-            self.entities.types.insert(top, info.filesystem.clone());
-            top
-        });
+        let top = self.entities.devices[&info.dev];
         let root = components(&info.root).fold(top, |directory, name| self.step(directory, name));
         let point = parent.map(|(mount, parent)| {
             let start = self.machine().mount(mount).root;
@@ -126,7 +142,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// Takes in a directory as it was before the first call.
     pub fn scanned(&mut self, listing: &Listing) {
-        let directory = self.place_of(&listing.path).file;
+        let Place { mount, file: directory } = self.place_of(&listing.path);
+        if self.machine().mount(mount).doubt.is_some() {
+            // Its owners are mapped, and another mount may show the same files as they are.
+            return;
+        }
         let in_scope = self.scopes.iter().any(|scope| below(&listing.path, scope).is_some());
         if in_scope && self.machine().inode(directory).standing != Standing::Inside {
             self.set_up(Setup::SetStanding(directory, Standing::Inside));
@@ -221,7 +241,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             return Place::unknown(if in_tree { Reason::UnknownState } else { Reason::PseudoFilesystem });
         };
         let place = self.place_of(path);
-        if let Some(reason) = self.machine().opacity(place.file) {
+        if let Some(reason) = self.machine().opacity(place.file).or(self.machine().mount(place.mount).doubt) {
             return Place::unknown(reason);
         }
         if self.entities.identity(place.file).is_some_and(|known| known.inode != descriptor.inode) {

@@ -1,11 +1,12 @@
 //! Asking the environment about files, and taking in what it says.
 
 use model::events::{Seen, Setup};
-use model::{Contents, Entry, File, Inode, Kind, Known, Lack, Name, Namespace, Reason, Standing};
+use model::{Attributes, Contents, Entry, File, Inode, Kind, Known, Lack, Name, Namespace, Reason, Standing};
 use trace::{Answer, Environment, Expected, FileFacts, Question, Subject};
 
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
+use crate::entities::filesystems::folds_case;
 use crate::entities::{Identity, upwards, values};
 
 /// No path is known to lead to a file.
@@ -72,6 +73,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Tries to get a fact, and gives whether anything was learnt.
     pub(super) fn supply(&mut self, on: &Occasion<'_>, lack: Lack) -> bool {
         let (Lack::File(file) | Lack::Entry(file, _)) = lack;
+        if let Lack::Entry(directory, name) = lack
+            && self.machine().inode(directory).folds_case
+            && self.machine().spelling(directory, name).is_err()
+        {
+            // A look would find the file under any spelling, and so not tell which one the directory has.
+            return self.supply_foldings(directory, name);
+        }
         let is_listed = matches!(lack, Lack::Entry(directory, name) if matches!(self.machine().entry(directory, name), Entry::Listed(_)));
         if self.machine().opacity(file).is_some() || !(self.looks || is_listed) {
             return false;
@@ -102,6 +110,17 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
         }
         true
+    }
+
+    /// Tells the model what a name, and those in a directory, fold to. Gives whether any of that was new.
+    fn supply_foldings(&mut self, directory: File, name: Name) -> bool {
+        let names = self.machine().entries(directory).map(|entry| entry.0).chain([name]);
+        let new: Vec<_> = names.filter(|&name| !self.machine().knows_folding(name)).collect();
+        for &name in &new {
+            let folded = self.entities.names.folded(name);
+            self.set_up(Setup::LearnFolding(name, folded));
+        }
+        !new.is_empty()
     }
 
     /// A `stat` of a plain file that a listing has shown needs nothing more, and a look would only repeat the
@@ -195,6 +214,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             let inode = machine.inode(file);
             inode.filesystem == machine.inode(neighbour).filesystem
                 && !inode.removed.is_true()
+                && !self.is_snapshot_stub(file, identity)
                 && inode.kind.ok().is_none_or(|known| Some(known) == kind)
                 // Layers give two files one number until one is copied up.
                 && (machine.superblock_of(file).contents != Contents::Layered || kind == Some(Kind::Directory))
@@ -230,9 +250,21 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         {
             return;
         }
-        let attributes = values::attributes(facts, &mut self.entities.names, self.emitter.machine.now);
+        let attributes = if self.is_snapshot_stub(file, facts.inode.into()) {
+            Attributes::unknown(Reason::FilesystemFeature)
+        } else {
+            values::attributes(facts, &mut self.entities.names, self.emitter.machine.now)
+        };
         let links = self.usable_links(file, Some(kind), facts.attributes.nlink);
         self.set_up(Setup::LearnFile { file, kind, attributes, links });
+        // Outside a scope, a second look explains a name that is found under another spelling.
+        if kind == Kind::Directory
+            && self.machine().inode(file).standing == Standing::Inside
+            && (facts.folds_case
+                || self.entities.filesystem_type(self.machine(), file).is_some_and(folds_case))
+        {
+            self.set_up(Setup::SetCaseFolding(file, true));
+        }
         if facts.rdev != 0 {
             self.set_up(Setup::LearnDevice(file, model::Device(facts.rdev)));
         }

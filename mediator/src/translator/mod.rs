@@ -9,6 +9,7 @@ mod descriptors;
 mod dispatch;
 mod exec;
 mod files;
+mod indirect;
 mod initial;
 mod inspect;
 mod looks;

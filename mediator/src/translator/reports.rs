@@ -14,12 +14,22 @@ use crate::entities::Identity;
 /// A file as the kernel reported it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Report {
-    identity: Identity,
-    attributes: Attributes,
+    pub(super) identity: Identity,
+    pub(super) attributes: Attributes,
     /// The `STATX_*` bits of the fields that are valid.
     valid: u32,
+    pub(super) source: Source,
+}
+
+/// Where a report comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Source {
     /// A probe read it from the inode, and did not ask the filesystem.
-    cached: bool,
+    Probe,
+    /// A traced call returned it.
+    Call,
+    /// kverdict's own scan found it.
+    Scan,
 }
 
 impl Report {
@@ -28,7 +38,7 @@ impl Report {
             identity: facts.inode.into(),
             attributes: facts.attributes,
             valid: STATX_BASIC_STATS,
-            cached: false,
+            source: Source::Scan,
         }
     }
 
@@ -42,7 +52,12 @@ impl Occasion<'_> {
     pub(super) fn witness(&self) -> Option<Report> {
         let witness = self.operation.witness.filter(|_| self.succeeded())?;
         let identity = witness.into();
-        Some(Report { identity, attributes: witness.attributes, valid: STATX_BASIC_STATS, cached: true })
+        Some(Report {
+            identity,
+            attributes: witness.attributes,
+            valid: STATX_BASIC_STATS,
+            source: Source::Probe,
+        })
     }
 }
 
@@ -57,13 +72,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             identity: stat.inode.into(),
             attributes: stat.attributes,
             valid,
-            cached: false,
+            source: Source::Call,
         })
     }
 
     /// Whether a report's identity names the file for as long as it lives.
     fn has_identity(&self, file: File, report: &Report) -> bool {
-        report.valid & STATX_INO != 0 && self.machine().superblock_of(file).contents == Contents::Local
+        report.valid & STATX_INO != 0
+            && self.machine().superblock_of(file).contents == Contents::Local
+            && !self.is_snapshot_stub(file, report.identity)
     }
 
     /// A report as the model compares it with a file. A report is made after the walk, and a witness even
@@ -72,20 +89,36 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(super) fn seen(&self, file: File, report: Option<&Report>, overlap: Overlap) -> Seen {
         let Some(report) = report else { return Seen::default() };
         let (attributes, kind) = (report.attributes, report.kind());
+        if self.is_snapshot_stub(file, report.identity) {
+            return Seen { kind, ..Seen::default() };
+        }
         let settled = |field: u32| report.valid & field != 0 && !overlap.attributes;
         let local = self.machine().superblock_of(file).contents == Contents::Local;
-        // Layers and daemons keep a count for each name, and bring it up to date when they please.
-        let counted = report.valid & STATX_NLINK != 0 && !overlap.entries && local;
+        let counted = report.valid & STATX_NLINK != 0 && !overlap.entries;
         let known = self.entities.identity(file).filter(|_| self.has_identity(file, report));
-        let fresh =
-            local || !report.cached || self.machine().superblock_of(file).contents != Contents::Layered;
+        let probed = report.source == Source::Probe;
+        let fresh = local || !probed || self.machine().superblock_of(file).contents != Contents::Layered;
+        // A probe reads ids as they are stored. A file that is not known may be on a mount that maps them.
+        let has_ids = fresh && (!probed || file.known().is_ok());
+        let (same, links) = if local {
+            (
+                known.map(|known| known.matches(report.identity)),
+                self.usable_links(file, kind, attributes.nlink).ok(),
+            )
+        } else {
+            let numbered = report.valid & STATX_INO != 0 && !overlap.entries;
+            (
+                numbered.then(|| self.is_same_indirect_file(file, report)).flatten(),
+                self.indirect_links(file, report),
+            )
+        };
         Seen {
-            same: known.map(|known| known.matches(report.identity)),
+            same,
             kind,
             mode: (settled(STATX_MODE) && fresh).then(|| Mode::new(attributes.mode)),
-            owner: (settled(STATX_UID) && fresh).then_some(User(attributes.uid)),
-            group: (settled(STATX_GID) && fresh).then_some(Group(attributes.gid)),
-            links: self.usable_links(file, kind, attributes.nlink).ok().filter(|_| counted),
+            owner: (settled(STATX_UID) && has_ids).then_some(User(attributes.uid)),
+            group: (settled(STATX_GID) && has_ids).then_some(Group(attributes.gid)),
+            links: links.filter(|_| counted),
         }
     }
 
@@ -100,9 +133,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     ) -> File {
         let Some(report) = report.filter(|report| report.valid & STATX_INO != 0) else { return file };
         if file.known().is_ok() && !self.machine().inode(file).anonymous {
-            let trusted = self.has_identity(file, report) || !report.cached;
+            let trusted = self.has_identity(file, report) || report.source != Source::Probe;
             let made = on.operation.witness.is_some_and(|witness| witness.created);
             match self.entities.identity(file) {
+                _ if self.shows_indirect_number(file, report) && !on.overlap.entries => {
+                    self.entities.identify(file, report.identity.inode.into())
+                }
                 _ if !trusted => {}
                 Some(known) if !known.matches(report.identity) => {}
                 // In another order, the name would have led to another file.
@@ -122,7 +158,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let neighbour = match self.entities.devices.get(&report.identity.inode.dev) {
             _ if file.known().is_ok() => file,
             _ if named => at.parent.file,
-            Some(&top) if report.cached => top,
+            Some(&top) if report.source == Source::Probe => top,
             _ => return file,
         };
         if !self.has_identity(neighbour, report) || (file.known().is_ok() && on.overlap.entries) {

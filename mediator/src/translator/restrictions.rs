@@ -1,26 +1,63 @@
 //! The rules that a filesystem keeps for part of itself, and the model does not hold.
 
-use model::{Errno, File, Kind};
+use model::{Errno, File, Group, Kind, Outcome, User};
 use trace::{Environment, Subject};
 
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
+use crate::entities::Identity;
+
+/// `BTRFS_EMPTY_SUBVOL_DIR_OBJECTID`.
+const STUB_NUMBER: u64 = 2;
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Whether a filesystem's own rule for one of these files gives the errno that a call failed with.
     pub(crate) fn is_restricted(&mut self, on: &Occasion<'_>, files: &[File]) -> bool {
-        files.iter().any(|&file| {
-            let machine = self.machine();
-            let subject = match (self.entities.filesystem_type(machine, file), machine.inode(file).kind) {
-                (Some("btrfs"), Ok(Kind::Directory | Kind::Regular)) if on.failed_with(Errno::EROFS) => {
-                    Subject::ReadOnlySubvolume
-                }
-                (Some("xfs" | "ext4" | "f2fs"), Ok(Kind::Directory)) if on.failed_with(Errno::EXDEV) => {
-                    Subject::Project
-                }
-                _ => return false,
+        let Outcome::Failed(errno) = on.outcome else { return false };
+        files.iter().any(|&file| self.may_refuse(on, file, errno) || self.is_found_to_refuse(on, file, errno))
+    }
+
+    /// The rules that are known to apply to a file, but whose outcome the trace does not show.
+    fn may_refuse(&self, on: &Occasion<'_>, file: File, errno: Errno) -> bool {
+        let machine = self.machine();
+        let is_stub = self.entities.identity(file).is_some_and(|own| self.is_snapshot_stub(file, own));
+        let may_be_squashed = || {
+            let is_privileged = |own: &std::sync::Arc<model::Credentials>| {
+                own.users.filesystem == User::ROOT
+                    || own.groups.filesystem == Group(0)
+                    || !own.effective.is_empty()
             };
-            self.ask_again(on, subject, file, None).is_some()
-        })
+            machine.superblock_of(file).may_squash_root
+                && machine.task(on.proc).credentials.as_ref().is_ok_and(is_privileged)
+        };
+        match errno {
+            Errno::EACCES | Errno::EPERM => is_stub || may_be_squashed(),
+            Errno::EOPNOTSUPP => is_stub,
+            // A hidden file outlasts its last `close` if it is mapped, or its daemon is slow.
+            Errno::ENOTEMPTY => is_stub || machine.inode(file).may_hold_hidden,
+            // Keys come and go.
+            Errno::ENOKEY => machine.encryption(file) != Ok(None),
+            _ => false,
+        }
+    }
+
+    /// The rules that a look has to find.
+    fn is_found_to_refuse(&mut self, on: &Occasion<'_>, file: File, errno: Errno) -> bool {
+        let machine = self.machine();
+        let subject = match (self.entities.filesystem_type(machine, file), machine.inode(file).kind, errno) {
+            (Some("btrfs"), Ok(Kind::Directory | Kind::Regular), Errno::EROFS) => Subject::ReadOnlySubvolume,
+            (Some("xfs" | "ext4" | "f2fs"), Ok(Kind::Directory), Errno::EXDEV) => Subject::Project,
+            _ => return false,
+        };
+        self.ask_again(on, subject, file, None).is_some()
+    }
+
+    /// Whether a file with this identity is the empty directory that a btrfs snapshot has in the place of a
+    /// nested subvolume (`new_simple_dir` in fs/btrfs/inode.c). All of those have one number. They are made up
+    /// anew at each lookup, and take no entries and no lasting change.
+    #[inline]
+    pub(super) fn is_snapshot_stub(&self, file: File, identity: Identity) -> bool {
+        identity.inode.ino == STUB_NUMBER
+            && self.entities.filesystem_type(self.machine(), file) == Some("btrfs")
     }
 }

@@ -33,7 +33,11 @@ impl Chmod {
     /// The setgid bit is dropped in silence for a caller outside the file's group.
     fn after(&self, machine: &Machine, file: File) -> Attributes {
         let before = machine.attributes(file);
-        let outsider = !keeps_setgid(&machine.caller(self.proc), before.group);
+        let caller = machine.caller(self.proc);
+        let squashed = Truth::unknown(Reason::FilesystemFeature)
+            & machine.superblock_of(file).may_squash_root
+            & caller.has(Capabilities::FSETID);
+        let outsider = !keeps_setgid(&caller, before.group) | squashed;
         let fragile =
             self.mode.intersects(Mode::SETUID | Mode::SETGID) && machine.is_open_for_writing(file).is_false();
         Attributes {

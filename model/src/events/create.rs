@@ -7,8 +7,8 @@ use super::{Rule, event};
 use crate::guard::guard;
 use crate::permission::{keeps_setgid, may_write_parent, parent_not_immutable, without, writable_mount};
 use crate::{
-    Attributes, Capabilities, Check, Contents, Device, Errno, Fd, File, Guards, Inode, InodeFlags, Kind,
-    Known, Link, Machine, Mode, PathArgument, Place, Proc, Reached, Reason, Standing, Truth,
+    Attributes, Capabilities, Check, Contents, Device, Errno, Fd, File, Group, Guards, Inode, InodeFlags,
+    Kind, Known, Link, Machine, Mode, PathArgument, Place, Proc, Reached, Reason, Standing, Truth, User,
 };
 
 /// The guards on a directory that gets an entry.
@@ -59,7 +59,8 @@ pub(super) fn new_attributes(
 ) -> Attributes {
     let (caller, directory) = (machine.caller(proc), machine.attributes(parent));
     let setgid_parent = directory.has(Mode::SETGID);
-    let inherits_group = machine.superblock_of(parent).inherits_group;
+    let superblock = machine.superblock_of(parent);
+    let inherits_group = superblock.inherits_group;
 
     let mode = match kind {
         // Under `grpid`, filesystems differ on whether the bit is inherited.
@@ -86,10 +87,23 @@ pub(super) fn new_attributes(
             (Err(reason), Err(reason), if kind == Kind::Directory { Err(reason) } else { Ok(None) })
         }
     };
+    // An NFS server may put other ids in the place of 0 (`nfsd_setuser` in fs/nfsd/auth.c).
+    let (user, group) = match (caller.user(), caller.group()) {
+        (user, group) if superblock.may_squash_root => (
+            if user == Ok(User::ROOT) { Err(Reason::FilesystemFeature) } else { user },
+            if group == Ok(Group(0)) { Err(Reason::FilesystemFeature) } else { group },
+        ),
+        own => own,
+    };
     Attributes {
         mode,
-        owner: caller.user(),
-        group: (setgid_parent | inherits_group).pick(directory.group, caller.group()),
+        owner: user,
+        group: (setgid_parent | inherits_group).pick(directory.group, group),
+        encryption: match directory.encryption {
+            _ if kind.is_special() => Ok(None),
+            Ok(None) if superblock.encrypts_all => Err(Reason::FilesystemFeature),
+            inherited => inherited,
+        },
         flags: Ok(InodeFlags::empty()),
         acl,
         default_acl,
@@ -124,6 +138,8 @@ pub(super) fn make_file(machine: &mut Machine, parent: File, kind: Kind, attribu
         created: true,
         born: machine.now.seq,
         links_counted: true,
+        most_links: Some(1),
+        folds_case: directory.folds_case && kind == Kind::Directory,
         ..Inode::unknown(directory.filesystem, Reason::UnknownState)
     });
     machine.wrote(crate::Cell::Attributes(file));
@@ -251,7 +267,9 @@ impl Rule for Symlink {
             // The directory may have FS_XFLAG_NOSYMLINKS, which no fact shows (`xfs_symlink`).
             guards.excuse(Errno::EPERM, Reason::FilesystemFeature);
         }
-        if self.length > superblock.longest_link.into() {
+        // An encrypted target is stored after two bytes that give its length.
+        let prefix = if machine.encryption(self.at.parent.file) == Ok(None) { 0 } else { 2 };
+        if self.length + prefix > superblock.longest_link.into() {
             guards.excuse(Errno::ENAMETOOLONG, Reason::FilesystemFeature);
         }
     }

@@ -212,6 +212,8 @@ impl Rule for Rescan {
                 mode: known.mode,
                 owner: known.owner,
                 group: known.group,
+                // The request that sets a policy is not followed.
+                encryption: known.encryption,
                 ..found.clone()
             })
         };

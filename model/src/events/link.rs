@@ -7,12 +7,28 @@ use crate::guard::guard;
 use crate::permission::{not_frozen, permits};
 use crate::truth::equal;
 use crate::{
-    Access, AtFlags, Capabilities, Check, Errno, Fd, Guards, Kind, Machine, Mode, Place, Proc, Reached,
+    Access, AtFlags, Capabilities, Check, Errno, Fd, File, Guards, Kind, Machine, Mode, Place, Proc, Reached,
     Reason, Truth,
 };
 
 pub(super) fn same_mount(old: Place, new: Place) -> Check {
     guard!(same_mount, EXDEV, "Both names are on one mount.", equal(old.mount.known(), new.mount.known()))
+}
+
+/// The guard on a file that gets a name in a directory (`fscrypt_has_permitted_context` in fs/crypto/policy.c).
+pub(super) fn keeps_encryption(machine: &Machine, file: File, directory: File, guards: &mut Guards) {
+    let policy = machine.encryption(directory);
+    if let Err(reason) = policy {
+        guards.excuse(Errno::EXDEV, reason);
+    }
+    guards.when(matches!(policy, Ok(Some(_))), |guards| {
+        guards.require(guard!(
+            same_encryption,
+            EXDEV,
+            "An encrypted directory takes only special files, and files with its own policy.",
+            machine.is_of(file, Kind::is_special) | equal(machine.encryption(file), policy)
+        ));
+    });
 }
 
 event! {
@@ -64,6 +80,7 @@ impl Rule for HardLink {
         let attributes = machine.attributes(file);
         may_add_name(machine, self.proc, &self.at, guards);
         guards.require(same_mount(self.old, self.at.parent));
+        keeps_encryption(machine, file, self.at.parent.file, guards);
         guards.when(machine.settings.protected_hardlinks, |guards| {
             guards.require(guard!(protected_hardlinks, EPERM,
                 "A stranger links only a regular file that it may read and write, and that is no set-id program.", {
@@ -97,7 +114,7 @@ impl Rule for HardLink {
             machine.change_file(directory, |inode| inode.may_hold_hard_link = true);
         }
         machine.change_file(parent, |inode| inode.may_hold_symlink |= !possible);
-        machine.write_entry(parent, self.at.name, Some(if possible { file } else { crate::File::default() }));
+        machine.write_entry(parent, self.at.name, Some(if possible { file } else { File::default() }));
         machine.count_link(file);
     }
 }

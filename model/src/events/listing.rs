@@ -7,7 +7,7 @@ use super::{Rule, event};
 use crate::guard::guard;
 use crate::machine::Pass;
 use crate::truth::equal;
-use crate::{Cell, Entry, Errno, Fd, File, Guards, Kind, Machine, Name, Proc, Reason, Truth};
+use crate::{Cell, Entry, Errno, Fd, File, Guards, Kind, Machine, Name, NameLimit, Proc, Reason, Truth};
 
 /// The entries that one call returned, without `.` and `..`.
 #[derive(Clone, Debug, Default)]
@@ -37,8 +37,11 @@ event! {
     }
 }
 
-/// The size of a `struct linux_dirent64` with the longest name.
-const LARGEST_ENTRY: u32 = 280;
+/// The size of a `struct linux_dirent64` with a name of `NAME_MAX` bytes.
+const LARGEST_USUAL_ENTRY: i32 = 280;
+
+/// The same with the longest name that any filesystem can list (`verify_dirent_name`).
+const LARGEST_ENTRY: i32 = 4120;
 
 fn digest(names: impl Iterator<Item = Name>) -> (usize, u64) {
     // The cube makes sums of small numbers differ, as a multiplicative hash alone would not.
@@ -61,7 +64,8 @@ impl ReadDirectory {
             Some(pass) if (pass.position, pass.version) == (batch.from, version) && batch.from != 0 => pass,
             _ => return None,
         };
-        let (count, sum) = digest(batch.entries.iter().map(|entry| entry.0));
+        let names = batch.entries.iter().map(|entry| entry.0);
+        let (count, sum) = digest(names.filter(|&name| !machine.is_hidden_name(directory, name)));
         let digest = before.digest.wrapping_add(sum);
         Some((directory, batch, Pass { position: batch.to, version, count: before.count + count, digest }))
     }
@@ -84,7 +88,12 @@ impl Rule for ReadDirectory {
             });
         });
         // Whether these matter depends on which entry comes next, if any. The kernel takes the size as signed.
-        if self.size.cast_signed() < LARGEST_ENTRY.cast_signed() {
+        let largest = match machine.superblock_of(machine.open_file(self.proc, self.fd).place.file).name_limit
+        {
+            NameLimit::Usual => LARGEST_USUAL_ENTRY,
+            NameLimit::Other { .. } => LARGEST_ENTRY,
+        };
+        if self.size.cast_signed() < largest {
             guards.excuse(Errno::EINVAL, Reason::CallerMemory);
         }
         guards.excuse(Errno::EFAULT, Reason::CallerMemory);
@@ -101,7 +110,8 @@ impl Rule for ReadDirectory {
                     kinds = kinds & equal(machine.inode(file).kind, Ok(kind));
                 }
             }
-            let stored = || machine.entries(directory);
+            let stored =
+                || machine.entries(directory).filter(|entry| !machine.is_hidden_name(directory, entry.0));
             if batch.end
                 && machine.inode(directory).unlisted.is_none()
                 && stored().all(|entry| entry.1.exists().is_true())

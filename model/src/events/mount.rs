@@ -139,7 +139,8 @@ impl Machine {
                 self.change_mount(mount, |state| state.flags = flags);
                 let filesystem = self.inode(self.mount(mount).root).filesystem;
                 self.change_superblock(filesystem, |superblock| {
-                    superblock.read_only = read_only.unwrap_or(superblock.read_only);
+                    superblock.read_only =
+                        read_only.unwrap_or(superblock.read_only) | superblock.never_writable;
                 });
             }
             MountChange::Propagate { mount, propagation, recursive } => {

@@ -4,7 +4,9 @@ use super::shared::{flags_are_known, is_directory};
 use super::{Rule, event};
 use crate::guard::guard;
 use crate::permission::{may_write_parent, not_frozen, writable_mount};
-use crate::{AtFlags, Capabilities, Check, File, Guards, Kind, Machine, Mode, Name, Proc, Reached};
+use crate::{
+    AtFlags, Capabilities, Check, Errno, File, Guards, Kind, Machine, Mode, Name, Proc, Reached, Reason,
+};
 
 /// The guards on taking a name from a file of any kind.
 pub(super) fn may_delete(machine: &Machine, proc: Proc, at: &Reached, guards: &mut Guards) {
@@ -45,11 +47,19 @@ pub(super) fn directory_is_empty(machine: &Machine, directory: File) -> Check {
     )
 }
 
+/// FUSE and NFS may keep a removed file in its directory for as long as it is open.
+pub(super) fn excuse_hidden_files(machine: &Machine, directory: File, guards: &mut Guards) {
+    if machine.holds_hidden_file(directory) {
+        guards.excuse(Errno::ENOTEMPTY, Reason::FilesystemFeature);
+    }
+}
+
 fn remove(machine: &mut Machine, at: &Reached) {
     if at.name.is_normal() {
         machine.learn_not_frozen(at.parent.file);
         machine.write_entry(at.parent.file, at.name, None);
         machine.count_unlink(at.file());
+        machine.hide_if_open(at.parent.file, at.file());
     }
 }
 
@@ -131,6 +141,7 @@ impl Rule for Rmdir {
                 may_delete(machine, self.proc, at, guards);
                 let directory = guards.require(is_directory(machine, at.file()));
                 guards.when(directory, |guards| _ = guards.require(directory_is_empty(machine, at.file())));
+                excuse_hidden_files(machine, at.file(), guards);
             });
         });
     }

@@ -1,8 +1,8 @@
 //! Moving a name (`do_renameat2` and `vfs_rename` in fs/namei.c).
 
 use super::create::may_create;
-use super::link::same_mount;
-use super::remove::{directory_is_empty, may_delete, name_exists};
+use super::link::{keeps_encryption, same_mount};
+use super::remove::{directory_is_empty, excuse_hidden_files, may_delete, name_exists};
 use super::shared::flags_are_known;
 use super::{Rule, event};
 use crate::guard::guard;
@@ -110,6 +110,7 @@ impl Rename {
                     source | !target
                 ));
                 guards.when(source & target, |guards| {
+                    excuse_hidden_files(machine, new.file(), guards);
                     let empty = guards.require(directory_is_empty(machine, new.file()));
                     guards.require(guard!(replaced_directory_is_empty, EEXIST,
                         "The directory to be replaced has no entries. POSIX allows this errno too, and xfs gives it.",
@@ -119,6 +120,12 @@ impl Rename {
         });
 
         let moves = !equal(old.parent.file.known(), new.parent.file.known());
+        guards.when(moves, |guards| {
+            keeps_encryption(machine, old.file(), new.parent.file, guards);
+            guards.when(new.exists() & self.exchanges(), |guards| {
+                keeps_encryption(machine, new.file(), old.parent.file, guards)
+            });
+        });
         let caller = machine.caller(self.proc);
         for (moved, file) in [(source, old.file()), (target & self.exchanges(), new.file())] {
             guards.when(moves & moved, |guards| {
@@ -219,6 +226,7 @@ impl Rule for Rename {
             machine.wrote(Cell::Parent(new.file()));
         } else if new.target.is_some() && !impossible {
             machine.count_unlink(new.file());
+            machine.hide_if_open(to, new.file());
         }
         machine.wrote(Cell::Parent(old.file()));
         if let Some(reason) = stays {

@@ -119,6 +119,7 @@ impl Seen {
             }
             inode.kind = inode.kind.or_else(|reason| self.kind.ok_or(reason));
             if let Some(links) = links {
+                inode.most_links = inode.most_links.map(|most| most.max(links));
                 inode.links_counted &= inode.links == Ok(links);
                 (inode.links, inode.removed) = (Ok(links), (links == 0).into());
             }

@@ -58,6 +58,12 @@ pub enum Setup {
     SetStanding(File, Standing),
     /// `chattr`.
     SetInodeFlags(File, Known<InodeFlags>),
+    /// Whether a directory ignores the case of names.
+    SetCaseFolding(File, bool),
+    /// What a name becomes when case is ignored, if that is known.
+    LearnFolding(Name, Option<Name>),
+    /// Whether the new files on a file's filesystem take their directory's group.
+    SetGroupInheritance(File, bool),
     /// A thread that was there before, or whose birth the trace does not show.
     AddTask {
         /// Who it is.
@@ -159,6 +165,9 @@ impl Setup {
             Self::CompleteListing(directory) => with!("complete_listing", directory),
             Self::SetStanding(file, standing) => with!("set_standing", file, standing),
             Self::SetInodeFlags(file, flags) => with!("set_inode_flags", file, flags),
+            Self::SetCaseFolding(directory, folds) => with!("set_case_folding", directory, folds),
+            Self::LearnFolding(name, folded) => with!("learn_folding", name, folded),
+            Self::SetGroupInheritance(file, inherits) => with!("set_group_inheritance", file, inherits),
             Self::AddTask { credentials, context, sibling, .. } => {
                 with!("add_task", credentials, context, sibling)
             }
@@ -258,10 +267,17 @@ impl Setup {
                 let maybe_written = !machine.is_open_for_writing(file).is_false();
                 machine.change_file(file, |inode| {
                     inode.links_counted = false;
+                    inode.most_links = inode.most_links.or(links.ok().filter(|&links| links == 1));
                     (inode.kind, inode.links, inode.removed) = (Ok(kind), links, Truth::FALSE);
                     inode.attributes = Attributes { maybe_written, ..attributes };
                 });
             }
+            Self::SetCaseFolding(file, folds) => machine.change_file(file, |inode| inode.folds_case = folds),
+            Self::LearnFolding(name, folded) => machine.learn_folding(name, folded),
+            Self::SetGroupInheritance(file, inherits) => machine
+                .change_superblock(machine.inode(file).filesystem, |superblock| {
+                    superblock.inherits_group = inherits
+                }),
             Self::LearnKind(file, kind) => machine.change_file(file, |inode| inode.kind = Ok(kind)),
             Self::LearnLink(file, link) => machine.change_file(file, |inode| inode.link = Ok(link)),
             Self::LearnDevice(file, device) => machine.change_file(file, |inode| inode.device = device),

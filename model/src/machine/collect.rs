@@ -24,6 +24,7 @@ impl Machine {
     /// If there is a checkpoint to go back to.
     pub fn collect(&mut self, mut keep_name: impl FnMut(Name)) {
         assert!(!self.files.undoable, "collecting would invalidate a checkpoint");
+        self.directories.folded.clear();
         let (mut files, mut mounts) = self.collect_tasks();
         self.collect_mounts(&mut mounts, &mut files);
         let crowded = self.collect_files(files.clone());

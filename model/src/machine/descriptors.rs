@@ -207,6 +207,9 @@ impl Machine {
                 (inode.opened_for_writing, inode.attributes.maybe_written) = (true, true);
             });
         }
+        if self.superblock_of(open.place.file).hides_open_files {
+            self.change_file(open.place.file, |inode| inode.opened = true);
+        }
         let description = self.descriptions.add(open);
         self.set_descriptor(self.tasks[proc].table, fd, Descriptor::Open { description, close_on_exec });
     }

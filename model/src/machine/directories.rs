@@ -39,6 +39,9 @@ impl Entry {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Directories {
     pub(super) entries: FxHashMap<File, FxHashMap<Name, Entry>>,
+    /// What names become when case is ignored, or `None` if that takes Unicode's tables. These are facts about
+    /// texts, so they are never undone.
+    pub(super) folded: FxHashMap<Name, Option<Name>>,
     /// How many entries were ever added, as a measure of growth.
     pub(super) added: usize,
     undo: Vec<(File, Name, Option<Entry>)>,
@@ -74,6 +77,9 @@ impl Machine {
     /// What a name in a directory leads to.
     #[inline]
     pub fn entry(&self, directory: File, name: Name) -> Entry {
+        if self.is_hidden_name(directory, name) {
+            return Entry::Unknown(Reason::FilesystemFeature);
+        }
         let stored = self.directories.entries.get(&directory).and_then(|entries| entries.get(&name));
         stored.copied().unwrap_or_else(|| self.default_entry(directory))
     }
@@ -92,6 +98,7 @@ impl Machine {
             Entry::File(file) => file.known().map_or(Entry::Listed(None), Entry::File),
             other => other,
         };
+        let entry = if self.is_hidden_name(directory, name) { self.default_entry(directory) } else { entry };
         let stored = Some(entry).filter(|&entry| entry != self.default_entry(directory));
         let before = self.directories.put(directory, name, stored);
         if self.directories.undoable {
@@ -166,6 +173,13 @@ impl Machine {
 
     /// Changes an entry as a call does. The file's own link count is the caller's to change.
     pub(crate) fn write_entry(&mut self, directory: File, name: Name, file: Option<File>) {
+        if self.files[directory].folds_case
+            && let Err(reason) = self.spelling(directory, name)
+        {
+            // Any of the entries may be the one that changes.
+            self.wrote(Cell::Listing(directory));
+            self.forget(Cell::Listing(directory), reason);
+        }
         let before = self.entry(directory, name);
         let is_directory = |entry| match entry {
             Entry::Absent => Ok(0),
@@ -206,6 +220,11 @@ impl Machine {
         self.wrote(Cell::Links(file));
         self.change_file(file, |inode| {
             inode.links = inode.links.map(|links| links.saturating_add(1));
+            // Hidden names count too, and the model does not know how many are left.
+            let most = |(most, links): (u32, u32)| {
+                if inode.hidden_in.is_some() { most.saturating_add(1) } else { most.max(links) }
+            };
+            inode.most_links = inode.most_links.zip(inode.links.ok()).map(most);
             (inode.removed, inode.linkable) = (Truth::FALSE, false);
         });
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{Cell, Machine, Origin};
-use crate::{Acl, File, Filesystem, Group, InodeFlags, Kind, Known, Link, Mode, Name, Reason, Truth, User};
+use crate::{
+    Acl, File, Filesystem, Group, InodeFlags, Kind, Known, Link, Mode, Name, Policy, Reason, Truth, User,
+};
 
 /// Which rules an extended attribute falls under, by its name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +65,8 @@ pub struct Attributes {
     pub group: Known<Group>,
     /// Immutable and append-only.
     pub flags: Known<InodeFlags>,
+    /// Its fscrypt policy, if it is encrypted.
+    pub encryption: Known<Option<Policy>>,
     /// The access ACL.
     pub acl: Known<Option<Arc<Acl>>>,
     /// The ACL that new entries inherit.
@@ -86,6 +90,7 @@ impl Attributes {
             owner: Err(reason),
             group: Err(reason),
             flags: Err(reason),
+            encryption: Err(reason),
             acl: Err(reason),
             default_acl: Err(reason),
             xattrs: Err(reason),
@@ -121,6 +126,7 @@ impl Attributes {
             && agree(&self.owner, &found.owner)
             && agree(&self.group, &found.group)
             && agree(&self.flags, &found.flags)
+            && agree(&self.encryption, &found.encryption)
             && agree(&masked(self), &masked(found))
             && agree(&self.default_acl, &found.default_acl)
             && agree(&listed(self), &listed(found))
@@ -190,6 +196,9 @@ pub struct Inode {
     pub links: Known<u32>,
     /// The count is the model's own work since the file was made, and owes nothing to a report or a look.
     pub links_counted: bool,
+    /// The greatest link count that it has had, if it had one name when it became known. The model has then seen
+    /// it get each of the others, even on a filesystem that numbers its names apart.
+    pub most_links: Option<u32>,
     /// It has no name left.
     pub removed: Truth,
     /// It came from `O_TMPFILE` without `O_EXCL`, and has had no name yet.
@@ -206,6 +215,14 @@ pub struct Inode {
     pub may_hold_symlink: bool,
     /// A file with several names may have been among them.
     pub may_hold_hard_link: bool,
+    /// It ignores the case of names.
+    pub folds_case: bool,
+    /// It has lost a file that had been opened, and its filesystem may keep that under a hidden name.
+    pub may_hold_hidden: bool,
+    /// The directory that it was removed from while it was open, on such a filesystem.
+    pub hidden_in: Option<File>,
+    /// A traced task has had it open, on such a filesystem.
+    pub opened: bool,
     /// The last call that changed its entries.
     pub entries_origin: Origin,
     /// How it stands to the scopes.
@@ -237,6 +254,11 @@ impl Inode {
             attributes: Attributes::unknown(reason),
             links: Err(reason),
             links_counted: false,
+            most_links: None,
+            folds_case: false,
+            may_hold_hidden: false,
+            hidden_in: None,
+            opened: false,
             removed: Truth::unknown(reason),
             linkable: false,
             link: Err(reason),
@@ -332,12 +354,18 @@ impl Machine {
         }
     }
 
+    /// A file's fscrypt policy, if it has one.
+    pub fn encryption(&self, file: File) -> Known<Option<Policy>> {
+        if self.superblock_of(file).encrypts { self.attributes(file).encryption } else { Ok(None) }
+    }
+
     pub(crate) fn links(&self, file: File) -> Known<u32> {
         self.read(Cell::Links(file));
         self.files[file].links
     }
 
-    pub(crate) fn is_removed(&self, file: File) -> Truth {
+    /// Whether a file has no name left.
+    pub fn is_removed(&self, file: File) -> Truth {
         self.read(Cell::Links(file));
         self.files[file].removed
     }

@@ -6,6 +6,8 @@ mod collect;
 mod descriptors;
 mod directories;
 mod files;
+mod folding;
+mod hidden;
 mod invariants;
 mod mounts;
 mod tasks;

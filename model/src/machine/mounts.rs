@@ -3,7 +3,8 @@
 use super::{Cell, Entry, Machine, Standing};
 use crate::entity::Entity;
 use crate::{
-    File, Filesystem, Kind, Known, Mount, MountFlags, Name, Namespace, PeerGroup, Place, Reason, Truth,
+    File, Filesystem, Kind, Known, Mount, MountFlags, Name, NameLimit, Namespace, PeerGroup, Place, Reason,
+    Truth,
 };
 
 /// Who decides what a filesystem holds.
@@ -30,6 +31,8 @@ pub struct Superblock {
     pub contents: Contents,
     /// No mount of it can be written.
     pub read_only: Truth,
+    /// It stays read-only after a remount that asks for writing, which succeeds all the same.
+    pub never_writable: bool,
     /// A directory's link count is two more than its subdirectories.
     pub counts_subdirectories: bool,
     /// New files take their directory's group, setgid or not.
@@ -46,6 +49,17 @@ pub struct Superblock {
     pub xfs: bool,
     /// A link's target can be this long for sure.
     pub longest_link: u16,
+    /// How long a name can be.
+    pub name_limit: NameLimit,
+    /// Its directories may have fscrypt policies.
+    pub encrypts: bool,
+    /// It encrypts new files in other directories too.
+    pub encrypts_all: bool,
+    /// A file that is removed while it is open may live on in its directory, under a name such as
+    /// `.fuse_hidden0000000200000001` or `.nfs000000000000000200000001`.
+    pub hides_open_files: bool,
+    /// Its server may take user 0 and group 0 for nobody. A client cannot tell.
+    pub may_squash_root: bool,
 }
 
 impl Superblock {
@@ -64,6 +78,12 @@ impl Superblock {
             full_featured: false,
             xfs: false,
             longest_link: 255,
+            never_writable: false,
+            name_limit: NameLimit::Usual,
+            encrypts: false,
+            encrypts_all: false,
+            hides_open_files: false,
+            may_squash_root: false,
         }
     }
 }

@@ -39,8 +39,13 @@ pub(super) fn may_search(machine: &Machine, caller: &Caller<'_>, directory: File
 }
 
 #[inline]
-pub(super) fn name_fits(fits: bool) -> Check {
-    guard!(name_fits, ENAMETOOLONG, "No component is longer than NAME_MAX.", fits)
+pub(super) fn name_fits(fits: Truth) -> Check {
+    guard!(
+        name_fits,
+        ENAMETOOLONG,
+        "No component is longer than its filesystem allows, which for most is NAME_MAX.",
+        fits
+    )
 }
 
 #[inline]
@@ -106,7 +111,7 @@ pub(crate) fn describe(machine: &Machine) -> Vec<Check> {
         start_is_open(unknown),
         component_is_directory(unknown),
         may_search(machine, &caller, file),
-        name_fits(true),
+        name_fits(unknown),
         entry_exists(unknown),
         parent_is_on_mount(unknown),
         few_enough_links(true),

@@ -258,14 +258,15 @@ impl<'a> Walker<'a> {
     #[inline]
     fn look_up(&mut self, here: Place, name: Name, last: bool) -> Result<Option<Place>, End> {
         let machine = self.machine;
+        let name = if machine.inode(here.file).folds_case { self.respell(here, name, last)? } else { name };
         let cell = Cell::Entry(here.file, name);
         machine.read(cell);
         if !last {
             machine.note(|footprint| footprint.passages.push(cell));
         }
         let optional = last && (self.walk.goal == Goal::Entry || self.may_create());
-        let fits = self.guards.require(name_fits(name.fits()));
-        let entry = if fits.is_true() { machine.entry(here.file, name) } else { Entry::Absent };
+        let fits = self.guards.require(name_fits(name.fits(machine.superblock_of(here.file).name_limit)));
+        let entry = if fits.is_false() { Entry::Absent } else { machine.entry(here.file, name) };
         if !optional && fits.is_false() {
             // Only the filesystem checks the length, and it is not asked about a removed directory.
             self.guards
@@ -296,6 +297,19 @@ impl<'a> Walker<'a> {
         }
         let unknown = here.with(File::unknown(reason));
         self.arrive(unknown).map(|()| None)
+    }
+
+    /// Gives a name as a directory that ignores case has it.
+    #[cold]
+    fn respell(&mut self, here: Place, name: Name, last: bool) -> Result<Name, End> {
+        let spelling = self.machine.spelling(here.file, name).map_err(|reason| {
+            self.lacks.push(Lack::Entry(here.file, name));
+            End::Lost(reason)
+        })?;
+        if last {
+            self.reached.name = spelling;
+        }
+        Ok(spelling)
     }
 
     /// Goes on to the top of what is mounted on a place.

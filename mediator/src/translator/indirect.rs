@@ -1,0 +1,88 @@
+//! Identities and link counts on filesystems that pass on what a daemon, a server or a layer says: FUSE, NFS,
+//! overlayfs and their like.
+//!
+//! A correct one may renumber a file that the kernel has dropped from its cache, number each name of a file
+//! apart, and show a link count that has since changed. In a scope, whatever goes beyond that is compared.
+
+use model::{Contents, File, Kind, Standing};
+use trace::Environment;
+
+use super::TraceTranslator;
+use super::reports::{Report, Source};
+use crate::ModelTraceConsumer;
+use crate::entities::filesystems::{is_fuse, is_nfs};
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    fn is_on(&self, file: File, is_of_type: fn(&str) -> bool) -> bool {
+        self.entities.filesystem_type(self.machine(), file).is_some_and(is_of_type)
+    }
+
+    /// Whether a file is such a one in a scope, and the report has the number that `stat` would give. Of these
+    /// filesystems, only FUSE keeps that number in the inode, where a probe reads it.
+    #[inline]
+    pub(super) fn shows_indirect_number(&self, file: File, report: &Report) -> bool {
+        let machine = self.machine();
+        matches!(machine.superblock_of(file).contents, Contents::Foreign | Contents::Layered)
+            && machine.inode(file).standing == Standing::Inside
+            && (report.source != Source::Probe || self.is_on(file, is_fuse))
+    }
+
+    /// Whether a report is of this file, if its number tells.
+    pub(super) fn is_same_indirect_file(&self, file: File, report: &Report) -> Option<bool> {
+        if !self.shows_indirect_number(file, report) {
+            return None;
+        }
+        let known = self.entities.identity(file);
+        if known.is_some_and(|known| known.inode == report.identity.inode) {
+            return Some(true);
+        }
+        let is_another = |other: File| other != file && self.stands_alone(other) && self.stands_alone(file);
+        let is_taken = self.entities.file(report.identity).is_some_and(is_another);
+        (is_taken || (known.is_some() && self.keeps_number(file))).then_some(false)
+    }
+
+    /// Whether a file has a name, and is surely none that the model holds a second time under another.
+    fn stands_alone(&self, file: File) -> bool {
+        let inode = self.machine().inode(file);
+        inode.standing == Standing::Inside
+            && !inode.anonymous
+            && (inode.kind == Ok(Kind::Directory) || inode.most_links.is_some())
+            && self.machine().is_removed(file).is_false()
+    }
+
+    /// Whether a file must still have the number that it was last seen with.
+    fn keeps_number(&self, file: File) -> bool {
+        let (machine, inode) = (self.machine(), self.machine().inode(file));
+        let is_directory = inode.kind == Ok(Kind::Directory);
+        if machine.superblock_of(file).contents == Contents::Layered {
+            // Copying up may renumber a file, and over several filesystems a directory's number is made up
+            // (`ovl_map_dev_ino`). Any other file that was made in the upper layer has that layer's number.
+            return inode.created && !is_directory;
+        }
+        // libfuse numbers a name when the kernel looks it up, and keeps to that while the kernel holds it.
+        let has_one_name = is_directory || inode.most_links == Some(1);
+        self.is_on(file, is_nfs) || (self.is_on(file, is_fuse) && has_one_name && machine.is_held(file))
+    }
+
+    /// The link count in a report, unless it is not the model's and yet may be right.
+    pub(super) fn indirect_links(&self, file: File, report: &Report) -> Option<u32> {
+        let inode = self.machine().inode(file);
+        if inode.standing != Standing::Inside
+            || inode.kind == Ok(Kind::Directory)
+            || report.source == Source::Probe
+        {
+            return None;
+        }
+        let (links, most, reported) = (inode.links.ok()?, inode.most_links?, report.attributes.nlink);
+        let is_synced = report.source == Source::Scan
+            && self.entities.synced_devices.contains(&report.identity.inode.dev);
+        let may_differ = match self.machine().superblock_of(file).contents {
+            // Removing a lower file leaves it as it is.
+            Contents::Layered => links == 0 && reported == 1 && !inode.created,
+            _ if is_synced && inode.hidden_in.is_none() => false,
+            // The kernel may cache each name's attributes apart, for as long as the daemon likes.
+            _ => reported != links && (1..=most).contains(&reported),
+        };
+        (!may_differ).then_some(reported)
+    }
+}

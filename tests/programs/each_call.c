@@ -23,6 +23,8 @@ int main(int argc, char **argv) {
         ON("landlock") enter_landlock_domain();
         ON("open") syscall(SYS_open, path, O_RDONLY);
         ON("name") syscall(SYS_open, path, O_PATH);
+        ON("openat2") syscall(SYS_openat2, AT_FDCWD, path, (long long[3]){O_RDONLY}, 24L);
+        ON("close_range") syscall(SYS_close_range, atoi(path), atoi(path), 0);
         ON("creat") syscall(SYS_creat, path, 0644);
         ON("mkdir") syscall(SYS_mkdir, path, 0755);
         ON("chmod") syscall(SYS_chmod, path, 0700);

@@ -12,13 +12,15 @@ static void empty_path(void) {
     soft_link("link", "file");
     int removed = opened("removed", O_PATH);
     MUST(unlink("removed"));
+    /* Linux 6.1 lacks the flag, but its openat2 fails to refuse it (docs/deviations.md). */
+    int has_flag = open("", O_PATH | EMPTY_PATH) >= 0;
     EACH(int, at, opened("file", O_PATH), opened("dir", O_PATH), opened("link", O_PATH | O_NOFOLLOW), removed,
          AT_FDCWD, CLOSED)
         EACH(identity, who, OWNER, OTHER) AS(*who) {
             EACH(int, flags, O_RDONLY, O_WRONLY | O_TRUNC, O_PATH, O_DIRECTORY, O_CREAT, O_CREAT | O_EXCL)
                 try_open_at(*at, "", *flags | EMPTY_PATH);
-            try_openat2(*at, "", O_PATH | EMPTY_PATH, 0, 0);
-            try_openat2(*at, "", EMPTY_PATH, 0, RESOLVE_BENEATH);
+            if (has_flag) try_openat2(*at, "", O_PATH | EMPTY_PATH, 0, 0);
+            if (has_flag) try_openat2(*at, "", EMPTY_PATH, 0, RESOLVE_BENEATH);
         }
     EACH(text, path, "file", "missing") try_open(*path, EMPTY_PATH);
 }

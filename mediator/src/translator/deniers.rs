@@ -18,6 +18,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(crate) fn denied_by_other(&mut self, on: &Occasion<'_>, _files: &[File]) -> Option<Reason> {
         let (event, guards) = self.emitter.contradicted.take()?;
         if self.has_newer_flag(on, &event, &guards) {
+            self.forget_after_newer_flag(on, &event);
             return Some(Reason::NewerFlag);
         }
         if let Some(reason) = self.swapped_descriptor(on, &event) {

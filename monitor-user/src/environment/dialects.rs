@@ -16,9 +16,6 @@ use trace::{Dialect, Syscall};
 
 use super::paths::through_proc;
 
-const O_EMPTYPATH: u64 = 1 << 26;
-const OPENAT2_REGULAR: u64 = 1 << 32;
-
 /// The dialects that the kernel's answers settle. An answer that fits neither side settles nothing.
 pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
     let scratch = scratch_file();
@@ -35,8 +32,8 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::SocketUserXattrs, sockets_take_user_xattrs()),
         (Dialect::CloneChecksSignal, clone_checks_signal()),
         (Dialect::AclOfNoBytes, scratch.and_then(takes_acl_of_no_bytes)),
-        (Dialect::OpenRegular, openat2_takes(OPENAT2_REGULAR)),
-        (Dialect::OpenEmptyPath, openat2_takes(O_EMPTYPATH)),
+        (Dialect::OpenRegular, opens_only_regular()),
+        (Dialect::OpenEmptyPath, opens_empty_path()),
         (Dialect::CloneNoNewPrivs, clone_takes_no_new_privs()),
         (Dialect::FailfsRoot, thread::spawn(enters_failfs).join().ok().flatten()),
     ];
@@ -106,13 +103,25 @@ fn create_directory_is_invalid() -> Option<bool> {
     decide(opened, Err(Errno::INVAL), Err(Errno::ISDIR))
 }
 
-/// The flags are checked before the descriptor, which is not open.
-fn openat2_takes(flags: u64) -> Option<bool> {
-    let (nowhere, how): (c_long, [u64; 3]) = (-1, [flags, 0, 0]);
+/// The flags are checked before the path, which is empty.
+fn opens_only_regular() -> Option<bool> {
+    const OPENAT2_REGULAR: u64 = 1 << 32;
+    let how: [u64; 3] = [OPENAT2_REGULAR, 0, 0];
     // SAFETY: the path and the structure outlive the call, which only reads them and opens nothing.
-    let opened =
-        unsafe { libc::syscall(libc::SYS_openat2, nowhere, c"x".as_ptr(), how.as_ptr(), size_of_val(&how)) };
-    decide(outcome(opened), Err(Errno::BADF), Err(Errno::INVAL))
+    let opened = unsafe {
+        libc::syscall(libc::SYS_openat2, libc::AT_FDCWD, c"".as_ptr(), how.as_ptr(), size_of_val(&how))
+    };
+    decide(outcome(opened), Err(Errno::NOENT), Err(Errno::INVAL))
+}
+
+/// A kernel that takes the empty path goes on to the descriptor, which is not open. That `openat2` does not refuse
+/// the flag would show nothing, since Linux 6.1 had a private meaning for its bit.
+fn opens_empty_path() -> Option<bool> {
+    const O_EMPTYPATH: c_long = 1 << 26;
+    let closed: c_long = -1;
+    // SAFETY: the path outlives the call, which only reads it and opens nothing.
+    let opened = unsafe { libc::syscall(libc::SYS_openat, closed, c"".as_ptr(), O_EMPTYPATH) };
+    decide(outcome(opened), Err(Errno::BADF), Err(Errno::NOENT))
 }
 
 /// One rule keeps writers from a running program and refuses to run a file that has a writer.

@@ -12,6 +12,9 @@ use trace::{FlagArgument, Syscall};
 
 use super::dialects::{outcome, scratch_file};
 
+/// `FMODE_NONOTIFY` in Linux 6.12. It is no flag, and that `openat2` takes it is a fault (docs/deviations.md).
+const PRIVATE_OPEN_BIT: u64 = 1 << 25;
+
 /// The bits that the call does not refuse. There is no answer if it refuses none, since a kernel that has
 /// lost the check has not gained a flag.
 pub(super) fn accepted_flags(argument: FlagArgument) -> Option<u64> {
@@ -25,7 +28,8 @@ pub(super) fn accepted_flags(argument: FlagArgument) -> Option<u64> {
         let width = if matches!(argument, FlagArgument::Open | FlagArgument::Resolve) { 64 } else { 32 };
         let bits = (0..width).map(|bit| 1_u64 << bit);
         let accepted: u64 = bits.filter(|&flag| !is_refused(argument, flag, file.into())).sum();
-        (accepted.count_ones() < width).then_some(accepted)
+        let private = if argument == FlagArgument::Open { PRIVATE_OPEN_BIT } else { 0 };
+        (accepted.count_ones() < width).then_some(accepted & !private)
     };
     thread::spawn(in_thread).join().ok()?
 }

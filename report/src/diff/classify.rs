@@ -56,8 +56,10 @@ fn describe(dialect: Dialect, op: &str) -> (&'static str, &'static [&'static str
         Dialect::AclOfNoBytes => ("acl_of_no_bytes", &["acl_is_valid"]),
         Dialect::OpenRegular => ("open_regular", &["how_is_valid"]),
         Dialect::OpenEmptyPath => ("open_empty_path", &["how_is_valid", "path_not_empty"]),
-        Dialect::CloneNoNewPrivs => ("clone_no_new_privs", &[]),
-        Dialect::FailfsRoot => ("failfs_root", &["start_is_open", "descriptor_is_open"]),
+        Dialect::CloneNoNewPrivs => ("clone_no_new_privs", &["may_forgo_privileges"]),
+        Dialect::FailfsRoot => {
+            ("failfs_root", if op == "fchdir" { &["descriptor_is_open"][..] } else { &[] })
+        }
     }
 }
 

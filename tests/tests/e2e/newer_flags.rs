@@ -66,6 +66,36 @@ fn the_empty_path_opens_a_file_only_on_a_kernel_that_has_the_flag() {
     assert_eq!(verdict(OpenFlags::empty(), true), "breaks path_not_empty");
 }
 
+#[test]
+fn openat2_owes_an_errno_for_a_flag_that_its_kernel_lacks() {
+    let scratch = Scratch::new();
+    let trace = record(&scratch, "openat2:file");
+    let with = |flags: u64| {
+        let lacking =
+            |lines: &mut Vec<Value>| lines[0]["initial"]["dialects"] = json!([["open_empty_path", false]]);
+        trace.variant().rewriting(lacking).changing("openat2", |call| call["args"]["how"][0] = flags.into())
+    };
+    let taken = with(NEWER).answering("openat2", json!({"flags": "open"}), json!({ "flags": NEWER }));
+
+    assert_eq!(taken.verdict("openat2"), "newer flag");
+    for flags in [NEWER, OpenFlags::EMPTY_PATH.bits()] {
+        assert_eq!(with(flags).verdict("openat2"), "breaks how_is_valid");
+        assert_eq!(with(flags).failing("openat2", Errno::EINVAL).verdict("openat2"), "conforms");
+    }
+}
+
+#[test]
+fn a_newer_flag_of_close_range_may_close_any_descriptor() {
+    let scratch = Scratch::new();
+    let trace = scratch.command(program("each_call")).args(["close_range:9", "fstat:1"]).record();
+    let newer = trace.variant().changing("close_range", |call| call["args"]["flags"] = NEWER.into());
+    let newer = newer.answering("close_range", json!({"flags": "close_range"}), json!({ "flags": NEWER }));
+    let verdict = |variant: Variant<'_>| variant.failing("fstat", Errno::EBADF).verdict("fstat");
+
+    assert_eq!(verdict(newer), "newer flag");
+    assert_eq!(verdict(trace.variant()), "breaks descriptor_is_open");
+}
+
 /// Gives the last task that was made these flags.
 fn spawned_with(trace: &Recording, flags: u64) -> Variant<'_> {
     trace.variant().rewriting(|lines| {

@@ -1,7 +1,7 @@
 //! Flags that are newer than the model.
 
-use model::events::{OpenHow, SetXattr};
-use model::{Event, Guards, OpenFlags, Resolve, XattrFlags};
+use model::events::{OpenHow, SetXattr, Setup};
+use model::{Cell, Event, Guards, OpenFlags, Reason, Resolve, XattrFlags};
 use trace::{Answer, Environment, FlagArgument, Subject};
 
 use crate::ModelTraceConsumer;
@@ -21,6 +21,16 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let mut doubtful = doubtful_flags(event, guards);
         doubtful.retain(|&(_, flags)| flags != 0);
         !doubtful.is_empty() && doubtful.into_iter().all(|(argument, flags)| flags & !accepted(argument) == 0)
+    }
+
+    /// A new flag of `close_range` may change which descriptors the call is about.
+    pub(super) fn forget_after_newer_flag(&mut self, on: &Occasion<'_>, event: &Event) {
+        if matches!(event, Event::CloseRange(_)) && on.succeeded() {
+            let table = self.machine().task(on.proc).table;
+            for fd in self.machine().descriptors(on.proc).collect::<Vec<_>>() {
+                self.set_up(Setup::Forget(Cell::Descriptor(table, fd), Reason::NewerFlag));
+            }
+        }
     }
 }
 

@@ -53,7 +53,6 @@ impl Errno {
                 | Self::ESTALE
                 | Self::EUCLEAN
                 | Self::EBADMSG
-                | Self::ENOKEY
                 | Self(512..=516)
         )
     }

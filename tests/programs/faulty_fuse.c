@@ -4,6 +4,22 @@
 //   chmod-after-rename   A file that has been renamed ignores chmod.
 //   chown-after-link     A file with several names ignores a change of its owner.
 //   rmdir-after-rename   A directory passes for empty if all that it holds was renamed into it.
+//
+// These show at once, or in the closing scan:
+//
+//   extra-links          A regular file counts three names more than it has.
+//   link-not-counted     A regular file never counts more than one name.
+//   one-number           All regular files have the same inode number.
+//   false-limit          It says that names can have 1,000 bytes, and refuses those over 255.
+//
+// And these are no faults, or not always:
+//
+//   renumber             A regular file has a new inode number in each answer.
+//   long-names           Names can have 1,000 bytes.
+//   short-names          Names can have 100 bytes.
+//   untold-limit         Names can have 1,000 bytes, but it does not say so.
+//   ignore-case          Names that differ only in case are one name.
+//   squash-root          What root makes belongs to nobody.
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +27,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -35,11 +52,12 @@ struct node {
     int was_renamed;
 };
 
-enum { KEPT_BYTES = 4096, MOST_BYTES = 1 << 17 };
+// The root's number is not the one that the kernel assumes until it has asked.
+enum { KEPT_BYTES = 4096, MOST_BYTES = 1 << 17, ROOT_NUMBER = 2, NOBODY = 65534 };
 
 static const char *fault = "";
-static struct node root = {.attr = {.ino = FUSE_ROOT_ID, .mode = S_IFDIR | 0777, .nlink = 2}};
-static uint64_t serial = FUSE_ROOT_ID;
+static struct node root = {.attr = {.ino = ROOT_NUMBER, .mode = S_IFDIR | 0777, .nlink = 2}};
+static uint64_t serial = ROOT_NUMBER;
 static struct fuse_in_header *request;
 static char answer[MOST_BYTES] __attribute__((aligned(8)));
 
@@ -49,7 +67,7 @@ static struct node *node_of(uint64_t id) { return id == FUSE_ROOT_ID ? &root : (
 
 static struct entry **find(struct node *directory, const char *name) {
     struct entry **link = &directory->entries;
-    while (*link && strcmp((*link)->name, name) != 0)
+    while (*link && (has("ignore-case") ? strcasecmp : strcmp)((*link)->name, name) != 0)
         link = &(*link)->next;
     return link;
 }
@@ -73,10 +91,23 @@ static struct node *detach(struct node *directory, struct entry **link) {
     return node;
 }
 
+static struct fuse_attr shown(const struct node *node) {
+    struct fuse_attr attr = node->attr;
+    if (S_ISREG(attr.mode)) {
+        attr.nlink = has("extra-links") ? attr.nlink + 3 : has("link-not-counted") ? attr.nlink > 0 : attr.nlink;
+        attr.ino = has("one-number") ? 1000 : has("renumber") ? ++serial : attr.ino;
+    }
+    return attr;
+}
+
+static uint32_t longest_name(void) { return has("long-names") || has("untold-limit") ? 1000 : has("short-names") ? 100 : 255; }
+
+static uint32_t stored_id(uint32_t id) { return id == 0 && has("squash-root") ? NOBODY : id; }
+
 // Each of these gives the size of its answer, or a negative errno.
 
 static int describe(struct node *node) {
-    *(struct fuse_entry_out *)answer = (struct fuse_entry_out){.nodeid = (uint64_t)node, .attr = node->attr};
+    *(struct fuse_entry_out *)answer = (struct fuse_entry_out){.nodeid = (uint64_t)node, .attr = shown(node)};
     return sizeof(struct fuse_entry_out);
 }
 
@@ -87,8 +118,8 @@ static int create(struct node *directory, const char *name, uint32_t mode, uint3
         .ino = ++serial,
         .mode = mode | (inherits && S_ISDIR(mode) ? S_ISGID : 0),
         .nlink = S_ISDIR(mode),
-        .uid = request->uid,
-        .gid = inherits ? directory->attr.gid : request->gid,
+        .uid = stored_id(request->uid),
+        .gid = inherits ? directory->attr.gid : stored_id(request->gid),
         .rdev = device,
         .size = target ? strlen(target) : 0,
     };
@@ -132,7 +163,7 @@ static int change(struct node *node, const struct fuse_setattr_in *wanted) {
         if (node->data && wanted->size < KEPT_BYTES)
             memset(node->data + wanted->size, 0, KEPT_BYTES - wanted->size);
     }
-    *(struct fuse_attr_out *)answer = (struct fuse_attr_out){.attr = node->attr};
+    *(struct fuse_attr_out *)answer = (struct fuse_attr_out){.attr = shown(node)};
     return sizeof(struct fuse_attr_out);
 }
 
@@ -173,15 +204,16 @@ static int serve(struct node *node, const void *body) {
     const struct fuse_mkdir_in *mkdir = body;
     const struct fuse_rename2_in *rename = body;
     const struct fuse_link_in *link = body;
+    uint32_t told_limit = has("untold-limit") ? 0 : has("false-limit") ? 1000 : longest_name();
     switch (request->opcode) {
     case FUSE_INIT:
         *(struct fuse_init_out *)answer = (struct fuse_init_out){.major = 7, .minor = 31, .max_write = 4096};
         return sizeof(struct fuse_init_out);
     case FUSE_STATFS:
-        *(struct fuse_statfs_out *)answer = (struct fuse_statfs_out){.st = {.bsize = 4096, .namelen = 255}};
+        *(struct fuse_statfs_out *)answer = (struct fuse_statfs_out){.st = {.bsize = 4096, .namelen = told_limit}};
         return sizeof(struct fuse_statfs_out);
     case FUSE_LOOKUP:
-        return strlen(name) > 255 ? -ENAMETOOLONG : *find(node, name) ? describe((*find(node, name))->node) : -ENOENT;
+        return strlen(name) > longest_name() ? -ENAMETOOLONG : *find(node, name) ? describe((*find(node, name))->node) : -ENOENT;
     case FUSE_GETATTR:
         return change(node, &(struct fuse_setattr_in){0});
     case FUSE_SETATTR:

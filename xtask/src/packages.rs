@@ -24,6 +24,7 @@ pub const GUESTS: &[&str] = &[
 /// The programs that tests run on the host only.
 pub const TESTS: &[&str] = &[
     "bindfs",
+    "erofs-utils",
     "gcc-aarch64-linux-gnu",
     "gdb",
     "git",
@@ -34,6 +35,7 @@ pub const TESTS: &[&str] = &[
     "python3",
     "rsync",
     "sqlite3",
+    "squashfs-tools",
     "z3",
 ];
 

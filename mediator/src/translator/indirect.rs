@@ -32,13 +32,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if !self.shows_indirect_number(file, report) {
             return None;
         }
-        let known = self.entities.identity(file);
-        if known.is_some_and(|known| known.inode == report.identity.inode) {
-            return Some(true);
-        }
         let is_another = |other: File| other != file && self.stands_alone(other) && self.stands_alone(file);
-        let is_taken = self.entities.file(report.identity).is_some_and(is_another);
-        (is_taken || (known.is_some() && self.keeps_number(file))).then_some(false)
+        if self.entities.file(report.identity).is_some_and(is_another) {
+            return Some(false);
+        }
+        let is_unchanged = self.entities.identity(file)?.inode == report.identity.inode;
+        (is_unchanged || self.keeps_number(file)).then_some(is_unchanged)
     }
 
     /// Whether a file has a name, and is surely none that the model holds a second time under another.

@@ -1,6 +1,6 @@
 //! The rules that a filesystem keeps for part of itself, and the model does not hold.
 
-use model::{Errno, File, Group, Kind, Outcome, User};
+use model::{Credentials, Errno, File, Group, Kind, Outcome, Reason, User};
 use trace::{Environment, Subject};
 
 use super::{Occasion, TraceTranslator};
@@ -22,21 +22,24 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let machine = self.machine();
         let is_stub = self.entities.identity(file).is_some_and(|own| self.is_snapshot_stub(file, own));
         let may_be_squashed = || {
-            let is_privileged = |own: &std::sync::Arc<model::Credentials>| {
+            let is_privileged = |own: &Credentials| {
                 own.users.filesystem == User::ROOT
                     || own.groups.filesystem == Group(0)
                     || !own.effective.is_empty()
             };
             machine.superblock_of(file).may_squash_root
-                && machine.task(on.proc).credentials.as_ref().is_ok_and(is_privileged)
+                && machine.task(on.proc).credentials.as_deref().is_ok_and(is_privileged)
         };
         match errno {
             Errno::EACCES | Errno::EPERM => is_stub || may_be_squashed(),
             Errno::EOPNOTSUPP => is_stub,
             // A hidden file outlasts its last `close` if it is mapped, or its daemon is slow.
             Errno::ENOTEMPTY => is_stub || machine.inode(file).may_hold_hidden,
-            // Keys come and go.
-            Errno::ENOKEY => machine.encryption(file) != Ok(None),
+            // Keys come and go. An overlay shows that a file is encrypted, but not by which policy.
+            Errno::ENOKEY => {
+                machine.encryption(file) != Ok(None)
+                    || machine.inode(file).attributes.encryption == Err(Reason::FilesystemFeature)
+            }
             _ => false,
         }
     }

@@ -268,9 +268,10 @@ impl<'a> Walker<'a> {
         let fits = self.guards.require(name_fits(name.fits(machine.superblock_of(here.file).name_limit)));
         let entry = if fits.is_false() { Entry::Absent } else { machine.entry(here.file, name) };
         if !optional && fits.is_false() {
-            // Only the filesystem checks the length, and it is not asked about a removed directory.
-            self.guards
-                .when(machine.is_removed(here.file), |guards| _ = guards.require(entry_exists(Truth::FALSE)));
+            // Only the filesystem checks the length, and it is not asked about a removed directory. One whose
+            // limit is below NAME_MAX may check that only when it makes a name.
+            let unchecked = machine.is_removed(here.file) | name.fits(crate::NameLimit::Usual);
+            self.guards.when(unchecked, |guards| _ = guards.require(entry_exists(Truth::FALSE)));
         }
         if !optional && (fits.is_false() || self.guards.require(entry_exists(entry.exists())).is_false()) {
             self.reached.target = None;

@@ -14,6 +14,7 @@ mod environment_scans;
 mod exec_credentials;
 mod extract;
 mod faulty_filesystems;
+mod filesystems_on_host;
 mod fuzz;
 mod guests;
 mod harness;

@@ -84,7 +84,6 @@ fn gaps(summary: &Summary, run: &Run) -> Vec<Gap> {
     let unread = run.closing_scans.unread();
     let gaps = [
         run.has_gaps.then_some(Gap::LostEvents),
-        run.outlived_scopes.then_some(Gap::ForgottenScopes),
         run.was_interrupted.then_some(Gap::Interrupted),
         run.is_cut.then_some(if run.cases > 0 { Gap::CutCases } else { Gap::Cut }),
         (!run.untraced.is_empty()).then(|| Gap::Untraced(run.untraced.iter().copied().collect())),

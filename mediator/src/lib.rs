@@ -29,6 +29,6 @@ pub use checker::{
 pub use consumer::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step, StepEvent, Suspect};
 pub use emitter::{Contradiction, Judged};
 pub use entities::Entities;
-pub use mediator::Mediator;
+pub use mediator::{Bequest, Mediator};
 use order::changes_state;
 pub use translator::{Occasion, Overlap, PathAt, Target, TraceTranslator};

@@ -2,6 +2,8 @@
 
 mod export;
 
+pub use export::Bequest;
+
 use model::{BrokenInvariant, Machine};
 use trace::{Environment, Initial, Record, Seq};
 
@@ -80,6 +82,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
             }
             Record::Initial(_) | Record::Fact(_) => return,
             Record::Scanned(listing) => self.sequencer.translator.scanned(listing),
+            Record::Carried(directory) => self.import(directory),
             Record::Task(task) => {
                 self.flush();
                 self.sequencer.translator.task(task);

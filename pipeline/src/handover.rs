@@ -1,8 +1,10 @@
 //! Carries over from one part of a trace to the next what the next needs to be judged alone.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
-use mediator::{Mediator, ModelTraceConsumer};
+use mediator::{Bequest, Mediator, ModelTraceConsumer};
 use monitor_user::environment::{View, read_initial};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::{Call, Effect, Environment, Initial, Pid, Record, Stale, Syscall, Tid, Time};
@@ -71,40 +73,65 @@ impl Handover {
         }
     }
 
-    /// The first record of the next part, if that part can start here.
-    ///
-    /// The stream lags behind the system, so mounts that are read now hold only for later records.
-    pub fn next_initial(&mut self, view: &View) -> Result<Option<Initial>, Error> {
-        if self.mounts_changed {
-            let next = match &mut self.next {
-                Some(next) => next,
-                none => none.insert(read_initial(view, &[], &[])?),
-            };
-            if self.time <= next.time || self.in_flight.values().any(changes_mounts) {
-                return Ok(None);
-            }
-            (self.initial.mounts, self.initial.protections) = (next.mounts.clone(), next.protections);
-            (self.mounts_changed, self.next) = (false, None);
-        }
-        let elapsed = self.time.0.saturating_sub(self.initial.time.0);
-        self.initial.time.0 += elapsed;
-        self.initial.wall_clock += elapsed;
-        Ok(Some(self.initial.clone()))
+    /// Whether a call is in flight that the model judges. Its effect could belong to either part, so what it
+    /// touches would be in doubt.
+    pub fn is_amid_calls(&self) -> bool {
+        self.in_flight
+            .values()
+            .any(|call| call.syscall.row().is_some_and(|row| row.effect == trace::Effect::Modelled))
     }
 
-    /// The records that follow it: the tasks, each leader before its threads, and their calls in flight.
-    pub fn opening<C: ModelTraceConsumer, E: Environment>(
+    /// The first records of the next part, if that part can start here.
+    pub fn next_part<C: ModelTraceConsumer, E: Environment>(
         &mut self,
+        view: &View,
         mediator: &mut Mediator<C, E>,
-    ) -> Vec<Record> {
-        mediator.flush();
-        let mut tasks: Vec<_> =
-            self.processes.iter().filter_map(|(&tid, &pid)| mediator.task_state(pid, tid)).collect();
-        tasks.sort_by_key(|task| task.tid.0 != task.pid.0);
+    ) -> Result<Option<(Initial, Vec<Record>)>, Error> {
+        if self.mounts_changed && !self.renew_mounts(view)? {
+            return Ok(None);
+        }
+        let Bequest { scopes, directories, tasks } = mediator.bequeath(self.threads());
+        // Parts are told apart by their clocks.
+        let elapsed = self.time.0.saturating_sub(self.initial.time.0).max(1);
+        self.initial.follows = Some(self.initial.wall_clock);
+        self.initial.time.0 += elapsed;
+        self.initial.wall_clock += elapsed;
+        self.initial.scopes = scopes;
+        let directories = directories.into_iter().map(|directory| Record::Carried(directory.into()));
+        Ok(Some((self.initial.clone(), directories.chain(self.resume(tasks)).collect())))
+    }
+
+    /// The threads that the stream has described, and that have not ended.
+    pub fn threads(&self) -> impl Iterator<Item = (Pid, Tid)> {
+        self.processes.iter().map(|(&tid, &pid)| (pid, tid))
+    }
+
+    /// The records with which these tasks go on in a new part: their states, and then the calls in flight.
+    pub fn resume(&mut self, tasks: Vec<trace::TaskState>) -> Vec<Record> {
         self.straddling = self.in_flight.keys().copied().collect();
         let calls =
             self.in_flight.values().map(|call| Record::InFlight(Call { entered: UNDER_WAY, ..call.clone() }));
         tasks.into_iter().map(|task| Record::Task(Box::new(task))).chain(calls).collect()
+    }
+
+    /// Reads the mounts, and gives whether they are right for this point in the stream. That lags behind the
+    /// system, so mounts that are read now hold only for later records.
+    fn renew_mounts(&mut self, view: &View) -> Result<bool, Error> {
+        let next = match &mut self.next {
+            Some(next) => next,
+            none => {
+                // More is read about the filesystem of a scope, if the scope is still there.
+                let scopes: Vec<_> =
+                    self.initial.scopes.iter().map(|path| OsStr::from_bytes(path).into()).collect();
+                none.insert(read_initial(view, &[], &scopes).or_else(|_| read_initial(view, &[], &[]))?)
+            }
+        };
+        if self.time <= next.time || self.in_flight.values().any(changes_mounts) {
+            return Ok(false);
+        }
+        (self.initial.mounts, self.initial.protections) = (next.mounts.clone(), next.protections);
+        (self.mounts_changed, self.next) = (false, None);
+        Ok(true)
     }
 }
 

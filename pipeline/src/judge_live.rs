@@ -1,5 +1,6 @@
 //! Judges calls as they happen, and stores them with the facts that this took.
 
+use std::mem;
 use std::path::PathBuf;
 
 use mediator::Mediator;
@@ -40,6 +41,7 @@ pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run
         mediator: None,
         journal,
         handover: None,
+        has_waited: false,
         store,
         needs_store,
         invariants,
@@ -59,6 +61,8 @@ struct Judge<'a, C> {
     journal: Journal,
     /// Only if the store has parts.
     handover: Option<Handover>,
+    /// The part was full at the last pause already.
+    has_waited: bool,
     store: Option<Box<dyn Store>>,
     needs_store: bool,
     invariants: Invariants,
@@ -81,7 +85,7 @@ impl<C: Consumer> Observer for Judge<'_, C> {
                 handover.follow(&mut record);
                 let is_operation = matches!(record, Record::Operation(_));
                 self.push(record)?;
-                if is_operation { self.renew_if_full() } else { Ok(()) }
+                if is_operation && self.is_full() && self.is_quiet() { self.renew() } else { Ok(()) }
             }
         }
     }
@@ -92,7 +96,7 @@ impl<C: Consumer> Observer for Judge<'_, C> {
 
     fn started(&mut self) -> Result<(), Error> {
         self.mediator.iter_mut().try_for_each(|mediator| mediator.consumer().started())?;
-        self.storing(|store, _| store.started())
+        self.storing(|store, _| store.started().and_then(|()| store.opened()))
     }
 
     fn pause(&mut self) -> Result<(), Error> {
@@ -103,7 +107,10 @@ impl<C: Consumer> Observer for Judge<'_, C> {
             }
             store.pause()
         })?;
-        self.renew_if_full()
+        // A part ends between calls if it can, but a call may stay in flight for ever.
+        let is_full = self.is_full();
+        let has_waited = mem::replace(&mut self.has_waited, is_full);
+        if is_full && (has_waited || self.is_quiet()) { self.renew() } else { Ok(()) }
     }
 }
 
@@ -128,19 +135,27 @@ impl<C: Consumer> Judge<'_, C> {
         self.storing(|store, journal| journal.release(store))
     }
 
-    fn renew_if_full(&mut self) -> Result<(), Error> {
-        let is_full = self.store.as_ref().is_some_and(|store| store.is_full());
-        let (true, Some(handover), Some(mediator)) = (is_full, &mut self.handover, &mut self.mediator) else {
+    fn is_full(&self) -> bool {
+        self.store.as_ref().is_some_and(|store| store.is_full())
+    }
+
+    fn is_quiet(&self) -> bool {
+        !self.handover.as_ref().is_some_and(Handover::is_amid_calls)
+    }
+
+    /// Goes on in a new part, if one can start here. It has a new mediator, which knows only what the part says.
+    fn renew(&mut self) -> Result<(), Error> {
+        let (Some(handover), Some(mediator)) = (&mut self.handover, &mut self.mediator) else {
             return Ok(());
         };
-        let Some(initial) = handover.next_initial(self.view)? else { return Ok(()) };
-        let opening = handover.opening(mediator);
+        let Some((initial, opening)) = handover.next_part(self.view, mediator)? else { return Ok(()) };
+        self.has_waited = false;
         self.end_part(Record::End { status: None })?;
         self.storing(|store, _| store.open_part())?;
         self.journal = Journal::default();
-        self.run.outlived_scopes = self.run.has_scopes;
         self.begin_part(initial)?;
-        opening.into_iter().try_for_each(|record| self.push(record))
+        opening.into_iter().try_for_each(|record| self.push(record))?;
+        self.storing(|store, _| store.opened())
     }
 
     fn end_part(&mut self, end: Record) -> Result<(), Error> {

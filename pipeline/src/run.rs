@@ -62,8 +62,6 @@ pub struct Run {
     pub status: Option<CommandStatus>,
     /// There was a scope.
     pub has_scopes: bool,
-    /// A live run began a new part, which does not know what the scopes held.
-    pub outlived_scopes: bool,
     /// Whether the scopes were read at the end.
     pub closing_scans: ClosingScans,
     /// The calls that the model judges, and that a header does not list as traced.
@@ -114,7 +112,6 @@ impl Run {
             command: if failure.is_some() { self.command } else { later.command },
             status: failure.or(later.status),
             has_scopes: self.has_scopes || later.has_scopes,
-            outlived_scopes: self.outlived_scopes || later.outlived_scopes,
             closing_scans: self.closing_scans,
             untraced: self.untraced,
             has_gaps: self.has_gaps || later.has_gaps,

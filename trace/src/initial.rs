@@ -269,4 +269,8 @@ pub struct OpenDescriptor {
     /// The file's attributes.
     #[serde(flatten)]
     pub attributes: Attributes,
+    /// The part before this one knew that `path` leads to the file, and has carried what it knew of that.
+    /// `inode` and `attributes` then say nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_path: bool,
 }

@@ -15,6 +15,7 @@
 //! ```
 
 mod binary;
+mod carried;
 mod case;
 mod deciders;
 mod environment;
@@ -34,6 +35,7 @@ pub mod text;
 
 pub use binary::BinaryWriter;
 pub use bytes::Bytes;
+pub use carried::{CarriedDirectory, CarriedEntry, CarriedFile, Doubt, FileMark, LeadsTo, SetBy};
 pub use case::{CallResult, Case, CaseCall, Ending};
 pub use deciders::{FlagArgument, Mark};
 pub use environment::{Answer, Environment, Expected, Fact, Listing, Place, Question, Subject};

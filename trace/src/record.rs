@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Case, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time};
+use crate::{Call, CarriedDirectory, Case, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time};
 
 /// One element of a trace.
 ///
-/// A trace is `Initial`, then `Scanned` and `Task` records, then what happened, then the `Closing`
+/// A trace is `Initial`, then `Scanned`, `Carried` and `Task` records, then what happened, then the `Closing`
 /// scans and `End`. A file may hold several traces, one after the other.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
@@ -14,6 +14,8 @@ pub enum Record {
     Initial(Box<Initial>),
     /// A directory before the first call. A parent comes before its children.
     Scanned(Box<Listing>),
+    /// A directory as the part before this one knew it, in place of a scan. A parent comes before its children.
+    Carried(Box<CarriedDirectory>),
     /// A task that existed before it was traced.
     Task(Box<TaskState>),
     /// A program in the sandbox, ahead of its calls.

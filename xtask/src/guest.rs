@@ -29,6 +29,7 @@ const HOST_ONLY: &[&str] = &[
     "programs::",
     "shared_directories::",
     "stored::",
+    "rotated_scopes::",
     "output_files::",
     "on_host",
 ];

@@ -34,7 +34,8 @@ pub fn run(options: &Options) -> Result<Status> {
     let mut next = trace.read()?;
     output.commit()?;
     while let Some(record) = next {
-        let is_fact = matches!(record, Record::Scanned(_) | Record::Fact(_) | Record::Closing(_));
+        let is_fact =
+            matches!(record, Record::Scanned(_) | Record::Carried(_) | Record::Fact(_) | Record::Closing(_));
         output.write(|out| match format {
             TextOrJson::Json => write_json(out, record),
             TextOrJson::Text if is_fact && !options.facts => Ok(()),

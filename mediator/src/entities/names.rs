@@ -58,10 +58,15 @@ pub(crate) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Names {
+    /// The name of a text, if it has one yet.
+    #[inline]
+    pub(crate) fn find(&self, text: &[u8]) -> Option<Name> {
+        number(text).and_then(Name::of_number).or_else(|| self.by_text.get(text).copied())
+    }
+
     #[inline]
     pub(crate) fn name(&mut self, text: &[u8]) -> Name {
-        if let Some(name) = number(text).and_then(Name::of_number).or_else(|| self.by_text.get(text).copied())
-        {
+        if let Some(name) = self.find(text) {
             return name;
         }
         let index = self.free.pop().unwrap_or_else(|| {

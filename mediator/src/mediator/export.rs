@@ -1,16 +1,99 @@
-//! From the model's tasks back to records, so that another trace can start where this one ends.
+//! From the model's scopes and tasks back to records, so that another trace can start where this one ends.
 
 use linux_raw_sys::general as g;
-use model::{Descriptor, Fd, Kind, Namespace, Place, Proc};
-use trace::{Attributes, Bytes, Environment, InodeId, OpenDescriptor, Pid, TaskState, Tid};
+use model::{Cell, Descriptor, Fd, File, Kind, Name, Namespace, Place, Proc, Reason, Standing};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace::{Attributes, Bytes, CarriedDirectory, Environment, InodeId, OpenDescriptor, Pid, TaskState, Tid};
 
 use super::Mediator;
 use crate::ModelTraceConsumer;
+use crate::translator::carried::OpenDoubts;
+
+/// What the next part of a trace starts with.
+#[derive(Debug)]
+pub struct Bequest {
+    /// Where the scopes are now.
+    pub scopes: Vec<Bytes>,
+    /// What the model knows of them.
+    pub directories: Vec<CarriedDirectory>,
+    /// The tasks, each leader before its threads.
+    pub tasks: Vec<TaskState>,
+}
+
+/// The cells that are in doubt one by one.
+type Doubted = FxHashMap<Cell, Reason>;
 
 impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
-    /// The state of a thread of process `pid`, as of the last [`flush`](Self::flush). There is none if
-    /// the model does not know it, or if a record could not say it.
-    pub fn task_state(&self, pid: Pid, tid: Tid) -> Option<TaskState> {
+    /// Translates all that has been pushed, and gives the state that this leaves of the scopes and these threads.
+    pub fn bequeath(&mut self, threads: impl Iterator<Item = (Pid, Tid)>) -> Bequest {
+        self.flush();
+        let (translator, doubted) = (&self.sequencer.translator, self.doubted());
+        let mut tasks: Vec<_> =
+            threads.filter_map(|(pid, tid)| self.task_state(pid, tid, &doubted)).collect();
+        tasks.sort_by_key(|task| task.tid.0 != task.pid.0);
+
+        let mut names = FxHashMap::<File, Vec<Name>>::default();
+        for cell in doubted.keys() {
+            if let &Cell::Entry(directory, name) = cell {
+                names.entry(directory).or_default().push(name);
+            }
+        }
+        let written = self.written_by_descriptors_not_in(&tasks);
+        let doubts = OpenDoubts {
+            on: &|cell| doubted.get(&cell).copied().or_else(|| self.wide_doubt(cell)),
+            names,
+            has_unseen_writer: &|file| {
+                let inode = translator.machine().inode(file);
+                inode.opened_for_writing && (inode.users_doubt.is_some() || written.contains(&file))
+            },
+        };
+        let scopes = translator.current_scopes();
+        // An io_uring goes on changing files unseen, so nothing that is known now would hold.
+        let directories =
+            if translator.io_uring { Vec::new() } else { translator.export_scopes(&scopes, &doubts) };
+        Bequest { scopes, directories, tasks }
+    }
+
+    /// Takes in a directory that the part before has bequeathed.
+    pub(super) fn import(&mut self, directory: &CarriedDirectory) {
+        for (cell, reason) in self.sequencer.translator.import_directory(directory) {
+            self.sequencer.doubts.add(cell, reason);
+        }
+    }
+
+    fn doubted(&self) -> Doubted {
+        self.sequencer.doubts.cells().collect()
+    }
+
+    /// The doubt that a change to some unknown file casts on a cell.
+    fn wide_doubt(&self, cell: Cell) -> Option<Reason> {
+        let translator = &self.sequencer.translator;
+        translator
+            .blindness
+            .covers(cell, translator.machine(), &translator.entities)
+            .then_some(Reason::UnknownState)
+    }
+
+    /// The files that are open for writing by a descriptor which these tasks do not show.
+    fn written_by_descriptors_not_in(&self, tasks: &[TaskState]) -> FxHashSet<File> {
+        let (machine, entities) = (self.sequencer.translator.machine(), &self.sequencer.translator.entities);
+        let shown: FxHashSet<_> = tasks
+            .iter()
+            .flat_map(|task| task.descriptors.iter().map(|open| (entities.proc(task.tid), Fd(open.fd))))
+            .collect();
+        let all = machine.tasks().flat_map(|(proc, _)| machine.descriptors(proc).map(move |fd| (proc, fd)));
+        all.filter(|&(proc, fd)| !shown.contains(&(Some(proc), fd)))
+            .map(|(proc, fd)| machine.open_file(proc, fd))
+            .filter(|open| {
+                open.flags.ok().is_none_or(|flags| flags.bits() as u32 & g::O_ACCMODE != g::O_RDONLY)
+            })
+            .map(|open| open.place.file)
+            .collect()
+    }
+
+    /// The state of a thread of process `pid`. There is none if the model is not sure of it, or if a record could
+    /// not say it.
+    fn task_state(&self, pid: Pid, tid: Tid, doubted: &Doubted) -> Option<TaskState> {
         let translator = &self.sequencer.translator;
         let (machine, proc) = (translator.machine(), translator.entities.proc(tid)?);
         let (task, context, own) =
@@ -19,12 +102,18 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         let shares_as_usual = machine.tasks().all(|(_, other)| {
             [other.table == task.table, other.context == task.context] == [other.process == task.process; 2]
         });
+        let is_sure = |cell: Cell| !doubted.contains_key(&cell);
         let is_sayable = shares_as_usual
+            && [Cell::Root(task.context), Cell::Umask(task.context), Cell::Credentials(proc)]
+                .into_iter()
+                .all(is_sure)
             && translator.entities.proc(Tid(pid.0)).is_some()
             && task.namespace == Ok(Namespace::INITIAL)
             && (own.no_new_privs || !task.confined)
             && !translator.io_uring;
-        let (users, groups, cwd) = (own.users, own.groups, self.locate(context.cwd));
+        let (users, groups) = (own.users, own.groups);
+        let cwd = self.locate(context.cwd).filter(|_| is_sure(Cell::Cwd(task.context)));
+        let fds = machine.descriptors(proc).filter(|&fd| is_sure(Cell::Descriptor(task.table, fd)));
         Some(TaskState {
             pid,
             tid,
@@ -46,7 +135,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
             cwd: cwd.map(|cwd| cwd.0),
             umask: context.umask.ok()?.bits().into(),
             descriptor_limit: machine.process(proc).descriptor_limit.ok()?,
-            descriptors: machine.descriptors(proc).filter_map(|fd| self.open_descriptor(proc, fd)).collect(),
+            descriptors: fds.filter_map(|fd| self.open_descriptor(proc, fd)).collect(),
             // Pipes and the like are left out, since the model does not have their flags.
             more_descriptors: true,
             was_running: task.confined || task.maybe_confined || !own.securebits_known,
@@ -58,7 +147,10 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         let translator = &self.sequencer.translator;
         let (machine, entities) = (translator.machine(), &translator.entities);
         let (path, mount) = entities.path_in(machine, Some(Namespace::INITIAL), None, place.file)?;
-        (mount == place.mount)
+        // The next part takes the path for granted, and in a scope no second look would correct it.
+        let is_sure = machine.inode(place.file).standing != Standing::Inside
+            || translator.known_place(&path) == Some(place);
+        (mount == place.mount && is_sure)
             .then_some((path.into(), entities.identity(place.file).map(|known| known.inode)))
     }
 
@@ -67,6 +159,17 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         let Descriptor::Open { close_on_exec, .. } = machine.descriptor(proc, fd) else { return None };
         let open = machine.open_file(proc, fd);
         let ((path, inode), file) = (self.locate(open.place)?, machine.inode(open.place.file));
+        let flags = open.flags.ok()?.bits() as u32 & !g::O_CLOEXEC;
+        let flags = if close_on_exec.known().ok()? { flags | g::O_CLOEXEC } else { flags };
+        if file.standing == Standing::Inside && self.sequencer.translator.is_in_scope(&path) {
+            return Some(OpenDescriptor {
+                fd: fd.0,
+                flags,
+                path: Some(path),
+                by_path: true,
+                ..Default::default()
+            });
+        }
         let kind = match file.kind.ok()? {
             Kind::Regular => g::S_IFREG,
             Kind::Directory => g::S_IFDIR,
@@ -77,13 +180,13 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         let mode = Some(u32::from(known.mode.ok()?.bits()))
             .filter(|mode| kind == g::S_IFDIR || mode & (g::S_ISUID | g::S_ISGID) == 0)?;
         let (uid, gid, nlink) = (known.owner.ok()?.0, known.group.ok()?.0, file.links.ok()?);
-        let flags = open.flags.ok()?.bits() as u32 & !g::O_CLOEXEC;
         Some(OpenDescriptor {
             fd: fd.0,
-            flags: if close_on_exec.known().ok()? { flags | g::O_CLOEXEC } else { flags },
+            flags,
             path: Some(path),
             inode: inode?,
             attributes: Attributes { mode: kind | mode, uid, gid, nlink },
+            by_path: false,
         })
     }
 }

@@ -38,7 +38,7 @@ impl Blindness {
     }
 
     /// Whether one of them may have gone to a cell. None went to a file that was made later.
-    pub(super) fn covers(&self, cell: Cell, machine: &Machine, entities: &Entities) -> bool {
+    pub(crate) fn covers(&self, cell: Cell, machine: &Machine, entities: &Entities) -> bool {
         let (file, until) = match cell {
             Cell::Attributes(file) => (file, self.attributes_until.max(self.heirs_until)),
             // A name that was given to a new file was written no earlier than that was made.

@@ -219,6 +219,10 @@ impl Doubts {
         Aim { astray: astray.is_some(), mistaken: mistaken.is_some() }
     }
 
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (Cell, Reason)> {
+        self.cells.iter().map(|(&cell, doubt)| (cell, doubt.reason))
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = Name> {
         self.cells.keys().filter_map(|cell| if let Cell::Entry(_, name) = cell { Some(*name) } else { None })
     }

@@ -133,11 +133,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     }
 
     /// The place that a path without links is known to lead to.
-    fn place_of(&mut self, path: &[u8]) -> Place {
+    pub(super) fn place_of(&mut self, path: &[u8]) -> Place {
         components(path).fold(self.top(), |place, name| {
             let covered = place.with(self.step(place.file, name));
             self.machine().uncover(covered)
         })
+    }
+
+    pub(crate) fn is_in_scope(&self, path: &[u8]) -> bool {
+        self.scopes.iter().any(|scope| below(path, scope).is_some())
     }
 
     /// Takes in a directory as it was before the first call.
@@ -147,7 +151,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             // Its owners are mapped, and another mount may show the same files as they are.
             return;
         }
-        let in_scope = self.scopes.iter().any(|scope| below(&listing.path, scope).is_some());
+        let in_scope = self.is_in_scope(&listing.path);
         if in_scope && self.machine().inode(directory).standing != Standing::Inside {
             self.set_up(Setup::SetStanding(directory, Standing::Inside));
         }
@@ -243,6 +247,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let place = self.place_of(path);
         if let Some(reason) = self.machine().opacity(place.file).or(self.machine().mount(place.mount).doubt) {
             return Place::unknown(reason);
+        }
+        if descriptor.by_path {
+            return place;
         }
         if self.entities.identity(place.file).is_some_and(|known| known.inode != descriptor.inode) {
             return Place::default();

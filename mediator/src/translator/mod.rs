@@ -2,6 +2,7 @@
 
 mod args;
 mod attributes;
+pub(crate) mod carried;
 mod closing;
 mod credentials;
 mod deniers;

@@ -29,6 +29,8 @@ pub enum Setup {
     },
     /// A file that was there before.
     AddFile(Inode),
+    /// A file as an earlier part of the trace left it.
+    RestoreFile(File, Inode),
     /// A look at a file.
     LearnFile {
         /// The file.
@@ -153,6 +155,12 @@ impl Setup {
                 with!("add_mount", root, point, flags)
             }
             Self::AddFile(Inode { filesystem, kind, .. }) => with!("add_file", filesystem, kind),
+            Self::RestoreFile(
+                file,
+                Inode { kind, attributes: Attributes { mode, owner, group, .. }, links, .. },
+            ) => {
+                with!("restore_file", file, kind, mode, owner, group, links)
+            }
             Self::LearnFile { file, kind, attributes: Attributes { mode, owner, group, .. }, links } => {
                 with!("learn_file", file, kind, mode, owner, group, links)
             }
@@ -263,6 +271,7 @@ impl Setup {
                 }
             }
             Self::AddFile(inode) => _ = machine.add_file(inode),
+            Self::RestoreFile(file, restored) => machine.change_file(file, |inode| *inode = restored),
             Self::LearnFile { file, kind, attributes, links } => {
                 let maybe_written = !machine.is_open_for_writing(file).is_false();
                 machine.change_file(file, |inode| {

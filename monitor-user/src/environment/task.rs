@@ -104,6 +104,7 @@ fn read_descriptors(view: &View, tid: Tid) -> Result<Vec<OpenDescriptor>, Enviro
             path: view.path_behind(&link, &mut status).map(Bytes::from),
             inode: status.inode(),
             attributes: status.attributes(),
+            by_path: false,
         })
     };
     let is_closed = |result: &Result<_, _>| matches!(result, Err(EnvironmentError::Proc { cause, .. }) if cause.kind() == io::ErrorKind::NotFound);

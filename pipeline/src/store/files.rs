@@ -17,6 +17,8 @@ pub struct Files {
     first: PathBuf,
     limit: Option<u64>,
     number: u32,
+    /// The size of what the current part has before its first call.
+    opening: u64,
     writer: BinaryWriter<OutputFile>,
     flushed: Instant,
     /// The first part, once it has ended. It stays locked, so that no other run takes the name of the series.
@@ -27,7 +29,7 @@ impl Files {
     /// With a `limit`, a file ends soon after it has that many bytes, and `PATH.1`, `PATH.2`... follow.
     pub fn create(path: &Path, limit: Option<u64>) -> Result<Self, Error> {
         let (writer, flushed) = (open(path)?, Instant::now());
-        Ok(Self { first: path.into(), limit, number: 0, writer, flushed, ended_first: None })
+        Ok(Self { first: path.into(), limit, number: 0, opening: 0, writer, flushed, ended_first: None })
     }
 
     fn naming(&self, result: io::Result<()>) -> Result<(), Error> {
@@ -51,6 +53,12 @@ impl Store for Files {
         self.naming(result)
     }
 
+    fn opened(&mut self) -> Result<(), Error> {
+        self.close_part()?;
+        self.opening = self.writer.written();
+        Ok(())
+    }
+
     fn pause(&mut self) -> Result<(), Error> {
         if self.flushed.elapsed() < FLUSH_PERIOD { Ok(()) } else { self.close_part() }
     }
@@ -62,7 +70,7 @@ impl Store for Files {
     }
 
     fn is_full(&self) -> bool {
-        self.limit.is_some_and(|limit| self.writer.written() >= limit)
+        self.limit.is_some_and(|limit| self.writer.written() >= limit.max(2 * self.opening))
     }
 
     fn close_part(&mut self) -> Result<(), Error> {

@@ -19,6 +19,10 @@ pub trait Store {
     /// The target is running.
     fn started(&mut self) -> Result<(), Error>;
 
+    /// The current part has all that comes before its first call. With a large scope that may be much, and the
+    /// part is not full before its calls take up as much again.
+    fn opened(&mut self) -> Result<(), Error>;
+
     /// There are no more records for now.
     fn pause(&mut self) -> Result<(), Error>;
 

@@ -28,6 +28,8 @@ pub struct Window {
     length: Duration,
     previous: Vec<u8>,
     current: BinaryWriter<Vec<u8>>,
+    /// The size of what the current part has before its first call.
+    opening: u64,
     deadline: Instant,
     is_overdue: bool,
     has_violation: bool,
@@ -44,6 +46,7 @@ impl Window {
             length,
             previous: Vec::new(),
             current: BinaryWriter::new(Vec::new()).map_err(Error::writing(path))?,
+            opening: 0,
             deadline: Instant::now() + length,
             is_overdue: false,
             has_violation: false,
@@ -76,7 +79,12 @@ impl Store for Window {
     }
 
     fn started(&mut self) -> Result<(), Error> {
-        self.deadline = Instant::now() + self.length;
+        Ok(())
+    }
+
+    fn opened(&mut self) -> Result<(), Error> {
+        self.current.flush().map_err(Error::writing(&self.path))?;
+        (self.opening, self.deadline) = (self.current.written(), Instant::now() + self.length);
         Ok(())
     }
 
@@ -97,7 +105,7 @@ impl Store for Window {
     }
 
     fn is_full(&self) -> bool {
-        self.is_overdue || self.current.written() >= PART_BYTES
+        self.is_overdue || self.current.written() >= PART_BYTES.max(2 * self.opening)
     }
 
     fn close_part(&mut self) -> Result<(), Error> {
@@ -109,6 +117,6 @@ impl Store for Window {
         self.previous = mem::take(self.current.get_mut());
         self.current = BinaryWriter::new(Vec::new()).map_err(Error::writing(&self.path))?;
         (self.is_overdue, self.has_violation) = (false, false);
-        self.started()
+        Ok(())
     }
 }

@@ -20,8 +20,6 @@ pub enum Gap {
     CutCases,
     /// A signal stopped the run before all its cases had run.
     Interrupted,
-    /// It went on in a new part, which did not know what the scopes held.
-    ForgottenScopes,
     /// Its header does not list these calls, which the model judges.
     Untraced(Vec<&'static str>),
     /// The scopes were not compared with the model at the end.
@@ -48,9 +46,6 @@ impl Display for Gap {
                 f.write_str("the trace is cut short, so its last cases may be missing; run them again")
             }
             Self::Interrupted => f.write_str("a signal stopped the run before its last case; run it again"),
-            Self::ForgottenScopes => {
-                f.write_str("--last made kverdict forget what the scopes held; raise it, or leave it out")
-            }
             Self::Untraced(calls) => write!(
                 f,
                 "the trace was recorded without {}, which the model judges; record it again with this kverdict",

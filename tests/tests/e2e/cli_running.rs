@@ -141,16 +141,6 @@ fn threads_share_their_descriptors_even_if_the_first_has_ended() {
     assert!(report.violations.is_empty() && report.judged > 0, "{report}");
 }
 
-#[test]
-fn a_scope_that_the_parts_outlast_makes_the_check_inconclusive() {
-    let scratch = Scratch::new();
-    let shell = scratch.shell("for round in 1 2 3 4 5 6; do sleep 0.2; done").scope(scratch.path());
-
-    let report = shell.options(["--last", "0.2", "--save"]).options([scratch.aside("saved")]).check();
-
-    assert_eq!(report.verdict, kverdict_tests::Verdict::Inconclusive, "{report}");
-}
-
 /// The violation is real as far as kverdict can know: the scope's promise is broken behind its back.
 #[test]
 fn the_last_seconds_are_saved_on_a_violation_and_only_then() {

@@ -35,6 +35,7 @@ mod replay_on_host;
 mod reports;
 mod repro;
 mod robust;
+mod rotated_scopes;
 mod rules;
 mod run_verdicts_on_host;
 mod sandbox;

@@ -3,9 +3,10 @@
 use super::columns::{Malformed, Sink, Source};
 use super::wire::{Wire, enums, structures};
 use crate::{
-    AclEntry, AclTag, Answer, Architecture, CallResult, Case, CaseCall, CommandStatus, Credentials, Dialect,
-    Encryption, Ending, Fact, FileFacts, FlagArgument, Initial, Listing, Mark, MountId, MountInfo,
-    MountOptions, OpenDescriptor, Protections, Record, Spawn, Subject, TaskState, TracedCalls,
+    AclEntry, AclTag, Answer, Architecture, CallResult, CarriedDirectory, CarriedEntry, CarriedFile, Case,
+    CaseCall, CommandStatus, Credentials, Dialect, Encryption, Ending, Fact, FileFacts, FileMark,
+    FlagArgument, Initial, LeadsTo, Listing, Mark, MountId, MountInfo, MountOptions, OpenDescriptor,
+    Protections, Record, SetBy, Spawn, Subject, TaskState, TracedCalls,
 };
 
 structures! {
@@ -23,10 +24,17 @@ structures! {
         namespaced
     }
     TaskState { pid, tid, credentials, root, cwd, cwd_inode, umask, descriptor_limit, descriptors, more_descriptors, was_running }
-    OpenDescriptor { fd, flags, path, inode, attributes }
+    OpenDescriptor { fd, flags, path, inode, attributes; since 2: by_path }
     Listing { path, directory, entries, complete }
     FileFacts { inode, attributes, rdev, immutable, append_only, target, xattrs, acl, default_acl; since 2: encryption, folds_case }
     Encryption { policy }
+    CarriedDirectory { path, directory, entries, complete, doubt }
+    CarriedEntry { name, leads_to, doubt }
+    CarriedFile {
+        identity, kind, mode, uid, gid, nlink, most_links, inode_flags, rdev, target, xattrs, acl, default_acl,
+        encryption, marks, mode_set_by, ids_set_by, entries_set_by, attributes_doubt, links_doubt
+    }
+    SetBy { seq, syscall, predicted_by }
     AclEntry { tag, permissions }
     Fact { seq, subject, path, answer }
     Mark { mask, chooses_errno }
@@ -40,7 +48,12 @@ enums! {
         0 Operation(operation), 1 InFlight(call), 2 Spawn(spawn), 3 Exit { tid, time, dumped_core },
         4 Fact(fact),
         5 Lost { count }, 6 Initial(initial), 7 Scanned(listing), 8 Task(task), 9 Closing(listing),
-        10 End { status }, 11 Case(case)
+        10 End { status }, 11 Case(case), 12 Carried(directory)
+    }
+    LeadsTo { 0 Nothing, 1 Unknown, 2 Something, 3 File(file), 4 SameAs(path) }
+    FileMark {
+        0 Created, 1 LinksCounted, 2 Anonymous, 3 MaybeWritten, 4 HasUnseenWriter, 5 Opened, 6 MayHoldSymlink,
+        7 MayHoldHardLink, 8 MayHoldHidden, 9 FoldsCase
     }
     Architecture { 0 X86_64 }
     CallResult { 0 Returned(value), 1 Failed(errno), 2 Refused, 3 Unfinished, 4 NotReached }

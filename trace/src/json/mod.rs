@@ -21,7 +21,9 @@ pub use output::{write_json_document, write_json_line};
 pub(crate) use reader::LineReader;
 
 use self::call::{CallObject, OperationObject};
-use crate::{Case, CommandStatus, Fact, Initial, Listing, Record, Spawn, TaskState, Tid, Time};
+use crate::{
+    CarriedDirectory, Case, CommandStatus, Fact, Initial, Listing, Record, Spawn, TaskState, Tid, Time,
+};
 
 /// Writes a record as one line of JSON.
 pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
@@ -29,6 +31,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
         Record::Operation(operation) => return write_json_line(out, &OperationObject::of(operation)),
         Record::Initial(initial) => Tagged::Initial(Cow::Borrowed(initial)),
         Record::Scanned(listing) => Tagged::Scanned(Cow::Borrowed(listing)),
+        Record::Carried(directory) => Tagged::Carried(Cow::Borrowed(directory)),
         Record::Task(task) => Tagged::Task(Cow::Borrowed(task)),
         Record::Case(case) => Tagged::Case(Cow::Borrowed(case)),
         Record::InFlight(call) => Tagged::InFlight(CallObject::of(call)),
@@ -48,6 +51,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
 enum Tagged<'a> {
     Initial(Cow<'a, Initial>),
     Scanned(Cow<'a, Listing>),
+    Carried(Cow<'a, CarriedDirectory>),
     Task(Cow<'a, TaskState>),
     Case(Cow<'a, Case>),
     InFlight(CallObject<'a>),
@@ -73,6 +77,7 @@ impl Tagged<'_> {
         Ok(match self {
             Self::Initial(initial) => Record::Initial(Box::new(initial.into_owned())),
             Self::Scanned(listing) => Record::Scanned(Box::new(listing.into_owned())),
+            Self::Carried(directory) => Record::Carried(Box::new(directory.into_owned())),
             Self::Task(task) => Record::Task(Box::new(task.into_owned())),
             Self::Case(case) => Record::Case(Box::new(case.into_owned())),
             Self::InFlight(call) => Record::InFlight(call.into_call()?),

@@ -39,6 +39,10 @@ impl Display for RecordText<'_> {
                 initial.scopes.iter().try_for_each(|scope| write!(f, ", scope {}", Quoted(scope)))
             }
             Record::Scanned(listing) => write!(f, "--- before: {listing}"),
+            Record::Carried(carried) => {
+                let more = if carried.complete { "" } else { " or more" };
+                write!(f, "--- carried: {}, {} entries{more}", Quoted(&carried.path), carried.entries.len())
+            }
             Record::Closing(listing) => write!(f, "--- after: {listing}"),
             Record::Task(task) => write!(f, "--- {task}"),
             Record::Case(case) => {

@@ -252,10 +252,86 @@ fn listing() -> impl Strategy<Value = Box<Listing>> {
     )
 }
 
+fn carried_file() -> impl Strategy<Value = CarriedFile> {
+    use FileMark::*;
+    let marks = vec![
+        Created,
+        LinksCounted,
+        Anonymous,
+        MaybeWritten,
+        HasUnseenWriter,
+        Opened,
+        MayHoldSymlink,
+        MayHoldHardLink,
+        MayHoldHidden,
+        FoldsCase,
+    ];
+    let set_by = any::<(u64, u32, Option<String>)>().prop_map(|(seq, syscall, predicted_by)| SetBy {
+        seq: Seq(seq),
+        syscall,
+        predicted_by,
+    });
+    (
+        file(),
+        any::<([Option<u32>; 7], Option<u8>, [Doubt; 2])>(),
+        vec(select(marks), 0..3),
+        vec(of(set_by), 3),
+    )
+        .prop_map(
+            |(file, (numbers, inode_flags, [attributes_doubt, links_doubt]), marks, mut set_by)| {
+                let [generation, kind, mode, uid, gid, nlink, most_links] = numbers;
+                CarriedFile {
+                    identity: generation.map(|generation| (file.inode, generation)),
+                    kind,
+                    mode,
+                    uid,
+                    gid,
+                    nlink,
+                    most_links,
+                    inode_flags,
+                    rdev: file.rdev,
+                    target: file.target,
+                    xattrs: file.xattrs,
+                    acl: uid.and(Some(file.acl)),
+                    default_acl: gid.and(Some(file.default_acl)),
+                    encryption: file.encryption,
+                    marks,
+                    mode_set_by: set_by.remove(0),
+                    ids_set_by: set_by.remove(0),
+                    entries_set_by: set_by.remove(0),
+                    attributes_doubt,
+                    links_doubt,
+                }
+            },
+        )
+}
+
+fn carried() -> impl Strategy<Value = CarriedDirectory> {
+    let leads_to = prop_oneof![
+        select(vec![LeadsTo::Nothing, LeadsTo::Unknown, LeadsTo::Something]),
+        carried_file().prop_map(|file| LeadsTo::File(Box::new(file))),
+        name().prop_map(LeadsTo::SameAs),
+    ];
+    let entry = (name(), leads_to, any::<Doubt>()).prop_map(|(name, leads_to, doubt)| CarriedEntry {
+        name,
+        leads_to,
+        doubt,
+    });
+    (name(), carried_file(), vec(entry, 0..3), any::<(bool, Doubt)>()).prop_map(
+        |(path, directory, entries, (complete, doubt))| CarriedDirectory {
+            path,
+            directory,
+            entries,
+            complete,
+            doubt,
+        },
+    )
+}
+
 fn task() -> impl Strategy<Value = TaskState> {
     let descriptor =
         (any::<(i32, u32)>(), of(name()), inode()).prop_map(|((fd, flags), path, (inode, attributes))| {
-            OpenDescriptor { fd, flags, path, inode, attributes }
+            OpenDescriptor { fd, flags, path, inode, attributes, by_path: flags % 2 == 0 }
         });
     (any::<(u32, u32, u32, u64, bool, bool)>(), credentials(), name(), of(name()), vec(descriptor, 0..3))
         .prop_map(
@@ -367,6 +443,7 @@ pub fn records() -> impl Strategy<Value = Vec<Record>> {
         1 => initial().prop_map(|initial| Record::Initial(Box::new(initial))),
         1 => listing().prop_map(Record::Scanned),
         1 => listing().prop_map(Record::Closing),
+        1 => carried().prop_map(|directory| Record::Carried(Box::new(directory))),
         1 => task().prop_map(|task| Record::Task(Box::new(task))),
         1 => case().prop_map(|case| Record::Case(Box::new(case))),
         2 => fact().prop_map(|fact| Record::Fact(Box::new(fact))),

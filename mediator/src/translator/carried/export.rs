@@ -1,0 +1,217 @@
+//! From the model's scopes to records.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use model::{Acl, AclTag, Cell, Entry, File, Kind, Known, Name, Namespace, Origin, Place, Reason, Standing};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace::{
+    AclEntry, Bytes, CarriedDirectory, CarriedEntry, CarriedFile, Doubt, Encryption, Environment, FileMark,
+    LeadsTo, Seq, SetBy,
+};
+
+use super::{KINDS, marked_fields};
+use crate::entities::components;
+use crate::{ModelTraceConsumer, TraceTranslator};
+
+/// What the model holds and is not sure of.
+pub(crate) struct OpenDoubts<'a> {
+    /// The doubt about one cell. About a listing, it is one that reaches every name in the directory.
+    pub(crate) on: &'a dyn Fn(Cell) -> Option<Reason>,
+    /// The names that are in doubt one by one, by directory. Some are believed not to exist.
+    pub(crate) names: FxHashMap<File, Vec<Name>>,
+    /// Whether a task may have a file open for writing by a descriptor that the next part will not know.
+    pub(crate) has_unseen_writer: &'a dyn Fn(File) -> bool,
+}
+
+impl OpenDoubts<'_> {
+    fn named(&self, cell: Cell) -> Doubt {
+        (self.on)(cell).map(|reason| reason.name().into())
+    }
+}
+
+impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// The place that a path is known to lead to, with no link followed.
+    pub(crate) fn known_place(&self, path: &[u8]) -> Option<Place> {
+        components(path).try_fold(self.top(), |place, text| {
+            let entry = self.machine().entry(place.file, self.entities.names.find(text)?);
+            Some(self.machine().uncover(place.with(entry.file().known().ok()?)))
+        })
+    }
+
+    /// Where the scopes are now. A traced call may have moved one, or removed it.
+    pub(crate) fn current_scopes(&self) -> Vec<Bytes> {
+        let machine = self.machine();
+        let is_directory = |file: File| machine.inode(file).kind == Ok(Kind::Directory);
+        let mut scopes = self.scopes.clone();
+        scopes.retain(|scope| self.known_place(scope).is_some_and(|place| is_directory(place.file)));
+        let is_top = |&file: &File| {
+            machine.inode(file).landmark
+                && machine.inode(file).standing == Standing::Inside
+                && is_directory(file)
+        };
+        let path_of = |file| {
+            let (path, _) = self.entities.path_in(machine, Some(Namespace::INITIAL), None, file)?;
+            (self.known_place(&path)?.file == file).then_some(path)
+        };
+        let mut reached = self.directories_in(&scopes);
+        for (path, file) in machine.files().filter(is_top).filter_map(|file| Some((path_of(file)?, file))) {
+            if !reached.iter().any(|(_, place)| place.file == file) {
+                scopes.push(path.into());
+                reached = self.directories_in(&scopes);
+            }
+        }
+        scopes
+    }
+
+    /// The directories in these scopes, each once, and a parent before its children.
+    fn directories_in(&self, scopes: &[Bytes]) -> Vec<(Vec<u8>, Place)> {
+        let machine = self.machine();
+        let mut pending: BTreeMap<_, _> =
+            scopes.iter().filter_map(|scope| Some((scope.to_vec(), self.known_place(scope)?))).collect();
+        let is_wanted = |place: Place| {
+            let inode = machine.inode(place.file);
+            inode.standing == Standing::Inside
+                && inode.kind == Ok(Kind::Directory)
+                && machine.mount(place.mount).doubt.is_none()
+        };
+        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        while let Some((path, place)) = pending.pop_first() {
+            if !is_wanted(place) || !seen.insert(place.file) {
+                continue;
+            }
+            for (name, entry) in machine.entries(place.file) {
+                let below = machine.uncover(place.with(entry.file()));
+                if is_wanted(below) {
+                    pending.insert(self.joined(&path, name), below);
+                }
+            }
+            found.push((path, place));
+        }
+        found
+    }
+
+    fn joined(&self, directory: &[u8], name: Name) -> Vec<u8> {
+        let mut path = directory.to_vec();
+        self.entities.append(&mut path, name);
+        path
+    }
+
+    /// What the model knows of these scopes. The directories above them come first, without their entries.
+    pub(crate) fn export_scopes(&self, scopes: &[Bytes], doubts: &OpenDoubts<'_>) -> Vec<CarriedDirectory> {
+        let above: BTreeSet<_> = scopes
+            .iter()
+            .flat_map(|scope| {
+                (0..scope.len()).filter(|&at| scope[at] == b'/').map(|at| scope.slice(..at.max(1)))
+            })
+            .collect();
+        let mut carried: Vec<_> = above
+            .into_iter()
+            .filter_map(|path| {
+                let file = self.known_place(&path)?.file;
+                let directory = self.export_file(file, doubts);
+                let is_above = self.machine().inode(file).standing != Standing::Inside;
+                is_above.then(|| CarriedDirectory { path, directory, ..CarriedDirectory::default() })
+            })
+            .collect();
+        let mut first_paths = FxHashMap::default();
+        for (path, Place { file, .. }) in self.directories_in(scopes) {
+            carried.push(CarriedDirectory {
+                directory: self.export_file(file, doubts),
+                entries: self.export_entries(&path, file, doubts, &mut first_paths),
+                complete: self.machine().inode(file).unlisted.is_none(),
+                doubt: doubts.named(Cell::Listing(file)),
+                path: path.into(),
+            });
+        }
+        carried
+    }
+
+    fn export_entries(
+        &self,
+        path: &[u8],
+        directory: File,
+        doubts: &OpenDoubts<'_>,
+        first_paths: &mut FxHashMap<File, Bytes>,
+    ) -> Vec<CarriedEntry> {
+        let machine = self.machine();
+        let doubted = doubts.names.get(&directory).into_iter().flatten();
+        let all =
+            doubted.map(|&name| (name, machine.entry(directory, name))).chain(machine.entries(directory));
+        let by_text: BTreeMap<_, _> = all.map(|entry| (self.entities.text(entry.0), entry)).collect();
+        let mut entries = Vec::new();
+        for (text, (name, entry)) in by_text {
+            let leads_to = match entry {
+                Entry::Absent => LeadsTo::Nothing,
+                Entry::Unknown(_) => LeadsTo::Unknown,
+                Entry::Listed(_) => LeadsTo::Something,
+                Entry::File(file) if let Some(first) = first_paths.get(&file) => {
+                    LeadsTo::SameAs(first.clone())
+                }
+                Entry::File(file) => {
+                    if machine.inode(file).kind != Ok(Kind::Directory) && !machine.inode(file).mountpoint {
+                        first_paths.insert(file, self.joined(path, name).into());
+                    }
+                    LeadsTo::File(self.export_file(file, doubts).into())
+                }
+            };
+            let doubt = doubts.named(Cell::Entry(directory, name));
+            entries.push(CarriedEntry { name: text.into_owned().into(), leads_to, doubt });
+        }
+        entries
+    }
+
+    fn export_file(&self, file: File, doubts: &OpenDoubts<'_>) -> CarriedFile {
+        let mut inode = self.machine().inode(file).clone();
+        let marks = marked_fields(&mut inode).into_iter().filter(|field| *field.1).map(|field| field.0);
+        let marks =
+            marks.chain((doubts.has_unseen_writer)(file).then_some(FileMark::HasUnseenWriter)).collect();
+        let text = |name| Bytes::from(self.entities.text(name).into_owned());
+        let known = &inode.attributes;
+        CarriedFile {
+            identity: self.entities.identity(file).map(|known| (known.inode, known.generation)),
+            kind: KINDS.iter().find(|kind| Ok(kind.0) == inode.kind).map(|kind| kind.1),
+            mode: known.mode.ok().map(|mode| mode.bits().into()),
+            uid: known.owner.ok().map(|user| user.0),
+            gid: known.group.ok().map(|group| group.0),
+            nlink: inode.links.ok(),
+            most_links: inode.most_links,
+            inode_flags: known.flags.ok().map(|flags| flags.bits()),
+            rdev: inode.device.0,
+            target: inode.link.as_ref().ok().map(|link| text(link.text)),
+            xattrs: known.xattrs.as_ref().ok().map(|all| all.iter().map(|xattr| text(xattr.name)).collect()),
+            acl: acl_entries(&known.acl),
+            default_acl: acl_entries(&known.default_acl),
+            encryption: known
+                .encryption
+                .transpose()
+                .map(|policy| Encryption { policy: policy.ok().map(|policy| policy.0) }),
+            marks,
+            mode_set_by: set_by(known.mode_origin),
+            ids_set_by: set_by(known.ids_origin),
+            entries_set_by: set_by(inode.entries_origin),
+            attributes_doubt: doubts.named(Cell::Attributes(file)),
+            links_doubt: doubts.named(Cell::Links(file)),
+        }
+    }
+}
+
+fn set_by(origin: Origin) -> Option<SetBy> {
+    let predicted_by = origin.predicted_by.map(|event| event.name().into());
+    (origin.seq != 0).then_some(SetBy { seq: Seq(origin.seq), syscall: origin.call, predicted_by })
+}
+
+fn acl_entries(acl: &Known<Option<Arc<Acl>>>) -> Option<Vec<AclEntry>> {
+    let entries = acl.as_ref().ok()?.iter().flat_map(|acl| acl.entries()).map(|(tag, access)| {
+        let tag = match tag {
+            AclTag::Owner => trace::AclTag::Owner,
+            AclTag::User(user) => trace::AclTag::User(user.0),
+            AclTag::OwningGroup => trace::AclTag::OwningGroup,
+            AclTag::Group(group) => trace::AclTag::Group(group.0),
+            AclTag::Mask => trace::AclTag::Mask,
+            AclTag::Other => trace::AclTag::Other,
+        };
+        AclEntry { tag, permissions: access.bits() as u8 }
+    });
+    Some(entries.collect())
+}

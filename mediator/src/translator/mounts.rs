@@ -91,6 +91,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         // The order of these tests is that of `path_mount`.
         let change = if has(linux::MS_REMOUNT) {
             let read_only = (!has(linux::MS_BIND)).then(|| options.read_only(has(linux::MS_RDONLY)).into());
+            if !has(linux::MS_BIND) {
+                self.follow_remount_options(point.file, options.all());
+            }
             MountChange::Remount { mount, flags, read_only }
         } else if has(linux::MS_BIND) {
             let source = self.find(on, Target::Path(a.path(0), AtFlags::empty()));

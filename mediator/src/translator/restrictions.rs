@@ -1,5 +1,6 @@
-//! The rules that a filesystem keeps for part of itself, and the model does not hold.
+//! The rules that a filesystem keeps for itself, or for part of itself.
 
+use model::events::Setup;
 use model::{Credentials, Errno, File, Group, Kind, Outcome, Reason, User};
 use trace::{Environment, Subject};
 
@@ -53,6 +54,21 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             _ => return false,
         };
         self.ask_again(on, subject, file, None).is_some()
+    }
+
+    /// Follows the options of a remount that change a rule of the filesystem. Those that it does not name stay.
+    pub(super) fn follow_remount_options<'a>(&mut self, file: File, options: impl Iterator<Item = &'a [u8]>) {
+        let inherits_group = |option: &[u8]| match option {
+            b"grpid" | b"bsdgroups" => Some(true),
+            b"nogrpid" | b"sysvgroups" => Some(false),
+            _ => None,
+        };
+        // xfs takes these options too, but ignores them in a remount.
+        if matches!(self.entities.filesystem_type(self.machine(), file), Some("ext2" | "ext3" | "ext4"))
+            && let Some(inherits) = options.filter_map(inherits_group).last()
+        {
+            self.set_up(Setup::SetGroupInheritance(file, inherits));
+        }
     }
 
     /// Whether a file with this identity is the empty directory that a btrfs snapshot has in the place of a

@@ -33,6 +33,18 @@ fn new_files_take_their_directory_s_group_if_the_superblock_says_so() {
 }
 
 #[test]
+fn a_remount_changes_that_rule_only_if_it_names_it() {
+    let scratch = with_ext4("-o ^bsdgroups");
+    scratch.prepare("chgrp 1000 ext4");
+    let script = "for option in grpid noatime nogrpid; do
+        mount --no-mtab --options-mode ignore -o remount,$option ext4; : >ext4/$option; stat -c %g ext4/$option
+        done";
+    let trace = record(&scratch, script);
+    assert_eq!(trace.outcome.stdout, "1000\n1000\n0\n");
+    assert_exact(&trace.check());
+}
+
+#[test]
 fn an_overlay_has_that_rule_from_its_upper_layer() {
     let scratch = with_ext4("-o bsdgroups");
     scratch.prepare(

@@ -1,4 +1,4 @@
-//! What one part of a rotated trace hands to the next about its scopes.
+//! What one part of a rotated trace hands to the next about files.
 //!
 //! A scan cannot take its place, since it would accept whatever a faulty filesystem had done by then. Unlike a
 //! scan, the model may know only part of a file, and may hold a value that it is not sure of.
@@ -12,7 +12,7 @@ use crate::{AclEntry, Encryption, InodeId, Seq};
 /// Why a value is only the model's best guess: the name of a reason for which a call is undetermined.
 pub type Doubt = Option<String>;
 
-/// A directory in a scope, or above one, as the model knew it when the part before ended.
+/// A directory as the model knew it when the part before ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CarriedDirectory {

@@ -14,7 +14,7 @@ use crate::translator::carried::OpenDoubts;
 pub struct Bequest {
     /// Where the scopes are now.
     pub scopes: Vec<Bytes>,
-    /// What the model knows of them.
+    /// What the model knows of them, and of the busy directories outside them.
     pub directories: Vec<CarriedDirectory>,
     /// The tasks, each leader before its threads.
     pub tasks: Vec<TaskState>,
@@ -50,7 +50,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         let scopes = translator.current_scopes();
         // An io_uring goes on changing files unseen, so nothing that is known now would hold.
         let directories =
-            if translator.io_uring { Vec::new() } else { translator.export_scopes(&scopes, &doubts) };
+            if translator.io_uring { Vec::new() } else { translator.export_directories(&scopes, &doubts) };
         Bequest { scopes, directories, tasks }
     }
 

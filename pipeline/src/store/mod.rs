@@ -19,7 +19,7 @@ pub trait Store {
     /// The target is running.
     fn started(&mut self) -> Result<(), Error>;
 
-    /// The current part has all that comes before its first call. With a large scope that may be much, and the
+    /// The current part has all that comes before its first call. With many files that may be much, and the
     /// part is not full before its calls take up as much again.
     fn opened(&mut self) -> Result<(), Error>;
 

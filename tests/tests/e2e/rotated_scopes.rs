@@ -204,3 +204,13 @@ fn a_live_check_follows_a_scope_through_its_windows() {
         }
     }
 }
+
+#[test]
+fn a_busy_directory_outside_the_scopes_is_judged_across_parts() {
+    let scratch = Scratch::new();
+    let script = "mkdir busy; next_part; for name in 1 2 3 4 5; do mkdir busy/$name; done";
+
+    let report = check(&scratch, &record(&scratch, &[], script));
+
+    assert_eq!(report.assert_conforms().json["by_op"]["mkdir"]["judged"], 6, "{report}");
+}

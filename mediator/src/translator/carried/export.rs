@@ -1,5 +1,6 @@
-//! From the model's scopes to records.
+//! From the model's directories to records.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -13,6 +14,9 @@ use trace::{
 use super::{KINDS, marked_fields};
 use crate::entities::components;
 use crate::{ModelTraceConsumer, TraceTranslator};
+
+/// The most entries outside the scopes that are carried, which bounds the time that a new part takes.
+const MOST_OUTSIDE: usize = 50_000;
 
 /// What the model holds and is not sure of.
 pub(crate) struct OpenDoubts<'a> {
@@ -39,6 +43,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         })
     }
 
+    /// A path that is known to lead to a file.
+    fn known_path(&self, file: File) -> Option<(Vec<u8>, Place)> {
+        let (path, _) = self.entities.path_in(self.machine(), Some(Namespace::INITIAL), None, file)?;
+        self.known_place(&path).filter(|place| place.file == file).map(|place| (path, place))
+    }
+
     /// Where the scopes are now. A traced call may have moved one, or removed it.
     pub(crate) fn current_scopes(&self) -> Vec<Bytes> {
         let machine = self.machine();
@@ -50,12 +60,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 && machine.inode(file).standing == Standing::Inside
                 && is_directory(file)
         };
-        let path_of = |file| {
-            let (path, _) = self.entities.path_in(machine, Some(Namespace::INITIAL), None, file)?;
-            (self.known_place(&path)?.file == file).then_some(path)
-        };
         let mut reached = self.directories_in(&scopes);
-        for (path, file) in machine.files().filter(is_top).filter_map(|file| Some((path_of(file)?, file))) {
+        for (path, Place { file, .. }) in
+            machine.files().filter(is_top).filter_map(|file| self.known_path(file))
+        {
             if !reached.iter().any(|(_, place)| place.file == file) {
                 scopes.push(path.into());
                 reached = self.directories_in(&scopes);
@@ -69,12 +77,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let machine = self.machine();
         let mut pending: BTreeMap<_, _> =
             scopes.iter().filter_map(|scope| Some((scope.to_vec(), self.known_place(scope)?))).collect();
-        let is_wanted = |place: Place| {
-            let inode = machine.inode(place.file);
-            inode.standing == Standing::Inside
-                && inode.kind == Ok(Kind::Directory)
-                && machine.mount(place.mount).doubt.is_none()
-        };
+        let is_wanted =
+            |place: Place| machine.inode(place.file).standing == Standing::Inside && self.is_carried(place);
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
         while let Some((path, place)) = pending.pop_first() {
             if !is_wanted(place) || !seen.insert(place.file) {
@@ -97,34 +101,66 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         path
     }
 
-    /// What the model knows of these scopes. The directories above them come first, without their entries.
-    pub(crate) fn export_scopes(&self, scopes: &[Bytes], doubts: &OpenDoubts<'_>) -> Vec<CarriedDirectory> {
-        let above: BTreeSet<_> = scopes
-            .iter()
-            .flat_map(|scope| {
-                (0..scope.len()).filter(|&at| scope[at] == b'/').map(|at| scope.slice(..at.max(1)))
-            })
-            .collect();
-        let mut carried: Vec<_> = above
-            .into_iter()
-            .filter_map(|path| {
-                let file = self.known_place(&path)?.file;
-                let directory = self.export_file(file, doubts);
-                let is_above = self.machine().inode(file).standing != Standing::Inside;
-                is_above.then(|| CarriedDirectory { path, directory, ..CarriedDirectory::default() })
-            })
-            .collect();
-        let mut first_paths = FxHashMap::default();
-        for (path, Place { file, .. }) in self.directories_in(scopes) {
-            carried.push(CarriedDirectory {
-                directory: self.export_file(file, doubts),
-                entries: self.export_entries(&path, file, doubts, &mut first_paths),
-                complete: self.machine().inode(file).unlisted.is_none(),
-                doubt: doubts.named(Cell::Listing(file)),
-                path: path.into(),
-            });
+    /// The directories outside the scopes that are worth carrying, because a look would come too late for them:
+    /// those that tasks work in, and then those that calls have changed, the latest first.
+    fn busy_directories(&self) -> Vec<(Vec<u8>, Place)> {
+        let machine = self.machine();
+        let last_change = |file: File| machine.inode(file).entries_origin.seq;
+        let mut changed: Vec<_> = machine.files().filter(|&file| last_change(file) != 0).collect();
+        changed.sort_unstable_by_key(|&file| Reverse(last_change(file)));
+        let working = machine.tasks().map(|(proc, _)| machine.context(proc).cwd.file);
+        let (mut found, mut seen, mut room) = (Vec::new(), FxHashSet::default(), MOST_OUTSIDE);
+        for file in working.chain(changed).filter(|&file| seen.insert(file)) {
+            if machine.inode(file).standing != Standing::Inside
+                && let Some(left) = room.checked_sub(1 + machine.entries(file).count())
+                && let Some((path, place)) = self.known_path(file)
+                && self.is_carried(place)
+            {
+                found.push((path, place));
+                room = left;
+            }
         }
-        carried
+        found
+    }
+
+    /// Whether a place is a directory whose entries the model follows.
+    fn is_carried(&self, Place { mount, file }: Place) -> bool {
+        let machine = self.machine();
+        machine.inode(file).kind == Ok(Kind::Directory)
+            && machine.opacity(file).is_none()
+            && machine.mount(mount).doubt.is_none()
+    }
+
+    /// What the model knows of these scopes and of the busy directories. Those above them come without their
+    /// entries. A parent comes before its children.
+    pub(crate) fn export_directories(
+        &self,
+        scopes: &[Bytes],
+        doubts: &OpenDoubts<'_>,
+    ) -> Vec<CarriedDirectory> {
+        let whole: BTreeMap<_, _> =
+            self.directories_in(scopes).into_iter().chain(self.busy_directories()).collect();
+        let mut paths = BTreeSet::new();
+        for path in whole.keys() {
+            let above = (0..path.len()).filter(|&at| path[at] == b'/').map(|at| &path[..at.max(1)]);
+            paths.extend(above.chain([&path[..]]));
+        }
+        let mut first_paths = FxHashMap::default();
+        let export = |path: &[u8]| {
+            let place = whole.get(path).copied().or_else(|| self.known_place(path))?;
+            let mut carried = CarriedDirectory {
+                path: Bytes::copy_from_slice(path),
+                directory: self.is_carried(place).then(|| self.export_file(place.file, doubts))?,
+                ..CarriedDirectory::default()
+            };
+            if whole.contains_key(path) {
+                carried.entries = self.export_entries(path, place.file, doubts, &mut first_paths);
+                carried.complete = self.machine().inode(place.file).unlisted.is_none();
+                carried.doubt = doubts.named(Cell::Listing(place.file));
+            }
+            Some(carried)
+        };
+        paths.into_iter().filter_map(export).collect()
     }
 
     fn export_entries(

@@ -1,4 +1,4 @@
-//! From records to the model's scopes.
+//! From records to the model's directories.
 
 use model::events::Setup;
 use model::{

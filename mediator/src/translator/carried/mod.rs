@@ -1,4 +1,4 @@
-//! Carries what the model knows of the scopes from one part of a trace to the next.
+//! Carries what the model knows of the scopes, and of busy directories, from one part of a trace to the next.
 
 mod export;
 mod import;

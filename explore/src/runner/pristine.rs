@@ -12,8 +12,32 @@ use workload::sandbox::{Execution, Progress};
 
 use super::Case;
 
-/// Files, each with the times between which it was unchanged, and its interpreter if it is a script.
-pub(super) struct Pristine(Vec<(InodeId, Range<u64>, Option<Bytes>)>);
+/// The files of one batch.
+pub(super) struct Pristine(Vec<Written>);
+
+struct Written {
+    inode: InodeId,
+    /// The times between which it was unchanged.
+    times: Range<u64>,
+    /// Where it was made, and until when that path surely led to it. On overlayfs the model knows it by nothing else.
+    path: Option<(Vec<u8>, u64)>,
+    /// Only a script has one.
+    interpreter: Option<Bytes>,
+}
+
+impl Written {
+    fn answers(&self, question: &Question<'_>) -> bool {
+        let (place, time) = (question.place, question.entered.0);
+        let is_meant = match place.expected {
+            Expected::Inode(inode) => inode == self.inode,
+            Expected::Mount(_) => {
+                !place.in_task_root
+                    && self.path.as_ref().is_some_and(|(path, until)| path == place.path && time < *until)
+            }
+        };
+        is_meant && self.times.contains(&time)
+    }
+}
 
 impl Pristine {
     /// `records` have one for each case.
@@ -40,13 +64,18 @@ impl Pristine {
                 })
             };
             let end = executions.get(index + 1).map_or(u64::MAX, |next| next.started);
+            let start = execution.calls.first().map_or(end, |first| first.before);
+            let rebinding = operations(start).find(|operation| may_rebind_paths(operation));
+            let paths_end = rebinding.map_or(end, |operation| operation.call.entered.0);
             files.extend(written.filter_map(|(call, attempt)| {
-                let inode = operations(attempt.before).find_map(|operation| operation.witness)?.inode;
+                let creation = operations(attempt.before).find(|operation| operation.witness.is_some())?;
+                let inode = creation.witness?.inode;
+                let path = path_at_top(creation, &execution.directory).map(|path| (path, paths_end));
                 let change = operations(attempt.after).find(|operation| may_change(operation, inode));
                 let interpreter =
                     call.interpreter().filter(|_| call.callee == Callee::Pseudo(Pseudo::Script));
                 let times = attempt.after..change.map_or(end, |operation| operation.call.entered.0);
-                Some((inode, times, interpreter.map(Bytes::copy_from_slice)))
+                Some(Written { inode, times, path, interpreter: interpreter.map(Bytes::copy_from_slice) })
             }));
         }
         Self(files)
@@ -62,15 +91,33 @@ impl Pristine {
         if question.subject != Subject::Interpreter {
             return None;
         }
-        let pristine = self.0.iter().find(|(inode, times, _)| {
-            question.place.expected == Expected::Inode(*inode) && times.contains(&question.entered.0)
-        });
-        match pristine {
-            Some((.., path)) => Some(Answer::Interpreter { script: path.is_some(), path: path.clone() }),
+        match self.0.iter().find(|written| written.answers(question)) {
+            Some(Written { interpreter, .. }) => {
+                Some(Answer::Interpreter { script: interpreter.is_some(), path: interpreter.clone() })
+            }
             // A look at a file this new is trusted only if the case happened to stall, so runs would not repeat.
             None => question.place.in_scope.then_some(Answer::Unsure),
         }
     }
+}
+
+/// The whole path of a file that a call made directly in the case's directory.
+fn path_at_top(creation: &Operation, directory: &str) -> Option<Vec<u8>> {
+    let Some(Arg::Bytes(given)) = creation.call.args.first() else { return None };
+    let name = given.strip_prefix(b"./").or_else(|| given.strip_prefix(b"/")).unwrap_or(given);
+    (!name.contains(&b'/')).then(|| [directory.as_bytes(), b"/", name].concat())
+}
+
+/// Whether a path that led to a file may lead to another afterwards.
+fn may_rebind_paths(operation: &Operation) -> bool {
+    use Syscall as S;
+    let moves_task = [S::CHDIR, S::FCHDIR, S::CHROOT, S::PIVOT_ROOT, S::SETNS];
+    let moves_name = [S::RENAME, S::RENAMEAT, S::RENAMEAT2, S::UNLINK, S::UNLINKAT];
+    let moves_mount = [S::MOUNT, S::UMOUNT2, S::MOVE_MOUNT];
+    matches!(operation.ret, Return::Value(0..))
+        && [&moves_task[..], &moves_name, &moves_mount]
+            .iter()
+            .any(|calls| calls.contains(&operation.call.syscall))
 }
 
 /// Whether the file may have other contents afterwards, or another file its number.

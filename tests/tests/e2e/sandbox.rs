@@ -114,9 +114,7 @@ fn a_directory_is_left_as_it_was_found_on_each_filesystem() {
         let mut few_descriptors = Command::new("prlimit");
         few_descriptors.arg("--nofile=80").arg(binary());
         let outcome = command(&scratch, few_descriptors, &[TOUR, MOUNTS, LOCKS, &deep]).outcome();
-        // On overlayfs, the three calls that depend on what is in a new executable may be undetermined.
-        let least = if matches!(filesystem, Filesystem::Overlay) { 98.5 } else { 99.0 };
-        Report::read(&scratch.aside("report"), outcome).assert_conforms().assert_judged(least);
+        Report::read(&scratch.aside("report"), outcome).assert_conforms().assert_undetermined(&[]);
         assert_eq!(scratch.prepare("ls -lA; getfacl ."), before, "{filesystem:?}");
     }
 }
@@ -157,7 +155,21 @@ fn a_file_that_was_overwritten_is_not_taken_for_a_program_on_host() {
         write(r0, &AUTO='junk', 4)
         close(r0)
         execve(&AUTO='./x\x00', 0, 0) # ENOEXEC";
-    run(&Scratch::new(), &[text], &[]).assert_conforms();
+    run(&Scratch::new(), &[text], &["--min-judged", "0"])
+        .assert_conforms()
+        .assert_undetermined(&[("file contents", 1)]);
+}
+
+#[test]
+fn on_overlayfs_a_file_that_took_a_programs_name_is_not_taken_for_it_on_host() {
+    let text = r"
+        syz_program(&AUTO='./x\x00', 0755)
+        r0 = creat(&AUTO='./empty\x00', 0755)
+        close(r0)
+        rename(&AUTO='./empty\x00', &AUTO='./x\x00')
+        execve(&AUTO='./x\x00', 0, 0) # ENOEXEC";
+    let report = run(&Scratch::on(Filesystem::Overlay), &[text], &["--min-judged", "0"]);
+    report.assert_conforms().assert_undetermined(&[("file contents", 1)]);
 }
 
 #[test]
@@ -270,7 +282,8 @@ fn no_path_leads_out_of_the_sandbox() {
         stat(&AUTO='/proc/sys\x00', &AUTO) # ENOENT",
         decoy.display()
     );
-    let outcome = command(&scratch, Command::new(&copy), &[&by_chroot, &by_proc]).outcome();
+    let outcome =
+        command(&scratch, Command::new(&copy), &[&by_chroot, &by_proc]).args(["--min-judged", "0"]).outcome();
     Report::read(&scratch.aside("report"), outcome).assert_conforms();
     assert_eq!(fs::read_to_string(decoy).unwrap(), "kept\n");
     assert_eq!(fs::metadata(copy).unwrap().permissions().mode() & 0o777, 0o755);

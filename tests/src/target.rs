@@ -57,6 +57,11 @@ impl<'a> Target<'a> {
         self.options([Path::new("--scope"), directory.as_ref()])
     }
 
+    /// Asks for no judged share. It is for a few calls that test an excuse, of which the test asserts the exact number.
+    pub fn any_share(self) -> Self {
+        self.options(["--min-judged", "0"])
+    }
+
     /// `kverdict LEADING... OPTIONS... -- COMMAND...`, for a test that runs it in its own way.
     pub fn kverdict(&self, leading: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut kverdict = self.scratch.kverdict();

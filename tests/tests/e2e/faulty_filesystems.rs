@@ -67,7 +67,12 @@ fn plain_bindfs_conforms_where_it_keeps_the_rules() {
     for target in
         [scratch.shell(&everyday), scratch.rule_programs("permission"), scratch.rule_programs("remove")]
     {
-        target.scope(scratch.path()).check().assert_conforms().assert_judged(99.0);
+        target
+            .scope(scratch.path())
+            .check()
+            .assert_conforms()
+            .assert_judged(99.0)
+            .assert_undetermined_only_for(&["filesystem feature", "pseudo filesystem"]);
     }
 }
 

@@ -9,6 +9,17 @@ use std::{fs, thread};
 use kverdict_tests::{Report, Run, Scratch, Value, Verdict, program};
 use rustix::process::{Pid, Signal, kill_process};
 
+/// Random programs pass bad pointers and huge sizes, run files that they wrote, and use devices and /proc.
+const UNDECIDABLE: &[&str] = &[
+    "caller's memory",
+    "driver",
+    "file contents",
+    "filesystem feature",
+    "pseudo filesystem",
+    "resource error",
+    "unknown state",
+];
+
 /// Far more programs than any planted fault takes.
 const MOST_RUNS: &str = "200000";
 
@@ -107,7 +118,7 @@ fn a_fuse_filesystem_without_a_fault_conforms_on_host() {
     let scratch = faulty_fuse("none");
     let (report, _) =
         finish(&scratch, &mut fuzz(&scratch, "corpus", &["--seed", "1", "--dir", ".", "--runs", "2000"]));
-    report.assert_conforms().assert_judged(90.0);
+    report.assert_conforms().assert_judged(90.0).assert_undetermined_only_for(UNDECIDABLE);
     assert_eq!(scratch.prepare("ls -A"), "");
 }
 
@@ -119,7 +130,7 @@ fn a_seed_and_a_number_of_runs_repeat_exactly_on_host() {
             &scratch,
             &mut fuzz(&scratch, corpus, &["--seed", seed, "--runs", "3000", "--timeout", "60"]),
         );
-        report.assert_conforms().assert_judged(90.0);
+        report.assert_conforms().assert_judged(90.0).assert_undetermined_only_for(UNDECIDABLE);
         stats["seconds"].take();
         (programs_in(&scratch.aside(corpus)), report.json["by_op"].clone(), stats)
     };

@@ -13,9 +13,11 @@ fn a_new_subvolume_raises_no_alarm_on_host() {
     let scratch = Scratch::on(Filesystem::Btrfs);
     scratch
         .shell("btrfs -q subvolume create volume; ls -l . volume")
+        .any_share()
         .scope(scratch.path())
         .check()
-        .assert_conforms();
+        .assert_conforms()
+        .assert_undetermined_only_for(&["pseudo filesystem", "unknown state"]);
 }
 
 #[test]
@@ -37,7 +39,11 @@ fn a_read_only_subvolume_raises_no_alarm_on_host() {
         "btrfs -q subvolume create open; touch open/file; btrfs -q subvolume snapshot -r open frozen",
     );
 
-    let report = scratch.shell("! mkdir frozen/new; ! chmod 600 frozen/file").scope(scratch.path()).check();
+    let report = scratch
+        .shell("! mkdir frozen/new; ! chmod 600 frozen/file")
+        .any_share()
+        .scope(scratch.path())
+        .check();
 
     assert_eq!(report.assert_conforms().undetermined.get("filesystem feature"), Some(&2), "{report}");
 }
@@ -47,7 +53,7 @@ fn a_directory_of_another_project_raises_no_alarm_on_host() {
     let scratch = Scratch::on(Filesystem::Xfs);
     scratch.prepare("mkdir project; xfs_io -c 'chproj 7' -c 'chattr +P' project; touch file");
 
-    let report = scratch.shell("! ln file project/link").scope(scratch.path()).check();
+    let report = scratch.shell("! ln file project/link").any_share().scope(scratch.path()).check();
 
     assert_eq!(report.assert_conforms().undetermined.get("filesystem feature"), Some(&1), "{report}");
 }

@@ -12,7 +12,7 @@ fn check_around(scratch: &Scratch, traced: &str, untraced: &str) -> Report {
     let turn = format!("({traced}) || true");
     let script =
         format!("{turn}; echo >{}; read line <{}; {turn}; {turn}", pause.display(), resume.display());
-    let target = scratch.shell(&script).user(USER);
+    let target = scratch.shell(&script).user(USER).any_share();
     let mut kverdict = target.kverdict(["check", "--format", "json", "-o", report.to_str().expect("UTF-8")]);
     let outcome = std::thread::scope(|threads| {
         let checking = threads.spawn(|| kverdict.stdin(Stdio::null()).outcome());
@@ -32,7 +32,7 @@ fn assert_noticed(report: &Report) {
         .iter()
         .filter_map(|&reason| report.undetermined.get(reason))
         .sum();
-    assert!(noticed > 0, "{report}");
+    assert_eq!(noticed, 1, "{report}");
 }
 
 #[test]
@@ -69,7 +69,8 @@ fn a_link_that_points_elsewhere_is_an_outside_change() {
 fn a_mount_made_read_only_raises_no_alarm() {
     let scratch = Scratch::new();
     check_around(&scratch, "mkdir directory; rmdir directory", "mount -o remount,bind,ro .")
-        .assert_conforms();
+        .assert_conforms()
+        .assert_undetermined_only_for(&["mount change", "pseudo filesystem"]);
 }
 
 #[test]

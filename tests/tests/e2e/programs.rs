@@ -62,67 +62,70 @@ fn script<'a>(scratch: &'a Scratch, script: &str) -> Target<'a> {
     ["HOME", "CARGO_HOME", "TMPDIR"].into_iter().fold(target, |target, name| target.env(name, scratch.path()))
 }
 
-fn conforms_everywhere(commands: &str) {
+/// Calls on /proc and /sys may be undetermined, and beside those only calls that have one of these `reasons`.
+fn conforms_everywhere(commands: &str, reasons: &[&str]) {
+    let reasons = [reasons, &["pseudo filesystem"]].concat();
     for filesystem in [Filesystem::Tmpfs, Filesystem::Ext4, Filesystem::Overlay] {
         for user in [None, Some(USER)] {
             println!("on {filesystem:?}, with --user {user:?}");
             let scratch = files_of(user.unwrap_or(0), filesystem);
             let target = user.into_iter().fold(script(&scratch, commands), Target::user);
-            target.check().assert_conforms().assert_judged(97.0);
+            target.check().assert_conforms().assert_judged(97.0).assert_undetermined_only_for(&reasons);
         }
     }
 }
 
 #[test]
 fn tar_extracts_and_rm_removes() {
-    conforms_everywhere("mkdir out; tar xf tree.tar -C out; tar xf tree.tar; rm -rf out tree");
+    conforms_everywhere("mkdir out; tar xf tree.tar -C out; tar xf tree.tar; rm -rf out tree", &[]);
 }
 
 #[test]
 fn cp_copies_a_tree_with_its_attributes() {
-    conforms_everywhere("cp -a tree copy; cp -a /usr/include/linux system");
+    conforms_everywhere("cp -a tree copy; cp -a /usr/include/linux system", &[]);
 }
 
 #[test]
 fn git_commits_clones_and_collects_garbage() {
-    conforms_everywhere(GIT);
+    conforms_everywhere(GIT, &["unknown state"]);
 }
 
 #[test]
 fn gcc_builds_a_program() {
-    conforms_everywhere("cd c; gcc -o main *.c; ./main");
+    conforms_everywhere("cd c; gcc -o main *.c; ./main", &["file contents"]);
 }
 
 #[test]
 fn find_lists_system_and_own_files() {
-    conforms_everywhere("find /usr/include . -ls >/dev/null");
+    conforms_everywhere("find /usr/include . -ls >/dev/null", &[]);
 }
 
 #[test]
 fn python_starts() {
-    conforms_everywhere("python3 -c 'import json, pathlib, tempfile'");
+    conforms_everywhere("python3 -c 'import json, pathlib, tempfile'", &[]);
 }
 
 #[test]
 fn make_runs_four_jobs() {
-    conforms_everywhere("make -j4 -C c");
+    conforms_everywhere("make -j4 -C c", &[]);
 }
 
 #[test]
 fn cargo_builds_a_package() {
-    conforms_everywhere("cd rust; cargo build --offline --target-dir target");
+    conforms_everywhere("cd rust; cargo build --offline --target-dir target", &["file contents"]);
 }
 
 #[test]
 fn rsync_copies_and_updates_a_tree() {
     conforms_everywhere(
         "rsync -aHAX tree/ copy; rm -r tree/netfilter; touch tree/*.h; rsync -a --delete tree/ copy",
+        &[],
     );
 }
 
 #[test]
 fn dpkg_extracts_a_package() {
-    conforms_everywhere("dpkg -x package.deb out");
+    conforms_everywhere("dpkg -x package.deb out", &[]);
 }
 
 #[test]

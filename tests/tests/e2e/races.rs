@@ -2,6 +2,9 @@
 
 use kverdict_tests::{Filesystem, Scratch, Specimen, Target, USER, flip, program, spread};
 
+/// What a race leaves undecided. The C library also reads /proc/self/exe.
+const OF_RACES: &[&str] = &["race", "unknown state", "pseudo filesystem"];
+
 fn race<'a>(scratch: &'a Scratch, threads: &str, calls: &str, names: &str) -> Target<'a> {
     scratch.command(program("race")).args([threads, calls, names]).scope(scratch.path())
 }
@@ -9,7 +12,7 @@ fn race<'a>(scratch: &'a Scratch, threads: &str, calls: &str, names: &str) -> Ta
 #[track_caller]
 fn assert_conforms_and_mostly_judged(target: &Target<'_>) {
     let report = target.check();
-    report.assert_conforms();
+    report.assert_conforms().assert_undetermined_only_for(OF_RACES);
     assert!(report.judged * 10 >= report.calls * 9, "{report}");
 }
 
@@ -32,14 +35,18 @@ fn races_on_directories_links_and_descriptors_raise_no_false_alarm_on_host() {
     for (threads, names, user) in [("2", "3", USER), ("5", "2", 0)] {
         let scratch = Scratch::new();
         let race = scratch.command(program("race_tree")).args([threads, "60000", names]).user(user);
-        race.scope(scratch.path()).check().assert_conforms();
+        race.scope(scratch.path()).check().assert_conforms().assert_undetermined_only_for(OF_RACES);
     }
 }
 
 #[test]
 fn two_threads_racing_on_one_name_raise_no_false_alarm() {
     let scratch = Scratch::new();
-    race(&scratch, "2", "6000", "1").user(USER).check().assert_conforms();
+    race(&scratch, "2", "6000", "1")
+        .user(USER)
+        .check()
+        .assert_conforms()
+        .assert_undetermined_only_for(OF_RACES);
 }
 
 #[test]

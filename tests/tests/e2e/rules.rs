@@ -7,6 +7,16 @@ use std::{env, fs};
 
 use kverdict_tests::{BUILT_PROGRAMS, Deviation, Filesystem, Scratch, Target, require_guest};
 
+/// The rule programs pass bad pointers, run files that they have just written, and use devices and /proc.
+const UNDECIDABLE: &[&str] = &[
+    "caller's memory",
+    "driver",
+    "file contents",
+    "filesystem feature",
+    "pseudo filesystem",
+    "unknown state",
+];
+
 fn assert_kept(scratch: &Scratch, target: Target<'_>, name: &str) {
     let directory = env::var_os("KVERDICT_COVERAGE").map_or_else(|| scratch.aside(""), PathBuf::from);
     let (coverage, waivers) = (directory.join(format!("{name}.json")), scratch.aside("waivers.toml"));
@@ -16,7 +26,13 @@ fn assert_kept(scratch: &Scratch, target: Target<'_>, name: &str) {
     let options = [Path::new("--coverage"), &coverage, Path::new("--waivers"), &waivers];
     // That kernel's overlayfs lacks O_TMPFILE, which many of the cases use.
     let share = if on_6_1 && name == "Overlay" { 97.0 } else { 98.0 };
-    target.scope(scratch.path()).options(options).check().assert_conforms().assert_judged(share);
+    target
+        .scope(scratch.path())
+        .options(options)
+        .check()
+        .assert_conforms()
+        .assert_judged(share)
+        .assert_undetermined_only_for(UNDECIDABLE);
 }
 
 fn every_rule_is_kept(filesystem: Filesystem) {
@@ -68,7 +84,13 @@ fn overlayfs_may_refuse_to_remove_an_acl_that_a_lower_file_lacks() {
     let scratch = Scratch::holding(Filesystem::Overlay, |lower| fs::write(lower.join("file"), "").unwrap());
     let removal =
         "setfattr -n system.posix_acl_access -v 0x02000000 file || setfattr -x system.posix_acl_access file";
-    scratch.shell(&format!("{removal} || :")).scope(scratch.path()).check().assert_conforms();
+    scratch
+        .shell(&format!("{removal} || :"))
+        .any_share()
+        .scope(scratch.path())
+        .check()
+        .assert_conforms()
+        .assert_undetermined(&[("filesystem feature", 2)]);
 }
 
 /// The check takes time in proportion to the state, so each program has a run of its own.

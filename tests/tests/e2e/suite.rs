@@ -19,6 +19,18 @@ fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
+/// Some cases pass bad pointers, run files that they wrote, use devices and /proc, or enter a user namespace.
+const UNDECIDABLE: &[&str] = &[
+    "caller's memory",
+    "driver",
+    "file contents",
+    "filesystem feature",
+    "other process",
+    "pseudo filesystem",
+    "unknown state",
+    "user namespace",
+];
+
 /// Runs the suite with the waivers of this kernel, and gives the report and the scored coverage.
 fn passes(filesystem: Filesystem, options: &[&str]) -> (Report, Value) {
     let scratch = Scratch::on(filesystem);
@@ -27,7 +39,7 @@ fn passes(filesystem: Filesystem, options: &[&str]) -> (Report, Value) {
     let usual =
         ["suite", "--dir", ".", "--coverage", &coverage, "--waivers", &waivers, "--fail-on-unused-waivers"];
     let report = report(&scratch, &[&usual, options].concat());
-    report.assert_conforms().assert_judged(97.0);
+    report.assert_conforms().assert_judged(97.0).assert_undetermined_only_for(UNDECIDABLE);
     assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
     kverdict().args(["coverage", "--format", "json", "-o", &scored, &coverage]).succeeds();
     (report, read_json(scored))

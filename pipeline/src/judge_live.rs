@@ -9,6 +9,7 @@ use monitor_user::environment::{LiveEnvironment, View, Viewer};
 use trace::{Initial, Record};
 
 use crate::handover::Handover;
+use crate::joining::Joining;
 use crate::journal::{Journal, Noted};
 use crate::live::{Scan, follow_in};
 use crate::{Consumer, Error, Invariants, Observer, Run, Store, Target};
@@ -47,7 +48,11 @@ pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run
         invariants,
         run,
     };
-    follow_in(view, target, &monitor, Scan::Scopes(scopes), &mut judge)?;
+    if matches!(target, Target::Running { .. }) && !scopes.is_empty() {
+        follow_in(view, target, &monitor, Scan::Scopes(scopes), &mut Joining::new(view, &mut judge))?;
+    } else {
+        follow_in(view, target, &monitor, Scan::Scopes(scopes), &mut judge)?;
+    }
     Ok(judge.run)
 }
 

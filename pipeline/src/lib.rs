@@ -17,6 +17,7 @@ mod cases;
 mod closing_scans;
 mod error;
 mod handover;
+mod joining;
 mod journal;
 mod judge_live;
 mod judge_saved;

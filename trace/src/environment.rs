@@ -165,7 +165,7 @@ pub struct Fact {
     pub answer: Answer,
 }
 
-/// A directory, read while no traced task ran.
+/// A directory, read while no traced call changed it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Listing {
@@ -179,4 +179,24 @@ pub struct Listing {
     pub entries: Vec<(Bytes, Option<FileFacts>)>,
     /// These are all its entries.
     pub complete: bool,
+    /// What is not known after all, if tasks were running while it was read.
+    #[serde(default, skip_serializing_if = "crate::json::is_default")]
+    pub unsettled: Unsettled,
+}
+
+/// What calls from before the trace may have changed in a [`Listing`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Unsettled {
+    /// These names may or may not exist.
+    #[serde(with = "names")]
+    pub names: Vec<Bytes>,
+    /// They may be symbolic links, or names of files that have others.
+    pub may_be_links: bool,
+    /// The directory's own attributes.
+    pub directory: bool,
+    /// The attributes of the files in it that are not directories.
+    pub files: bool,
+    /// The link counts of those files.
+    pub links: bool,
 }

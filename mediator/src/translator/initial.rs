@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use model::events::{Seen, Setup};
 use model::{
-    ContextState, Credentials, Entry, Fd, File, Group, Kind, Mode, Mount, MountState, Namespace, OpenFile,
-    OpenFlags, Place, ProcessState, Reason, Standing, Superblock, User,
+    Cell, ContextState, Credentials, Entry, Fd, File, Group, Kind, Mode, Mount, MountState, Namespace,
+    OpenFile, OpenFlags, Place, ProcessState, Reason, Standing, Superblock, User,
 };
 use rustc_hash::FxHashMap;
-use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState};
+use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState, Unsettled};
 
 use super::TraceTranslator;
 use crate::ModelTraceConsumer;
@@ -177,6 +177,31 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if listing.complete {
             self.set_up(Setup::CompleteListing(directory));
         }
+        self.forget_unsettled(directory, &listing.unsettled);
+    }
+
+    /// Forgets what calls may have changed while a directory was read.
+    fn forget_unsettled(&mut self, directory: File, unsettled: &Unsettled) {
+        let mut cells = Vec::from_iter(unsettled.directory.then_some(Cell::Attributes(directory)));
+        if unsettled.files || unsettled.links {
+            let machine = self.machine();
+            let files = machine.entries(directory).filter_map(|(_, entry)| entry.file().known().ok());
+            for file in files.filter(|&file| machine.inode(file).kind != Ok(Kind::Directory)) {
+                cells.extend(unsettled.files.then_some(Cell::Attributes(file)));
+                cells.extend(unsettled.links.then_some(Cell::Links(file)));
+            }
+        }
+        for text in &unsettled.names {
+            let name = self.entities.names.name(text);
+            // What leads to a mount or a scope is known from the mount table and the header.
+            if !self.machine().inode(self.machine().entry(directory, name).file()).landmark {
+                cells.push(Cell::Entry(directory, name));
+            }
+        }
+        if unsettled.may_be_links {
+            self.set_up(Setup::SuspectLinks(directory));
+        }
+        cells.into_iter().for_each(|cell| self.set_up(Setup::Forget(cell, Reason::UnknownState)));
     }
 
     /// Takes in a task that ran before it was traced, in place of whatever was known of it.

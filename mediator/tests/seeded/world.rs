@@ -29,7 +29,7 @@ pub fn start(threads: u32) -> Vec<Record> {
         descriptor_limit: 1024,
         ..TaskState::default()
     };
-    let root = Listing { path: "/".into(), directory, entries: Vec::new(), complete: true };
+    let root = Listing { path: "/".into(), directory, complete: true, ..Listing::default() };
     let flags = (model::CloneFlags::THREAD | model::CloneFlags::FS | model::CloneFlags::FILES).bits();
     let spawn =
         |tid| Spawn { entered: Time(1), time: Time(1), parent: Tid(1), pid: Pid(1), tid: Tid(tid), flags };

@@ -205,6 +205,10 @@ impl Rule for Rename {
             Ok(false) => None,
             Err(reason) => Some(reason),
         };
+        if stays.is_none() {
+            machine.learn_not_frozen(from);
+            machine.learn_not_frozen(old.file());
+        }
         // What is not known of the files that move is whatever their directories may have held.
         for (file, source, target) in [(old.file(), from, to), (new.file(), to, from)]
             .into_iter()

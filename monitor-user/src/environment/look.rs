@@ -155,6 +155,13 @@ impl LiveEnvironment {
 
     fn first_look(&mut self, question: &Question<'_>) -> Option<Found> {
         let found = Found { viewer: self.viewer(question), ..self.find(question)? };
+        // A daemon that keeps no times would have every answer pass for an old one.
+        if !found.filesystem.is_local()
+            && found.status.0.stx_ctime.tv_sec == 0
+            && !matches!(question.subject, Subject::Interpreter)
+        {
+            return None;
+        }
         // A name can be known from a listing of a directory that the task may not search.
         (question.subject == Subject::Entry || found.is_in_reach(question.place.path)).then_some(found)
     }

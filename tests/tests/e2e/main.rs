@@ -4,6 +4,7 @@
 //! xtask/src/guest.rs names its module. That file also lists the programs that a guest has.
 
 mod bad_input;
+mod busy_scopes;
 mod cli;
 mod cli_running;
 mod cli_trace;

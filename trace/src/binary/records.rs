@@ -6,7 +6,7 @@ use crate::{
     AclEntry, AclTag, Answer, Architecture, CallResult, CarriedDirectory, CarriedEntry, CarriedFile, Case,
     CaseCall, CommandStatus, Credentials, Dialect, Encryption, Ending, Fact, FileFacts, FileMark,
     FlagArgument, Initial, LeadsTo, Listing, Mark, MountId, MountInfo, MountOptions, OpenDescriptor,
-    Protections, Record, SetBy, Spawn, Subject, TaskState, TracedCalls,
+    Protections, Record, SetBy, Spawn, Subject, TaskState, TracedCalls, Unsettled,
 };
 
 structures! {
@@ -25,7 +25,8 @@ structures! {
     }
     TaskState { pid, tid, credentials, root, cwd, cwd_inode, umask, descriptor_limit, descriptors, more_descriptors, was_running }
     OpenDescriptor { fd, flags, path, inode, attributes; since 2: by_path }
-    Listing { path, directory, entries, complete }
+    Listing { path, directory, entries, complete; since 2: unsettled }
+    Unsettled { names, may_be_links, directory, files, links }
     FileFacts { inode, attributes, rdev, immutable, append_only, target, xattrs, acl, default_acl; since 2: encryption, folds_case }
     Encryption { policy }
     CarriedDirectory { path, directory, entries, complete, doubt }

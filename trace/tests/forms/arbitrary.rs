@@ -247,8 +247,14 @@ fn initial() -> impl Strategy<Value = Initial> {
 }
 
 fn listing() -> impl Strategy<Value = Box<Listing>> {
-    (name(), file(), vec((name(), of(file())), 0..3), any::<bool>()).prop_map(
-        |(path, directory, entries, complete)| Box::new(Listing { path, directory, entries, complete }),
+    let unsettled =
+        (names(), any::<[bool; 4]>()).prop_map(|(names, [may_be_links, directory, files, links])| {
+            Unsettled { names, may_be_links, directory, files, links }
+        });
+    (name(), file(), vec((name(), of(file())), 0..3), any::<bool>(), unsettled).prop_map(
+        |(path, directory, entries, complete, unsettled)| {
+            Box::new(Listing { path, directory, entries, complete, unsettled })
+        },
     )
 }
 

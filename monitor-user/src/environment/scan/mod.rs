@@ -9,7 +9,6 @@ mod scanner;
 
 use std::time::Duration;
 
-use rustix::io::Errno;
 use trace::{Initial, Listing};
 
 use self::reach::Reach;
@@ -45,11 +44,8 @@ pub fn opening_scan(
 ) -> Result<Vec<Listing>, EnvironmentError> {
     let mut scanner = Scanner::new(view.root(), &initial.mounts);
     for scope in &initial.scopes {
-        let is_unreadable = |(_, cause): &(_, Errno)| {
-            !(traced.are_running
-                && matches!(*cause, Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::STALE))
-        };
-        if let Some((path, cause)) = scanner.whole(scope).into_iter().find(is_unreadable) {
+        let errors = if traced.are_running { scanner.whole_while_busy(scope) } else { scanner.whole(scope) };
+        if let Some((path, cause)) = errors.into_iter().next() {
             return Err(EnvironmentError::Scope { path: as_path(&path).into(), cause: cause.into() });
         }
     }

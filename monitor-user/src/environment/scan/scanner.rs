@@ -1,6 +1,6 @@
 //! Reads directories into listings, each at most once.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,9 @@ const NAMES: usize = 10_000;
 /// A budget grants this many files however long they take, so that a slow or busy machine gives the
 /// same verdicts on a small tree.
 const GRANTED: usize = 2_000;
+
+/// How often a busy directory is read again. A file that moves all the time is missed about every other time.
+const REREADINGS: usize = 32;
 
 /// How many more files may be read.
 pub(super) struct Budget {
@@ -85,6 +88,39 @@ impl<'a> Scanner<'a> {
         errors
     }
 
+    /// Reads a tree in which files are being renamed, so that some go between being listed and being read. Their
+    /// directories are read again, to see each such file under one name or another.
+    pub fn whole_while_busy(&mut self, root: &[u8]) -> Vec<(Vec<u8>, Errno)> {
+        let (gone, errors): (Vec<_>, _) = self.whole(root).into_iter().partition(|(_, cause)| {
+            matches!(*cause, Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::STALE)
+        });
+        let busy: BTreeSet<_> = gone.iter().filter_map(|(path, _)| Some(split(path)?.0)).collect();
+        for path in busy {
+            let _ = (0..REREADINGS).find(|_| self.read_again(path) != Ok(false));
+        }
+        errors
+    }
+
+    /// Lists a directory again, and reads its new files. Gives whether none of them went meanwhile, and then drops
+    /// the names that went earlier.
+    fn read_again(&mut self, path: &[u8]) -> Result<bool> {
+        let (root, fd) = (self.root, self.root.reach(path)?);
+        let names: BTreeSet<_> = read_names(fd.as_fd(), usize::MAX)?.into_iter().collect();
+        let entries = &mut self.directories.get_mut(path).ok_or(Errno::NOENT)?.entries;
+        let mut is_whole = true;
+        for name in &names {
+            if let facts @ None = entries.entry(name.clone()).or_default() {
+                let read = read_file(root, fd.as_fd(), name);
+                is_whole &= read.is_ok();
+                *facts = read.ok().and_then(|(facts, status)| (!status.is_mount_root()).then_some(facts));
+            }
+        }
+        if is_whole {
+            entries.retain(|name, facts| facts.is_some() || names.contains(name));
+        }
+        Ok(is_whole)
+    }
+
     /// Reads trees breadth first, each on its own mount. Returns how many files the budget has left.
     pub fn bounded<'p>(&mut self, roots: impl IntoIterator<Item = &'p [u8]>, mut budget: Budget) -> usize {
         let mut pending: VecDeque<_> =
@@ -137,6 +173,7 @@ impl<'a> Scanner<'a> {
             directory: directory.facts,
             entries: directory.entries.into_iter().collect(),
             complete: directory.complete,
+            ..Listing::default()
         };
         self.directories.into_iter().map(listing).collect()
     }

@@ -251,6 +251,12 @@ pub struct TaskState {
     /// are a guess, and with `no_new_privs` it may be in a Landlock domain.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_running: bool,
+    /// `umask` says nothing, since the part before this one was not sure of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub umask_unknown: bool,
+    /// The same for `descriptor_limit`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limit_unknown: bool,
 }
 
 /// A descriptor that a task had before it was traced.

@@ -104,15 +104,16 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         });
         let is_sure = |cell: Cell| !doubted.contains_key(&cell);
         let is_sayable = shares_as_usual
-            && [Cell::Root(task.context), Cell::Umask(task.context), Cell::Credentials(proc)]
-                .into_iter()
-                .all(is_sure)
+            && [Cell::Root(task.context), Cell::Credentials(proc)].into_iter().all(is_sure)
             && translator.entities.proc(Tid(pid.0)).is_some()
             && task.namespace == Ok(Namespace::INITIAL)
             && (own.no_new_privs || !task.confined)
             && !translator.io_uring;
         let (users, groups) = (own.users, own.groups);
         let cwd = self.locate(context.cwd).filter(|_| is_sure(Cell::Cwd(task.context)));
+        let umask = context.umask.ok().filter(|_| is_sure(Cell::Umask(task.context)));
+        let limit =
+            machine.process(proc).descriptor_limit.ok().filter(|_| is_sure(Cell::Limit(task.process)));
         let fds = machine.descriptors(proc).filter(|&fd| is_sure(Cell::Descriptor(task.table, fd)));
         Some(TaskState {
             pid,
@@ -133,8 +134,10 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
             root: self.locate(context.root).filter(|_| is_sayable)?.0,
             cwd_inode: cwd.as_ref().and_then(|cwd| cwd.1),
             cwd: cwd.map(|cwd| cwd.0),
-            umask: context.umask.ok()?.bits().into(),
-            descriptor_limit: machine.process(proc).descriptor_limit.ok()?,
+            umask: umask.map_or(0, |umask| umask.bits().into()),
+            umask_unknown: umask.is_none(),
+            descriptor_limit: limit.unwrap_or(0),
+            limit_unknown: limit.is_none(),
             descriptors: fds.filter_map(|fd| self.open_descriptor(proc, fd)).collect(),
             // Pipes and the like are left out, since the model does not have their flags.
             more_descriptors: true,

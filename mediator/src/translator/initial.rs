@@ -218,10 +218,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let context = ContextState {
             root: self.directory_of(Some(&state.root)),
             cwd: self.working_directory(state),
-            umask: Ok(Mode::new(state.umask)),
+            umask: (!state.umask_unknown).then(|| Mode::new(state.umask)).ok_or(Reason::UnknownState),
         };
         let process = ProcessState {
-            descriptor_limit: Ok(state.descriptor_limit),
+            descriptor_limit: (!state.limit_unknown)
+                .then_some(state.descriptor_limit)
+                .ok_or(Reason::UnknownState),
             ..ProcessState::unknown(Reason::UnknownState)
         };
         let doubt = state.more_descriptors.then_some(Reason::UnknownState);

@@ -214,3 +214,13 @@ fn a_busy_directory_outside_the_scopes_is_judged_across_parts() {
 
     assert_eq!(report.assert_conforms().json["by_op"]["mkdir"]["judged"], 6, "{report}");
 }
+
+#[test]
+fn a_task_is_carried_though_its_limit_is_not_known() {
+    let scratch = Scratch::new();
+    let script = "prlimit --pid $$ --nofile=500:; next_part; mkdir made";
+
+    let report = check(&scratch, &record(&scratch, &["--scope", "."], script));
+
+    assert_eq!(report.json["by_op"]["mkdir"]["judged"], 1, "{report}");
+}

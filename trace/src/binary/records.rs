@@ -23,7 +23,10 @@ structures! {
         uids, gids, groups, inheritable, permitted, effective, bounding, ambient, securebits, no_new_privs,
         namespaced
     }
-    TaskState { pid, tid, credentials, root, cwd, cwd_inode, umask, descriptor_limit, descriptors, more_descriptors, was_running }
+    TaskState {
+        pid, tid, credentials, root, cwd, cwd_inode, umask, descriptor_limit, descriptors, more_descriptors, was_running;
+        since 2: umask_unknown, limit_unknown
+    }
     OpenDescriptor { fd, flags, path, inode, attributes; since 2: by_path }
     Listing { path, directory, entries, complete; since 2: unsettled }
     Unsettled { names, may_be_links, directory, files, links }

@@ -31,7 +31,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
         Record::Operation(operation) => return write_json_line(out, &OperationObject::of(operation)),
         Record::Initial(initial) => Tagged::Initial(Cow::Borrowed(initial)),
         Record::Scanned(listing) => Tagged::Scanned(Cow::Borrowed(listing)),
-        Record::Carried(directory) => Tagged::Carried(Cow::Borrowed(directory)),
+        Record::Carried(directory) => Tagged::Carried(Box::new(Cow::Borrowed(directory))),
         Record::Task(task) => Tagged::Task(Cow::Borrowed(task)),
         Record::Case(case) => Tagged::Case(Cow::Borrowed(case)),
         Record::InFlight(call) => Tagged::InFlight(CallObject::of(call)),
@@ -51,7 +51,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
 enum Tagged<'a> {
     Initial(Cow<'a, Initial>),
     Scanned(Cow<'a, Listing>),
-    Carried(Cow<'a, CarriedDirectory>),
+    Carried(Box<Cow<'a, CarriedDirectory>>),
     Task(Cow<'a, TaskState>),
     Case(Cow<'a, Case>),
     InFlight(CallObject<'a>),

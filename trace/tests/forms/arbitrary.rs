@@ -360,6 +360,8 @@ fn task() -> impl Strategy<Value = TaskState> {
                     descriptors,
                     more_descriptors,
                     was_running,
+                    umask_unknown: umask % 2 == 0,
+                    limit_unknown: pid % 2 == 0,
                 }
             },
         )

@@ -43,6 +43,19 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         })
     }
 
+    /// Whether the model knows that a path leads to no directory. One that it has lost track of may still do so.
+    fn is_gone(&self, path: &[u8]) -> bool {
+        let (machine, mut place) = (self.machine(), self.top());
+        for text in components(path) {
+            let unlisted = machine.inode(place.file).unlisted.map_or(Entry::Absent, Entry::Unknown);
+            match self.entities.names.find(text).map_or(unlisted, |name| machine.entry(place.file, name)) {
+                Entry::File(file) => place = machine.uncover(place.with(file)),
+                entry => return entry == Entry::Absent,
+            }
+        }
+        machine.inode(place.file).kind.is_ok_and(|kind| kind != Kind::Directory)
+    }
+
     /// A path that is known to lead to a file.
     fn known_path(&self, file: File) -> Option<(Vec<u8>, Place)> {
         let (path, _) = self.entities.path_in(self.machine(), Some(Namespace::INITIAL), None, file)?;
@@ -54,7 +67,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let machine = self.machine();
         let is_directory = |file: File| machine.inode(file).kind == Ok(Kind::Directory);
         let mut scopes = self.scopes.clone();
-        scopes.retain(|scope| self.known_place(scope).is_some_and(|place| is_directory(place.file)));
+        scopes.retain(|scope| !self.is_gone(scope));
         let is_top = |&file: &File| {
             machine.inode(file).landmark
                 && machine.inode(file).standing == Standing::Inside

@@ -4,7 +4,7 @@ use model::events::Setup;
 use model::{BrokenInvariant, Event, Guards, Machine, Outcome, Proc, Reason, Verdict};
 use trace::{Operation, Seq};
 
-use crate::{Entities, Judgement, ModelTraceConsumer, Step, StepEvent};
+use crate::{CallPlace, Entities, Judgement, ModelTraceConsumer, Notice, Step, StepEvent, Suspect};
 
 /// The model says that the kernel should not have done this. Nothing was emitted or applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub(crate) struct Claim<'a> {
     pub(crate) stance: Stance,
     /// Why the verdict is undetermined, whatever the guards say.
     pub(crate) doubt: Option<Reason>,
+    /// It has contradicted the model, and is excused.
+    pub(crate) suspect: Option<Suspect>,
 }
 
 pub(crate) struct Emitter<C> {
@@ -38,8 +40,8 @@ pub(crate) struct Emitter<C> {
     pub(crate) consumer: C,
     /// Those of the call being translated.
     pub(crate) guards: Guards,
-    /// That call names a file in a scope.
-    pub(crate) in_scope: bool,
+    /// Where the files are that this call has named so far.
+    pub(crate) place: Option<CallPlace>,
     /// The events will be undone, so the consumer does not see them.
     pub(crate) on_trial: bool,
     /// The last event that met a contradiction outside a trial, with its guards.
@@ -54,7 +56,7 @@ impl<C: ModelTraceConsumer> Emitter<C> {
             machine,
             consumer,
             guards: Guards::default(),
-            in_scope: false,
+            place: None,
             on_trial: false,
             contradicted: None,
             checks_invariants: false,
@@ -74,25 +76,36 @@ impl<C: ModelTraceConsumer> Emitter<C> {
         setup.apply(&mut self.machine);
     }
 
+    pub(crate) fn notice(&mut self, notice: Notice<'_>) {
+        if !self.on_trial {
+            self.consumer.notice(notice);
+        }
+    }
+
     /// Evaluates an event after the walks that are in `guards`, emits it, and applies it if the call succeeded.
     #[inline]
     pub(crate) fn judge(&mut self, entities: &Entities, claim: Claim<'_>, event: &Event) -> Judged {
         let Claim { call, outcome, .. } = claim;
         event.evaluate(&self.machine, outcome, &mut self.guards);
-        let verdict = match (self.guards.verdict(outcome), claim.doubt) {
-            (Verdict::Violation, _) if claim.stance == Stance::Tentative => {
-                if !self.on_trial {
-                    self.contradicted = Some((event.clone(), self.guards.clone()));
+        let verdict =
+            match (self.guards.verdict(outcome), claim.suspect.map(|suspect| suspect.reason).or(claim.doubt))
+            {
+                (Verdict::Violation, _) if claim.stance == Stance::Tentative => {
+                    if !self.on_trial {
+                        self.contradicted = Some((event.clone(), self.guards.clone()));
+                    }
+                    return Err(Contradiction);
                 }
-                return Err(Contradiction);
-            }
-            (_, Some(reason)) => Verdict::Undetermined(reason),
-            (verdict, None) => verdict,
-        };
+                (_, Some(reason)) => Verdict::Undetermined(reason),
+                (verdict, None) => verdict,
+            };
         if !self.on_trial {
-            let place = if self.in_scope { crate::CallPlace::InScope } else { crate::CallPlace::Outside };
-            let judgement =
-                Judgement { event, call, guards: &self.guards, outcome, verdict, place, suspect: None };
+            // What the probes could not read contradicts nothing.
+            let overruled = self.guards.overruling(outcome).filter(|&reason| reason != Reason::CallerMemory);
+            let suspect =
+                claim.suspect.or(overruled.map(|reason| Suspect { reason, cause: None, weighs: false }));
+            let place = self.place.unwrap_or_default();
+            let judgement = Judgement { event, call, guards: &self.guards, outcome, verdict, place, suspect };
             Self::show(&mut self.consumer, &self.machine, entities, StepEvent::Judged(&judgement));
         }
         if outcome == Outcome::Succeeded {

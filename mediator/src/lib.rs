@@ -18,9 +18,12 @@ mod checker;
 mod consumer;
 mod emitter;
 mod entities;
+mod ledger;
 mod mediator;
 mod order;
+mod settle;
 mod translator;
+mod writes;
 
 pub use checker::{
     Blame, Checker, Instances, MOST_VIOLATIONS, Shares, StateLine, Summary, SuspectKind, Tally, Violation,
@@ -30,5 +33,5 @@ pub use consumer::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step, StepE
 pub use emitter::{Contradiction, Judged};
 pub use entities::Entities;
 pub use mediator::{Bequest, Mediator};
-use order::changes_state;
 pub use translator::{Occasion, Overlap, PathAt, Target, TraceTranslator};
+use writes::changes_state;

@@ -7,7 +7,8 @@ pub use export::Bequest;
 use model::{BrokenInvariant, Machine};
 use trace::{Environment, Initial, Record, Seq};
 
-use crate::order::{Queue, Sequencer};
+use crate::order::{Queue, Rivals};
+use crate::settle::Settler;
 use crate::{ModelTraceConsumer, TraceTranslator};
 
 /// What is out of reach is dropped whenever the state has doubled, and grown by this much.
@@ -15,7 +16,7 @@ const COLLECTION_SLACK: usize = 8192;
 
 /// Orders the records of a trace, translates them, and passes the model trace to a consumer.
 pub struct Mediator<C, E> {
-    sequencer: Sequencer<C, E>,
+    settler: Settler<C, E>,
     queue: Queue,
     /// The operation after the last that was pushed.
     next: Seq,
@@ -27,7 +28,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
     pub fn new(consumer: C, environment: E, initial: &Initial) -> Self {
         let translator = TraceTranslator::new(consumer, environment, initial, Machine::default());
         Self {
-            sequencer: Sequencer::new(translator),
+            settler: Settler::new(translator),
             queue: Queue::default(),
             next: Seq(1),
             collect_at: COLLECTION_SLACK,
@@ -36,22 +37,22 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
 
     /// Has the machine's invariants checked after each call. That takes time in proportion to the state.
     pub fn check_invariants(&mut self) {
-        self.sequencer.translator.emitter.checks_invariants = true;
+        self.settler.translator.emitter.checks_invariants = true;
     }
 
     /// The first invariant that did not hold, and after which call.
     pub fn broken_invariant(&self) -> Option<(Seq, BrokenInvariant)> {
-        self.sequencer.translator.emitter.broken
+        self.settler.translator.emitter.broken
     }
 
     /// The consumer.
     pub fn consumer(&mut self) -> &mut C {
-        &mut self.sequencer.translator.emitter.consumer
+        &mut self.settler.translator.emitter.consumer
     }
 
     /// The environment.
     pub fn environment(&mut self) -> &mut E {
-        &mut self.sequencer.translator.environment
+        &mut self.settler.translator.environment
     }
 
     /// Takes the next record. An operation is translated once those that overlap it have ended, and the
@@ -62,45 +63,42 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
             Record::Operation(operation) => {
                 self.next = Seq(operation.seq.0.saturating_add(1));
                 if !(self.queue.lets_pass(operation)
-                    && self.sequencer.settle(operation, Default::default(), || None))
+                    && self.settler.settle(operation, Rivals::default(), || None))
                 {
                     self.queue.push_operation(operation.clone());
-                    self.sequencer.advance(&mut self.queue, false);
+                    self.queue.advance(&mut self.settler, false);
                 }
             }
             Record::InFlight(call) => return self.queue.announce(call),
             Record::Spawn(spawn) => {
                 self.queue.push_spawn(*spawn);
-                self.sequencer.advance(&mut self.queue, false);
+                self.queue.advance(&mut self.settler, false);
             }
             Record::Exit { tid, time, dumped_core } => {
-                if *dumped_core {
-                    self.sequencer.translator.dumped_core(self.next);
-                }
-                self.queue.push_exit(*tid, *time);
-                self.sequencer.advance(&mut self.queue, false);
+                self.queue.push_exit(*tid, *time, *dumped_core);
+                self.queue.advance(&mut self.settler, false);
             }
             Record::Initial(_) | Record::Fact(_) => return,
-            Record::Scanned(listing) => self.sequencer.translator.scanned(listing),
+            Record::Scanned(listing) => self.settler.translator.scanned(listing),
             Record::Carried(directory) => self.import(directory),
             Record::Task(task) => {
                 self.flush();
-                self.sequencer.translator.task(task);
+                self.settler.translator.task(task);
             }
             Record::Lost { count } => {
                 self.queue.suspect_loss();
                 self.flush();
                 self.queue.forget_flights();
-                self.sequencer.lose(*count);
+                self.settler.lose(*count);
             }
             Record::Closing(listing) => {
                 self.flush();
-                self.sequencer.close(listing);
+                self.settler.close(listing);
             }
             Record::Case(_) => {
                 self.flush();
                 // Each case has a new root directory, which it cannot leave.
-                self.sequencer.translator.blindness.end_heirs(self.next.0.saturating_sub(1));
+                self.settler.translator.ledger.regions.end_heirs(self.next.0.saturating_sub(1));
             }
             Record::End { .. } => self.flush(),
         }
@@ -110,23 +108,23 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
     /// Translates everything that has been pushed, without waiting for the calls in flight.
     pub fn flush(&mut self) {
         self.queue.give_up();
-        self.sequencer.advance(&mut self.queue, true);
+        self.queue.advance(&mut self.settler, true);
         self.tidy();
     }
 
     /// Translates what is left, and gives back the consumer and the environment.
     pub fn finish(mut self) -> (C, E) {
         self.flush();
-        self.sequencer.translator.into_parts()
+        self.settler.translator.into_parts()
     }
 
     #[inline]
     fn tidy(&mut self) {
-        let Sequencer { translator, doubts, .. } = &mut self.sequencer;
+        let translator = &mut self.settler.translator;
         translator.environment.retire(self.queue.oldest().unwrap_or(self.next));
         if translator.machine().size() + translator.entities.names.len() > self.collect_at {
-            translator.entities.collect(&mut translator.emitter.machine, doubts.names());
-            doubts.retain(translator.machine());
+            translator.entities.collect(&mut translator.emitter.machine, translator.ledger.cells.names());
+            translator.ledger.retain(&translator.emitter.machine);
             self.collect_at =
                 2 * (translator.machine().size() + translator.entities.names.len()) + COLLECTION_SLACK;
         }

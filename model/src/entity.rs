@@ -186,6 +186,10 @@ impl Name {
     pub const ROOT: Self = Self(7);
     /// `exe`, in proc.
     pub const EXE: Self = Self(8);
+    /// `task`, in proc.
+    pub const TASK: Self = Self(9);
+    /// `map_files`, in proc.
+    pub const MAP_FILES: Self = Self(10);
 
     const TOO_LONG: u32 = 1 << 31;
     const NUMBER: u32 = 1 << 30;
@@ -231,6 +235,11 @@ impl Name {
     /// Whether a directory could hold it as an entry of its own: not `.`, `..` or nothing.
     pub fn is_normal(self) -> bool {
         self > Self::DOT_DOT
+    }
+
+    /// One of 64 bits, for a set of names that errs towards too many.
+    pub(crate) fn bit(self) -> u64 {
+        1 << (self.0 % 64)
     }
 
     /// The name whose `Debug` form is `name` and then this number.

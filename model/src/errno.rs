@@ -36,25 +36,32 @@ impl Errno {
     /// `EFTYPE`, of Linux 7.2, which linux-raw-sys does not have yet.
     pub const EFTYPE: Self = Self(134);
 
-    /// Whether any call may fail with it, for want of a resource or a working disk or daemon, or because
-    /// a signal came. The numbers from 512 ask for a restart (include/linux/errno.h).
+    /// Whether any call may fail with it, for want of space, memory or time, or because a signal came. The numbers
+    /// from 512 ask for a restart (include/linux/errno.h).
     pub fn is_resource_error(self) -> bool {
         matches!(
             self,
             Self::EINTR
-                | Self::EIO
                 | Self::ENOMEM
                 | Self::ENFILE
                 | Self::ENOSPC
                 | Self::EDQUOT
                 | Self::ENOBUFS
-                | Self::ENOTCONN
-                | Self::ECONNABORTED
-                | Self::ESTALE
-                | Self::EUCLEAN
-                | Self::EBADMSG
                 | Self(512..=516)
         )
+    }
+
+    /// Whether it says that a filesystem is broken: its disk, its structures, or its server or daemon.
+    pub fn is_io_error(self) -> bool {
+        matches!(
+            self,
+            Self::EIO | Self::EUCLEAN | Self::EBADMSG | Self::ESTALE | Self::ENOTCONN | Self::ECONNABORTED
+        )
+    }
+
+    /// Whether a call that fails with it may have done part of its work.
+    pub fn may_leave_work_done(self) -> bool {
+        self.is_resource_error() || self.is_io_error()
     }
 }
 

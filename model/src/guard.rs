@@ -96,6 +96,10 @@ pub struct Guards {
     pub(crate) lost: Option<Reason>,
     /// The guards describe the usual case only, and something unseen may overrule them.
     pub(crate) overruled: Option<Reason>,
+    /// The call's object is not the model's, and whoever owns it may give any errno.
+    pub(crate) owner: Option<Reason>,
+    /// A walk ended in a scope, or the call's descriptor is of a file in one.
+    pub(crate) in_scope: bool,
     /// A walk ended at a false guard, so that the call never reached its object.
     pub(crate) stopped: bool,
     pub(crate) in_walk: bool,
@@ -112,6 +116,7 @@ pub struct GuardsMark {
     checks: usize,
     excuses: usize,
     lost: Option<Reason>,
+    owner: Option<Reason>,
     stopped: bool,
 }
 
@@ -125,6 +130,7 @@ impl Guards {
         self.checks.clear();
         self.excuses.clear();
         (self.lost, self.overruled, self.stopped, self.subject) = (None, None, false, File::default());
+        (self.owner, self.in_scope) = (None, false);
     }
 
     /// The guards that applied, in the order of evaluation.
@@ -156,7 +162,7 @@ impl Guards {
     pub fn truncate(&mut self, mark: GuardsMark) {
         self.checks.truncate(mark.checks);
         self.excuses.truncate(mark.excuses);
-        (self.lost, self.stopped) = (mark.lost, mark.stopped);
+        (self.lost, self.owner, self.stopped) = (mark.lost, mark.owner, mark.stopped);
     }
 
     /// The present state.
@@ -165,6 +171,7 @@ impl Guards {
             checks: self.checks.len(),
             excuses: self.excuses.len(),
             lost: self.lost,
+            owner: self.owner,
             stopped: self.stopped,
         }
     }
@@ -202,6 +209,13 @@ impl Guards {
     #[inline]
     pub(crate) fn excuse_any(&mut self, reason: Reason) {
         self.lost.get_or_insert(reason);
+    }
+
+    /// Notes that the call has come to this file. If the model does not own it, any failure is undetermined.
+    #[inline]
+    pub(crate) fn reach(&mut self, machine: &crate::Machine, file: File) {
+        self.owner = self.owner.or(machine.opacity(file));
+        self.in_scope |= machine.inode(file).standing == crate::Standing::Inside;
     }
 
     /// Makes a result that contradicts the guards undetermined.

@@ -56,4 +56,4 @@ pub use machine::{
 };
 pub use truth::{Known, Reason, Truth};
 pub use verdict::{Outcome, Verdict};
-pub use walk::{Goal, Lack, PathArgument, Reached, Start, Walk};
+pub use walk::{Goal, Lack, PathArgument, Reached, Start, TaskInProc, Walk};

@@ -35,8 +35,10 @@ macro_rules! reasons {
 reasons! {
     /// Neither the trace nor a look at the system showed what the call rests on.
     UnknownState "unknown state",
-    /// The result depends on an order of overlapping calls that the trace does not settle.
+    /// Overlapping calls work on the same objects, and either the search met its bound, or their steps may have interleaved.
     Race "race",
+    /// A traced call changed a file that the model could not name, and may have reached what the call rests on.
+    UnlocatedChange "unlocated change",
     /// A second look found a change that no traced call explains.
     OutsideChange "outside change",
     /// The call contradicts what was known outside the scopes, and a second look could not be made.
@@ -47,6 +49,16 @@ reasons! {
     ForeignFilesystem "foreign filesystem",
     /// The call ran out of space, memory or time, or a signal interrupted it.
     ResourceError "resource error",
+    /// A disk, server or daemon failed, outside the scopes.
+    IoError "I/O error",
+    /// A task dumped core in the directory, under a name like this one.
+    CoreDump "core dump",
+    /// The directory is a layer that an overlay writes to.
+    OverlayLayer "overlay layer",
+    /// The `fs.protected_*` settings changed during the run, or a traced task opened one for writing.
+    ChangedSetting "changed setting",
+    /// The task has a descriptor that makes others when it is read, and reads are not traced.
+    DescriptorFromRead "descriptor from a read",
     /// A seccomp filter or a debugger answered in the kernel's place.
     Seccomp "seccomp",
     /// A security module confines the task or owns the attribute.
@@ -81,6 +93,41 @@ reasons! {
     EarlierViolation "earlier violation",
     /// The task or the trace ended before the call returned.
     Unfinished "unfinished",
+}
+
+impl Reason {
+    /// Whether a right kernel is known to contradict the model for this reason. A call that any other excuses might as
+    /// well be a fault.
+    pub fn is_expected(self) -> bool {
+        matches!(
+            self,
+            Self::Race
+                | Self::SecurityModule
+                | Self::Listener
+                | Self::FilesystemFeature
+                | Self::CoreDump
+                | Self::OverlayLayer
+                | Self::DescriptorFromRead
+                | Self::EarlierViolation
+                | Self::Unfinished
+        )
+    }
+
+    /// Whether a call that failed or never returned for this reason may have done its work all the same.
+    pub fn may_leave_work_done(self) -> bool {
+        matches!(
+            self,
+            Self::ResourceError
+                | Self::IoError
+                | Self::FilesystemFeature
+                | Self::Seccomp
+                | Self::Unfinished
+                | Self::SecurityModule
+                | Self::MaybeConfined
+                | Self::Listener
+                | Self::NewerFlag
+        )
+    }
 }
 
 impl fmt::Display for Reason {

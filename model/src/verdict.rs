@@ -1,5 +1,6 @@
 //! From the guards of a call and its result to a verdict.
 
+use crate::guard::guard;
 use crate::{Check, Errno, Guards, Reason};
 
 /// What the kernel did with a call.
@@ -27,14 +28,23 @@ pub enum Verdict {
 impl Guards {
     /// The verdict on a call with these guards.
     pub fn verdict(&self, outcome: Outcome) -> Verdict {
-        let verdict = match outcome {
+        match (self.by_guards(outcome), self.overruled) {
+            (Verdict::Violation, Some(reason)) => Verdict::Undetermined(reason),
+            (verdict, _) => verdict,
+        }
+    }
+
+    /// Why a result that contradicts the guards is no violation, if it does and is none.
+    pub fn overruling(&self, outcome: Outcome) -> Option<Reason> {
+        self.overruled.filter(|_| self.by_guards(outcome) == Verdict::Violation)
+    }
+
+    #[inline]
+    fn by_guards(&self, outcome: Outcome) -> Verdict {
+        match outcome {
             Outcome::Succeeded => self.on_success(),
             Outcome::Failed(errno) => self.on_failure(errno),
             Outcome::Unseen(reason) => Verdict::Undetermined(reason),
-        };
-        match (verdict, self.overruled) {
-            (Verdict::Violation, Some(reason)) => Verdict::Undetermined(reason),
-            _ => verdict,
         }
     }
 
@@ -43,7 +53,7 @@ impl Guards {
         for check in self.checks.iter().filter(|check| !check.truth.is_true()) {
             match check.truth.known() {
                 Ok(_) => return Verdict::Violation,
-                // A result with nothing to compare it to is news, not doubt.
+                // An unknown result guard does not make the call undetermined: the model learns the value from it.
                 Err(reason) => doubt = doubt.or(check.guard.errno.and(Some(reason))),
             }
         }
@@ -51,6 +61,9 @@ impl Guards {
     }
 
     fn on_failure(&self, errno: Errno) -> Verdict {
+        if errno.is_io_error() && self.broken_filesystem().is_some() {
+            return Verdict::Violation;
+        }
         let mut doubt = self.lost;
         for check in self.checks.iter().filter(|check| check.guard.errno == Some(errno)) {
             match check.truth.known() {
@@ -65,7 +78,31 @@ impl Guards {
             .then_some(Reason::ResourceError)
             .or(doubt)
             .or(excuse.map(|excuse| excuse.reason))
+            .or(self.owner)
+            .or(errno.is_io_error().then_some(Reason::IoError))
             .map_or(Verdict::Violation, Verdict::Undetermined)
+    }
+
+    /// Adds a false guard if a call in a scope failed with an I/O error that no driver, program or other filesystem
+    /// can have caused. Like an unexpected errno it is no rule of one event, so the catalogue leaves it out.
+    pub(crate) fn require_sound_filesystem(&mut self, errno: Errno) {
+        let is_of_another = matches!(
+            self.lost.or(self.owner),
+            Some(Reason::Driver | Reason::Contents | Reason::PseudoFilesystem | Reason::ForeignFilesystem)
+        );
+        if errno.is_io_error() && self.in_scope && !is_of_another {
+            self.require(guard!(
+                filesystem_is_sound,
+                result,
+                "In a scope, no call fails with EIO, EUCLEAN, EBADMSG, ESTALE, ENOTCONN or ECONNABORTED.",
+                false
+            ));
+        }
+    }
+
+    /// No other guard without an errno is evaluated after a failure.
+    fn broken_filesystem(&self) -> Option<&Check> {
+        self.checks.last().filter(|check| check.guard.errno.is_none() && check.truth.is_false())
     }
 
     /// The guard that a violation is about: after a success the first false one, and after a failure the
@@ -75,7 +112,8 @@ impl Guards {
         match outcome {
             Outcome::Failed(errno) => {
                 let giving = || self.checks.iter().filter(|check| check.guard.errno == Some(errno));
-                giving().max_by_key(|check| (!check.in_walk, check.guard.atoms.len()))
+                self.broken_filesystem()
+                    .or_else(|| giving().max_by_key(|check| (!check.in_walk, check.guard.atoms.len())))
             }
             _ => self.checks.iter().find(|check| check.truth.is_false()),
         }
@@ -86,7 +124,6 @@ impl Guards {
 mod tests {
     use super::*;
     use crate::Truth;
-    use crate::guard::guard;
 
     const UNKNOWN: Truth = Truth::unknown(Reason::Race);
     const RACE: Verdict = Verdict::Undetermined(Reason::Race);

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use mediator::{Bequest, Mediator, ModelTraceConsumer};
 use monitor_user::environment::{View, read_initial};
 use rustc_hash::{FxHashMap, FxHashSet};
-use trace::{Call, Effect, Environment, Initial, Pid, Record, Stale, Syscall, Tid, Time};
+use trace::{Call, Environment, Initial, Op, Pid, Record, Tid, Time};
 
 use crate::Error;
 
@@ -137,6 +137,5 @@ impl Handover {
 
 #[inline]
 fn changes_mounts(call: &Call) -> bool {
-    matches!(call.syscall, Syscall::MOUNT | Syscall::UMOUNT2 | Syscall::PIVOT_ROOT)
-        || call.syscall.row().is_some_and(|row| row.effect == Effect::Invalidates(Stale::Mounts))
+    matches!(call.op(), Op::Mount(_) | Op::EnterNamespaces { .. })
 }

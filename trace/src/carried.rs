@@ -153,6 +153,12 @@ pub enum FileMark {
     MayHoldHidden,
     /// It ignores the case of names.
     FoldsCase,
+    /// A traced call gave it a name.
+    NamedByCall,
+    /// A traced call changed its attributes.
+    ChangedByCall,
+    /// A walk through it may leave its tree, by a link or a mount.
+    LeadsOut,
 }
 
 /// The call, in an earlier part, that is blamed if a value turns out wrong.

@@ -85,6 +85,8 @@ pub enum Subject {
     ReadOnlySubvolume,
     /// The same for whether the directory at the path takes only files of its own quota project.
     Project,
+    /// Whether the `fs.protected_*` settings are no longer those of the header: `Unsure`, or no answer. The place is ignored.
+    Protections,
     /// Which fanotify listeners may refuse access to the file at the path, or to any file if the path is
     /// empty: `Marks`, or no answer.
     Listener,

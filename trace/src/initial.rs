@@ -39,6 +39,9 @@ pub struct Initial {
     /// If this is a later part of a rotated trace, the `wall_clock` of the part before it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub follows: Option<u64>,
+    /// `kernel.core_pattern`, without the arguments of a program that it names.
+    #[serde(default, skip_serializing_if = "is_default", with = "names")]
+    pub core_pattern: Option<Bytes>,
 }
 
 /// One line of /proc/PID/mountinfo.

@@ -27,6 +27,7 @@ mod ids;
 mod initial;
 mod interrupts;
 mod json;
+pub mod op;
 mod operation;
 mod reader;
 mod record;
@@ -48,7 +49,8 @@ pub use initial::{
 };
 pub use interrupts::{HandlerKind, InterruptRecord};
 pub use json::{Name, write_json, write_json_document, write_json_line};
-pub use monitor_common::calls::{Classes, CloseOnExec, Effect, Kind as ParameterKind, Stale, Syscall};
+pub use monitor_common::calls::{Classes, CloseOnExec, Effect, Kind as ParameterKind, Syscall};
+pub use op::Op;
 pub use operation::{Abi, Arg, Call, DirEntry, Entries, Operation, Output, Return, Stat};
 pub use reader::{ReadError, Reader};
 pub use record::{CommandStatus, Record, Spawn};

@@ -6,7 +6,7 @@ use monitor_common::calls::{self, When};
 use serde::{Deserialize, Serialize};
 
 use crate::json::{is_default, names};
-use crate::{Attributes, Credentials, Effect, InodeId, Pid, Seq, Stale, Syscall, Tid, Time, Witness};
+use crate::{Attributes, Credentials, Effect, InodeId, Pid, Seq, Syscall, Tid, Time, Witness};
 
 /// The calling convention that a call came in by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,9 +46,10 @@ impl Call {
         }
     }
 
-    /// What this call means to the model.
+    /// How the table of calls classes it, with these arguments.
+    #[inline]
     pub fn effect(&self) -> Effect {
-        let Some(row) = self.syscall.row() else { return Effect::Invalidates(Stale::Task) };
+        let Some(row) = self.syscall.row() else { return Effect::Invalidates };
         let word = |index: u8| self.int(index.into()).map(|value| value as u32);
         let holds = match row.when {
             When::Always => true,
@@ -66,7 +67,7 @@ impl Call {
             When::Ioctl => match word(1) {
                 Some(request) if calls::IOCTL_FOLLOWED.contains(&request) => true,
                 Some(request) if calls::IOCTL_HARMLESS.contains(&request) => false,
-                _ => return Effect::Invalidates(Stale::FreeDescriptors),
+                _ => return Effect::Invalidates,
             },
         };
         if holds { row.effect } else { Effect::Harmless }

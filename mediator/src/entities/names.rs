@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use trace::Arg;
 
 /// The texts of the model's own names, in the order of their indices.
-const RESERVED: [&[u8]; 9] = [b"", b".", b"..", b"self", b"thread-self", b"fd", b"cwd", b"root", b"exe"];
+const RESERVED: [&[u8]; 11] =
+    [b"", b".", b"..", b"self", b"thread-self", b"fd", b"cwd", b"root", b"exe", b"task", b"map_files"];
 
 #[derive(Debug)]
 pub(crate) struct Names {
@@ -197,6 +198,8 @@ mod tests {
             Name::CWD,
             Name::ROOT,
             Name::EXE,
+            Name::TASK,
+            Name::MAP_FILES,
         ];
         assert_eq!(RESERVED.map(|text| Names::default().name(text)), expected);
     }

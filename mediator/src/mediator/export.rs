@@ -20,27 +20,23 @@ pub struct Bequest {
     pub tasks: Vec<TaskState>,
 }
 
-/// The cells that are in doubt one by one.
-type Doubted = FxHashMap<Cell, Reason>;
-
 impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
     /// Translates all that has been pushed, and gives the state that this leaves of the scopes and these threads.
     pub fn bequeath(&mut self, threads: impl Iterator<Item = (Pid, Tid)>) -> Bequest {
         self.flush();
-        let (translator, doubted) = (&self.sequencer.translator, self.doubted());
-        let mut tasks: Vec<_> =
-            threads.filter_map(|(pid, tid)| self.task_state(pid, tid, &doubted)).collect();
+        let translator = &self.settler.translator;
+        let mut tasks: Vec<_> = threads.filter_map(|(pid, tid)| self.task_state(pid, tid)).collect();
         tasks.sort_by_key(|task| task.tid.0 != task.pid.0);
 
         let mut names = FxHashMap::<File, Vec<Name>>::default();
-        for cell in doubted.keys() {
-            if let &Cell::Entry(directory, name) = cell {
+        for cell in translator.ledger.cells.all() {
+            if let Cell::Entry(directory, name) = cell {
                 names.entry(directory).or_default().push(name);
             }
         }
         let written = self.written_by_descriptors_not_in(&tasks);
         let doubts = OpenDoubts {
-            on: &|cell| doubted.get(&cell).copied().or_else(|| self.wide_doubt(cell)),
+            on: &|cell| self.doubt_about(cell),
             names,
             has_unseen_writer: &|file| {
                 let inode = translator.machine().inode(file);
@@ -48,35 +44,32 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
             },
         };
         let scopes = translator.current_scopes();
-        // An io_uring goes on changing files unseen, so nothing that is known now would hold.
-        let directories =
-            if translator.io_uring { Vec::new() } else { translator.export_directories(&scopes, &doubts) };
+        let directories = translator.export_directories(&scopes, &doubts);
         Bequest { scopes, directories, tasks }
     }
 
     /// Takes in a directory that the part before has bequeathed.
     pub(super) fn import(&mut self, directory: &CarriedDirectory) {
-        for (cell, reason) in self.sequencer.translator.import_directory(directory) {
-            self.sequencer.doubts.add(cell, reason);
+        let translator = &mut self.settler.translator;
+        for (cell, reason) in translator.import_directory(directory) {
+            translator.ledger.cells.add(cell, reason.into());
+            if reason == Reason::IoUring {
+                translator.doubt_for_ring();
+            }
         }
     }
 
-    fn doubted(&self) -> Doubted {
-        self.sequencer.doubts.cells().collect()
-    }
-
-    /// The doubt that a change to some unknown file casts on a cell.
-    fn wide_doubt(&self, cell: Cell) -> Option<Reason> {
-        let translator = &self.sequencer.translator;
-        translator
-            .blindness
-            .covers(cell, translator.machine(), &translator.entities)
-            .then_some(Reason::UnknownState)
+    /// The reason of the gravest doubt about a cell.
+    fn doubt_about(&self, cell: Cell) -> Option<Reason> {
+        let translator = &self.settler.translator;
+        let wide = translator.ledger.regions.covering(cell, translator.machine(), &translator.entities);
+        let reasons = translator.ledger.cells.get(cell).into_iter().chain(wide).map(|doubt| doubt.reason);
+        reasons.max_by_key(|&reason| (reason == Reason::IoUring, !reason.is_expected()))
     }
 
     /// The files that are open for writing by a descriptor which these tasks do not show.
     fn written_by_descriptors_not_in(&self, tasks: &[TaskState]) -> FxHashSet<File> {
-        let (machine, entities) = (self.sequencer.translator.machine(), &self.sequencer.translator.entities);
+        let (machine, entities) = (self.settler.translator.machine(), &self.settler.translator.entities);
         let shown: FxHashSet<_> = tasks
             .iter()
             .flat_map(|task| task.descriptors.iter().map(|open| (entities.proc(task.tid), Fd(open.fd))))
@@ -93,8 +86,8 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
 
     /// The state of a thread of process `pid`. There is none if the model is not sure of it, or if a record could
     /// not say it.
-    fn task_state(&self, pid: Pid, tid: Tid, doubted: &Doubted) -> Option<TaskState> {
-        let translator = &self.sequencer.translator;
+    fn task_state(&self, pid: Pid, tid: Tid) -> Option<TaskState> {
+        let translator = &self.settler.translator;
         let (machine, proc) = (translator.machine(), translator.entities.proc(tid)?);
         let (task, context, own) =
             (machine.task(proc), machine.context(proc), machine.credentials(proc).ok()?);
@@ -102,13 +95,13 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         let shares_as_usual = machine.tasks().all(|(_, other)| {
             [other.table == task.table, other.context == task.context] == [other.process == task.process; 2]
         });
-        let is_sure = |cell: Cell| !doubted.contains_key(&cell);
+        let is_sure = |cell: Cell| translator.ledger.cells.get(cell).is_none();
         let is_sayable = shares_as_usual
             && [Cell::Root(task.context), Cell::Credentials(proc)].into_iter().all(is_sure)
             && translator.entities.proc(Tid(pid.0)).is_some()
             && task.namespace == Ok(Namespace::INITIAL)
             && (own.no_new_privs || !task.confined)
-            && !translator.io_uring;
+            && !translator.ledger.regions.has_unbounded(Reason::IoUring);
         let (users, groups) = (own.users, own.groups);
         let cwd = self.locate(context.cwd).filter(|_| is_sure(Cell::Cwd(task.context)));
         let umask = context.umask.ok().filter(|_| is_sure(Cell::Umask(task.context)));
@@ -147,7 +140,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
 
     /// The path that leads to a place for kverdict, and the identity of what is there if that is known.
     fn locate(&self, place: Place) -> Option<(Bytes, Option<InodeId>)> {
-        let translator = &self.sequencer.translator;
+        let translator = &self.settler.translator;
         let (machine, entities) = (translator.machine(), &translator.entities);
         let (path, mount) = entities.path_in(machine, Some(Namespace::INITIAL), None, place.file)?;
         // The next part takes the path for granted, and in a scope no second look would correct it.
@@ -158,13 +151,13 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
     }
 
     fn open_descriptor(&self, proc: Proc, fd: Fd) -> Option<OpenDescriptor> {
-        let machine = self.sequencer.translator.machine();
+        let machine = self.settler.translator.machine();
         let Descriptor::Open { close_on_exec, .. } = machine.descriptor(proc, fd) else { return None };
         let open = machine.open_file(proc, fd);
         let ((path, inode), file) = (self.locate(open.place)?, machine.inode(open.place.file));
         let flags = open.flags.ok()?.bits() as u32 & !g::O_CLOEXEC;
         let flags = if close_on_exec.known().ok()? { flags | g::O_CLOEXEC } else { flags };
-        if file.standing == Standing::Inside && self.sequencer.translator.is_in_scope(&path) {
+        if file.standing == Standing::Inside && self.settler.translator.is_in_scope(&path) {
             return Some(OpenDescriptor {
                 fd: fd.0,
                 flags,

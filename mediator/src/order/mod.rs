@@ -1,15 +1,94 @@
 //! Putting overlapping calls in an order that their entries and exits allow.
+//!
+//! Calls wait in the [`Queue`] until those that overlap them have ended. A [`Survey`] of their footprints then shows
+//! which of them conflict, and only those enter the search. All of this knows a model by [`Model`] alone.
 
-mod blindness;
-mod contradiction;
-mod doubts;
+mod impossible;
 mod queue;
-mod reach;
 mod search;
-mod settle;
+mod survey;
 
-pub(crate) use blindness::Blindness;
-pub(crate) use doubts::Doubts;
-pub(crate) use queue::{Happening, Item, Queue};
-pub(crate) use reach::{Reach, changes_state};
-pub(crate) use settle::Sequencer;
+pub(crate) use queue::Queue;
+use survey::Survey;
+use trace::{Operation, Seq, Spawn, Tid};
+
+use crate::Judged;
+use crate::writes::WriteSet;
+
+/// Something that takes effect between its start and its end.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every one is an operation")]
+pub(crate) enum Happening {
+    Operation(Operation),
+    Spawn(Spawn),
+    Exit { tid: Tid, dumped_core: bool },
+}
+
+/// What the calls that conflict with one call may change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rivals {
+    /// By those that are known to work on the same objects.
+    pub(crate) near: WriteSet,
+    /// By those of which that cannot be ruled out, since it is not known where they went.
+    pub(crate) far: WriteSet,
+    /// Every order of the calls from this one on has been tried, and none fits.
+    pub(crate) exhausted_from: Option<Seq>,
+}
+
+impl Rivals {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.near.is_empty() && self.far.is_empty()
+    }
+}
+
+/// One call may change what another reads or changes. Each is an index of a footprint.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Conflict {
+    pub(crate) writer: usize,
+    pub(crate) other: usize,
+    /// What the writer adds to the other's rivals.
+    pub(crate) rivals: Rivals,
+}
+
+/// A model, as the ordering sees it.
+pub(crate) trait Model {
+    /// A state to go back to.
+    type Checkpoint: Copy;
+    /// What one happening read and changed.
+    type Footprint;
+
+    /// Marks the present state. From the first mark until [`end_trial`](Self::end_trial), nothing is final.
+    fn checkpoint(&mut self) -> Self::Checkpoint;
+
+    fn rewind(&mut self, checkpoint: Self::Checkpoint);
+
+    /// Goes back to the first checkpoint.
+    fn end_trial(&mut self);
+
+    /// Applies a happening on trial, unless it contradicts the model.
+    fn attempt(&mut self, happening: &Happening, rivals: Rivals) -> Judged;
+
+    /// Applies a happening on trial, whatever the model says. It may change `writes`, and shares what is outside the
+    /// file tree with `rivals`.
+    fn footprint(&mut self, happening: &Happening, writes: WriteSet, rivals: WriteSet) -> Self::Footprint;
+
+    /// Which of the `pairs` that overlap are in conflict, in any order. The trial that gave the footprints goes on.
+    fn conflicts(&self, footprints: &mut [Self::Footprint], pairs: &[(usize, usize)]) -> Vec<Conflict>;
+
+    /// Whether the one changed anything that the other relies on.
+    fn feeds(writer: &Self::Footprint, other: &Self::Footprint) -> bool;
+
+    /// Whether each of these happenings takes effect at one instant, as far as the others can tell. A path walk does
+    /// not if more than one of its steps is contested.
+    fn are_atomic(footprints: &[&Self::Footprint]) -> bool;
+
+    /// Applies a happening for good, and forgets whatever it takes to explain a contradiction. `exits_soon` tells whether
+    /// a task ends shortly after it. If that is needed and not known yet, nothing happens and the result is false.
+    fn commit(
+        &mut self,
+        happening: &Happening,
+        rivals: Rivals,
+        exits_soon: impl FnOnce() -> Option<bool>,
+    ) -> bool;
+}

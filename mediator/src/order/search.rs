@@ -1,12 +1,10 @@
-//! The bounded search for an order in which overlapping calls conform.
+//! The bounded search for an order in which conflicting calls conform.
 
 use model::Verdict;
-use trace::Environment;
 
-use super::reach::Changes;
-use super::{Happening, Item, Queue, Sequencer};
-use crate::ModelTraceConsumer;
-use crate::translator::Mark;
+use super::queue::Item;
+use super::{Happening, Model, Queue, Rivals, Survey};
+use crate::writes::Kinds;
 
 /// Later calls often show which of two orders was the real one, so this many are tried before a choice
 /// is final.
@@ -16,21 +14,37 @@ const WINDOW: usize = 2048;
 /// The most calls that are tried to get past one that does not conform.
 const BUDGET: u32 = 2000;
 
-/// For each item, the later ones that may take effect before it.
-struct Overlaps {
+/// A task lets go of its program and files some time before its exit is seen. A contradiction about
+/// their use waits for this many items, or nanoseconds, to see if one is such an exit.
+const EXIT_LOOKAHEAD: usize = 1024;
+const EXIT_DELAY: u64 = 1_000_000_000;
+
+impl Item {
+    /// Whether its place in the order can matter.
+    fn has_conflicts(&self) -> bool {
+        self.is_rival || !self.rivals().is_empty() || self.writes.has(!Kinds::TREE) || self.seq().is_none()
+    }
+
+    /// Whether no other call could depend on its coming later. Then it goes as early as it conforms.
+    fn is_harmless_early(&self) -> bool {
+        matches!(self.happening, Happening::Operation(_))
+            && !self.writes.has(!(Kinds::DESCRIPTORS | Kinds::USERS))
+            && self.writes.descriptors & self.overlapping.descriptors == 0
+            && !(self.writes.has(Kinds::USERS) && self.overlapping.has(Kinds::USERS))
+    }
+}
+
+/// For each item, the later ones that may take effect before it, where that can matter.
+struct Alternatives {
     offsets: Vec<u32>,
     later: Vec<u32>,
 }
 
-impl Overlaps {
+impl Alternatives {
     fn new(queue: &Queue, count: usize) -> Self {
-        let mut pairs = Vec::new();
-        for (index, item) in queue.items.iter().enumerate().filter(|(_, item)| !item.done) {
-            let start = item.start.saturating_sub(queue.first) as usize;
-            let earlier =
-                (start..index.min(count)).filter(|&earlier| queue.items[earlier].exited >= item.entered);
-            pairs.extend(earlier.map(|earlier| (earlier as u32, index as u32)));
-        }
+        let matters = |index: usize| !queue.items[index].done && queue.items[index].has_conflicts();
+        let pairs = queue.overlaps(count).filter(|&(earlier, later)| matters(earlier) && matters(later));
+        let mut pairs: Vec<_> = pairs.map(|(earlier, later)| (earlier as u32, later as u32)).collect();
         pairs.sort_unstable();
         let offsets =
             (0..=count as u32).map(|index| pairs.partition_point(|pair| pair.0 < index) as u32).collect();
@@ -42,35 +56,180 @@ impl Overlaps {
     }
 }
 
-impl Item {
-    /// Whether no other call could depend on its coming later. Then it goes as early as it conforms.
-    fn is_harmless_early(&self) -> bool {
-        matches!(self.happening, Happening::Operation(_))
-            && (self.reach.changes - Changes::DESCRIPTORS - Changes::USERS).is_empty()
-            && self.reach.descriptors & self.rivals.descriptors == 0
-            && !(self.reach.changes & self.rivals.changes).contains(Changes::USERS)
+impl Queue {
+    /// Applies the items whose order can be settled. If `all`, no more will come.
+    pub(crate) fn advance(&mut self, model: &mut impl Model, all: bool) {
+        loop {
+            let (ready, contended) = (self.ready(), self.contended());
+            let count = ready.min(WINDOW + LOOKAHEAD);
+            let is_past_contention =
+                ready >= contended + LOOKAHEAD && ready == count && ready == self.items.len();
+            let settled = match count {
+                _ if all || contended == 0 || is_past_contention => count,
+                count if count == WINDOW + LOOKAHEAD => WINDOW,
+                _ => 0,
+            };
+            if settled == 0 {
+                return;
+            }
+            self.meet_flights(count);
+            let survey = Survey::make(model, self, count);
+            let finished = if contended == 0 || self.items.iter().all(|item| item.rivals().is_empty()) {
+                (0..settled).all(|index| self.commit(model, index, count, all))
+            } else {
+                self.apply_in_order(model, survey.as_ref(), settled, count, all)
+            };
+            self.trim();
+            if !finished {
+                return;
+            }
+        }
+    }
+
+    /// Applies at least the first `settled` items, in an order that suits the first `count`.
+    fn apply_in_order<M: Model>(
+        &mut self,
+        model: &mut M,
+        survey: Option<&Survey<M>>,
+        settled: usize,
+        count: usize,
+        all: bool,
+    ) -> bool {
+        let alternatives = Alternatives::new(self, count);
+        let first_open = |queue: &Self, from: usize| (from..settled).find(|&index| !queue.items[index].done);
+        let mut head = first_open(self, 0);
+        while let Some(start) = head {
+            let (order, stuck) = Search::new(self, &alternatives).run(model, start, count);
+            if let Some((survey, stuck)) = survey.zip(stuck) {
+                self.items[stuck as usize].in_tree.exhausted_from =
+                    survey.prove_impossible(model, self, &order, stuck as usize);
+            }
+            for index in order.into_iter().chain(stuck) {
+                let Some(open) = head else { break };
+                if !self.commit(model, index as usize, count, all) {
+                    return false;
+                }
+                head = first_open(self, open);
+            }
+        }
+        true
+    }
+
+    /// Applies an item for good, unless it must wait for later ones. The first `surveyed` items know their rivals.
+    fn commit(&mut self, model: &mut impl Model, index: usize, surveyed: usize, all: bool) -> bool {
+        let item = &self.items[index];
+        let exits_soon = || {
+            let is_soon = |later: &&Item| later.exited.0 < item.exited.0.saturating_add(EXIT_DELAY);
+            let (exits, seen) =
+                self.items.range(index..).take_while(is_soon).fold((false, 0), |(exits, seen), later| {
+                    (exits || matches!(later.happening, Happening::Exit { .. }), seen + 1)
+                });
+            (exits || all || seen >= EXIT_LOOKAHEAD || index + seen < self.items.len()).then_some(exits)
+        };
+        let rivals =
+            if index < surveyed { item.rivals() } else { Rivals { near: item.overlapping, ..item.rivals() } };
+        let is_done = item.done || model.commit(&item.happening, rivals, exits_soon);
+        self.items[index].done = is_done;
+        is_done
     }
 }
 
 /// A point at which the search chose an item, and may choose another.
-struct Choice {
-    mark: Mark,
+struct Choice<C> {
+    checkpoint: C,
     /// How many items were placed.
     depth: usize,
     /// The first item that was not.
     head: usize,
-    /// What to try next: 0 is the head, and the rest count those that overlap it.
+    /// What to try next: 0 is the head, and the rest count its alternatives.
     next: usize,
 }
 
 struct Search<'a> {
     queue: &'a Queue,
-    overlaps: &'a Overlaps,
+    alternatives: &'a Alternatives,
     placed: Vec<bool>,
     order: Vec<u32>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(queue: &'a Queue, alternatives: &'a Alternatives) -> Self {
+        Self {
+            queue,
+            alternatives,
+            placed: queue.items.iter().map(|item| item.done).collect(),
+            order: Vec::new(),
+        }
+    }
+
+    /// Gives an order for the items from `head` to `count`. Failing that, it gives the order that gets the
+    /// furthest, and the item that stops it.
+    fn run<M: Model>(mut self, model: &mut M, mut head: usize, count: usize) -> (Vec<u32>, Option<u32>) {
+        let mut choices: Vec<Choice<M::Checkpoint>> = Vec::new();
+        let (mut best, mut budget) = ((Vec::new(), None), BUDGET);
+        let result = 'search: loop {
+            while head < count && self.placed[head] {
+                head += 1;
+            }
+            if head == count {
+                break (self.order, None);
+            }
+            self.place_harmless(model, head);
+            if self.placed[head] {
+                continue;
+            }
+            choices.push(Choice { checkpoint: model.checkpoint(), depth: self.order.len(), head, next: 0 });
+            loop {
+                let Some(choice) = choices.last_mut().filter(|_| budget > 0) else { break 'search best };
+                budget -= u32::from(best.1.is_some_and(|stuck| choice.head <= stuck as usize));
+                model.rewind(choice.checkpoint);
+                self.unplace_to(choice.depth);
+                head = choice.head;
+                let index = match choice.next {
+                    0 => Some(head),
+                    next => self.alternatives.of(head).get(next - 1).map(|&index| index as usize),
+                };
+                choice.next += 1;
+                let Some(index) = index else {
+                    choices.pop();
+                    continue;
+                };
+                let item = &self.queue.items[index];
+                if index != head && (self.placed[index] || item.is_harmless_early()) {
+                    continue;
+                }
+                if model.attempt(&item.happening, item.rivals()).is_ok() {
+                    self.place(index);
+                    break;
+                }
+                if index == head && best.1.is_none_or(|stuck| head > stuck as usize) {
+                    best.0.clone_from(&self.order);
+                    (best.1, budget) = (Some(head as u32), BUDGET);
+                }
+            }
+        };
+        model.end_trial();
+        result
+    }
+
+    fn place_harmless(&mut self, model: &mut impl Model, head: usize) {
+        let (queue, all) =
+            (self.queue, self.alternatives.of(head).iter().map(|&index| index as usize).chain([head]));
+        // A call may have found a descriptor free before another took it.
+        let changing =
+            |wanted| all.clone().filter(move |&index| (queue.items[index].writes.descriptors != 0) == wanted);
+        for index in changing(false).chain(changing(true)) {
+            let item = &queue.items[index];
+            if !self.placed[index] && item.is_harmless_early() {
+                let checkpoint = model.checkpoint();
+                match model.attempt(&item.happening, item.rivals()) {
+                    Ok(Verdict::Conforms) => self.place(index),
+                    _ => model.rewind(checkpoint),
+                }
+            }
+        }
+    }
+
     fn place(&mut self, index: usize) {
         self.placed[index] = true;
         self.order.push(index as u32);
@@ -78,143 +237,5 @@ impl Search<'_> {
 
     fn unplace_to(&mut self, depth: usize) {
         self.order.drain(depth..).for_each(|index| self.placed[index as usize] = false);
-    }
-}
-
-impl<C: ModelTraceConsumer, E: Environment> Sequencer<C, E> {
-    /// Translates the items whose order can be settled. If `all`, no more will come.
-    pub(crate) fn advance(&mut self, queue: &mut Queue, all: bool) {
-        loop {
-            let (ready, contended) = (queue.ready(), queue.contended());
-            let count = ready.min(WINDOW + LOOKAHEAD);
-            let settled = if all
-                || contended == 0
-                || ready >= contended + LOOKAHEAD && ready == count && ready == queue.len()
-            {
-                count
-            } else if count == WINDOW + LOOKAHEAD {
-                WINDOW
-            } else {
-                return;
-            };
-            if settled == 0 {
-                return;
-            }
-            queue.meet_flights(count);
-            let finished = if contended == 0 {
-                self.apply_in_turn(queue, settled, all)
-            } else {
-                self.apply_in_order(queue, settled, count, all)
-            };
-            queue.trim();
-            if !finished {
-                return;
-            }
-        }
-    }
-
-    fn apply_in_turn(&mut self, queue: &mut Queue, count: usize, all: bool) -> bool {
-        (0..count).all(|index| self.commit(queue, index, all))
-    }
-
-    /// Applies at least the first `settled` items, in an order that suits the first `count`.
-    fn apply_in_order(&mut self, queue: &mut Queue, settled: usize, count: usize, all: bool) -> bool {
-        let overlaps = Overlaps::new(queue, count);
-        let mut head = 0;
-        while head < settled {
-            let (order, stuck) = self.search(queue, &overlaps, head, count);
-            for index in order.into_iter().chain(stuck) {
-                while head < settled && queue.items[head].done {
-                    head += 1;
-                }
-                if head == settled {
-                    return true;
-                }
-                if !self.commit(queue, index as usize, all) {
-                    return false;
-                }
-            }
-            while head < settled && queue.items[head].done {
-                head += 1;
-            }
-        }
-        true
-    }
-
-    /// Gives an order for the items from `head` to `count`. Failing that, it gives the order that gets the
-    /// furthest, and the item that stops it.
-    fn search(
-        &mut self,
-        queue: &Queue,
-        overlaps: &Overlaps,
-        mut head: usize,
-        count: usize,
-    ) -> (Vec<u32>, Option<u32>) {
-        let placed = queue.items.iter().map(|item| item.done).collect();
-        let mut search = Search { queue, overlaps, placed, order: Vec::new() };
-        let mut choices: Vec<Choice> = Vec::new();
-        let (mut best, mut budget) = ((Vec::new(), None), BUDGET);
-        let result = 'search: loop {
-            while head < count && search.placed[head] {
-                head += 1;
-            }
-            if head == count {
-                break (search.order, None);
-            }
-            self.place_harmless(&mut search, head);
-            if search.placed[head] {
-                continue;
-            }
-            choices.push(Choice { mark: self.translator.mark(), depth: search.order.len(), head, next: 0 });
-            loop {
-                let Some(choice) = choices.last_mut().filter(|_| budget > 0) else { break 'search best };
-                budget -= u32::from(best.1.is_some_and(|stuck| choice.head <= stuck as usize));
-                self.translator.rewind(choice.mark);
-                search.unplace_to(choice.depth);
-                head = choice.head;
-                let index = if choice.next == 0 {
-                    Some(head)
-                } else {
-                    overlaps.of(head).get(choice.next - 1).map(|&index| index as usize)
-                };
-                choice.next += 1;
-                let Some(index) = index else {
-                    choices.pop();
-                    continue;
-                };
-                let item = &queue.items[index];
-                if index != head && (search.placed[index] || item.is_harmless_early()) {
-                    continue;
-                }
-                if self.attempt(item).is_ok() {
-                    search.place(index);
-                    break;
-                }
-                if index == head && best.1.is_none_or(|stuck| head > stuck as usize) {
-                    best.0.clone_from(&search.order);
-                    (best.1, budget) = (Some(head as u32), BUDGET);
-                }
-            }
-        };
-        self.translator.abandon_trial();
-        result
-    }
-
-    fn place_harmless(&mut self, search: &mut Search<'_>, head: usize) {
-        let (queue, all) =
-            (search.queue, search.overlaps.of(head).iter().map(|&index| index as usize).chain([head]));
-        // A call may have found a descriptor free before another took it.
-        let changing =
-            |wanted| all.clone().filter(move |&index| (queue.items[index].reach.descriptors != 0) == wanted);
-        for index in changing(false).chain(changing(true)) {
-            let item = &queue.items[index];
-            if !search.placed[index] && item.is_harmless_early() {
-                let mark = self.translator.mark();
-                match self.attempt(item) {
-                    Ok(Verdict::Conforms) => search.place(index),
-                    _ => self.translator.rewind(mark),
-                }
-            }
-        }
     }
 }

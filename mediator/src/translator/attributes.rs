@@ -3,16 +3,22 @@
 use linux_raw_sys::general::{UTIME_NOW, UTIME_OMIT};
 use model::events::{Arguments, Chmod, Chown, Ftruncate, Object, Times, Truncate, Utimes};
 use model::{AtFlags, Fd, Group, Mode, Reason, Truth, User};
+use trace::op::TimeUnit;
 use trace::{Arg, Environment};
 
 use super::files::{PathAt, Target};
 use super::{Occasion, TraceTranslator};
 use crate::{Judged, ModelTraceConsumer};
 
-/// What two times ask for, given how many fractions make a second. Only nanoseconds have special values.
-pub(super) fn times(argument: &Arg, second: i64) -> Times {
+/// What two times ask for. Only nanoseconds have special values.
+pub(super) fn times(argument: &Arg, unit: TimeUnit) -> Times {
     let Arg::Numbers(numbers) = argument else {
         return if *argument == Arg::Null { Times::Now } else { Times::Unreadable };
+    };
+    let second = match unit {
+        TimeUnit::Seconds => return Times::Given,
+        TimeUnit::Microseconds => 1_000_000,
+        TimeUnit::Nanoseconds => 1_000_000_000,
     };
     let &[_, first, _, last] = &numbers[..] else { return Times::Unreadable };
     let special = |fraction: i64, value: u32| second == 1_000_000_000 && fraction == i64::from(value);
@@ -33,9 +39,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let found = self.find(on, target);
         let seen = self.seen(found.place.file, on.witness().as_ref(), on.overlap);
         let arguments = Arguments { call_exists, flags: target.flags() };
-        self.wrote_privileged_file |= mode.intersects(Mode::SETUID | Mode::SETGID)
-            && self.machine().inode(found.place.file).opened_for_writing;
-        self.changed_socket_mode |= found.place.file.known() == Err(Reason::PseudoFilesystem);
+        if found.place.file.known() == Err(Reason::PseudoFilesystem) && !self.emitter.on_trial {
+            self.ledger.socket_modes = Some(crate::ledger::Doubt::now(Reason::UnknownState, self.machine()));
+        }
         self.judge_change(on, &found, Chmod { proc: on.proc, object: found.object, mode, arguments, seen })
     }
 
@@ -66,7 +72,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub fn ftruncate(&mut self, on: &Occasion<'_>, fd: Fd, length: i64) -> Judged {
         let found = self.find(on, Target::Descriptor(fd));
         let seen = self.seen(found.place.file, on.witness().as_ref(), on.overlap);
-        self.judge(on, Ftruncate { proc: on.proc, fd, length, seen })
+        self.judge_change(on, &found, Ftruncate { proc: on.proc, fd, length, seen })
     }
 
     /// Sets a file's times.

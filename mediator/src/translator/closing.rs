@@ -8,7 +8,7 @@ use super::reports::Report;
 use super::{Overlap, TraceTranslator};
 use crate::emitter::{Claim, Stance};
 use crate::entities::{components, values};
-use crate::{Judged, ModelTraceConsumer};
+use crate::{CallPlace, Judged, ModelTraceConsumer, Suspect};
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// The names that a directory has at the end or should have, each with what the scan found.
@@ -55,14 +55,16 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         &mut self,
         (directory, name, facts): (File, Name, Option<&FileFacts>),
         stance: Stance,
+        suspect: Option<Suspect>,
     ) -> Judged {
         self.emitter.machine.now = Origin::default();
         self.emitter.guards.clear();
+        self.emitter.place = Some(CallPlace::InScope);
         let file = self.machine().entry(directory, name).file();
         let seen = facts.map(|facts| self.seen(file, Some(&Report::of_scan(facts)), Overlap::default()));
         let attributes =
             facts.map(|facts| values::attributes(facts, &mut self.entities.names, Origin::default()));
-        let claim = Claim { call: None, outcome: Outcome::Succeeded, stance, doubt: None };
+        let claim = Claim { call: None, outcome: Outcome::Succeeded, stance, doubt: None, suspect };
         self.emitter.judge(&self.entities, claim, &Event::from(Rescan { directory, name, seen, attributes }))
     }
 }

@@ -1,6 +1,5 @@
 //! The calls on descriptors.
 
-use linux_raw_sys::general::{F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_SETFL, FD_CLOEXEC};
 use model::events::{Close, CloseRange, Dup, DupOnto, FlagSet, GetFlags, SetFlags, Setup};
 use model::{CloseRangeFlags, Descriptor, Fd, OpenFlags, Outcome};
 use trace::Environment;
@@ -58,18 +57,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         )
     }
 
-    /// Duplicates a descriptor, or reads or sets its flags.
-    pub fn fcntl(&mut self, on: &Occasion<'_>, fd: Fd, command: u32, argument: i32) -> Judged {
-        let flags = |value: i64| match command {
-            F_GETFD | F_SETFD => FlagSet::CloseOnExec(value as u32 & FD_CLOEXEC != 0),
-            _ => FlagSet::Status(OpenFlags::from_bits_truncate((value as u32).into())),
-        };
-        match command {
-            F_DUPFD | F_DUPFD_CLOEXEC => self.dup(on, fd, Some(argument), command == F_DUPFD_CLOEXEC),
-            F_SETFD | F_SETFL => {
-                self.judge(on, SetFlags { proc: on.proc, fd, flags: flags(argument.into()) })
-            }
-            _ => self.judge(on, GetFlags { proc: on.proc, fd, returned: on.value().map(flags) }),
-        }
+    /// Reads the flags of a descriptor or its open file, which are `returned` on success.
+    pub fn get_flags(&mut self, on: &Occasion<'_>, fd: Fd, returned: Option<FlagSet>) -> Judged {
+        self.judge(on, GetFlags { proc: on.proc, fd, returned })
+    }
+
+    /// Sets them.
+    pub fn set_flags(&mut self, on: &Occasion<'_>, fd: Fd, flags: FlagSet) -> Judged {
+        self.judge(on, SetFlags { proc: on.proc, fd, flags })
     }
 }

@@ -7,8 +7,7 @@ use model::{
 use trace::{Arg, Environment};
 
 use super::{Occasion, TraceTranslator};
-use crate::order::Reach;
-use crate::{Judged, ModelTraceConsumer};
+use crate::{CallPlace, Judged, ModelTraceConsumer};
 
 /// A path, and where it starts if it is relative.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +71,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let mut asked = Vec::new();
         loop {
             self.lacks.clear();
-            let reached = walk.run(&self.emitter.machine, &mut self.emitter.guards, &mut self.lacks);
+            let (entities, own_proc) = (&self.entities, self.own_proc);
+            let task = |top, number| entities.proc(trace::Tid(number)).filter(|_| own_proc == Some(top));
+            let reached = walk.run(&self.emitter.machine, &task, &mut self.emitter.guards, &mut self.lacks);
             let mut learnt = false;
             for at in 0..self.lacks.len() {
                 let lack = self.lacks[at];
@@ -82,17 +83,50 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 }
             }
             if !learnt {
-                self.note_scope(self.emitter.guards.last_directory());
-                self.note_scope(reached.place().file);
+                self.note_walk(on, &reached);
                 return reached;
             }
             self.emitter.guards.truncate(mark);
         }
     }
 
+    /// Notes where a walk has ended.
+    #[inline]
+    fn note_walk(&mut self, on: &Occasion<'_>, at: &Reached) {
+        let (directory, file) = (self.emitter.guards.last_directory(), at.place().file);
+        let by_file = match (self.emitter.guards.walk_lost(), file.known()) {
+            (Some(Reason::PseudoFilesystem), _) if at.strays && crate::changes_state(on.operation) => {
+                CallPlace::Unknown
+            }
+            (Some(Reason::PseudoFilesystem), _) => CallPlace::Pseudo,
+            _ if at.magic => CallPlace::Pseudo,
+            (None, Ok(file)) => self.place_of_file(file),
+            // It came as far as its last name.
+            _ if at.parent.file.known().is_ok() => CallPlace::Outside,
+            (None | Some(Reason::ForeignFilesystem), _) => CallPlace::Outside,
+            (Some(_), _) => CallPlace::Unknown,
+        };
+        let is_inside = |file| self.machine().inode(file).standing == model::Standing::Inside;
+        let place = if is_inside(directory) || is_inside(at.lost_in) { CallPlace::InScope } else { by_file };
+        self.emitter.place = self.emitter.place.max(Some(place));
+    }
+
+    /// Notes where the file behind a descriptor is.
     #[inline]
     pub(super) fn note_scope(&mut self, file: File) {
-        self.emitter.in_scope |= self.machine().inode(file).standing == model::Standing::Inside;
+        self.emitter.place = self.emitter.place.max(Some(self.place_of_file(file)));
+    }
+
+    #[inline]
+    fn place_of_file(&self, file: File) -> CallPlace {
+        match self.machine().opacity(file) {
+            _ if self.machine().inode(file).standing == model::Standing::Inside => CallPlace::InScope,
+            Some(Reason::PseudoFilesystem) => CallPlace::Pseudo,
+            Some(reason) if file.known().is_err() && reason != Reason::ForeignFilesystem => {
+                CallPlace::Unknown
+            }
+            _ => CallPlace::Outside,
+        }
     }
 
     /// Walks to a name that a call adds or removes.
@@ -118,7 +152,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
             Target::Descriptor(fd) => {
                 let place = self.machine().open_file(on.proc, fd).place;
-                self.note_scope(place.file);
+                // A descriptor that is not open is nowhere, and a name that was not known is still on its mount.
+                if self.machine().descriptor(on.proc, fd) != model::Descriptor::Free {
+                    let top = || {
+                        self.machine().mounts().find(|mount| mount.0 == place.mount).map(|mount| mount.1.root)
+                    };
+                    self.note_scope(place.file.known().ok().or_else(top).unwrap_or(place.file));
+                }
                 if place.file.known().is_ok() && !self.machine().inode(place.file).attributes.are_known() {
                     self.supply(on, Lack::File(place.file));
                 }
@@ -145,13 +185,19 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let event = event.into();
         let changes_heritage = event.changes_heritage();
         let verdict = self.judge_on(on, found, event)?;
-        if self.note_change(on, found.object) && changes_heritage && !self.emitter.on_trial {
-            let kind = self.machine().inode(found.place.file).kind;
-            if kind.ok().is_none_or(|kind| kind == model::Kind::Directory) {
-                self.blindness.add_heirs();
-            }
-        }
+        self.note_change(on, found, changes_heritage);
+        self.note_privileges(found.place.file);
         Ok(verdict)
+    }
+
+    /// Notes it if a file has privileges that a write would take, and has been open for writing.
+    pub(super) fn note_privileges(&mut self, file: File) {
+        if self.machine().inode(file).opened_for_writing
+            && self.machine().may_have_privileges(file)
+            && !self.emitter.on_trial
+        {
+            self.ledger.privileged_writes.insert(file);
+        }
     }
 
     /// Whether a walk ended at a name that it knew nothing of, and that is no link that it would follow.
@@ -176,46 +222,5 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 self.set_up(Setup::LearnEntry(at.parent.file, at.name, entry));
             }
         }
-    }
-
-    /// Notes and tells whether a successful change went to a file that the model may know by another name. A path that
-    /// was lost in proc or on a foreign filesystem may have left it again, by `..` or a link.
-    pub(super) fn note_change(&mut self, on: &Occasion<'_>, object: Object) -> bool {
-        let lost = matches!(object, Object::Path(place) if place.file.known().is_err());
-        let is_blind =
-            on.succeeded() && (lost || self.may_have_alias(object.place(self.machine(), on.proc).file));
-        if is_blind {
-            self.go_blind(Reach::of_operation(on.operation));
-        }
-        is_blind
-    }
-
-    /// The same for a name that a call removed or replaced.
-    pub(super) fn note_removal(&mut self, on: &Occasion<'_>, at: &Reached) {
-        self.note_entry_change(on, at);
-        let shared = self.machine().inode(at.parent.file).may_hold_hard_link;
-        if on.succeeded() && shared && at.target.is_some_and(|place| self.may_have_alias(place.file)) {
-            self.go_blind(Reach::of_operation(on.operation));
-        }
-    }
-
-    /// The same for a change to the entries of a directory. Paths through proc can lead anywhere.
-    pub(super) fn note_entry_change(&mut self, on: &Occasion<'_>, at: &Reached) {
-        let parent = at.parent.file;
-        if on.succeeded() && (parent.known().is_err() || self.machine().inode(parent).anonymous) {
-            self.go_blind(Reach::of_operation(on.operation));
-        }
-    }
-
-    /// Whether the model may hold a file a second time, under another name.
-    fn may_have_alias(&self, file: File) -> bool {
-        if let Err(reason) = file.known() {
-            return !matches!(reason, Reason::PseudoFilesystem | Reason::ForeignFilesystem);
-        }
-        let inode = self.machine().inode(file);
-        // Copying up parts the names of a lower file.
-        let layered = self.machine().superblock_of(file).contents != model::Contents::Local;
-        inode.anonymous
-            || (layered && inode.links.is_err() && !inode.created && inode.kind != Ok(model::Kind::Directory))
     }
 }

@@ -47,6 +47,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 pending.extend(children.map(|child| (child, Some((mount, info)))));
             }
         }
+        // kverdict launches a command only if /proc is of its own pid namespace. A container may have its own.
+        let proc = initial.mounts.iter().rfind(|mount| mount.point == "/proc" && !initial.command.is_empty());
+        self.own_proc = proc.and_then(|mount| self.entities.devices.get(&mount.dev)).copied();
         for scope in &initial.scopes {
             let mut place = self.top();
             for component in components(scope) {
@@ -155,6 +158,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if in_scope && self.machine().inode(directory).standing != Standing::Inside {
             self.set_up(Setup::SetStanding(directory, Standing::Inside));
         }
+        self.note_layer(listing, directory);
         self.learn_file(directory, &listing.directory);
         if self.machine().opacity(directory).is_some()
             || self.machine().inode(directory).kind != Ok(Kind::Directory)

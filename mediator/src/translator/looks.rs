@@ -57,6 +57,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     fn ask_about(&mut self, on: &Occasion<'_>, subject: Subject, place: trace::Place<'_>) -> Option<Answer> {
         let (seq, call) = (on.operation.seq, &on.operation.call);
+        // A call in flight has no number for a trace to keep the answer under.
+        (seq.0 != 0).then_some(())?;
         self.environment.ask(&Question { seq, tid: call.tid, entered: call.entered, subject, place })
     }
 

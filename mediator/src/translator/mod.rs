@@ -1,6 +1,5 @@
 //! From operations to events.
 
-mod args;
 mod attributes;
 pub(crate) mod carried;
 mod closing;
@@ -21,22 +20,24 @@ mod open;
 mod reports;
 mod restrictions;
 mod second_looks;
+mod side_effects;
 mod tasks;
 mod unjudged;
+mod unlocated;
 mod xattrs;
 
-pub(crate) use args::Args;
 pub(crate) use deniers::Listeners;
 pub(crate) use exec::NewHandlers;
 pub use files::{PathAt, Target};
 use model::events::Setup;
 use model::{Cell, Checkpoint, Entry, Errno, Event, Lack, Machine, Origin, Outcome, Proc, Reason};
 use trace::{Environment, Initial, Operation, Return, Tid};
+pub(crate) use unlocated::{Extents, has_dots};
 
 use crate::emitter::{Claim, Emitter, Stance};
 use crate::entities::values::Dialects;
-use crate::order::{Blindness, Doubts, Reach};
-use crate::{Entities, Judged, ModelTraceConsumer};
+use crate::ledger::Ledger;
+use crate::{Entities, Judged, ModelTraceConsumer, Suspect};
 
 /// What other tasks did while a call ran, as far as that limits what its result shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,8 +59,9 @@ pub struct Occasion<'a> {
     pub(crate) overlap: Overlap,
     pub(crate) stance: Stance,
     pub(crate) doubt: Option<Reason>,
-    /// It is undetermined if it rests on one of these guesses about whether a name exists.
-    pub(crate) guesses: Option<&'a Doubts>,
+    pub(crate) suspect: Option<Suspect>,
+    /// It is undetermined if it rests on a guess about whether a name exists.
+    pub(crate) minds_guesses: bool,
 }
 
 impl Occasion<'_> {
@@ -80,7 +82,7 @@ impl Occasion<'_> {
     }
 
     /// The descriptor that a successful call returned.
-    fn descriptor(&self) -> Option<model::Fd> {
+    pub(crate) fn descriptor(&self) -> Option<model::Fd> {
         self.value().map(|value| model::Fd(value as i32))
     }
 }
@@ -107,17 +109,15 @@ pub struct TraceTranslator<C, E> {
     scopes: Vec<trace::Bytes>,
     /// Where paths start for kverdict itself.
     root: model::Mount,
-    pub(crate) blindness: Blindness,
-    /// A traced task has a descriptor that makes others when it is read, and reads are not traced.
-    pub(crate) reads_make_descriptors: bool,
-    /// A file with set-id bits or capabilities may have been open for writing.
-    wrote_privileged_file: bool,
-    /// A traced task has an io_uring.
-    pub(crate) io_uring: bool,
-    /// A traced task has changed the mode of something that may be a socket.
-    changed_socket_mode: bool,
-    /// Why nothing is known of a task that the trace has not introduced.
-    pub(crate) stranger_reason: Reason,
+    /// The top directory of the proc whose numbers are those of the trace, if one is known.
+    own_proc: Option<model::File>,
+    /// `kernel.core_pattern`, if the trace has it.
+    core_pattern: Option<trace::Bytes>,
+    /// The directories that overlays write to, as they were given.
+    layers: Vec<trace::Bytes>,
+    pub(crate) ledger: Ledger,
+    /// Where the calls on trial may have gone, beyond the files that the model can name.
+    pub(crate) unlocated: Extents,
     /// The environment is asked for the facts that are lacking.
     pub(crate) looks: bool,
     /// The file that was there before the present call, and whose identity that call was the first to show.
@@ -141,12 +141,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             dialects: Dialects(initial.dialects.clone()),
             scopes: initial.scopes.clone(),
             root: model::Mount::default(),
-            blindness: Blindness::default(),
-            reads_make_descriptors: false,
-            wrote_privileged_file: false,
-            io_uring: false,
-            changed_socket_mode: false,
-            stranger_reason: Reason::UnknownState,
+            own_proc: None,
+            core_pattern: initial.core_pattern.clone(),
+            layers: initial.mounts.iter().flat_map(|mount| mount.layers.clone()).collect(),
+            ledger: Ledger::default(),
+            unlocated: Extents::new(),
             looks: true,
             identified: None,
             just_read: Vec::new(),
@@ -173,7 +172,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.emitter.machine.now =
             Origin { seq: operation.seq.0, call: operation.call.syscall.0, predicted_by: None };
         self.emitter.guards.clear();
-        (self.emitter.in_scope, self.identified) = (false, None);
+        (self.emitter.place, self.identified) = (None, None);
         self.just_read.clear();
         let proc = self.proc(operation.call.pid, operation.call.tid);
         Occasion {
@@ -183,7 +182,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             overlap,
             stance: Stance::Final,
             doubt: None,
-            guesses: None,
+            suspect: None,
+            minds_guesses: false,
         }
     }
 
@@ -193,10 +193,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     #[inline]
     fn judge(&mut self, occasion: &Occasion<'_>, event: impl Into<Event>) -> Judged {
-        let Occasion { operation, proc, outcome, stance, doubt, guesses, .. } = *occasion;
-        let doubt =
-            doubt.or_else(|| self.machine().with_footprint(|footprint| guesses?.on_existence(footprint))?);
-        let claim = Claim { call: Some((operation, proc)), outcome, stance, doubt };
+        let Occasion { operation, proc, outcome, stance, doubt, suspect, minds_guesses, .. } = *occasion;
+        let guess =
+            || self.machine().with_footprint(|footprint| self.ledger.cells.on_existence(footprint))?;
+        let doubt = doubt.or_else(|| minds_guesses.then(guess)?);
+        let claim = Claim { call: Some((operation, proc)), outcome, stance, doubt, suspect };
         let event = event.into();
         if let Some(value) = occasion.value() {
             event.check_returned(value, &mut self.emitter.guards);
@@ -216,18 +217,6 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.set_up(Setup::Forget(cell, reason));
     }
 
-    /// Notes that a call changed something that the model cannot name.
-    pub(crate) fn go_blind(&mut self, reach: Reach) {
-        if !self.emitter.on_trial {
-            self.blindness.add(reach, self.emitter.machine.now.seq);
-        }
-    }
-
-    /// A task has dumped core, into a file that `kernel.core_pattern` names. A core that was there is removed.
-    pub fn dumped_core(&mut self, before: trace::Seq) {
-        self.blindness.add(Reach::ALL, before.0);
-    }
-
     /// Marks the present state. From the first mark until `abandon_trial`, nothing reaches the consumer.
     pub(crate) fn mark(&mut self) -> Mark {
         self.emitter.on_trial = true;
@@ -243,5 +232,6 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.emitter.machine.abandon_trial();
         self.entities.abandon_trial();
         self.emitter.on_trial = false;
+        self.unlocated.clear();
     }
 }

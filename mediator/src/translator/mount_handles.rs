@@ -2,13 +2,16 @@
 
 use linux_raw_sys::general as linux;
 use model::events::{MountChange, Setup};
-use model::{AtFlags, MountFlags, Place, Reason};
-use trace::{Environment, Syscall};
+use model::{AtFlags, Mount, MountFlags, OpenFile, OpenFlags, Place, Reason};
+use trace::{Arg, Environment};
 
-use super::files::Target;
+use super::files::{PathAt, Target};
 use super::mounts::{propagation, unknown_mount};
-use super::{Args, Occasion, TraceTranslator};
+use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
+
+/// From Linux 7.0: the copy is the root of a new namespace, and the descriptor is of that namespace.
+const OPEN_TREE_NAMESPACE: u32 = 2;
 
 /// The options that `MOUNT_ATTR_*` bits stand for.
 fn mount_flags(attributes: i64) -> MountFlags {
@@ -23,40 +26,37 @@ fn mount_flags(attributes: i64) -> MountFlags {
 }
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    pub(super) fn follow_mount_handles(&mut self, on: &Occasion<'_>) {
-        let a = Args(&on.operation.call.args);
-        match on.operation.call.syscall {
-            Syscall::SETNS => {
-                self.learn_credentials(on);
-                if a.int(1) == 0 || a.int(1) as u32 & linux::CLONE_NEWNS != 0 {
-                    self.set_up(Setup::LeaveNamespace(on.proc));
-                }
-            }
-            // The model does not know which filesystem the descriptor stands for.
-            Syscall::FSCONFIG if a.int(1) == linux::fsconfig_command::FSCONFIG_CMD_RECONFIGURE as i64 => {
-                self.set_up(Setup::Mounts(MountChange::Unseen(None)));
-            }
-            Syscall::FSCONFIG => {}
-            Syscall::MOVE_MOUNT if on.succeeded() => self.move_mount(on, a),
-            Syscall::MOUNT_SETATTR if on.succeeded() => self.set_mount_attributes(on, a),
-            _ => self.lose_mounts(on),
+    /// Gives a mount, or a copy of it, a descriptor. `open_tree_attr` also changes whichever of the two that is.
+    pub(super) fn open_tree(&mut self, on: &Occasion<'_>, path: PathAt<'_>, bits: u32, attributes: &Arg) {
+        let mut place = self.find(on, Target::Path(path, AtFlags::from_bits_retain(bits))).place;
+        let is_copy = bits & (linux::OPEN_TREE_CLONE | OPEN_TREE_NAMESPACE) != 0;
+        if is_copy {
+            let (source, mount) = (place, self.machine().next_mount());
+            self.set_up(Setup::Mounts(MountChange::Copy {
+                source,
+                recursive: bits & linux::AT_RECURSIVE != 0,
+            }));
+            place =
+                source.file.known().map_or(Place::unknown(Reason::MountChange), |file| Place { mount, file });
+        }
+        match place.mount.known() {
+            _ if *attributes == Arg::Null => {}
+            Ok(mount) => self.set_mount_attributes(mount, bits, attributes),
+            Err(_) if is_copy => {}
+            Err(_) => self.lose_mounts(on),
+        }
+        let open = if bits & OPEN_TREE_NAMESPACE == 0 {
+            OpenFile::new(place, OpenFlags::PATH)
+        } else {
+            OpenFile::nameless()
+        };
+        match on.descriptor() {
+            Some(fd) => self.add_descriptor(on, fd, open, bits & linux::O_CLOEXEC != 0),
+            None => self.forget_free_descriptors(on),
         }
     }
 
-    /// The place that a new descriptor of `open_tree` is on.
-    pub(super) fn open_tree(&mut self, on: &Occasion<'_>) -> Place {
-        let a = Args(&on.operation.call.args);
-        let (source, bits) = (self.find(on, Target::Path(a.at(0), a.flags(2))).place, a.int(2) as u32);
-        if bits & linux::OPEN_TREE_CLONE == 0 {
-            return source;
-        }
-        let mount = self.machine().next_mount();
-        self.set_up(Setup::Mounts(MountChange::Copy { source, recursive: bits & linux::AT_RECURSIVE != 0 }));
-        source.file.known().map_or(Place::unknown(Reason::MountChange), |file| Place { mount, file })
-    }
-
-    fn move_mount(&mut self, on: &Occasion<'_>, a: Args<'_>) {
-        let bits = a.int(4) as u32;
+    pub(super) fn move_mount(&mut self, on: &Occasion<'_>, from: PathAt<'_>, to: PathAt<'_>, bits: u32) {
         if bits & (linux::MOVE_MOUNT_SET_GROUP | linux::MOVE_MOUNT_BENEATH) != 0 {
             return self.lose_mounts(on);
         }
@@ -66,16 +66,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             flags.set(AtFlags::EMPTY_PATH, bits & empty != 0);
             flags
         };
-        let source = self.mount_place(
-            on,
-            a.at(0),
-            flags(linux::MOVE_MOUNT_F_SYMLINKS, linux::MOVE_MOUNT_F_EMPTY_PATH),
-        );
-        let point = self.mount_place(
-            on,
-            a.at(2),
-            flags(linux::MOVE_MOUNT_T_SYMLINKS, linux::MOVE_MOUNT_T_EMPTY_PATH),
-        );
+        let source =
+            self.mount_place(on, from, flags(linux::MOVE_MOUNT_F_SYMLINKS, linux::MOVE_MOUNT_F_EMPTY_PATH));
+        let point =
+            self.mount_place(on, to, flags(linux::MOVE_MOUNT_T_SYMLINKS, linux::MOVE_MOUNT_T_EMPTY_PATH));
         self.set_up(Setup::Mounts(match (source, point) {
             (Some(source), Some(point)) => MountChange::Move { mount: source.mount, point, name: None },
             (Some(source), None) => MountChange::Unmount(source.mount),
@@ -84,10 +78,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }));
     }
 
-    fn set_mount_attributes(&mut self, on: &Occasion<'_>, a: Args<'_>) {
-        let Some(Place { mount, .. }) = self.mount_place(on, a.at(0), a.flags(2)) else { return };
-        let recursive = a.int(2) as u32 & linux::AT_RECURSIVE != 0;
-        let (flags, propagation) = match a.numbers(3) {
+    pub(super) fn set_mount_attributes(&mut self, mount: Mount, at_flags: u32, attributes: &Arg) {
+        let recursive = at_flags & linux::AT_RECURSIVE != 0;
+        let fields = if let Arg::Numbers(fields) = attributes { Some(&fields[..]) } else { None };
+        let (flags, propagation) = match fields {
             Some(&[set, ..]) if set as u32 & linux::MOUNT_ATTR_IDMAP != 0 => {
                 (Err(Reason::IdmappedMount), None)
             }

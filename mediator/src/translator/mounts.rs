@@ -7,12 +7,13 @@ use model::{
     AtFlags, Attributes, Entry, File, Group, InodeFlags, Kind, Mode, MountFlags, Name, Place, Reason,
     Standing, User,
 };
+use trace::op::MountOp;
 use trace::{Arg, Environment, MountOptions};
 
 use super::files::{Found, PathAt, Target};
-use super::{Args, Occasion, TraceTranslator};
+use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
-use crate::order::Reach;
+use crate::ledger::{Change, Extent};
 
 /// `UMOUNT_NOFOLLOW` in include/linux/fs.h.
 const UMOUNT_NOFOLLOW: u32 = 8;
@@ -43,6 +44,33 @@ impl Options<'_> {
 }
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
+    /// Follows a call that did not fail.
+    pub(super) fn change_mounts(&mut self, on: &Occasion<'_>, change: MountOp<'_>) {
+        if !matches!(change, MountOp::OpenTree { attributes: Arg::Null, .. }) {
+            self.note_unjudged(on);
+        }
+        match change {
+            MountOp::OpenTree { path, flags, attributes } => {
+                self.open_tree(on, path.into(), flags, attributes)
+            }
+            // A seccomp filter that answers a mount does not make it, but its supervisor may.
+            _ if !on.succeeded() => self.lose_mounts(on),
+            MountOp::Classic { source, point, filesystem, flags, data } => {
+                self.mount(on, [source.into(), point.into()], filesystem.unwrap_or_default(), flags, data)
+            }
+            MountOp::Unmount { path, flags } => self.unmount(on, path.into(), flags),
+            MountOp::PivotRoot { new_root, put_old } => self.pivot_root(on, new_root.into(), put_old.into()),
+            MountOp::Move { from, to, flags } => self.move_mount(on, from.into(), to.into(), flags),
+            MountOp::SetAttributes { path, flags, attributes } => {
+                if let Some(place) = self.mount_place(on, path.into(), AtFlags::from_bits_retain(flags)) {
+                    self.set_mount_attributes(place.mount, flags, attributes);
+                }
+            }
+            // The model does not know which filesystem the descriptor stands for.
+            MountOp::Reconfigure => self.set_up(Setup::Mounts(MountChange::Unseen(None))),
+        }
+    }
+
     /// Where a path leads that the kernel has accepted. If that is not known, nor are the mounts from now on.
     pub(super) fn mount_place(
         &mut self,
@@ -78,14 +106,23 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         is_named.then_some((at.parent.file, at.name))
     }
 
-    pub(super) fn mount(&mut self, on: &Occasion<'_>) {
-        let a = Args(&on.operation.call.args);
-        let bits = a.int(3) as u32;
+    fn mount(
+        &mut self,
+        on: &Occasion<'_>,
+        [source, point]: [PathAt<'_>; 2],
+        filesystem: &[u8],
+        bits: u32,
+        data: &Arg,
+    ) {
         let bits =
             if bits & linux::MS_MGC_MSK == linux::MS_MGC_VAL { bits & !linux::MS_MGC_MSK } else { bits };
         let (has, flags) = (|flag: u32| bits & flag != 0, MountFlags::from_bits_truncate(bits));
-        let options = Options(if *a.get(4) == Arg::Null { Some(b"") } else { a.bytes(4) });
-        let Some((point, name)) = self.mount_point(on, a.path(1), AtFlags::empty()) else { return };
+        let options = Options(match data {
+            Arg::Null => Some(b""),
+            Arg::Bytes(text) => Some(text),
+            _ => None,
+        });
+        let Some((point, name)) = self.mount_point(on, point, AtFlags::empty()) else { return };
         let (mount, recursive) = (point.mount, has(linux::MS_REC));
 
         // The order of these tests is that of `path_mount`.
@@ -96,7 +133,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
             MountChange::Remount { mount, flags, read_only }
         } else if has(linux::MS_BIND) {
-            let source = self.find(on, Target::Path(a.path(0), AtFlags::empty()));
+            let source = self.find(on, Target::Path(source, AtFlags::empty()));
             MountChange::Bind {
                 source: source.place,
                 source_name: self.name_of(&source),
@@ -107,12 +144,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         } else if let Some(propagation) = propagation(bits) {
             MountChange::Propagate { mount, propagation, recursive }
         } else if has(linux::MS_MOVE) {
-            match self.mount_place(on, a.path(0), AtFlags::empty()) {
+            match self.mount_place(on, source, AtFlags::empty()) {
                 Some(source) => MountChange::Move { mount: source.mount, point, name },
                 None => unknown_mount(point, name),
             }
         } else {
-            self.new_filesystem(on, a.bytes(2).unwrap_or_default(), &options, point, flags)
+            self.new_filesystem(on, filesystem, &options, point, flags)
         };
         self.set_up(Setup::Mounts(change));
     }
@@ -143,7 +180,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             superblock.contents = model::Contents::Opaque(Reason::MountChange);
             if kind == "overlay" {
                 // Even opening a file through it makes one in its upper layer.
-                self.blindness.add(Reach::ALL, u64::MAX);
+                self.doubt(
+                    Extent::Anywhere,
+                    &Change { lasting: true, ..Change::anything() },
+                    Reason::UnlocatedChange,
+                );
             }
         }
         self.set_up(Setup::AddFilesystem(superblock));
@@ -180,7 +221,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         MountChange::New { root, point, flags }
     }
 
-    pub(super) fn unmount(&mut self, on: &Occasion<'_>, path: PathAt<'_>, flags: u32) {
+    fn unmount(&mut self, on: &Occasion<'_>, path: PathAt<'_>, flags: u32) {
         let follow = if flags & UMOUNT_NOFOLLOW == 0 { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
         let Some(place) = self.mount_place(on, path, follow) else { return };
         let place = self.machine().uncover(place);
@@ -193,7 +234,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
     }
 
-    pub(super) fn pivot_root(&mut self, on: &Occasion<'_>, new_root: PathAt<'_>, put_old: PathAt<'_>) {
+    fn pivot_root(&mut self, on: &Occasion<'_>, new_root: PathAt<'_>, put_old: PathAt<'_>) {
         let (root, old) = (
             self.mount_place(on, new_root, AtFlags::empty()),
             self.mount_place(on, put_old, AtFlags::empty()),

@@ -1,6 +1,6 @@
 //! The calls that add, remove and move names.
 
-use model::events::{Bind, HardLink, Mkdir, Mknod, Object, Rename, Rmdir, Symlink, Unlink};
+use model::events::{Bind, HardLink, Mkdir, Mknod, Rename, Rmdir, Symlink, Unlink};
 use model::{AtFlags, Errno, Event, Fd, File, Kind, Mode, Reached, Reason, RenameFlags, Start};
 use trace::{Arg, Environment};
 
@@ -49,7 +49,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// Gives a Unix socket a name.
     pub fn bind(&mut self, on: &Occasion<'_>, socket: Fd, path: PathAt<'_>) -> Judged {
         let at = self.walk_to_entry(on, path);
-        let mode = (!self.changed_socket_mode).then_some(Mode::ACCESS);
+        let mode = self.ledger.socket_modes.is_none().then_some(Mode::ACCESS);
         self.add_name(on, &at, Bind { proc: on.proc, socket, at, mode })
     }
 
@@ -60,7 +60,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         } else {
             AtFlags::SYMLINK_NOFOLLOW
         };
-        let source = self.find(on, Target::Path(old, follow | (flags & AtFlags::EMPTY_PATH))).place;
+        let found = self.find(on, Target::Path(old, follow | (flags & AtFlags::EMPTY_PATH)));
+        let (source, directory) = (found.place, self.machine().inode(found.place.file).parent());
         let at = self.walk_to_entry(on, new);
         let from = match (old.start, old.path) {
             (_, Arg::Bytes(path)) if path.starts_with(b"/") => None,
@@ -69,7 +70,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         };
         self.excuse_subvolumes(source.file, at.parent.file);
         let verdict = self.add_name(on, &at, HardLink { proc: on.proc, old: source, from, at, flags })?;
-        self.note_change(on, Object::Path(source));
+        self.note_change(on, &found, false);
+        self.carry_doubts(on, source.file, directory.unwrap_or_default());
         Ok(verdict)
     }
 
@@ -98,6 +100,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let verdict = self.judge(on, Rename { proc: on.proc, old, new, flags })?;
         self.note_entry_change(on, &old);
         self.note_removal(on, &new);
+        self.carry_doubts(on, old.place().file, old.parent.file);
+        if flags.contains(RenameFlags::EXCHANGE) {
+            self.carry_doubts(on, new.place().file, new.parent.file);
+        }
         if !on.succeeded()
             && !flags.contains(RenameFlags::EXCHANGE)
             && self.machine().inode(new.parent.file).removed.is_false()
@@ -105,6 +111,14 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.learn_existence(on, &old, None);
         }
         Ok(verdict)
+    }
+
+    /// A file that gets a name elsewhere stays as doubtful as it was in its old directory.
+    fn carry_doubts(&mut self, on: &Occasion<'_>, file: File, from: File) {
+        if !self.ledger.regions.is_empty() && on.succeeded() && !self.emitter.on_trial && file.known().is_ok()
+        {
+            self.ledger.regions.carry(file, from, &self.emitter.machine);
+        }
     }
 
     /// The subvolumes of btrfs share a mount, but neither links nor renames. Each is a device to `stat`.

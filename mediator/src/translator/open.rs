@@ -1,12 +1,12 @@
 //! `open` and its forms.
 
 use model::events::{OpenCreate, OpenExists, OpenHow, OpenTemporary, Seen, Setup};
-use model::{Contents, Entry, Errno, File, Goal, Mode, OpenFile, OpenFlags, Place, Reached, Reason, Resolve};
+use model::{Contents, Entry, Errno, File, Goal, OpenFile, OpenFlags, Place, Reached, Reason, Resolve};
 use trace::Environment;
 
 use super::files::PathAt;
 use super::{Occasion, TraceTranslator};
-use crate::order::Reach;
+use crate::ledger::Doubt;
 use crate::{Judged, ModelTraceConsumer};
 
 /// `OPEN_HOW_SIZE_VER0`.
@@ -60,15 +60,16 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.learn_existence(on, &at, how.flags.contains(OpenFlags::CREAT).then_some(Errno::EEXIST));
             return Ok(verdict);
         };
-        let mode = on.operation.witness.map(|witness| Mode::new(witness.attributes.mode));
-        self.wrote_privileged_file |=
-            how.flags.writes() && mode.is_some_and(|mode| mode.intersects(Mode::SETUID | Mode::SETGID));
         let place = self.machine().open_file(proc, fd).place;
         self.note_new_handler(on, path, place);
+        if how.flags.writes() {
+            self.note_privileges(place.file);
+            self.note_protections(path, place);
+        }
         if created == Some(true) && !temporary {
             self.note_entry_change(on, &at);
             if !creates {
-                self.note_unforeseen_file(&at);
+                self.note_unforeseen_file(on, &at);
             }
         }
         // Through a mount that maps ids, or one that is not known, the same inode may look different.
@@ -91,11 +92,21 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
     }
 
-    /// A file was made where the model did not know that the name was free.
-    fn note_unforeseen_file(&mut self, at: &Reached) {
-        if at.place().file == File::unknown(Reason::PseudoFilesystem) {
-            return;
+    /// Notes it if a file that was opened for writing is one of the `fs.protected_*` settings.
+    fn note_protections(&mut self, path: PathAt<'_>, opened: Place) {
+        let is_setting = |text: &[u8]| {
+            text.rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(b"protected_"))
+        };
+        if opened.file.known() == Err(Reason::PseudoFilesystem)
+            && matches!(path.path, trace::Arg::Bytes(text) if is_setting(text))
+            && !self.emitter.on_trial
+        {
+            self.ledger.protections = Some(Doubt::now(Reason::ChangedSetting, self.machine()));
         }
+    }
+
+    /// A file was made where the model did not know that the name was free.
+    fn note_unforeseen_file(&mut self, on: &Occasion<'_>, at: &Reached) {
         if self.ended_at_unknown(at) {
             self.set_up(Setup::LearnEntry(
                 at.parent.file,
@@ -103,7 +114,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 Entry::Listed(Some(model::Kind::Regular)),
             ));
         } else {
-            self.go_blind(Reach::ENTRIES);
+            self.note_file_beyond_link(on, at);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use linux_raw_sys::general as linux;
 use model::events::{Chdir, Chroot, Exit, Fork, Setup, Umask};
-use model::{AtFlags, CloneFlags, ContextState, Fd, Mode, OpenFile, Outcome, Proc, ProcessState, Truth};
+use model::{AtFlags, CloneFlags, ContextState, Fd, Mode, OpenFile, Outcome, Proc, ProcessState, Reason};
 use trace::{Environment, Output, Pid, Return, Spawn, Tid};
 
 use super::files::{PathAt, Target};
@@ -15,7 +15,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     #[inline]
     pub(super) fn proc(&mut self, pid: Pid, tid: Tid) -> Proc {
         self.entities.proc(tid).unwrap_or_else(|| {
-            let (proc, reason) = (self.machine().next_proc(), self.stranger_reason);
+            let has_gap = self.ledger.regions.has_unbounded(Reason::LostEvents);
+            let (proc, reason) =
+                (self.machine().next_proc(), if has_gap { Reason::LostEvents } else { Reason::UnknownState });
             let (context, process) = (ContextState::unknown(reason), ProcessState::unknown(reason));
             let (credentials, namespace) = (Err(reason), Err(reason));
             self.set_up(Setup::AddTask {
@@ -65,12 +67,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.judge(on, Fork { proc: on.proc, flags, exit_signal, extended: extended || pidfd })?;
         match &on.operation.output {
             Output::Descriptors(fds) => {
-                for &fd in fds {
-                    let (open, close_on_exec) = (OpenFile::nameless(), Truth::TRUE);
-                    self.set_up(Setup::AddDescriptor { proc: on.proc, fd: Fd(fd), open, close_on_exec });
-                }
+                fds.iter().for_each(|&fd| self.add_descriptor(on, Fd(fd), OpenFile::nameless(), true))
             }
-            _ if pidfd && on.succeeded() => self.invalidate(on, trace::Stale::FreeDescriptors),
+            _ if pidfd && on.succeeded() => self.forget_free_descriptors(on),
             _ => {}
         }
         Ok(verdict)
@@ -84,8 +83,22 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     }
 
     pub(super) fn unshare(&mut self, on: &Occasion<'_>, flags: u64) {
-        self.set_up(Setup::Unshare(on.proc, CloneFlags::of_unshare(flags)));
+        let flags = CloneFlags::of_unshare(flags);
+        if on.succeeded() {
+            self.set_up(Setup::Unshare(on.proc, flags));
+            self.learn_credentials(on);
+        }
+        if flags.intersects(CloneFlags::NEWNS | CloneFlags::NEWUSER) {
+            self.note_unjudged(on);
+        }
+    }
+
+    pub(super) fn enter_namespaces(&mut self, on: &Occasion<'_>, may_be_mounts: bool) {
         self.learn_credentials(on);
+        self.note_unjudged(on);
+        if may_be_mounts {
+            self.set_up(Setup::LeaveNamespace(on.proc));
+        }
     }
 
     /// Sets the working directory.

@@ -1,178 +1,282 @@
 //! Keeping the state right through the calls that are not judged.
 
-use linux_raw_sys::ioctl::{FIOCLEX, FIONCLEX, FS_IOC_SETFLAGS};
-use model::events::{Object, Setup};
-use model::{
-    Cell, Descriptor, Errno, Fd, InodeFlags, Kind, OpenFile, OpenFlags, Outcome, Place, Reason, Verdict,
-};
-use trace::{CloseOnExec, Effect, Environment, Output, Stale, Syscall};
+use std::sync::Arc;
 
-use super::{Args, Occasion, TraceTranslator};
+use linux_raw_sys::general::{O_ACCMODE, O_TRUNC};
+use model::events::Setup;
+use model::{
+    AtFlags, Cell, Credentials, Descriptor, Errno, Fd, InodeFlags, Kind, OpenFile, OpenFlags, Outcome, Place,
+    Reason, Verdict,
+};
+use trace::op::{Confinement, Nameless, RingOp};
+use trace::{Environment, Output, Return};
+
+use super::{Occasion, PathAt, Target, TraceTranslator};
 use crate::emitter::Stance;
-use crate::order::Reach;
-use crate::{Contradiction, Judged, ModelTraceConsumer};
+use crate::ledger::{Change, Degree, Doubt, Extent};
+use crate::{Contradiction, Judged, ModelTraceConsumer, Notice};
 
 /// The errors with which `FS_IOC_SETFLAGS` fails before a filesystem has stored anything.
 const EARLY_FLAG_ERRORS: [Errno; 7] =
     [Errno::EACCES, Errno::EBADF, Errno::EFAULT, Errno::ENOSYS, Errno::ENOTTY, Errno::EPERM, Errno::EROFS];
 
+/// `SECCOMP_IOCTL_NOTIF_ADDFD`, which puts a descriptor into the table of another task.
+const ADD_DESCRIPTOR: u32 = 0x4018_2103;
+
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// Applies what a call with this effect did, or may have done.
-    pub(super) fn follow(&mut self, on: &Occasion<'_>, effect: Effect) -> Judged {
-        let a = Args(&on.operation.call.args);
-        match (effect, on.operation.call.syscall) {
-            _ if let Outcome::Failed(errno) = on.outcome => self.follow_failure(on, effect, errno),
-            (Effect::Opens(close_on_exec), _) => return self.opens(on, close_on_exec),
-            (Effect::Invalidates(stale), _) => self.invalidate(on, stale),
-            _ if !on.succeeded() => {}
-            (_, Syscall::IOCTL) => self.ioctl(on, a.fd(0), a.int(1) as u32, a.first(2)),
-            (_, Syscall::SETRLIMIT) => self.set_limit(on, 0, a.first(1)),
-            (_, Syscall::PRLIMIT64) => self.set_limit(on, a.int(0) as u32, a.first(2)),
-            (_, Syscall::UNSHARE) => self.unshare(on, a.int(0) as u64),
-            (_, Syscall::MOUNT) => self.mount(on),
-            (_, Syscall::UMOUNT2) => self.unmount(on, a.path(0), a.int(1) as u32),
-            (_, Syscall::PIVOT_ROOT) => self.pivot_root(on, a.path(0), a.path(1)),
-            (_, other) => unreachable!("{other:?} is followed, but has no translator"),
+    /// Applies what a call did or may have done, unless it failed.
+    pub(super) fn follow(&mut self, on: &Occasion<'_>, apply: impl FnOnce(&mut Self)) -> Judged {
+        if !matches!(on.outcome, Outcome::Failed(_)) {
+            apply(self);
         }
         Ok(Verdict::Conforms)
     }
 
-    /// The failures that leave something behind. Any other changes nothing.
-    fn follow_failure(&mut self, on: &Occasion<'_>, effect: Effect, errno: Errno) {
-        let a = Args(&on.operation.call.args);
-        match (on.operation.call.syscall, errno) {
-            // It sets the new limit before it fails to store the old one.
-            (Syscall::PRLIMIT64, Errno::EFAULT) if a.numbers(2).is_some() => {
-                self.set_limit(on, a.int(0) as u32, a.first(2))
-            }
-            // ext4 stores the flags before it converts a file to or from extents (`ext4_ioctl_setflags`).
-            (Syscall::IOCTL, _)
-                if a.int(1) as u32 == FS_IOC_SETFLAGS && !EARLY_FLAG_ERRORS.contains(&errno) =>
-            {
-                let file = self.machine().open_file(on.proc, a.fd(0)).place.file;
-                self.set_up(Setup::SetInodeFlags(file, Err(Reason::FilesystemFeature)));
-            }
-            // An unknown call that the kernel has may have done anything.
-            _ if effect == Effect::Invalidates(Stale::Task) && errno != Errno::ENOSYS => {
-                self.invalidate(on, Stale::Task)
-            }
-            _ => {}
-        }
+    /// Tells the consumer of a change to files, mounts or credentials that gets no verdict.
+    pub(super) fn note_unjudged(&mut self, on: &Occasion<'_>) {
+        self.emitter.notice(Notice::Unjudged(on.operation));
     }
 
-    fn opens(&mut self, on: &Occasion<'_>, close_on_exec: CloseOnExec) -> Judged {
-        let call = &on.operation.call;
-        let close_on_exec = match close_on_exec {
-            CloseOnExec::Never => false,
-            CloseOnExec::Always => true,
-            CloseOnExec::Flag(index, bit) => Args(&call.args).int(index.into()) as u32 & bit != 0,
-        };
-        self.reads_make_descriptors |= matches!(call.syscall, Syscall::FANOTIFY_INIT | Syscall::USERFAULTFD);
-        let pair = matches!(call.syscall, Syscall::PIPE | Syscall::PIPE2 | Syscall::SOCKETPAIR);
+    pub(super) fn open_nameless(&mut self, on: &Occasion<'_>, kind: Nameless, close_on_exec: bool) -> Judged {
+        if matches!(on.outcome, Outcome::Failed(_)) {
+            return Ok(Verdict::Conforms);
+        }
         let fds = match (&on.operation.output, on.descriptor()) {
             (Output::Descriptors(fds), Some(_)) => fds.iter().copied().map(Fd).collect(),
-            (_, Some(fd)) if !pair => vec![fd],
-            _ => {
-                self.invalidate(on, Stale::FreeDescriptors);
-                return Ok(Verdict::Conforms);
-            }
+            (_, Some(fd)) if kind != Nameless::Pair => vec![fd],
+            _ => return self.follow(on, |this| this.forget_free_descriptors(on)),
         };
         // The order is wrong if another thread has yet to close one of them.
-        let taken = |&fd: &Fd| matches!(self.machine().descriptor(on.proc, fd), Descriptor::Open { .. });
+        let is_taken = |&fd: &Fd| matches!(self.machine().descriptor(on.proc, fd), Descriptor::Open { .. });
         if on.stance == Stance::Tentative
             && self.emitter.on_trial
             && on.overlap.descriptors
-            && fds.iter().any(taken)
+            && fds.iter().any(is_taken)
         {
             return Err(Contradiction);
         }
-        let open = match call.syscall {
-            Syscall::OPEN_TREE => OpenFile::new(self.open_tree(on), OpenFlags::PATH),
-            Syscall::OPEN_TREE_ATTR | Syscall::FSMOUNT => {
-                OpenFile::new(Place::unknown(Reason::MountChange), OpenFlags::PATH)
-            }
+        if let Nameless::Listener { flags } = kind {
+            self.add_listener(on, flags);
+        }
+        if matches!(kind, Nameless::Listener { .. } | Nameless::FaultHandler) {
+            self.doubt_descriptors(on, Doubt::now(Reason::DescriptorFromRead, self.machine()));
+        }
+        let open = match kind {
+            Nameless::Mount => OpenFile::new(Place::unknown(Reason::MountChange), OpenFlags::PATH),
             _ => OpenFile::nameless(),
         };
-        for fd in fds {
-            self.set_up(Setup::AddDescriptor {
-                proc: on.proc,
-                fd,
-                open,
-                close_on_exec: close_on_exec.into(),
-            });
+        fds.into_iter().for_each(|fd| self.add_descriptor(on, fd, open, close_on_exec));
+        Ok(Verdict::Conforms)
+    }
+
+    pub(super) fn add_descriptor(&mut self, on: &Occasion<'_>, fd: Fd, open: OpenFile, close_on_exec: bool) {
+        self.set_up(Setup::AddDescriptor { proc: on.proc, fd, open, close_on_exec: close_on_exec.into() });
+    }
+
+    pub(super) fn forget_free_descriptors(&mut self, on: &Occasion<'_>) {
+        let table = self.machine().task(on.proc).table;
+        self.set_up(Setup::Forget(Cell::FreeDescriptors(table), Reason::UnknownState));
+    }
+
+    /// From now on, the caller's descriptors may come and go with no call that the trace shows.
+    fn doubt_descriptors(&mut self, on: &Occasion<'_>, doubt: Doubt) {
+        if !self.emitter.on_trial {
+            let table = self.machine().task(on.proc).table;
+            self.ledger.cells.set(Cell::FreeDescriptors(table), Some((doubt, Degree::Lasting)));
+        }
+    }
+
+    pub(super) fn get_descriptors(&mut self, on: &Occasion<'_>, passed: bool) {
+        self.forget_free_descriptors(on);
+        if !passed {
+            return;
+        }
+        if let Some(doubt) = self.ledger.cells.lasting_on_descriptors() {
+            self.doubt_descriptors(on, doubt);
+        }
+        // A descriptor that was believed closed may have been on its way through a socket.
+        let mut files: Vec<_> = self.ledger.privileged_writes.iter().copied().collect();
+        files.sort_unstable();
+        files.into_iter().for_each(|file| self.set_up(Setup::SuspectWriter(file)));
+    }
+
+    /// Writing to a file takes its privileges, and a handle does not show which file it is.
+    pub(super) fn open_by_handle(&mut self, on: &Occasion<'_>, flags: u32) {
+        self.forget_free_descriptors(on);
+        if flags & (O_ACCMODE | O_TRUNC) != 0 {
+            let machine = self.machine();
+            for file in machine.files().filter(|&file| machine.may_have_privileges(file)).collect::<Vec<_>>()
+            {
+                self.set_up(Setup::SuspectWriter(file));
+            }
+        }
+    }
+
+    pub(super) fn set_close_on_exec(&mut self, on: &Occasion<'_>, fd: Fd, set: bool) {
+        if on.succeeded() {
+            self.set_up(Setup::SetCloseOnExec(on.proc, fd, set.into()));
+        }
+    }
+
+    pub(super) fn set_inode_flags(
+        &mut self,
+        on: &Occasion<'_>,
+        target: Target<'_>,
+        bits: Option<u32>,
+    ) -> Judged {
+        let flags = match on.outcome {
+            Outcome::Succeeded => {
+                bits.map(|bits| InodeFlags::from_bits_truncate(bits as u8)).ok_or(Reason::CallerMemory)
+            }
+            // ext4 stores the flags before it converts a file to or from extents (`ext4_ioctl_setflags`).
+            Outcome::Failed(errno) if !EARLY_FLAG_ERRORS.contains(&errno) => Err(Reason::FilesystemFeature),
+            Outcome::Failed(_) | Outcome::Unseen(_) => return Ok(Verdict::Conforms),
+        };
+        let found = self.find(on, target);
+        if on.succeeded() {
+            self.note_unjudged(on);
+        }
+        self.note_change(on, &found, false);
+        let file = found.place.file;
+        self.set_up(Setup::SetInodeFlags(file, flags));
+        if let Some(bits) = bits.filter(|_| on.succeeded() && file.known().is_ok()) {
+            self.set_up(Setup::SetCaseFolding(file, bits & linux_raw_sys::general::FS_CASEFOLD_FL != 0));
         }
         Ok(Verdict::Conforms)
     }
 
-    fn ioctl(&mut self, on: &Occasion<'_>, fd: Fd, request: u32, bits: Option<i64>) {
-        if request == FIOCLEX || request == FIONCLEX {
-            return self.set_up(Setup::SetCloseOnExec(on.proc, fd, (request == FIOCLEX).into()));
+    /// A request may make descriptors. Filesystems have requests of their own too, such as the one that makes a subvolume.
+    pub(super) fn ioctl(&mut self, on: &Occasion<'_>, fd: Fd, request: u32) {
+        self.forget_free_descriptors(on);
+        if request == ADD_DESCRIPTOR && !self.emitter.on_trial {
+            let (machine, cells) = (&self.emitter.machine, &mut self.ledger.cells);
+            machine.tasks().for_each(|(_, task)| {
+                cells.add(Cell::FreeDescriptors(task.table), Doubt::now(Reason::Seccomp, machine))
+            });
         }
-        // `FS_XFLAG_IMMUTABLE` and `FS_XFLAG_APPEND` are the same two bits, one place lower.
-        let shift = if request == FS_IOC_SETFLAGS { 0 } else { 1 };
-        let flags = bits.map(|bits| InodeFlags::from_bits_truncate((bits << shift) as u8));
-        let file = self.machine().open_file(on.proc, fd).place.file;
-        self.note_change(on, Object::Descriptor(fd));
-        self.set_up(Setup::SetInodeFlags(file, flags.ok_or(Reason::CallerMemory)));
+        let (machine, file) = (self.machine(), self.machine().open_file(on.proc, fd).place.file);
+        if machine.opacity(file).is_none()
+            && matches!(machine.inode(file).kind, Ok(Kind::Directory | Kind::Regular))
+        {
+            self.doubt(
+                Extent::Below(machine.superblock_of(file).root),
+                &Change::anything(),
+                Reason::UnlocatedChange,
+            );
+            self.note_unjudged(on);
+        }
     }
 
-    /// A process id may be of another pid namespace, so a limit that is not the caller's may be anyone's.
-    fn set_limit(&mut self, on: &Occasion<'_>, pid: u32, soft: Option<i64>) {
+    /// A file that is in use for swap cannot be written or removed.
+    pub(super) fn swap(&mut self, on: &Occasion<'_>, path: PathAt<'_>) {
+        let found = self.find(on, Target::Path(path, AtFlags::empty()));
+        self.note_change(on, &found, false);
+        self.note_unjudged(on);
+        if let (Ok(file), false) = (found.place.file.known(), self.emitter.on_trial) {
+            let doubt = Doubt::now(Reason::FilesystemFeature, self.machine());
+            self.ledger.cells.set(Cell::Attributes(file), Some((doubt, Degree::Lasting)));
+        }
+    }
+
+    /// A quota file is immutable while it is in use. The trace does not show which file that is.
+    pub(super) fn switch_quotas(&mut self, on: &Occasion<'_>, fd: Option<Fd>) {
+        let file = fd.and_then(|fd| self.machine().open_file(on.proc, fd).place.file.known().ok());
+        let extent =
+            file.map_or(Extent::Anywhere, |file| Extent::Below(self.machine().superblock_of(file).root));
+        self.doubt(extent, &Change { attributes: true, ..Change::default() }, Reason::UnlocatedChange);
+        self.note_unjudged(on);
+    }
+
+    pub(super) fn set_limit(&mut self, on: &Occasion<'_>, pid: u32, soft: Option<u64>) -> Judged {
+        // `prlimit` sets the new limit before it fails to store the old one.
+        if !(on.succeeded() || (on.failed_with(Errno::EFAULT) && soft.is_some())) {
+            return Ok(Verdict::Conforms);
+        }
         if pid == 0 {
-            let limit = soft.map(|soft| soft as u64).ok_or(Reason::CallerMemory);
-            return self.set_up(Setup::SetLimit(on.proc, limit));
+            self.set_up(Setup::SetLimit(on.proc, soft.ok_or(Reason::CallerMemory)));
+        } else {
+            // The id may be of another pid namespace, so the limit may be anyone's.
+            for process in self.machine().tasks().map(|(_, task)| task.process).collect::<Vec<_>>() {
+                self.set_up(Setup::Forget(Cell::Limit(process), Reason::OtherProcess));
+            }
         }
-        for process in self.machine().tasks().map(|(_, task)| task.process).collect::<Vec<_>>() {
-            self.set_up(Setup::Forget(Cell::Limit(process), Reason::OtherProcess));
-        }
+        Ok(Verdict::Conforms)
     }
 
-    /// What else a call that may make descriptors can do.
-    fn suspect_hidden_changes(&mut self, on: &Occasion<'_>) {
-        let call = &on.operation.call;
-        match call.syscall {
-            // A descriptor that was believed closed may have been on its way through a socket.
-            Syscall::RECVMSG | Syscall::RECVMMSG | Syscall::PIDFD_GETFD if self.wrote_privileged_file => {
-                self.set_up(Setup::SuspectWriters);
+    pub(super) fn confine(&mut self, on: &Occasion<'_>, by: Confinement, all_threads: bool) {
+        match (by, on.descriptor()) {
+            (Confinement::Seccomp { listener: true }, Some(fd)) => {
+                self.add_descriptor(on, fd, OpenFile::nameless(), true)
             }
-            // Filesystems have requests of their own, such as the one that makes a subvolume.
-            Syscall::IOCTL => {
-                let file = self.machine().open_file(on.proc, Args(&call.args).fd(0)).place.file;
-                if matches!(self.machine().inode(file).kind, Ok(Kind::Directory | Kind::Regular)) {
-                    self.go_blind(Reach::ALL);
-                }
-            }
+            (Confinement::Seccomp { listener: true }, None) => self.forget_free_descriptors(on),
+            // It returns the id of a thread that could not take the filter.
+            (Confinement::Seccomp { .. }, _) if on.operation.ret != Return::Value(0) => return,
             _ => {}
         }
-    }
-
-    pub(super) fn invalidate(&mut self, on: &Occasion<'_>, stale: Stale) {
-        let task = self.machine().task(on.proc).clone();
-        let forget_free = Setup::Forget(Cell::FreeDescriptors(task.table), Reason::UnknownState);
-        match stale {
-            Stale::FreeDescriptors => {
-                self.set_up(forget_free);
-                self.suspect_hidden_changes(on);
+        self.learn_credentials(on);
+        let (machine, process) = (self.machine(), self.machine().task(on.proc).process);
+        let threads = machine
+            .tasks()
+            .filter(|&(proc, task)| proc == on.proc || (all_threads && task.process == process));
+        let no_new_privs =
+            machine.task(on.proc).credentials.as_ref().map(|own| own.no_new_privs).map_err(|&reason| reason);
+        for (proc, credentials) in
+            threads.map(|(proc, task)| (proc, task.credentials.clone())).collect::<Vec<_>>()
+        {
+            if by == Confinement::Landlock {
+                self.set_up(Setup::Confine(proc));
             }
-            Stale::Mounts => self.follow_mount_handles(on),
-            Stale::Attributes => self.set_up(Setup::ForgetAttributes(Reason::UnknownState)),
-            Stale::Confinement => self.set_up(Setup::Confine(on.proc)),
-            Stale::IoUring => {
-                self.io_uring = true;
-                self.set_up(Setup::Forget(Cell::FreeDescriptors(task.table), Reason::IoUring));
-            }
-            Stale::Task => {
-                self.go_blind(Reach::ALL);
-                self.set_up(forget_free);
-                for cell in [
-                    Cell::Cwd(task.context),
-                    Cell::Umask(task.context),
-                    Cell::Credentials(on.proc),
-                    Cell::Limit(task.process),
-                ] {
-                    self.set_up(Setup::Forget(cell, Reason::UnknownState));
-                }
+            // The others get the caller's no_new_privs (`seccomp_sync_threads`, `landlock_restrict_sibling_threads`).
+            if proc != on.proc && no_new_privs != Ok(false) {
+                let new = no_new_privs
+                    .and(credentials)
+                    .map(|old| Credentials { no_new_privs: true, ..Credentials::clone(&old) });
+                self.set_up(Setup::LearnCredentials(proc, new.map(Arc::new)));
             }
         }
+    }
+
+    /// A ring does nothing until work is submitted, unless a kernel thread polls it.
+    pub(super) fn ring(&mut self, on: &Occasion<'_>, request: RingOp) {
+        let table = self.machine().task(on.proc).table;
+        let works = match request {
+            RingOp::Setup { may_poll } => may_poll,
+            RingOp::Enter { submits } => submits && on.operation.ret != Return::Value(0),
+            RingOp::Register => false,
+        };
+        if works || matches!(request, RingOp::Setup { .. }) {
+            self.set_up(Setup::Forget(Cell::FreeDescriptors(table), Reason::IoUring));
+        }
+        if works {
+            self.doubt_descriptors(on, Doubt::now(Reason::IoUring, self.machine()));
+            self.doubt_for_ring();
+            self.emitter.notice(Notice::UnseenWork(Reason::IoUring, on.operation));
+        }
+    }
+
+    /// A ring that has work may change any file, now or later.
+    pub(crate) fn doubt_for_ring(&mut self) {
+        self.doubt(Extent::Anywhere, &Change { lasting: true, ..Change::anything() }, Reason::IoUring);
+    }
+
+    /// A call that the kernel has and the table lacks may have done anything, even if it failed.
+    pub(super) fn unknown_call(&mut self, on: &Occasion<'_>) -> Judged {
+        if on.failed_with(Errno::ENOSYS) {
+            return Ok(Verdict::Conforms);
+        }
+        self.doubt(Extent::Anywhere, &Change::anything(), Reason::UnlocatedChange);
+        self.note_unjudged(on);
+        self.forget_free_descriptors(on);
+        let model::Task { context, process, .. } = *self.machine().task(on.proc);
+        for cell in [
+            Cell::Root(context),
+            Cell::Cwd(context),
+            Cell::Umask(context),
+            Cell::Credentials(on.proc),
+            Cell::Limit(process),
+        ] {
+            self.set_up(Setup::Forget(cell, Reason::UnknownState));
+        }
+        Ok(Verdict::Conforms)
     }
 }

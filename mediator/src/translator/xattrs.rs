@@ -50,8 +50,6 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let (name, flags) = (self.xattr_argument(name), XattrFlags::from_bits_retain(flags));
         let seen = self.seen(found.place.file, on.witness().as_ref(), on.overlap);
         let seen = self.without_cached(found.place.file, seen);
-        self.wrote_privileged_file |=
-            matches!(name, XattrArgument::Name(Xattr { space: XattrSpace::Capability, .. }));
         let event = SetXattr {
             proc: on.proc,
             object: found.object,

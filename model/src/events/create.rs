@@ -278,7 +278,7 @@ impl Rule for Symlink {
         let file = create(machine, self.proc, &self.at, Kind::Symlink, Ok(Mode::ACCESS));
         if let PathArgument::Path(path) = &self.target {
             let link = Arc::new(Link { text: self.text, path: path.clone() });
-            machine.change_file(file, |inode| inode.link = Ok(link));
+            machine.set_link(file, link);
         }
     }
 }

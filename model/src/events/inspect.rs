@@ -48,11 +48,6 @@ impl Rule for Stat {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
         self.object.require_descriptor(guards, |fd| descriptor_is_open(machine, self.proc, fd));
         self.buffer.require(guards);
-        if let Some(reason) = machine.opacity(self.object.place(machine, self.proc).file) {
-            // The entry of a process that has ended, say.
-            guards.excuse(crate::Errno::ENOENT, reason);
-            guards.excuse(crate::Errno::ESRCH, reason);
-        }
     }
 
     fn results(&self, machine: &Machine, guards: &mut Guards) {

@@ -51,7 +51,7 @@ pub use xattr::{AclValue, GetXattr, ListXattr, RemoveXattr, SetXattr};
 pub use xattr_name::XattrArgument;
 
 use crate::guard::guard;
-use crate::{Guards, Kind, Machine, Origin, Outcome, XattrSpace};
+use crate::{Errno, Guards, Kind, Machine, Origin, Outcome, Reason, XattrSpace};
 
 /// The definition of an event.
 pub(crate) trait Rule {
@@ -224,6 +224,77 @@ impl Event {
             if outcome == Outcome::Succeeded {
                 rule.results(machine, guards);
             }
+        }
+        if let Outcome::Failed(errno) = outcome {
+            self.reach_open_file(machine, errno, guards);
+            guards.require_sound_filesystem(errno);
+        }
+    }
+
+    /// A walk notes the file that it comes to. This does the same for a call that hands its request to the filesystem or
+    /// driver behind a descriptor.
+    fn reach_open_file(&self, machine: &Machine, errno: Errno, guards: &mut Guards) {
+        let (proc, object) = match *self {
+            Self::Chmod(Chmod { proc, object, .. })
+            | Self::Chown(Chown { proc, object, .. })
+            | Self::Utimes(Utimes { proc, object, .. })
+            | Self::SetXattr(SetXattr { proc, object, .. })
+            | Self::RemoveXattr(RemoveXattr { proc, object, .. })
+            | Self::GetXattr(GetXattr { proc, object, .. })
+            | Self::ListXattr(ListXattr { proc, object, .. })
+            | Self::Stat(Stat { proc, object, .. })
+            | Self::Chdir(Chdir { proc, object }) => (proc, object),
+            Self::Close(Close { proc, fd })
+            | Self::Ftruncate(Ftruncate { proc, fd, .. })
+            | Self::ReadDirectory(ReadDirectory { proc, fd, .. })
+            | Self::SetFlags(SetFlags { proc, fd, flags: FlagSet::Status(_) }) => {
+                (proc, Object::Descriptor(fd))
+            }
+            // These name their files by paths, or touch only the caller's own state.
+            Self::OpenExists(_)
+            | Self::OpenCreate(_)
+            | Self::OpenTemporary(_)
+            | Self::CloseRange(_)
+            | Self::Dup(_)
+            | Self::DupOnto(_)
+            | Self::GetFlags(_)
+            | Self::SetFlags(_)
+            | Self::Mkdir(_)
+            | Self::Mknod(_)
+            | Self::Symlink(_)
+            | Self::Bind(_)
+            | Self::HardLink(_)
+            | Self::Unlink(_)
+            | Self::Rmdir(_)
+            | Self::Rename(_)
+            | Self::Truncate(_)
+            | Self::CheckAccess(_)
+            | Self::Readlink(_)
+            | Self::Chroot(_)
+            | Self::Umask(_)
+            | Self::SetUser(_)
+            | Self::SetGroup(_)
+            | Self::SetGroups(_)
+            | Self::Capset(_)
+            | Self::Prctl(_)
+            | Self::Fork(_)
+            | Self::Exec(_)
+            | Self::Exit(_)
+            | Self::Rescan(_) => return,
+        };
+        let Object::Descriptor(fd) = object else { return };
+        let place = machine.open_file(proc, fd).place;
+        // Whatever an unknown name led to is on the filesystem of its mount.
+        let file = if place.mount.known().is_ok() {
+            place.file.known().unwrap_or(machine.mount(place.mount).root)
+        } else {
+            place.file
+        };
+        // Only a daemon can say of an open descriptor that it is not.
+        let is_about_number =
+            errno == Errno::EBADF && machine.opacity(file) != Some(Reason::ForeignFilesystem);
+        if !is_about_number && !machine.descriptor(proc, fd).is_open().is_false() {
+            guards.reach(machine, file);
         }
     }
 

@@ -123,10 +123,8 @@ pub enum Setup {
     Forget(Cell, Reason),
     /// A directory may hold symbolic links, and files with other names, that the model does not know of.
     SuspectLinks(File),
-    /// Any file that has been open for writing may still be.
-    SuspectWriters,
-    /// No file's attributes are known any longer.
-    ForgetAttributes(Reason),
+    /// A file may be open for writing, through a descriptor that the model does not know.
+    SuspectWriter(File),
     /// No file and no descriptor is known any longer.
     ForgetFiles(Reason),
 }
@@ -197,8 +195,7 @@ impl Setup {
             Self::Mounts(change) => with!("change_mounts", change),
             Self::Forget(cell, reason) => with!("forget", cell, reason),
             Self::SuspectLinks(directory) => with!("suspect_links", directory),
-            Self::SuspectWriters => with!("suspect_writers"),
-            Self::ForgetAttributes(reason) => with!("forget_attributes", reason),
+            Self::SuspectWriter(file) => with!("suspect_writer", file),
             Self::ForgetFiles(reason) => with!("forget_files", reason),
         }
     }
@@ -288,7 +285,7 @@ impl Setup {
                     superblock.inherits_group = inherits
                 }),
             Self::LearnKind(file, kind) => machine.change_file(file, |inode| inode.kind = Ok(kind)),
-            Self::LearnLink(file, link) => machine.change_file(file, |inode| inode.link = Ok(link)),
+            Self::LearnLink(file, link) => machine.set_link(file, link),
             Self::LearnDevice(file, device) => machine.change_file(file, |inode| inode.device = device),
             Self::Observe(file, seen) => seen.adopt(machine, file),
             Self::Identify(file) => machine.change_file(file, |inode| inode.anonymous = false),
@@ -326,8 +323,10 @@ impl Setup {
             Self::SuspectLinks(directory) => machine.change_file(directory, |inode| {
                 (inode.may_hold_symlink, inode.may_hold_hard_link) = (true, true);
             }),
-            Self::SuspectWriters => machine.suspect_writers(),
-            Self::ForgetAttributes(reason) => machine.forget_attributes(reason),
+            Self::SuspectWriter(file) => machine.change_file(file, |inode| {
+                (inode.opened_for_writing, inode.attributes.maybe_written) = (true, true);
+                inode.users_doubt.get_or_insert(Reason::UnknownState);
+            }),
             Self::ForgetFiles(reason) => machine.forget_files(reason),
             followed => followed.apply(machine),
         }

@@ -126,6 +126,28 @@ impl Machine {
         }
     }
 
+    /// Whether a traced call gave a cell its value, so that no scan or look did.
+    pub fn was_set_by_a_call(&self, cell: Cell) -> bool {
+        match cell {
+            Cell::Entry(directory, name) => match self.entry(directory, name) {
+                Entry::File(file) => self.files[file].named_by_call,
+                _ => self.files[directory].created || self.files[directory].removed_names & name.bit() != 0,
+            },
+            Cell::Attributes(file) => self.files[file].created || self.files[file].changed_by_call,
+            // Any process that shares a directory changes these.
+            Cell::Listing(file) | Cell::Links(file) => self.files[file].created,
+            Cell::Parent(file) => self.files[file].named_by_call,
+            Cell::Users(_) | Cell::Mount(_) => false,
+            Cell::Descriptor(..)
+            | Cell::FreeDescriptors(_)
+            | Cell::Cwd(_)
+            | Cell::Umask(_)
+            | Cell::Root(_)
+            | Cell::Credentials(_)
+            | Cell::Limit(_) => true,
+        }
+    }
+
     /// Makes a cell unknown.
     pub(crate) fn forget(&mut self, cell: Cell, reason: Reason) {
         match cell {
@@ -172,23 +194,6 @@ impl Machine {
                 Entry::File(file) if self.files[file].landmark => {}
                 _ => self.forget_entry(directory, name, reason),
             }
-        }
-    }
-
-    pub(crate) fn suspect_writers(&mut self) {
-        let written =
-            |&file: &File| self.files[file].opened_for_writing && self.files[file].users_doubt.is_none();
-        for file in self.files().filter(written).collect::<Vec<_>>() {
-            self.change_file(file, |inode| {
-                (inode.attributes.maybe_written, inode.users_doubt) = (true, Some(Reason::UnknownState))
-            });
-        }
-    }
-
-    /// Forgets every file's attributes.
-    pub(crate) fn forget_attributes(&mut self, reason: Reason) {
-        for file in self.files().collect::<Vec<_>>() {
-            self.forget(Cell::Attributes(file), reason);
         }
     }
 

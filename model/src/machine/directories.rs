@@ -120,6 +120,9 @@ impl Machine {
             inode.may_hold_hard_link |= hard_link;
         }
         if let Entry::File(file) = entry {
+            if self.files[file].leads_out {
+                self.mark_way_out(directory);
+            }
             let inside = self.files[directory].standing == Standing::Inside;
             let inode = self.files.change(file);
             let before = inode.name.replace((directory, name));
@@ -211,7 +214,9 @@ impl Machine {
             };
             (inode.links, inode.removed) = (inode.links.and_then(count), Truth::FALSE);
             inode.entries_origin = origin;
+            inode.removed_names |= if file.is_none() { name.bit() } else { 0 };
         });
+        self.change_file(after.file(), |inode| inode.named_by_call = true);
         self.set_entry(directory, name, after);
     }
 

@@ -233,6 +233,14 @@ pub struct Inode {
     pub mountpoint: bool,
     /// A traced task made it.
     pub created: bool,
+    /// A traced call gave it a name.
+    pub named_by_call: bool,
+    /// A traced call changed its attributes.
+    pub changed_by_call: bool,
+    /// A bit for each name that a traced call removed from it.
+    pub removed_names: u64,
+    /// It is a link that is absolute or has `..`, or a mount is on it, or such a file has been below it.
+    pub leads_out: bool,
     /// The call that made it; 0 if none did.
     pub born: u64,
     /// It stands for whatever a name was found to lead to, which may be a file known by another name.
@@ -272,6 +280,10 @@ impl Inode {
             landmark: false,
             mountpoint: false,
             created: false,
+            named_by_call: false,
+            changed_by_call: false,
+            removed_names: 0,
+            leads_out: false,
             born: 0,
             anonymous: false,
             executed: false,
@@ -334,7 +346,35 @@ impl Machine {
     /// Changes attributes, and leaves their origins to the caller.
     pub(crate) fn change_attributes(&mut self, file: File, change: impl FnOnce(&mut Attributes)) {
         self.wrote(Cell::Attributes(file));
-        self.change_file(file, |inode| change(&mut inode.attributes));
+        self.change_file(file, |inode| {
+            inode.changed_by_call = true;
+            change(&mut inode.attributes);
+        });
+    }
+
+    pub(crate) fn set_link(&mut self, file: File, link: Arc<Link>) {
+        if link.path.absolute || link.path.names.contains(&Name::DOT_DOT) {
+            self.mark_way_out(file);
+        }
+        self.change_file(file, |inode| inode.link = Ok(link));
+    }
+
+    /// Notes that a walk through a file, or through any directory above it, may leave that directory's tree.
+    pub(crate) fn mark_way_out(&mut self, mut file: File) {
+        while file.known().is_ok() && !self.files[file].leads_out {
+            let inode = self.files.change(file);
+            inode.leads_out = true;
+            file = inode.parent().unwrap_or(file);
+        }
+    }
+
+    /// Whether a file may have set-id bits or capabilities, which a write takes away.
+    pub fn may_have_privileges(&self, file: File) -> bool {
+        let inode = &self.files[file];
+        let has_set_id = inode.attributes.mode.is_ok_and(|mode| mode.intersects(Mode::SETUID | Mode::SETGID));
+        let has_capabilities =
+            inode.attributes.xattrs.iter().flatten().any(|xattr| xattr.space == XattrSpace::Capability);
+        inode.kind == Ok(Kind::Regular) && (has_set_id || has_capabilities)
     }
 
     /// Sets the mode to what the present call should have made it.

@@ -71,6 +71,20 @@ pub struct Settings {
     pub failfs_root: Truth,
 }
 
+impl Settings {
+    /// The same, with every `fs.protected_*` setting at its highest, or else off.
+    pub fn with_protections(self, are_on: bool) -> Self {
+        let level = 2 * u8::from(are_on);
+        Self {
+            protected_symlinks: are_on,
+            protected_hardlinks: are_on,
+            protected_regular: level,
+            protected_fifos: level,
+            ..self
+        }
+    }
+}
+
 /// The modelled system: one file tree, its mounts, and the tasks that use it.
 #[derive(Clone, Debug)]
 pub struct Machine {

@@ -151,6 +151,8 @@ impl Machine {
 
     pub(crate) fn change_superblock(&mut self, filesystem: Filesystem, change: impl FnOnce(&mut Superblock)) {
         if filesystem.known().is_ok() {
+            let shown_by = self.mounts().filter(|(_, state)| self.files[state.root].filesystem == filesystem);
+            shown_by.for_each(|(mount, _)| self.wrote(Cell::Mount(mount)));
             change(self.filesystems.change(filesystem));
         }
     }
@@ -211,19 +213,25 @@ impl Machine {
     /// Puts a mount, with those on it, on a place.
     pub(crate) fn attach(&mut self, mount: Mount, point: Place) {
         let namespace = self.mounts[point.mount].namespace;
-        self.change_mount(point.mount, |parent| parent.children.push((point.file, mount)));
+        // Only a walk through that very place can tell, and it reads the place's entry.
+        self.unwatched(|machine| {
+            machine.change_mount(point.mount, |parent| parent.children.push((point.file, mount)))
+        });
         self.change_mount(mount, |state| state.point = Some(point));
         for member in self.mount_tree(mount) {
             self.change_mount(member, |state| state.namespace = namespace);
         }
         self.change_file(point.file, |inode| inode.mountpoint = true);
         self.make_landmark(point.file);
+        self.mark_way_out(point.file);
     }
 
     /// Takes a mount, with those on it, off its place.
     pub(crate) fn detach(&mut self, mount: Mount) {
         if let Some(point) = self.mounts[mount].point {
-            self.change_mount(point.mount, |parent| parent.children.retain(|child| child.1 != mount));
+            self.unwatched(|machine| {
+                machine.change_mount(point.mount, |parent| parent.children.retain(|child| child.1 != mount))
+            });
         }
         self.change_mount(mount, |state| state.point = None);
     }

@@ -83,6 +83,8 @@ pub struct Reached {
     pub magic: bool,
     /// The walk was lost in a filesystem, and the rest of the path may lead to its top or out of it.
     pub strays: bool,
+    /// The last directory that it was in, if it lost its way there.
+    pub lost_in: File,
 }
 
 impl Default for Reached {
@@ -101,6 +103,7 @@ impl Reached {
             slash: false,
             magic: false,
             strays: false,
+            lost_in: File::default(),
         }
     }
 
@@ -118,6 +121,9 @@ impl Reached {
         self.place().file
     }
 }
+
+/// Which thread the directory with a number stands for, in the proc with this top directory.
+pub type TaskInProc<'a> = &'a dyn Fn(File, u32) -> Option<Proc>;
 
 /// A fact that a walk had to do without.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::guards::*;
-use super::{Goal, Lack, PathArgument, Reached, Start, Walk};
+use super::{Goal, Lack, PathArgument, Reached, Start, TaskInProc, Walk};
 use crate::truth::equal;
 use crate::{
-    Caller, Cell, Check, Contents, Entry, Fd, File, Guards, Kind, Machine, MountFlags, Name, Place, Reason,
-    Resolve, Truth,
+    Caller, Cell, Check, Contents, Entry, Fd, File, Guards, Kind, Machine, MountFlags, Name, Place, Proc,
+    Reason, Resolve, Truth,
 };
 
 /// `MAXSYMLINKS`.
@@ -26,11 +26,19 @@ enum End {
 impl Walk {
     /// Makes the walk, and adds its guards. It goes on past a permission that is denied, since the kernel
     /// may report any errno that applies. The facts that would have settled more are added to `lacks`.
-    pub fn run(&self, machine: &Machine, guards: &mut Guards, lacks: &mut Vec<Lack>) -> Reached {
+    pub fn run(
+        &self,
+        machine: &Machine,
+        tasks: TaskInProc<'_>,
+        guards: &mut Guards,
+        lacks: &mut Vec<Lack>,
+    ) -> Reached {
         guards.in_walk = true;
         let mut walker = Walker {
             machine,
             walk: self,
+            tasks,
+            directory: File::default(),
             caller: Caller::new(machine.credentials(self.proc), self.identity),
             guards,
             lacks,
@@ -40,7 +48,7 @@ impl Walk {
             reached: Reached::default(),
         };
         let end = walker.run().err();
-        let mut reached = walker.reached;
+        let (mut reached, directory) = (walker.reached, walker.directory);
         drop(walker);
         match end {
             None => {}
@@ -54,7 +62,12 @@ impl Walk {
                 if reached.parent.file.known().is_err() {
                     reached = Reached { strays: reached.strays, ..Reached::unknown(reason) };
                 }
+                reached.lost_in = directory;
             }
+        }
+        guards.in_scope |= machine.inode(directory).standing == crate::Standing::Inside;
+        if let Ok(file) = reached.file().known() {
+            guards.reach(machine, file);
         }
         (guards.in_walk, guards.subject) = (false, File::default());
         reached
@@ -83,6 +96,9 @@ impl<'a> Pending<'a> {
 struct Walker<'a> {
     machine: &'a Machine,
     walk: &'a Walk,
+    tasks: TaskInProc<'a>,
+    /// The last directory that it entered.
+    directory: File,
     caller: Caller<'a>,
     guards: &'a mut Guards,
     lacks: &'a mut Vec<Lack>,
@@ -202,7 +218,7 @@ impl<'a> Walker<'a> {
     fn enter(&mut self, here: Place, name: Name) -> Result<(), End> {
         let machine = self.machine;
         let (inode, file) = (machine.inode(here.file), here.file);
-        self.guards.subject = file;
+        (self.guards.subject, self.directory) = (file, file);
         let is_landmark =
             || matches!(machine.entry(file, name), Entry::File(next) if machine.inode(next).landmark);
         // `handle_dots` asks no filesystem where these lead from the top of a mount. It may only refuse the search.
@@ -249,8 +265,13 @@ impl<'a> Walker<'a> {
     fn lost_before(&mut self, name: Name, reason: Reason) -> End {
         let mut rest =
             [name].into_iter().chain(self.pending.0.iter().flat_map(|names| names.iter().copied()));
-        let leads_out = |name| [Name::DOT_DOT, Name::CWD, Name::ROOT, Name::FD, Name::EXE].contains(&name);
-        self.reached.strays = rest.clone().any(leads_out) || rest.all(|name| name == Name::DOT);
+        let leads_out = |name| {
+            [Name::DOT_DOT, Name::CWD, Name::ROOT, Name::FD, Name::EXE, Name::MAP_FILES].contains(&name)
+        };
+        // A walk that starts at something unknown may start among those links.
+        self.reached.strays = self.directory.known().is_err()
+            || rest.clone().any(leads_out)
+            || rest.all(|name| name == Name::DOT);
         End::Lost(reason)
     }
 
@@ -416,23 +437,33 @@ impl<'a> Walker<'a> {
         self.demand(links_are_followed(forbidden, self.machine.mount_has(link, MountFlags::NOSYMFOLLOW)))
     }
 
-    /// Takes `self/fd/N`, `self/cwd`, `self/root` or `self/exe` in one step, if that is what comes next in
-    /// the top directory of proc. The last of these names is a link that jumps to a file, not to a path.
+    /// Takes `TASK/fd/N`, `TASK/cwd`, `TASK/root` or `self/exe` in one step, if that is what comes next in the top
+    /// directory of proc, and TASK is `self` or a traced task. The last of these names is a link that jumps to a file,
+    /// not to a path.
     #[inline]
     fn jump_from_proc(&mut self, here: Place, name: Name) -> Result<Option<Place>, End> {
-        let (machine, proc) = (self.machine, self.walk.proc);
-        if name != Name::SELF && name != Name::THREAD_SELF {
+        let machine = self.machine;
+        let is_own = name == Name::SELF || name == Name::THREAD_SELF;
+        if !is_own && name.index().is_ok() {
             return Ok(None);
         }
         let superblock = machine.superblock_of(here.file);
         if superblock.contents != Contents::Proc || superblock.root != here.file {
             return Ok(None);
         }
+        let task = |name: Name| (self.tasks)(here.file, name.index().err()?);
+        let Some(mut proc) = is_own.then_some(self.walk.proc).or_else(|| task(name)) else { return Ok(None) };
         let mut rest = self.pending.clone();
-        let (exists, place) = match rest.next() {
+        let mut next = rest.next();
+        if next == Some(Name::TASK) && name != Name::THREAD_SELF {
+            let is_sibling = |&thread: &Proc| machine.task(thread).process == machine.task(proc).process;
+            let Some(thread) = rest.next().and_then(task).filter(is_sibling) else { return Ok(None) };
+            (proc, next) = (thread, rest.next());
+        }
+        let (exists, place) = match next {
             Some(Name::CWD) => (Truth::TRUE, machine.cwd(proc)),
             Some(Name::ROOT) => (Truth::TRUE, machine.root(proc)),
-            Some(Name::EXE) => (Truth::TRUE, machine.process(proc).program),
+            Some(Name::EXE) if is_own => (Truth::TRUE, machine.process(proc).program),
             Some(Name::FD) if let Some(Err(number)) = rest.next().map(Name::index) => {
                 let fd = Fd(number as i32);
                 (machine.descriptor(proc, fd).is_open(), machine.open_file(proc, fd).place)
@@ -447,7 +478,14 @@ impl<'a> Walker<'a> {
         // This proc may be of a pid namespace that lacks the caller, and `self` is the first thread, which
         // may have ended or have descriptors of its own.
         self.guards.excuse(crate::Errno::ENOENT, Reason::PseudoFilesystem);
-        self.count_link(here)?;
+        if is_own {
+            self.count_link(here)?;
+        } else {
+            // It takes the right to debug that task (`proc_fd_access_allowed`), which may be ending.
+            for errno in [crate::Errno::EACCES, crate::Errno::EPERM, crate::Errno::ESRCH] {
+                self.guards.excuse(errno, Reason::PseudoFilesystem);
+            }
+        }
         self.demand(entry_exists(exists))?;
         if stops_here {
             // The file's path may not fit in a page.

@@ -85,6 +85,8 @@ pub enum Kind {
     MountAttr,
     /// `struct clone_args`: numbers, `[flags]`.
     CloneArgs,
+    /// `struct io_uring_params`: numbers, `[flags]`.
+    RingParams,
     /// As many group ids as the previous parameter says: numbers.
     Groups,
     /// A capability header: numbers, `[version, pid]`.

@@ -7,7 +7,10 @@ mod table;
 
 pub use kind::Kind;
 pub use linux_raw_sys::general::RLIMIT_NOFILE;
-pub use requests::{IOCTL_FOLLOWED, IOCTL_HARMLESS, IOCTL_SETS_FLAGS};
+pub use requests::{
+    IOCTL_FOLLOWED, IOCTL_HARMLESS, IOCTL_SETS_FLAGS, LANDLOCK_ALL_THREADS, SECCOMP_ALL_THREADS,
+    SECCOMP_LISTENER,
+};
 
 /// Every row, in ascending order of number.
 pub static ROWS: &[Row] = table::ROWS;
@@ -72,7 +75,7 @@ pub enum When {
     /// The second parameter may have carried control data, and so descriptors.
     ControlData,
     /// The request is one of [`IOCTL_FOLLOWED`]. If it is not in [`IOCTL_HARMLESS`] either, the call
-    /// invalidates [`Stale::FreeDescriptors`].
+    /// is one that [`Effect::Invalidates`].
     Ioctl,
 }
 
@@ -112,8 +115,8 @@ pub enum Effect {
     Opens(CloseOnExec),
     /// It is not judged, but the mediator follows what it changes from its arguments.
     Followed,
-    /// It may change this state in a way that the trace does not show.
-    Invalidates(Stale),
+    /// It is not judged, and its arguments show only part of what it changes.
+    Invalidates,
 }
 
 /// Whether the descriptors that a call makes close on exec.
@@ -125,23 +128,6 @@ pub enum CloseOnExec {
     Always,
     /// They do if the parameter at this index has this bit.
     Flag(u8, u32),
-}
-
-/// State that an unmodelled call may have changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stale {
-    /// Descriptors that were free may be open now.
-    FreeDescriptors,
-    /// The task's mount namespace, root and working directory.
-    Mounts,
-    /// The attributes of any file.
-    Attributes,
-    /// A security module confines the task from now on.
-    Confinement,
-    /// The task can change files and descriptors without system calls from now on.
-    IoUring,
-    /// Everything about the task.
-    Task,
 }
 
 /// For each number, the index of its row, or an index past all rows.

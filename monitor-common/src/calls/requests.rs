@@ -18,6 +18,20 @@ pub(super) const PRCTL: &[u32] = &[
 /// The socket options that make a descriptor: `SO_PEERPIDFD`, and SCTP's two ways to peel off.
 pub(super) const GETSOCKOPT: &[u32] = &[77, 102, 122];
 
+/// `Q_QUOTAON` and `Q_QUOTAOFF` for users, groups and projects, which set and clear flags of a quota file
+/// (`ext4_quota_on`, `ext4_quota_off`).
+pub(super) const QUOTACTL: &[u32] =
+    &[0x8000_0200, 0x8000_0201, 0x8000_0202, 0x8000_0300, 0x8000_0301, 0x8000_0302];
+
+/// `SECCOMP_FILTER_FLAG_TSYNC`.
+pub const SECCOMP_ALL_THREADS: u32 = 1;
+
+/// `SECCOMP_FILTER_FLAG_NEW_LISTENER`.
+pub const SECCOMP_LISTENER: u32 = 8;
+
+/// `LANDLOCK_RESTRICT_SELF_TSYNC`.
+pub const LANDLOCK_ALL_THREADS: u32 = 8;
+
 /// The `ioctl` requests whose argument starts with a file's flags.
 pub const IOCTL_SETS_FLAGS: &[u32] = &[io::FS_IOC_SETFLAGS, io::FS_IOC_FSSETXATTR];
 

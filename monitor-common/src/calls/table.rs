@@ -3,14 +3,14 @@
 use linux_raw_sys::general::{FSMOUNT_CLOEXEC, FSOPEN_CLOEXEC, FSPICK_CLOEXEC, MFD_CLOEXEC, O_CLOEXEC};
 
 use super::CloseOnExec::{Always, Flag, Never};
-use super::Stale::{Attributes, Confinement, FreeDescriptors, IoUring, Mounts};
 use super::When::{AnyBit, ControlData, Ioctl, NewDescriptorLimit, OneOf, UnixPath};
-use super::requests::{FCNTL, GETSOCKOPT, PRCTL};
+use super::requests::{FCNTL, GETSOCKOPT, PRCTL, QUOTACTL, SECCOMP_ALL_THREADS, SECCOMP_LISTENER};
 use super::{Classes, Effect, Kind, Param, Row, Syscall, Then, When};
 
 const FAN_CLOEXEC: u32 = 1;
+/// `FAN_OPEN_PERM`, `FAN_ACCESS_PERM`, `FAN_OPEN_EXEC_PERM` and `FAN_PRE_ACCESS`.
+const FAN_PERMISSION_EVENTS: u32 = 0x17_0000;
 const PERF_FLAG_FD_CLOEXEC: u32 = 8;
-const SECCOMP_FILTER_FLAG_NEW_LISTENER: u32 = 8;
 
 super::rows::rows! {
     0 READ read(fd: Fd, buf: Pointer, count: Size) [DESC] Harmless;
@@ -65,7 +65,7 @@ super::rows::rows! {
         [] Harmless;
     46 SENDMSG sendmsg(sockfd: Fd, msg: Pointer, flags: Flags) [] Harmless;
     47 RECVMSG recvmsg(sockfd: Fd, msg: Message, flags: Flags)
-        [] Invalidates(FreeDescriptors), when ControlData;
+        [] Invalidates, when ControlData;
     48 SHUTDOWN shutdown(sockfd: Fd, how: Int) [] Harmless;
     49 BIND bind(sockfd: Fd, addr: SocketAddress, addrlen: Int) [] Modelled, when UnixPath;
     50 LISTEN listen(sockfd: Fd, backlog: Int) [] Harmless;
@@ -75,7 +75,7 @@ super::rows::rows! {
         [] Opens(Flag(1, O_CLOEXEC));
     54 SETSOCKOPT setsockopt(sockfd: Fd, level: Int, optname: Int, optval: Pointer, optlen: Uint) [] Harmless;
     55 GETSOCKOPT getsockopt(sockfd: Fd, level: Int, optname: Int, optval: Pointer, optlen: Pointer)
-        [] Invalidates(FreeDescriptors), when OneOf(2, GETSOCKOPT);
+        [] Invalidates, when OneOf(2, GETSOCKOPT);
     56 CLONE clone(flags: CloneFlags, stack: Pointer, parent_tid: Pointer, child_tid: Pointer, tls: Pointer)
         [PROCESS] Modelled;
     57 FORK fork() [PROCESS] Modelled;
@@ -191,8 +191,8 @@ super::rows::rows! {
     165 MOUNT mount(source: Text, target: Path, filesystemtype: Text, mountflags: MountFlags, data: MountData)
         [FILE] Followed;
     166 UMOUNT2 umount2(target: Path, flags: UmountFlags) [FILE] Followed;
-    167 SWAPON swapon(path: Path, swapflags: Flags) [FILE] Invalidates(Attributes);
-    168 SWAPOFF swapoff(path: Path) [FILE] Invalidates(Attributes);
+    167 SWAPON swapon(path: Path, swapflags: Flags) [FILE] Invalidates;
+    168 SWAPOFF swapoff(path: Path) [FILE] Invalidates;
     169 REBOOT reboot(magic: Flags, magic2: Flags, cmd: Flags, arg: Pointer) [] Harmless;
     170 SETHOSTNAME sethostname(name: Pointer, len: Int) [] Harmless;
     171 SETDOMAINNAME setdomainname(name: Pointer, len: Int) [] Harmless;
@@ -203,7 +203,8 @@ super::rows::rows! {
     176 DELETE_MODULE delete_module(name: Text, flags: Flags) [] Harmless;
     177 GET_KERNEL_SYMS get_kernel_syms() [] Harmless;
     178 QUERY_MODULE query_module() [] Harmless;
-    179 QUOTACTL quotactl(cmd: Flags, special: Path, id: Int, addr: Pointer) [FILE] Harmless;
+    179 QUOTACTL quotactl(cmd: Flags, special: Path, id: Int, addr: Pointer)
+        [FILE] Invalidates, when OneOf(0, QUOTACTL);
     180 NFSSERVCTL nfsservctl() [] Harmless;
     181 GETPMSG getpmsg() [] Harmless;
     182 PUTPMSG putpmsg() [] Harmless;
@@ -356,21 +357,21 @@ super::rows::rows! {
     298 PERF_EVENT_OPEN perf_event_open(attr: Pointer, pid: Int, cpu: Int, group_fd: Fd, flags: Flags)
         [DESC] Opens(Flag(4, PERF_FLAG_FD_CLOEXEC));
     299 RECVMMSG recvmmsg(sockfd: Fd, msgvec: Messages, vlen: Uint, flags: Flags, timeout: Pointer)
-        [] Invalidates(FreeDescriptors), when ControlData;
+        [] Invalidates, when ControlData;
     300 FANOTIFY_INIT fanotify_init(flags: Flags, event_f_flags: OpenFlags)
         [DESC] Opens(Flag(0, FAN_CLOEXEC));
     301 FANOTIFY_MARK fanotify_mark(fanotify_fd: Fd, flags: Flags, mask: Hex, dirfd: DirFd, pathname: Path)
-        [DESC FILE] Harmless;
+        [DESC FILE] Invalidates, when AnyBit(2, FAN_PERMISSION_EVENTS);
     302 PRLIMIT64 prlimit64(pid: Int, resource: Resource, new_limit: Rlimit, old_limit: Pointer)
         [] Followed, when NewDescriptorLimit(1);
     303 NAME_TO_HANDLE_AT name_to_handle_at(dirfd: DirFd, pathname: Path, handle: Pointer, mount_id: Pointer, flags: Flags)
         [DESC FILE] Harmless;
     304 OPEN_BY_HANDLE_AT open_by_handle_at(mount_fd: DirFd, handle: Pointer, flags: OpenFlags)
-        [DESC] Invalidates(FreeDescriptors);
+        [DESC] Invalidates;
     305 CLOCK_ADJTIME clock_adjtime(clk_id: Int, buf: Pointer) [] Harmless;
     306 SYNCFS syncfs(fd: Fd) [DESC] Harmless;
     307 SENDMMSG sendmmsg(sockfd: Fd, msgvec: Pointer, vlen: Uint, flags: Flags) [] Harmless;
-    308 SETNS setns(fd: Fd, nstype: Flags) [DESC] Invalidates(Mounts), then Credentials;
+    308 SETNS setns(fd: Fd, nstype: Flags) [DESC] Invalidates, then Credentials;
     309 GETCPU getcpu(cpu: Pointer, node: Pointer, tcache: Pointer) [] Harmless;
     310 PROCESS_VM_READV process_vm_readv(pid: Int, local_iov: Pointer, liovcnt: Size, remote_iov: Pointer, riovcnt: Size, flags: Hex)
         [] Harmless;
@@ -383,12 +384,12 @@ super::rows::rows! {
     316 RENAMEAT2 renameat2(olddirfd: DirFd, oldpath: Path, newdirfd: DirFd, newpath: Path, flags: RenameFlags)
         [DESC FILE] Modelled;
     317 SECCOMP seccomp(operation: Uint, flags: Flags, args: Pointer)
-        [] Opens(Always), when AnyBit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+        [] Invalidates, when AnyBit(1, SECCOMP_LISTENER | SECCOMP_ALL_THREADS);
     318 GETRANDOM getrandom(buf: Pointer, buflen: Size, flags: Flags) [] Harmless;
     319 MEMFD_CREATE memfd_create(name: Text, flags: Flags) [DESC] Opens(Flag(1, MFD_CLOEXEC));
     320 KEXEC_FILE_LOAD kexec_file_load(kernel_fd: Fd, initrd_fd: Fd, cmdline_len: Size, cmdline: Pointer, flags: Hex)
         [DESC] Harmless;
-    321 BPF bpf(cmd: Int, attr: Pointer, size: Uint) [DESC] Invalidates(FreeDescriptors);
+    321 BPF bpf(cmd: Int, attr: Pointer, size: Uint) [DESC] Invalidates;
     322 EXECVEAT execveat(dirfd: DirFd, pathname: Path, argv: Argv, envp: Envp, flags: AtFlags)
         [DESC FILE PROCESS] Modelled, then Program;
     323 USERFAULTFD userfaultfd(flags: Flags) [DESC] Opens(Flag(0, O_CLOEXEC));
@@ -412,17 +413,17 @@ super::rows::rows! {
     336 UPROBE uprobe() [] Harmless;
     424 PIDFD_SEND_SIGNAL pidfd_send_signal(pidfd: Fd, sig: Signal, info: Pointer, flags: Flags)
         [DESC PROCESS] Harmless;
-    425 IO_URING_SETUP io_uring_setup(entries: Uint, p: Pointer) [DESC] Invalidates(IoUring);
+    425 IO_URING_SETUP io_uring_setup(entries: Uint, p: RingParams) [DESC] Invalidates;
     426 IO_URING_ENTER io_uring_enter(fd: Fd, to_submit: Uint, min_complete: Uint, flags: Flags, arg: Pointer, argsz: Size)
-        [DESC] Invalidates(IoUring);
+        [DESC] Invalidates;
     427 IO_URING_REGISTER io_uring_register(fd: Fd, opcode: Uint, arg: Pointer, nr_args: Uint)
-        [DESC] Invalidates(IoUring);
-    428 OPEN_TREE open_tree(dirfd: DirFd, pathname: Path, flags: Flags) [DESC FILE] Opens(Flag(2, O_CLOEXEC));
+        [DESC] Invalidates;
+    428 OPEN_TREE open_tree(dirfd: DirFd, pathname: Path, flags: Flags) [DESC FILE] Invalidates;
     429 MOVE_MOUNT move_mount(from_dirfd: DirFd, from_pathname: Path, to_dirfd: DirFd, to_pathname: Path, flags: Flags)
-        [DESC FILE] Invalidates(Mounts);
+        [DESC FILE] Invalidates;
     430 FSOPEN fsopen(fsname: Text, flags: Flags) [DESC] Opens(Flag(1, FSOPEN_CLOEXEC));
     431 FSCONFIG fsconfig(fd: Fd, cmd: Uint, key: Text, value: Pointer, aux: Int)
-        [DESC FILE] Invalidates(Mounts);
+        [DESC FILE] Invalidates;
     432 FSMOUNT fsmount(fsfd: Fd, flags: Flags, attr_flags: Flags) [DESC] Opens(Flag(1, FSMOUNT_CLOEXEC));
     433 FSPICK fspick(dirfd: DirFd, pathname: Path, flags: Flags) [DESC FILE] Opens(Flag(2, FSPICK_CLOEXEC));
     434 PIDFD_OPEN pidfd_open(pid: Int, flags: Flags) [DESC] Opens(Always);
@@ -430,7 +431,7 @@ super::rows::rows! {
     436 CLOSE_RANGE close_range(first: Uint, last: Uint, flags: CloseRangeFlags) [] Modelled;
     437 OPENAT2 openat2(dirfd: DirFd, pathname: Path, how: OpenHow, size: Size)
         [DESC FILE] Modelled, then OpenedFile;
-    438 PIDFD_GETFD pidfd_getfd(pidfd: Fd, targetfd: Int, flags: Flags) [DESC] Invalidates(FreeDescriptors);
+    438 PIDFD_GETFD pidfd_getfd(pidfd: Fd, targetfd: Int, flags: Flags) [DESC] Invalidates;
     439 FACCESSAT2 faccessat2(dirfd: DirFd, pathname: Path, mode: AccessMode, flags: AccessFlags)
         [DESC FILE] Modelled;
     440 PROCESS_MADVISE process_madvise(pidfd: Fd, iovec: Pointer, vlen: Size, advice: Int, flags: Flags)
@@ -438,14 +439,15 @@ super::rows::rows! {
     441 EPOLL_PWAIT2 epoll_pwait2(epfd: Fd, events: Pointer, maxevents: Int, timeout: Pointer, sigmask: Pointer, sigsetsize: Size)
         [DESC] Harmless;
     442 MOUNT_SETATTR mount_setattr(dirfd: DirFd, pathname: Path, flags: AtFlags, attr: MountAttr, size: Size)
-        [DESC FILE] Invalidates(Mounts);
-    443 QUOTACTL_FD quotactl_fd(fd: Fd, cmd: Flags, id: Int, addr: Pointer) [DESC] Harmless;
+        [DESC FILE] Invalidates;
+    443 QUOTACTL_FD quotactl_fd(fd: Fd, cmd: Flags, id: Int, addr: Pointer)
+        [DESC] Invalidates, when OneOf(1, QUOTACTL);
     444 LANDLOCK_CREATE_RULESET landlock_create_ruleset(attr: Pointer, size: Size, flags: Flags)
         [DESC] Opens(Always), when OneOf(2, &[0]);
     445 LANDLOCK_ADD_RULE landlock_add_rule(ruleset_fd: Fd, rule_type: Int, rule_attr: Pointer, flags: Flags)
         [DESC] Harmless;
     446 LANDLOCK_RESTRICT_SELF landlock_restrict_self(ruleset_fd: Fd, flags: Flags)
-        [DESC] Invalidates(Confinement);
+        [DESC] Invalidates, then Credentials;
     447 MEMFD_SECRET memfd_secret(flags: DescriptorFlags) [DESC] Opens(Flag(0, O_CLOEXEC));
     448 PROCESS_MRELEASE process_mrelease(pidfd: Fd, flags: Flags) [DESC] Harmless;
     449 FUTEX_WAITV futex_waitv(waiters: Pointer, nr_futexes: Uint, flags: Flags, timeout: Pointer, clockid: Int)
@@ -465,7 +467,7 @@ super::rows::rows! {
     459 LSM_GET_SELF_ATTR lsm_get_self_attr(attr: Uint, ctx: Pointer, size: Pointer, flags: Flags)
         [] Harmless;
     460 LSM_SET_SELF_ATTR lsm_set_self_attr(attr: Uint, ctx: Pointer, size: Uint, flags: Flags)
-        [] Invalidates(Confinement);
+        [] Harmless;
     461 LSM_LIST_MODULES lsm_list_modules(ids: Pointer, size: Pointer, flags: Flags) [] Harmless;
     462 MSEAL mseal(addr: Hex, len: Size, flags: Hex) [] Harmless;
     463 SETXATTRAT setxattrat(dirfd: DirFd, pathname: Path, at_flags: AtFlags, name: Text, args: XattrArgs, size: Size)
@@ -476,12 +478,12 @@ super::rows::rows! {
         [DESC FILE] Modelled;
     466 REMOVEXATTRAT removexattrat(dirfd: DirFd, pathname: Path, at_flags: AtFlags, name: Text)
         [DESC FILE] Modelled;
-    467 OPEN_TREE_ATTR open_tree_attr(dirfd: DirFd, pathname: Path, flags: Flags, attr: Pointer, size: Size)
-        [DESC FILE] Opens(Flag(2, O_CLOEXEC));
+    467 OPEN_TREE_ATTR open_tree_attr(dirfd: DirFd, pathname: Path, flags: Flags, attr: MountAttr, size: Size)
+        [DESC FILE] Invalidates;
     468 FILE_GETATTR file_getattr(dirfd: DirFd, pathname: Path, fattr: Pointer, size: Size, at_flags: AtFlags)
         [DESC FILE] Harmless;
     469 FILE_SETATTR file_setattr(dirfd: DirFd, pathname: Path, fattr: Pointer, size: Size, at_flags: AtFlags)
-        [DESC FILE] Invalidates(Attributes);
+        [DESC FILE] Invalidates;
     470 LISTNS listns(req: Pointer, ns_ids: Pointer, nr_ns_ids: Size, flags: Flags) [] Harmless;
     471 RSEQ_SLICE_YIELD rseq_slice_yield() [] Harmless;
 }

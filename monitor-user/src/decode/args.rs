@@ -91,8 +91,8 @@ impl<'a> Pointer<'a> {
             Kind::Message | Kind::Messages => {
                 self.control_bytes(kind).map(|bytes| Arg::Numbers([bytes].into()))
             }
-            // The kernel overwrites a version that it does not know.
-            Kind::CapHeader => {
+            // The kernel writes to both: a version that it does not know, the sizes of the ring.
+            Kind::CapHeader | Kind::RingParams => {
                 self.copy(self.entered.pieces).or(self.input()).map(|copy| self.fields(kind, copy))
             }
             Kind::OpenHow
@@ -202,6 +202,7 @@ impl<'a> Pointer<'a> {
                 let short = matches!(self.earlier, [Arg::Numbers(header)] if header[0] == i64::from(_LINUX_CAPABILITY_VERSION_1));
                 (0..3).map(|set| word(set) | if short { 0 } else { word(set + 3) << 32 }).collect()
             }
+            Kind::RingParams => [word(2)].into(),
             Kind::XattrArgs => [word(2), word(3)].into(),
             Kind::Rlimit if narrow => {
                 each(4).map(|limit| if limit == u64::from(u32::MAX) { -1 } else { limit as i64 }).collect()

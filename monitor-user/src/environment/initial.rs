@@ -49,6 +49,7 @@ pub fn read_initial(
         architecture: Architecture::X86_64,
         traced: TracedCalls::relevant(),
         follows: None,
+        core_pattern: read_core_pattern(),
     })
 }
 
@@ -65,7 +66,14 @@ fn resolve_scope(view: &View, scope: &Path, mounts: &[MountInfo]) -> Result<Byte
     Ok(path.into())
 }
 
-fn read_protections() -> Result<Protections, EnvironmentError> {
+/// A kernel without core dumps has no such setting.
+fn read_core_pattern() -> Option<Bytes> {
+    let text = fs::read("/proc/sys/kernel/core_pattern").ok()?;
+    let pattern = text.trim_end_with(|last| last == '\n');
+    Some(Bytes::copy_from_slice(if pattern.starts_with(b"|") { b"|" } else { pattern }))
+}
+
+pub(super) fn read_protections() -> Result<Protections, EnvironmentError> {
     let setting = |name| {
         read_proc(format!("/proc/sys/fs/protected_{name}"), |text| text.trim().to_str().ok()?.parse().ok())
     };

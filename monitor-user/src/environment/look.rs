@@ -44,6 +44,8 @@ pub struct LiveEnvironment {
     clock: Clock,
     watch: MountWatch,
     retirements: u32,
+    /// The `fs.protected_*` settings at the start.
+    protections: trace::Protections,
     /// Each initial mount's options.
     options: HashMap<MountId, MountOptions>,
     /// Tasks whose roots led to what was expected, the latest first.
@@ -86,6 +88,7 @@ impl LiveEnvironment {
             clock: Clock::new(),
             watch: MountWatch::new(view.clone()),
             retirements: 0,
+            protections: initial.protections,
             options: initial.mounts.iter().map(|mount| (mount.id, mount.options)).collect(),
             stand_ins: VecDeque::new(),
             listeners: Listeners::new(initial),
@@ -125,6 +128,9 @@ impl LiveEnvironment {
             Subject::EntryAgain => again(self.second_look(question).and_then(|found| found.entry(question))),
             Subject::FileAgain => again(self.second_look(question).and_then(Found::file)),
             Subject::NamesAgain => again(self.second_look(question).and_then(Found::names)),
+            Subject::Protections => {
+                (super::initial::read_protections().ok() != Some(self.protections)).then_some(Answer::Unsure)
+            }
             Subject::Unreachable => Some(Answer::Unsure),
             Subject::ReadOnlySubvolume => self.restriction(question, is_in_read_only_subvolume),
             Subject::Project => self.restriction(question, has_project),

@@ -100,6 +100,7 @@ fn input(shape: &Shape, kind: Kind) -> Option<(Extent, u8)> {
         Kind::CloneArgs | Kind::CapHeader => (Extent::Fixed, 8),
         Kind::Times => (Extent::Fixed, 4 * shape.field_size),
         Kind::Utimbuf | Kind::Rlimit => (Extent::Fixed, 2 * shape.field_size),
+        Kind::RingParams => (Extent::Fixed, 12),
         Kind::IoctlArg => (Extent::Fixed, 4),
         Kind::XattrArgs => (Extent::Fixed, 16),
         Kind::Message => (Extent::Fixed, 7 * shape.word_size()),

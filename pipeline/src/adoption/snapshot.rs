@@ -1,8 +1,7 @@
 //! One reading of a process, and what its calls leave of it.
 
-use monitor_common::calls::Then;
 use monitor_user::environment::{View, now, read_running};
-use trace::{Effect, Operation, Output, Pid, Record, Return, Stale, Syscall, TaskState, Tid, Time};
+use trace::{Op, Operation, Output, Pid, Record, Return, TaskState, Tid, Time};
 
 /// The threads of a process, and when they were read.
 pub(crate) struct Reading {
@@ -59,35 +58,74 @@ impl Snapshot {
 
     /// Leaves out what a call of this process may have changed since the reading began.
     pub fn fold(&mut self, operation: &Operation) -> Usable {
-        use Syscall as S;
-        let call = &operation.call;
-        let (Return::Value(returned), Some(row)) = (operation.ret, call.syscall.row()) else {
-            return if call.syscall.row().is_some() { Usable::Yes } else { Usable::No };
+        let op = operation.call.op();
+        let returned = match operation.ret {
+            _ if op == Op::Unknown => return Usable::No,
+            Return::Value(returned) if operation.exited >= self.reading.started => returned,
+            _ => return Usable::Yes,
         };
-        if operation.exited < self.reading.started {
-            return Usable::Yes;
-        }
-        let int = |index| call.int(index).unwrap_or(-1);
-        match (call.syscall, call.effect()) {
-            (_, Effect::Harmless) => {}
+        match op {
             // It frees the descriptor even when it fails.
-            (S::CLOSE, _) => self.unsure_of(|fd| fd == int(0)),
+            Op::Close { fd } => self.unsure_of(|other| other == i64::from(fd)),
             _ if returned < 0 => {}
-            (S::CLOSE_RANGE, _) => self.unsure_of(|fd| (int(0)..=int(1)).contains(&fd)),
-            (S::DUP | S::DUP2 | S::DUP3, _) => self.unsure_of(|fd| fd == returned),
-            (S::FCNTL | S::IOCTL, Effect::Modelled | Effect::Followed) => {
-                self.unsure_of(|fd| fd == int(0) || fd == returned);
+            Op::CloseRange { first, last, .. } => {
+                self.unsure_of(|fd| (first.into()..=last.into()).contains(&fd))
             }
-            (S::CHDIR | S::FCHDIR | S::CHROOT | S::UMASK, _) => return Usable::No,
-            _ if matches!(row.then, Then::Credentials | Then::Program) => return Usable::No,
-            (_, Effect::Opens(_) | Effect::Invalidates(Stale::FreeDescriptors)) => {
+            Op::SetFlags { fd, .. } | Op::SetCloseOnExec { fd, .. } => {
+                self.unsure_of(|other| other == i64::from(fd))
+            }
+            Op::Open { .. }
+            | Op::Dup { .. }
+            | Op::DupOnto { .. }
+            | Op::OpenNameless { .. }
+            | Op::GetDescriptors { .. }
+            | Op::OpenByHandle { .. }
+            | Op::Ioctl { .. } => self.unsure_of_new(operation, returned),
+            Op::Fork { .. } if matches!(operation.output, Output::Descriptors(_)) => {
                 self.unsure_of_new(operation, returned)
             }
-            (_, Effect::Followed | Effect::Invalidates(_)) => return Usable::No,
-            _ if row.then == Then::OpenedFile || matches!(operation.output, Output::Descriptors(_)) => {
-                self.unsure_of_new(operation, returned);
-            }
-            _ => {}
+            // These change something else that was read.
+            Op::Chdir { .. }
+            | Op::Chroot { .. }
+            | Op::Umask { .. }
+            | Op::Exec { .. }
+            | Op::SetUser(_)
+            | Op::SetGroup(_)
+            | Op::SetGroups { .. }
+            | Op::Capset { .. }
+            | Op::Prctl { .. }
+            | Op::SetDescriptorLimit { .. }
+            | Op::Unshare { .. }
+            | Op::EnterNamespaces { .. }
+            | Op::Mount(_)
+            | Op::Confine { .. }
+            | Op::Ring(_)
+            | Op::Unknown => return Usable::No,
+            // These change files at most.
+            Op::GetFlags { .. }
+            | Op::Mkdir { .. }
+            | Op::Mknod { .. }
+            | Op::Symlink { .. }
+            | Op::Bind { .. }
+            | Op::Link { .. }
+            | Op::Remove { .. }
+            | Op::Rename { .. }
+            | Op::Chmod { .. }
+            | Op::Chown { .. }
+            | Op::Truncate { .. }
+            | Op::Utimes { .. }
+            | Op::Xattr { .. }
+            | Op::Stat { .. }
+            | Op::Access { .. }
+            | Op::Readlink { .. }
+            | Op::ReadDirectory { .. }
+            | Op::Fork { .. }
+            | Op::Exit
+            | Op::SetInodeFlags { .. }
+            | Op::Swap { .. }
+            | Op::SwitchQuotas { .. }
+            | Op::Watch { .. }
+            | Op::Harmless => {}
         }
         Usable::Yes
     }

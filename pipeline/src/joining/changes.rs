@@ -8,8 +8,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{FileType, OFlags};
-use trace::{Arg, Attributes, Bytes, Call, Listing, Operation, Record, Return, Syscall, Unsettled};
+use rustix::fs::FileType;
+use trace::op::{Target, XattrOp};
+use trace::{Attributes, Bytes, Call, Listing, Op, Operation, Record, Return, Unsettled};
 
 /// The most names that are marked as unknown in all directories together. Past that, a directory is called
 /// incomplete instead, which takes no room and says less.
@@ -36,35 +37,60 @@ fn changes_by<'a>(call: &'a Call, ended: Option<&Operation>) -> Vec<Change<'a>> 
     }
     let may_have_created =
         ended.and_then(|operation| operation.witness).is_none_or(|witness| witness.created);
-    let path = |index: usize| match call.args.get(index) {
-        Some(Arg::Bytes(text)) => Some(&text[..]),
-        _ => None,
-    };
-    let name = |index| Change::Name(path(index));
-    let creates = |flags| {
-        may_have_created && call.int(flags).is_none_or(|flags| flags & i64::from(OFlags::CREATE.bits()) != 0)
-    };
-    use Syscall as S;
-    match call.syscall {
-        S::OPEN if creates(1) => vec![name(0)],
-        S::OPENAT | S::OPENAT2 if creates(2) => vec![name(1)],
-        S::CREAT | S::MKDIR | S::MKNOD | S::UNLINK | S::RMDIR => vec![name(0)],
-        S::MKDIRAT | S::MKNODAT | S::UNLINKAT | S::BIND => vec![name(1)],
-        S::SYMLINK => vec![name(1), Change::Import],
-        S::SYMLINKAT => vec![name(2), Change::Import],
-        S::LINK => vec![name(1), Change::Links],
-        S::LINKAT => vec![name(3), Change::Links],
-        S::RENAME => rename(path(0), path(1), true),
-        S::RENAMEAT | S::RENAMEAT2 => rename(path(1), path(3), call.int(0) == call.int(2)),
-        S::CHMOD | S::CHOWN | S::LCHOWN | S::SETXATTR | S::LSETXATTR | S::REMOVEXATTR | S::LREMOVEXATTR => {
-            vec![Change::Attributes(path(0))]
+    match call.op() {
+        Op::Open { path, how } if how.may_create() && may_have_created => vec![Change::Name(path.text())],
+        Op::Mkdir { path, .. } | Op::Mknod { path, .. } | Op::Bind { path, .. } | Op::Remove { path, .. } => {
+            vec![Change::Name(path.text())]
         }
-        S::FCHMODAT | S::FCHMODAT2 | S::FCHOWNAT | S::SETXATTRAT | S::REMOVEXATTRAT => {
-            vec![Change::Attributes(path(1))]
+        Op::Symlink { path, .. } => vec![Change::Name(path.text()), Change::Import],
+        Op::Link { new, .. } => vec![Change::Name(new.text()), Change::Links],
+        Op::Rename { old, new, .. } => rename(old.text(), new.text(), old.start == new.start),
+        Op::Chmod { target, .. }
+        | Op::Chown { target, .. }
+        | Op::SetInodeFlags { target, .. }
+        | Op::Xattr { target, request: XattrOp::Set { .. } | XattrOp::Remove { .. }, .. } => {
+            vec![Change::Attributes(if let Target::Path(path, _) = target { path.text() } else { None })]
         }
-        S::FCHMOD | S::FCHOWN | S::FSETXATTR | S::FREMOVEXATTR => vec![Change::Attributes(None)],
-        S::MOUNT | S::UMOUNT2 | S::PIVOT_ROOT | S::MOVE_MOUNT | S::MOUNT_SETATTR => vec![Change::Anything],
-        other => Vec::from_iter(other.row().is_none().then_some(Change::Anything)),
+        Op::Mount(_) | Op::Unknown => vec![Change::Anything],
+        Op::Open { .. }
+        | Op::Close { .. }
+        | Op::CloseRange { .. }
+        | Op::Dup { .. }
+        | Op::DupOnto { .. }
+        | Op::GetFlags { .. }
+        | Op::SetFlags { .. }
+        | Op::Truncate { .. }
+        | Op::Utimes { .. }
+        | Op::Xattr { .. }
+        | Op::Stat { .. }
+        | Op::Access { .. }
+        | Op::Readlink { .. }
+        | Op::ReadDirectory { .. }
+        | Op::Chdir { .. }
+        | Op::Chroot { .. }
+        | Op::Umask { .. }
+        | Op::Fork { .. }
+        | Op::Exec { .. }
+        | Op::Exit
+        | Op::SetUser(_)
+        | Op::SetGroup(_)
+        | Op::SetGroups { .. }
+        | Op::Capset { .. }
+        | Op::Prctl { .. }
+        | Op::OpenNameless { .. }
+        | Op::GetDescriptors { .. }
+        | Op::SetCloseOnExec { .. }
+        | Op::Ioctl { .. }
+        | Op::Swap { .. }
+        | Op::SwitchQuotas { .. }
+        | Op::SetDescriptorLimit { .. }
+        | Op::Unshare { .. }
+        | Op::EnterNamespaces { .. }
+        | Op::Confine { .. }
+        | Op::Ring(_)
+        | Op::OpenByHandle { .. }
+        | Op::Watch { .. }
+        | Op::Harmless => Vec::new(),
     }
 }
 

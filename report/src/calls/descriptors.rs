@@ -9,10 +9,11 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 use linux_raw_sys::general as g;
-use monitor_common::calls::{Kind, Row, Then};
+use monitor_common::calls::Kind;
 use rustc_hash::FxHashMap;
+use trace::op::{Confinement, FlagKind, MountOp, Nameless};
 use trace::text::DescriptorPaths;
-use trace::{Arg, Call, CloseOnExec, Effect, Operation, Output, Record, Return, Syscall, TaskState, Tid};
+use trace::{Arg, Call, Effect, Op, Operation, Output, Record, Return, Syscall, TaskState, Tid};
 
 const CLOSE_RANGE_UNSHARE: i64 = 2;
 const CLOSE_RANGE_CLOEXEC: i64 = 4;
@@ -80,13 +81,24 @@ impl TaskPaths {
 impl Descriptors {
     /// Whether this call must be seen for the paths to be right.
     pub fn needs(syscall: Syscall) -> bool {
-        use Syscall as S;
-        let makes = |row: &Row| {
-            matches!(row.effect, Effect::Opens(_)) || matches!(row.then, Then::OpenedFile | Then::Program)
-        };
-        [S::CLOSE, S::CLOSE_RANGE, S::DUP, S::DUP2, S::DUP3, S::FCNTL, S::CHDIR, S::FCHDIR, S::UNSHARE]
-            .contains(&syscall)
-            || syscall.row().is_some_and(makes)
+        let (pid, tid, abi, entered, args) = Default::default();
+        let call = Call { pid, tid, syscall, abi, entered, args };
+        let makes = syscall.row().is_some_and(|row| matches!(row.effect, Effect::Opens(_)));
+        // What `fcntl` does depends on its command.
+        makes
+            || syscall == Syscall::FCNTL
+            || matches!(
+                call.op(),
+                Op::Open { .. }
+                    | Op::Dup { .. }
+                    | Op::DupOnto { .. }
+                    | Op::Close { .. }
+                    | Op::CloseRange { .. }
+                    | Op::Chdir { .. }
+                    | Op::Unshare { .. }
+                    | Op::Exec { .. }
+                    | Op::Mount(MountOp::OpenTree { .. })
+            )
     }
 
     /// Takes in the next record. For an operation, gives the paths that it touches.
@@ -135,7 +147,7 @@ impl Descriptors {
         if let Return::Value(value @ 0..) = operation.ret {
             task.apply(operation, value as i32, &paths);
             paths.returned = task.path(value as i32);
-            if call.syscall.row().is_some_and(|row| row.then == Then::Program) && call.tid.0 != call.pid.0 {
+            if matches!(call.op(), Op::Exec { .. }) && call.tid.0 != call.pid.0 {
                 let leader = self.tasks.remove(&call.tid).unwrap_or_default();
                 self.tasks.insert(Tid(call.pid.0), leader);
             }
@@ -170,52 +182,89 @@ impl Task {
 
     /// What a successful call did.
     fn apply(&mut self, operation: &Operation, returned: i32, paths: &TaskPaths) {
-        let call = &operation.call;
-        let int = |index: usize| match call.args.get(index) {
-            Some(&Arg::Int(value)) => value,
-            Some(Arg::Numbers(fields)) => fields.first().copied().unwrap_or(0),
-            _ => 0,
+        let named =
+            || paths.named(&operation.call).pop().filter(|path| path.starts_with(b"/")).map(Path::from);
+        let label = || {
+            let name = operation.call.syscall.row()?.name;
+            Some(Path::from(name.trim_end_matches(char::is_numeric).as_bytes()))
         };
-        let has = |index, flag: u32| int(index) & i64::from(flag) != 0;
-        let named = || paths.named(call).pop().filter(|path| path.starts_with(b"/")).map(Path::from);
-        let fd = int(0) as i32;
-        match call.syscall {
-            Syscall::OPEN => self.set(returned, named(), has(1, g::O_CLOEXEC)),
-            Syscall::OPENAT | Syscall::OPENAT2 => self.set(returned, named(), has(2, g::O_CLOEXEC)),
-            Syscall::CREAT => self.set(returned, named(), false),
-            Syscall::DUP => self.set(returned, self.path(fd), false),
-            Syscall::DUP2 if fd == returned => {}
-            Syscall::DUP2 | Syscall::DUP3 => self.set(returned, self.path(fd), has(2, g::O_CLOEXEC)),
-            Syscall::FCNTL => match int(1) as u32 {
-                g::F_DUPFD => self.set(returned, self.path(fd), false),
-                g::F_DUPFD_CLOEXEC => self.set(returned, self.path(fd), true),
-                g::F_SETFD => self.set(fd, self.path(fd), has(2, g::FD_CLOEXEC)),
-                _ => {}
-            },
-            Syscall::CLOSE => self.set(fd, None, false),
-            Syscall::CLOSE_RANGE => self.close_range(int(0)..=int(1), int(2)),
-            Syscall::CHDIR | Syscall::FCHDIR => _ = self.cwd.replace(named()),
-            Syscall::UNSHARE => self.unshare(int(0)),
-            Syscall::EXECVE | Syscall::EXECVEAT => {
+        match operation.call.op() {
+            Op::Open { how, .. } => self.set(returned, named(), how.closes_on_exec()),
+            Op::Dup { old, close_on_exec, .. } => self.set(returned, self.path(old), close_on_exec),
+            Op::DupOnto { old, new, .. } if old == new => {}
+            Op::DupOnto { old, new, flags } => {
+                self.set(new, self.path(old), flags.is_some_and(|flags| flags != 0))
+            }
+            Op::SetFlags { fd, kind: FlagKind::Descriptor, value } => {
+                self.set(fd, self.path(fd), value & g::FD_CLOEXEC != 0)
+            }
+            Op::SetCloseOnExec { fd, set } => self.set(fd, self.path(fd), set),
+            Op::Close { fd } => self.set(fd, None, false),
+            Op::CloseRange { first, last, flags } => {
+                self.close_range(first.into()..=last.into(), flags.into())
+            }
+            Op::Chdir { .. } => _ = self.cwd.replace(named()),
+            Op::Unshare { flags } => self.unshare(flags as i64),
+            Op::Exec { .. } => {
                 self.unshare(g::CLONE_FILES.into());
                 self.table.borrow_mut().retain(|_, entry| !entry.close_on_exec);
             }
-            _ => {
-                let (Effect::Opens(close_on_exec), Some(row)) = (call.effect(), call.syscall.row()) else {
-                    return;
-                };
-                let close_on_exec = match close_on_exec {
-                    CloseOnExec::Flag(index, flag) => has(index.into(), flag),
-                    other => other == CloseOnExec::Always,
-                };
+            Op::OpenNameless { kind, close_on_exec } => {
                 let made = match &operation.output {
                     Output::Descriptors(fds) => &fds[..],
-                    _ if row.params.iter().any(|param| param.kind == Kind::FdPairOut) => &[],
+                    _ if kind == Nameless::Pair => &[],
                     _ => &[returned],
                 };
-                let label = Path::from(row.name.trim_end_matches(char::is_numeric).as_bytes());
-                made.iter().for_each(|&fd| self.set(fd, Some(label.clone()), close_on_exec));
+                made.iter().for_each(|&fd| self.set(fd, label(), close_on_exec));
             }
+            Op::Mount(MountOp::OpenTree { flags, .. }) => {
+                self.set(returned, label(), flags & g::O_CLOEXEC != 0)
+            }
+            Op::Confine { by: Confinement::Seccomp { listener: true }, .. } => {
+                self.set(returned, label(), true)
+            }
+            // These give no descriptor a path, and take none away.
+            Op::GetFlags { .. }
+            | Op::SetFlags { .. }
+            | Op::Mkdir { .. }
+            | Op::Mknod { .. }
+            | Op::Symlink { .. }
+            | Op::Bind { .. }
+            | Op::Link { .. }
+            | Op::Remove { .. }
+            | Op::Rename { .. }
+            | Op::Chmod { .. }
+            | Op::Chown { .. }
+            | Op::Truncate { .. }
+            | Op::Utimes { .. }
+            | Op::Xattr { .. }
+            | Op::Stat { .. }
+            | Op::Access { .. }
+            | Op::Readlink { .. }
+            | Op::ReadDirectory { .. }
+            | Op::Chroot { .. }
+            | Op::Umask { .. }
+            | Op::Fork { .. }
+            | Op::Exit
+            | Op::SetUser(_)
+            | Op::SetGroup(_)
+            | Op::SetGroups { .. }
+            | Op::Capset { .. }
+            | Op::Prctl { .. }
+            | Op::GetDescriptors { .. }
+            | Op::SetInodeFlags { .. }
+            | Op::OpenByHandle { .. }
+            | Op::Watch { .. }
+            | Op::Ioctl { .. }
+            | Op::Swap { .. }
+            | Op::SwitchQuotas { .. }
+            | Op::SetDescriptorLimit { .. }
+            | Op::EnterNamespaces { .. }
+            | Op::Mount(_)
+            | Op::Confine { .. }
+            | Op::Ring(_)
+            | Op::Harmless
+            | Op::Unknown => {}
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{
 };
 
 structures! {
-    Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes; since 2: architecture, traced, follows }
+    Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes; since 2: architecture, traced, follows, core_pattern }
     TracedCalls { 0 }
     MountInfo { id, parent, dev, root, point, filesystem, options, shared, master; since 2: layers, name_limit, synced_scans }
     MountId { 0 }
@@ -57,7 +57,7 @@ enums! {
     LeadsTo { 0 Nothing, 1 Unknown, 2 Something, 3 File(file), 4 SameAs(path) }
     FileMark {
         0 Created, 1 LinksCounted, 2 Anonymous, 3 MaybeWritten, 4 HasUnseenWriter, 5 Opened, 6 MayHoldSymlink,
-        7 MayHoldHardLink, 8 MayHoldHidden, 9 FoldsCase
+        7 MayHoldHardLink, 8 MayHoldHidden, 9 FoldsCase, 10 NamedByCall, 11 ChangedByCall, 12 LeadsOut
     }
     Architecture { 0 X86_64 }
     CallResult { 0 Returned(value), 1 Failed(errno), 2 Refused, 3 Unfinished, 4 NotReached }
@@ -72,7 +72,8 @@ enums! {
     AclTag { 0 Owner, 1 User(uid), 2 OwningGroup, 3 Group(gid), 4 Mask, 5 Other }
     Subject {
         0 Entry, 1 File, 2 Names, 3 Interpreter, 4 Confinement, 5 EntryAgain, 6 FileAgain, 7 NamesAgain,
-        8 Unreachable, 9 ReadOnlySubvolume, 10 Project, 11 Listener, 12 Handlers, 13 Flags(argument)
+        8 Unreachable, 9 ReadOnlySubvolume, 10 Project, 11 Listener, 12 Handlers, 13 Flags(argument),
+        14 Protections
     }
     FlagArgument {
         0 Open, 1 Resolve, 2 Stat, 3 Statx, 4 Access, 5 Unlink, 6 Link, 7 Rename, 8 Chmod, 9 Chown, 10 Times,

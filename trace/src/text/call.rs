@@ -4,13 +4,13 @@ use std::fmt::{self, Display, Formatter};
 
 use anstyle::{AnsiColor, Style};
 use linux_raw_sys::general as g;
-use monitor_common::calls::{Kind, Then};
+use monitor_common::calls::Kind;
 
 use super::constants::DESCRIPTOR;
 use super::number::{write_clone_flags, write_flags, write_number};
 use super::structures::{write_input, write_list, write_output};
 use super::{Errno, Escaped, Quoted, SyscallName};
-use crate::{Abi, Arg, Call, Effect, Operation, Output, Return, Syscall};
+use crate::{Abi, Arg, Call, Op, Operation, Output, Return, Syscall};
 
 /// The colours of a call's parts. The default has none.
 #[derive(Clone, Copy, Debug, Default)]
@@ -139,13 +139,7 @@ impl<'a> CallText<'a> {
     }
 
     fn returns_descriptor(&self) -> bool {
-        match self.call.syscall {
-            Syscall::DUP | Syscall::DUP2 | Syscall::DUP3 => true,
-            Syscall::FCNTL => matches!(self.int(1), Some(g::F_DUPFD | g::F_DUPFD_CLOEXEC)),
-            other => {
-                other.row().is_some_and(|row| row.then == Then::OpenedFile && row.effect == Effect::Modelled)
-            }
-        }
+        matches!(self.call.op(), Op::Open { .. } | Op::Dup { .. } | Op::DupOnto { .. })
     }
 }
 

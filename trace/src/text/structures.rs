@@ -35,6 +35,7 @@ pub(super) fn write_input(
             write!(f, "{{size={size}, flags={}}}", number(Kind::XattrFlags, flags))
         }
         (Kind::Message | Kind::Messages, [length]) => write!(f, "{{msg_controllen={length}}}"),
+        (Kind::RingParams, [flags]) => write!(f, "{{flags={flags:#x}}}"),
         (Kind::IoctlArg, [flags]) => write!(f, "[{flags:#x}]"),
         _ => write_list(f, values),
     }

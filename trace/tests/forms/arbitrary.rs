@@ -271,6 +271,9 @@ fn carried_file() -> impl Strategy<Value = CarriedFile> {
         MayHoldHardLink,
         MayHoldHidden,
         FoldsCase,
+        NamedByCall,
+        ChangedByCall,
+        LeadsOut,
     ];
     let set_by = any::<(u64, u32, Option<String>)>().prop_map(|(seq, syscall, predicted_by)| SetBy {
         seq: Seq(seq),

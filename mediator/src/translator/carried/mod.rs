@@ -19,7 +19,7 @@ const KINDS: [(Kind, u32); 7] = [
 ];
 
 /// The fields of a file that are carried as they are, each by a mark.
-fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 9] {
+fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 12] {
     // There is no `..`, so that whoever adds a field decides whether it is carried.
     let Inode {
         created,
@@ -30,6 +30,9 @@ fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 9] {
         may_hold_hard_link,
         may_hold_hidden,
         folds_case,
+        named_by_call,
+        changed_by_call,
+        leads_out,
         // These have fields of their own in a record.
         attributes,
         kind: _,
@@ -52,6 +55,7 @@ fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 9] {
         linkable: _,
         hidden_in: _,
         born: _,
+        removed_names: _,
         executed: _,
     } = inode;
     [
@@ -64,5 +68,8 @@ fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 9] {
         (FileMark::MayHoldHardLink, may_hold_hard_link),
         (FileMark::MayHoldHidden, may_hold_hidden),
         (FileMark::FoldsCase, folds_case),
+        (FileMark::NamedByCall, named_by_call),
+        (FileMark::ChangedByCall, changed_by_call),
+        (FileMark::LeadsOut, leads_out),
     ]
 }

@@ -3,10 +3,9 @@
 use bstr::ByteSlice;
 use linux_raw_sys::general as g;
 use monitor_common::calls::Kind;
+use trace::op::{IdRequest, OpenRequest, XattrOp};
 use trace::text::{Escaped, ModeString, Quoted};
-use trace::{
-    AclEntry, AclTag, Arg, Attributes, Call, Credentials, FileFacts, Operation, Output, Stat, Syscall as S,
-};
+use trace::{AclEntry, AclTag, Arg, Attributes, Call, Credentials, FileFacts, Op, Operation, Output, Stat};
 
 use super::history::digest;
 use crate::diff::run::{ATTRIBUTE, Field, LINK_COUNT, RETURNS};
@@ -26,21 +25,23 @@ impl Lens<'_> {
     pub fn of_call(&self, operation: &Operation, value: i64) -> Vec<Field> {
         let call = &operation.call;
         let mut fields = Vec::new();
-        match (&operation.output, call.syscall) {
+        match (&operation.output, call.op()) {
             (Output::Stat(stat), _) => fields = self.of_stat(stat),
-            (Output::Bytes(target), S::READLINK | S::READLINKAT) => fields.push(self.target(target)),
-            (Output::Bytes(names), S::LISTXATTR | S::LLISTXATTR | S::FLISTXATTR | S::LISTXATTRAT) => {
+            (Output::Bytes(target), Op::Readlink { .. }) => fields.push(self.target(target)),
+            (Output::Bytes(names), Op::Xattr { request: XattrOp::List { .. }, .. }) => {
                 fields.extend(names.split_str("\0").filter(|name| !name.is_empty()).map(attribute));
             }
             (Output::Bytes(value), _) => {
                 fields.push(("ACL", acl(&AclEntry::parse_all(value).unwrap_or_default())))
             }
-            (_, S::GETXATTR | S::LGETXATTR | S::FGETXATTR | S::GETXATTRAT) if self.has_fixed_contents => {
+            (_, Op::Xattr { request: XattrOp::Get { .. }, .. }) if self.has_fixed_contents => {
                 fields.push((RETURNS, value.to_string()));
             }
-            (_, S::SETFSUID | S::SETFSGID) => fields.push((RETURNS, value.to_string())),
-            (_, S::UMASK) => fields.push(("umask", format!("{value:03o}"))),
-            (_, S::FCNTL) if matches!(int(call, 1), Some(g::F_GETFD | g::F_GETFL)) => {
+            (_, Op::SetUser(IdRequest::Filesystem(_)) | Op::SetGroup(IdRequest::Filesystem(_))) => {
+                fields.push((RETURNS, value.to_string()))
+            }
+            (_, Op::Umask { .. }) => fields.push(("umask", format!("{value:03o}"))),
+            (_, Op::GetFlags { .. }) => {
                 fields.push((RETURNS, format!("{value:#o}")));
             }
             _ => {}
@@ -106,16 +107,16 @@ impl Lens<'_> {
     pub fn arguments(&self, call: &Call) -> u64 {
         let params = call.syscall.row().map_or(&[][..], |row| row.params);
         let creates = |flags: u32| flags & (g::O_CREAT | g::__O_TMPFILE) != 0;
+        let op = call.op();
         let one = |index: usize| match (params[index].kind, &call.args[index]) {
-            (Kind::Mode, _)
-                if matches!(call.syscall, S::OPEN | S::OPENAT)
-                    && !int(call, index - 1).is_some_and(creates) =>
-            {
+            (Kind::Mode, _) if matches!(op, Op::Open { how: OpenRequest::Plain { flags, .. }, .. } if !creates(flags)) => {
                 0
             }
-            (Kind::FcntlArg, _) if matches!(int(call, 1), Some(g::F_GETFD | g::F_GETFL)) => 0,
+            (Kind::FcntlArg, _) if matches!(op, Op::GetFlags { .. }) => 0,
             // Of a `prctl`'s arguments only the first is sure to be no leftover in a register.
-            (Kind::Hex, &Arg::Int(value)) if call.syscall == S::PRCTL && index == 1 => digest(value as u16),
+            (Kind::Hex, &Arg::Int(value)) if matches!(op, Op::Prctl { .. }) && index == 1 => {
+                digest(value as u16)
+            }
             (Kind::Long, &Arg::Int(length)) if !self.has_fixed_contents => digest(length.signum()),
             (
                 Kind::Fd
@@ -143,20 +144,18 @@ impl Lens<'_> {
 
 /// Whether this argument is a path that is stored, not looked up.
 pub(super) fn is_link_text(call: &Call, index: usize) -> bool {
-    index == 0 && matches!(call.syscall, S::SYMLINK | S::SYMLINKAT)
+    index == 0 && matches!(call.op(), Op::Symlink { .. })
 }
 
 /// Whether a call leaves files, descriptors and credentials as they were.
-pub(super) fn only_reads(syscall: S) -> bool {
-    let params = syscall.row().map_or(&[][..], |row| row.params);
-    let reports =
-        |kind| matches!(kind, Kind::StatOut | Kind::StatxOut | Kind::BytesOut | Kind::XattrValueOut);
-    params.iter().any(|param| reports(param.kind) || param.kind == Kind::AccessMode)
-        || syscall == S::GETXATTRAT
-}
-
-pub(super) fn int(call: &Call, index: usize) -> Option<u32> {
-    call.int(index).map(|value| value as u32)
+pub(super) fn only_reads(op: Op<'_>) -> bool {
+    matches!(
+        op,
+        Op::Stat { .. }
+            | Op::Access { .. }
+            | Op::Readlink { .. }
+            | Op::Xattr { request: XattrOp::Get { .. } | XattrOp::List { .. }, .. }
+    )
 }
 
 fn of_attributes(Attributes { mode, uid, gid, nlink }: Attributes) -> [Field; 4] {

@@ -8,7 +8,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use bstr::ByteSlice;
 use linux_raw_sys::general::RENAME_EXCHANGE;
-use trace::{Arg, Operation, Syscall as S};
+use trace::op::{MountOp, XattrOp};
+use trace::{Arg, Op, Operation};
 
 /// A digest that is the same in every process.
 pub(super) fn digest(value: impl Hash) -> u64 {
@@ -30,25 +31,64 @@ pub(super) enum Deed {
 
 impl Deed {
     pub fn of(operation: &Operation) -> Option<Self> {
-        let exchanges = matches!(operation.call.args.get(4), Some(Arg::Int(flags)) if flags & i64::from(RENAME_EXCHANGE) != 0);
-        Some(match operation.call.syscall {
-            S::OPEN | S::OPENAT | S::OPENAT2 | S::CREAT if operation.witness?.created => Self::Makes,
-            S::MKDIR | S::MKDIRAT | S::MKNOD | S::MKNODAT | S::SYMLINK | S::SYMLINKAT | S::BIND => {
-                Self::Makes
-            }
-            S::LINK | S::LINKAT => Self::Links,
-            S::UNLINK | S::UNLINKAT | S::RMDIR => Self::Removes,
-            S::RENAMEAT2 if exchanges => Self::Exchanges,
-            S::RENAME | S::RENAMEAT | S::RENAMEAT2 => Self::Moves,
-            S::CHMOD | S::FCHMOD | S::FCHMODAT | S::FCHMODAT2 => Self::Alters,
-            S::CHOWN | S::FCHOWN | S::LCHOWN | S::FCHOWNAT => Self::Alters,
-            S::SETXATTR | S::LSETXATTR | S::FSETXATTR | S::SETXATTRAT => Self::Alters,
-            S::REMOVEXATTR | S::LREMOVEXATTR | S::FREMOVEXATTR | S::REMOVEXATTRAT => Self::Alters,
-            S::TRUNCATE | S::FTRUNCATE | S::MOUNT | S::UMOUNT2 | S::MOVE_MOUNT | S::MOUNT_SETATTR => {
-                Self::Alters
-            }
-            S::IOCTL if matches!(operation.call.args.get(2), Some(Arg::Numbers(_))) => Self::Alters,
-            _ => return None,
+        Some(match operation.call.op() {
+            Op::Open { .. } if operation.witness?.created => Self::Makes,
+            Op::Mkdir { .. } | Op::Mknod { .. } | Op::Symlink { .. } | Op::Bind { .. } => Self::Makes,
+            Op::Link { .. } => Self::Links,
+            Op::Remove { .. } => Self::Removes,
+            Op::Rename { flags, .. } if flags & RENAME_EXCHANGE != 0 => Self::Exchanges,
+            Op::Rename { .. } => Self::Moves,
+            Op::Mount(
+                MountOp::OpenTree { attributes: Arg::Null, .. }
+                | MountOp::PivotRoot { .. }
+                | MountOp::Reconfigure,
+            ) => return None,
+            Op::Chmod { .. }
+            | Op::Chown { .. }
+            | Op::Truncate { .. }
+            | Op::SetInodeFlags { .. }
+            | Op::Swap { .. }
+            | Op::Mount(_)
+            | Op::Xattr { request: XattrOp::Set { .. } | XattrOp::Remove { .. }, .. } => Self::Alters,
+            // Times are not compared, and the rest change no file that they name.
+            Op::Utimes { .. }
+            | Op::Open { .. }
+            | Op::Close { .. }
+            | Op::CloseRange { .. }
+            | Op::Dup { .. }
+            | Op::DupOnto { .. }
+            | Op::GetFlags { .. }
+            | Op::SetFlags { .. }
+            | Op::Xattr { .. }
+            | Op::Stat { .. }
+            | Op::Access { .. }
+            | Op::Readlink { .. }
+            | Op::ReadDirectory { .. }
+            | Op::Chdir { .. }
+            | Op::Chroot { .. }
+            | Op::Umask { .. }
+            | Op::Fork { .. }
+            | Op::Exec { .. }
+            | Op::Exit
+            | Op::SetUser(_)
+            | Op::SetGroup(_)
+            | Op::SetGroups { .. }
+            | Op::Capset { .. }
+            | Op::Prctl { .. }
+            | Op::OpenNameless { .. }
+            | Op::GetDescriptors { .. }
+            | Op::SetCloseOnExec { .. }
+            | Op::OpenByHandle { .. }
+            | Op::Watch { .. }
+            | Op::Ioctl { .. }
+            | Op::SwitchQuotas { .. }
+            | Op::SetDescriptorLimit { .. }
+            | Op::Unshare { .. }
+            | Op::EnterNamespaces { .. }
+            | Op::Confine { .. }
+            | Op::Ring(_)
+            | Op::Harmless
+            | Op::Unknown => return None,
         })
     }
 }

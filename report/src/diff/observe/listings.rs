@@ -3,7 +3,6 @@
 use trace::{Operation, Output};
 
 use super::Observer;
-use super::fields::int;
 use crate::diff::run::{Field, Outcome, Sighting};
 
 /// A directory that is being read. Its first call stands for all of them.
@@ -16,7 +15,7 @@ pub(super) struct OpenListing {
 impl Observer<'_> {
     /// Gives the entries of a directory to the call that began to read it, once it has been read to its end.
     pub(super) fn follow_listing(&mut self, operation: &Operation, value: i64, call: usize) {
-        let key = (operation.call.pid.0, int(&operation.call, 0).unwrap_or_default());
+        let key = (operation.call.pid.0, operation.call.int(0).unwrap_or_default() as u32);
         let Output::Entries(listed) = &operation.output else { return };
         if listed.from == 0 {
             let names = self.sighting_of(call).and_then(|sighting| sighting.names.take());

@@ -21,10 +21,9 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use model::Reason;
 use rustc_hash::{FxHashMap, FxHashSet};
+use trace::op::MountOp;
 use trace::text::{CallText, Errno, Escaped, Quoted, SyscallName};
-use trace::{
-    Arg, CallResult, Case, Classes, Initial, Operation, Output, Record, Return, Syscall as S, Tid, Time,
-};
+use trace::{CallResult, Case, Classes, Initial, Op, Operation, Output, Record, Return, Tid, Time};
 
 use self::fields::{Lens, is_link_text, only_reads};
 use self::history::{Deed, History, digest};
@@ -202,7 +201,7 @@ impl<'a> Observer<'a> {
             self.follow_lineage(operation, request, &spelt);
         }
 
-        let (span, only_reads) = ((call.entered, operation.exited), only_reads(call.syscall));
+        let (span, only_reads) = ((call.entered, operation.exited), only_reads(call.op()));
         if let Some((open, case)) = self.cases.last_mut().zip(self.run.cases.last_mut()) {
             let Some(index) = open.record.call_of(operation.seq) else { return };
             case.has_races |= open.latest.is_some_and(|(latest, exited)| latest > index || exited > span.0);
@@ -250,7 +249,9 @@ impl<'a> Observer<'a> {
         if is_link_text(call, 0) && paths.len() > 1 {
             paths.remove(0);
         }
-        if let (S::BIND, Some(Arg::Bytes(path))) = (call.syscall, call.args.get(1)) {
+        if let Op::Bind { path, .. } = call.op()
+            && let Some(path) = path.text()
+        {
             // Its directory is not known here. Most programs give an absolute path.
             paths = vec![path.to_vec()];
         }
@@ -274,11 +275,13 @@ impl<'a> Observer<'a> {
 
     fn follow_lineage(&mut self, operation: &Operation, request: u64, spelt: &[Vec<u8>]) {
         let call = &operation.call;
-        let (tid, step) = match call.syscall {
-            S::EXECVE | S::EXECVEAT => {
+        let (tid, step) = match call.op() {
+            Op::Exec { .. } => {
                 (Tid(call.pid.0), digest(spelt.last().and_then(|path| path.rsplit_str("/").next())))
             }
-            S::CHROOT | S::PIVOT_ROOT | S::SETRLIMIT | S::PRLIMIT64 => (call.tid, request),
+            Op::Chroot { .. } | Op::Mount(MountOp::PivotRoot { .. }) | Op::SetDescriptorLimit { .. } => {
+                (call.tid, request)
+            }
             _ if operation.credentials.is_some() => (call.tid, request),
             _ => return,
         };

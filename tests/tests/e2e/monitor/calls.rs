@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use kverdict_tests::{Filesystem, Scratch, Target, program};
-use trace::{AclEntry, Arg, Effect, Entries, InodeId, Output, Return, Stale, Syscall};
+use trace::{AclEntry, Arg, Effect, Entries, InodeId, Output, Return, Syscall};
 
 use super::stream::{Stream, numbers, text};
 
@@ -119,7 +119,7 @@ fn a_restarted_call_appears_twice() {
 #[test]
 fn io_uring_is_recorded_although_its_work_is_not() {
     let stream = Stream::of("monitor_numbers");
-    assert_eq!(stream.only(Syscall::IO_URING_ENTER).call.effect(), Effect::Invalidates(Stale::IoUring));
+    assert_eq!(stream.only(Syscall::IO_URING_ENTER).call.effect(), Effect::Invalidates);
 }
 
 #[test]

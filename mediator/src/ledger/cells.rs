@@ -1,0 +1,159 @@
+//! Doubts about single cells.
+
+use model::{Cell, Errno, Footprint, Machine, Name, Outcome, Reason};
+use rustc_hash::FxHashMap;
+
+use super::Doubt;
+
+/// How much of a cell is in doubt, and for how long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Degree {
+    /// Which file an entry leads to, but not whether it exists.
+    Identity,
+    /// All of it, until a call overwrites it.
+    Whole,
+    /// All of it, for good: its cause goes on working.
+    Lasting,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Cells {
+    doubts: FxHashMap<Cell, (Doubt, Degree)>,
+    /// How many entries may or may not exist.
+    on_existence: usize,
+    /// The reason of the last doubt about an entry.
+    latest: Option<Reason>,
+}
+
+impl Cells {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.doubts.is_empty()
+    }
+
+    /// Sets or ends the doubt about a cell, unless it has a lasting one.
+    pub(crate) fn set(&mut self, cell: Cell, doubt: Option<(Doubt, Degree)>) {
+        if self.degree(cell) != Some(Degree::Lasting) {
+            self.replace(cell, doubt);
+        }
+    }
+
+    fn replace(&mut self, cell: Cell, doubt: Option<(Doubt, Degree)>) {
+        let before = match doubt {
+            Some(doubt) => self.doubts.insert(cell, doubt),
+            None => self.doubts.remove(&cell),
+        };
+        if matches!(cell, Cell::Entry(..)) {
+            let counts = |doubt: Option<(Doubt, Degree)>| {
+                usize::from(doubt.is_some_and(|doubt| doubt.1 != Degree::Identity))
+            };
+            self.on_existence = self.on_existence + counts(doubt) - counts(before);
+            self.latest = doubt.map(|doubt| doubt.0.reason).or(self.latest);
+        }
+    }
+
+    pub(crate) fn add(&mut self, cell: Cell, doubt: Doubt) {
+        self.set(cell, Some((doubt, Degree::Whole)));
+    }
+
+    /// A cell has been forgotten. After a race, the file that is learnt in its place may still go by other
+    /// names that are believed to be other files'.
+    pub(crate) fn forgotten(&mut self, cell: Cell, doubt: Doubt) {
+        let lasts = doubt.reason == Reason::Race
+            && matches!(cell, Cell::Entry(..) | Cell::Attributes(_) | Cell::Links(_));
+        self.set(cell, lasts.then_some((doubt, Degree::Identity)));
+    }
+
+    /// The doubt about this very cell.
+    #[inline]
+    pub(crate) fn get(&self, cell: Cell) -> Option<Doubt> {
+        self.doubts.get(&cell).map(|doubt| doubt.0)
+    }
+
+    pub(crate) fn degree(&self, cell: Cell) -> Option<Degree> {
+        self.doubts.get(&cell).map(|doubt| doubt.1)
+    }
+
+    /// The doubt about a cell, or about one that it depends on.
+    pub(crate) fn covering(&self, cell: Cell, machine: &Machine) -> Option<Doubt> {
+        let any = |related: &dyn Fn(Cell) -> bool| {
+            self.doubts.iter().filter(|entry| related(*entry.0)).map(|entry| entry.1.0).min()
+        };
+        self.get(cell).or_else(|| match cell {
+            Cell::Listing(directory) | Cell::Links(directory) => {
+                any(&|other| matches!(other, Cell::Entry(parent, _) if parent == directory))
+            }
+            Cell::FreeDescriptors(table) => {
+                any(&|other| matches!(other, Cell::Descriptor(own, _) if own == table))
+            }
+            Cell::Descriptor(table, _) => self.get(Cell::FreeDescriptors(table)),
+            Cell::Entry(directory, _) => self.get(Cell::Listing(directory)),
+            Cell::Users(file) if machine.inode(file).opened_for_writing => {
+                any(&|other| matches!(other, Cell::Descriptor(..) | Cell::FreeDescriptors(_)))
+            }
+            _ => None,
+        })
+    }
+
+    /// A lasting doubt about the descriptors of some table.
+    pub(crate) fn lasting_on_descriptors(&self) -> Option<Doubt> {
+        let lasting = self
+            .doubts
+            .iter()
+            .filter(|entry| matches!(entry, (Cell::FreeDescriptors(_), (_, Degree::Lasting))));
+        lasting.map(|entry| entry.1.0).min()
+    }
+
+    /// Why entries were last in doubt. That is what has left parts of a scope unknown, since it was known whole.
+    pub(crate) fn latest_reason(&self) -> Option<Reason> {
+        self.latest
+    }
+
+    pub(crate) fn has_any_on_existence(&self) -> bool {
+        self.on_existence > 0
+    }
+
+    /// Why a call that read these cells would conform whether or not some name exists.
+    pub(crate) fn on_existence(&self, footprint: &Footprint) -> Option<Reason> {
+        let entries = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)));
+        entries
+            .filter_map(|cell| self.doubts.get(cell))
+            .find(|doubt| doubt.1 != Degree::Identity)
+            .map(|doubt| doubt.0.reason)
+    }
+
+    /// Takes the word of a call without rivals for whether the names that it looked up exist. A failure
+    /// shows that only if there is one name that it can be about.
+    pub(crate) fn confirm_existence(&mut self, footprint: &Footprint, outcome: Outcome, machine: &Machine) {
+        let entries = || footprint.reads.iter().copied().filter(|cell| matches!(cell, Cell::Entry(..)));
+        for cell in entries().filter(|cell| !footprint.writes.contains(cell)) {
+            let (Cell::Entry(directory, name), Some(doubt)) = (cell, self.get(cell)) else { continue };
+            let is_only = || {
+                entries().all(|other| {
+                    other == cell || (footprint.passages.contains(&other) && self.get(other).is_none())
+                })
+            };
+            match (machine.entry(directory, name).exists().known(), outcome) {
+                (Ok(true), Outcome::Succeeded) => self.set(cell, Some((doubt, Degree::Identity))),
+                (Ok(true), Outcome::Failed(Errno::EEXIST)) if is_only() => {
+                    self.set(cell, Some((doubt, Degree::Identity)))
+                }
+                (Ok(false), Outcome::Failed(Errno::ENOENT)) if is_only() => self.set(cell, None),
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = Cell> {
+        self.doubts.keys().copied()
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = Name> {
+        self.all().filter_map(|cell| if let Cell::Entry(_, name) = cell { Some(name) } else { None })
+    }
+
+    pub(super) fn retain(&mut self, machine: &Machine) {
+        let gone: Vec<_> = self.doubts.keys().copied().filter(|&cell| !machine.holds(cell)).collect();
+        gone.into_iter().for_each(|cell| self.replace(cell, None));
+    }
+}

@@ -1,0 +1,62 @@
+//! The one ledger of doubt: the state of the model that is a best guess, and not the only possibility.
+//!
+//! The model goes on with its guess. A call that contradicts state in the ledger is no violation but a *suspect*, and
+//! that state is then forgotten. Each entry has the cells that it covers, a reason, the call that caused it, and an end:
+//!
+//! | Entry | Covers | Ends |
+//! |---|---|---|
+//! | [`Cells`] | One cell | When a call overwrites the cell or contradicts it, unless it is lasting |
+//! | [`Regions`] | What a change may have reached whose object is not known | For each file, when it goes; later files are not covered |
+//! | Writers | A file with privileges, which a descriptor on its way through a socket may still write | When the file goes |
+//! | Settings | `fs.protected_*`, or the mode of sockets | Never |
+
+mod cells;
+mod regions;
+
+pub(crate) use cells::{Cells, Degree};
+use model::{Cell, File, Machine, Reason};
+pub(crate) use regions::{Change, Extent, Names, Regions, file_of};
+use rustc_hash::FxHashSet;
+use trace::Seq;
+
+/// Why some state is in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Doubt {
+    pub(crate) reason: Reason,
+    /// The call that caused it, if one did.
+    pub(crate) cause: Option<Seq>,
+}
+
+impl Doubt {
+    /// A doubt that the call being applied causes.
+    pub(crate) fn now(reason: Reason, machine: &Machine) -> Self {
+        Self { reason, cause: Some(Seq(machine.now.seq)).filter(|seq| seq.0 != 0) }
+    }
+}
+
+impl From<Reason> for Doubt {
+    fn from(reason: Reason) -> Self {
+        Self { reason, cause: None }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    pub(crate) cells: Cells,
+    pub(crate) regions: Regions,
+    /// The files that have had set-id bits or capabilities, and have been open for writing.
+    pub(crate) privileged_writes: FxHashSet<File>,
+    /// A traced task has opened one of the `fs.protected_*` settings for writing.
+    pub(crate) protections: Option<Doubt>,
+    /// A traced task has changed the mode of something that may be a socket, which `bind` hands on to its file.
+    pub(crate) socket_modes: Option<Doubt>,
+}
+
+impl Ledger {
+    /// Drops the entries about entities that have gone.
+    pub(crate) fn retain(&mut self, machine: &Machine) {
+        self.cells.retain(machine);
+        self.regions.retain(machine);
+        self.privileged_writes.retain(|&file| machine.holds(Cell::Attributes(file)));
+    }
+}

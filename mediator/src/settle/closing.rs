@@ -1,0 +1,36 @@
+//! Settling what the closing scan of a scope finds.
+
+use trace::{Environment, Listing};
+
+use super::Settler;
+use super::contradiction::Doubted;
+use crate::emitter::Stance;
+use crate::order::Rivals;
+use crate::{ModelTraceConsumer, Notice};
+
+impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
+    /// Compares a directory of a scope, as it is after the last call, with the model.
+    pub(crate) fn close(&mut self, listing: &Listing) {
+        // A task that still runs may have changed anything.
+        if self.translator.machine().tasks().next().is_some() {
+            return self.translator.emitter.consumer.notice(Notice::ClosingScanSkipped);
+        }
+        let rivals = Rivals::default();
+        for entry in self.translator.closing_entries(listing) {
+            let retry = |this: &mut Self| this.translator.rescan(entry, Stance::Tentative, None);
+            let (judged, footprint) = self.watched(retry);
+            if judged.is_err() {
+                let doubt = |cell| Some((cell, *self.doubts_about(cell, &rivals).first()?));
+                let doubted: Doubted = self.cells_read(&footprint).into_iter().filter_map(doubt).collect();
+                let expected: Doubted =
+                    doubted.iter().copied().filter(|doubted| doubted.1.reason.is_expected()).collect();
+                let needed = self
+                    .least_to_forget(&expected, &rivals, retry)
+                    .or_else(|| self.least_to_forget(&doubted, &rivals, retry));
+                let suspect = needed.and_then(|needed| self.suspect(&needed, None, true));
+                _ = self.watched(|this| this.translator.rescan(entry, Stance::Final, suspect));
+            }
+            self.spare = footprint;
+        }
+    }
+}

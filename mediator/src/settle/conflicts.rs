@@ -1,0 +1,321 @@
+//! Which overlapping calls conflict: one writes a cell that the other reads or writes.
+//!
+//! A footprint is that of one order. If a call looks up a name that a rival changes, it may have gone elsewhere in
+//! another order, and then stands for all that it could have reached from there.
+
+use model::{Cell, Contents, File, Footprint, Outcome, Reason, Standing};
+use rustc_hash::FxHashSet;
+use trace::{Environment, Op, Operation};
+
+use super::Settler;
+use crate::emitter::Stance;
+use crate::ledger::{Extent, file_of};
+use crate::order::{Conflict, Rivals};
+use crate::translator::{Extents, has_dots};
+use crate::writes::{Kinds, WriteSet};
+use crate::{CallPlace, ModelTraceConsumer, Occasion, Overlap};
+
+/// What a call does with the last name of its paths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Shape {
+    /// Adds it, under the directory's lock.
+    Adds,
+    /// Removes or moves it, under the directory's lock.
+    Removes,
+    /// Looks it up, and then only reads the file, or makes it under the lock.
+    Finds,
+    /// The same, and shows its link count.
+    Stat,
+    /// Looks it up, and then sets the file's mode.
+    Chmod,
+    #[default]
+    Other,
+}
+
+impl Shape {
+    fn of(op: Op<'_>) -> Self {
+        match op {
+            Op::Mkdir { .. } | Op::Mknod { .. } | Op::Symlink { .. } | Op::Bind { .. } => Self::Adds,
+            Op::Remove { .. } | Op::Rename { .. } => Self::Removes,
+            Op::Open { .. } | Op::Access { .. } | Op::Readlink { .. } => Self::Finds,
+            Op::Stat { .. } => Self::Stat,
+            Op::Chmod { .. } => Self::Chmod,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// What a call read and changed on trial.
+#[derive(Debug, Default)]
+pub(crate) struct Usage {
+    cells: Footprint,
+    shape: Shape,
+    /// What it may change in the tree.
+    may_write: WriteSet,
+    /// What its rivals outside the tree may change.
+    task_rivals: WriteSet,
+    in_scope: bool,
+    has_dots: bool,
+    /// Where it may have gone, if not where it did on trial.
+    strays: Extents,
+    /// The directory of a contested name that it ends at. It may have found any file that has been there.
+    contested_end: Option<File>,
+    /// Something that it rests on is in doubt, or it may have followed a link that a rival made.
+    is_shaky: bool,
+}
+
+impl Usage {
+    /// A cell of the tree that it changes and that the other relies on.
+    fn shared_cell(&self, other: &Self) -> Option<Cell> {
+        let uses = |cell: Cell| other.cells.reads.contains(&cell) || other.cells.writes.contains(&cell);
+        self.cells.writes.iter().copied().find(|&cell| match cell {
+            Cell::Entry(directory, _) => {
+                directory.known().is_ok() && (uses(cell) || uses(Cell::Listing(directory)))
+            }
+            // Counts add up in any order. Of a parent, other calls only ask whether it has been removed.
+            Cell::Links(file) => {
+                file.known().is_ok()
+                    && other.cells.reads.contains(&cell)
+                    && (other.shape == Shape::Stat || self.cells.relinked.contains(&file))
+            }
+            Cell::Attributes(file) | Cell::Parent(file) => file.known().is_ok() && uses(cell),
+            Cell::Mount(_) => uses(cell),
+            _ => false,
+        })
+    }
+
+    pub(super) fn feeds(&self, other: &Self) -> bool {
+        self.shared_cell(other).is_some()
+            || !self.strays.is_empty() && !self.may_write.is_empty()
+            || self.cells.writes.iter().any(|&cell| other.stands_on(cell))
+    }
+
+    /// Whether it read a cell of its task that decides where its paths start, or who it is.
+    fn stands_on(&self, cell: Cell) -> bool {
+        let is_of_task = match cell {
+            Cell::Descriptor(..) => !self.cells.writes.contains(&cell),
+            other => matches!(other, Cell::Cwd(_) | Cell::Root(_) | Cell::Umask(_) | Cell::Credentials(_)),
+        };
+        is_of_task && self.cells.reads.contains(&cell)
+    }
+
+    /// Names change at one instant, under their directory's lock, and so does a mode. Calls that race on both do not:
+    /// `chmod` finds a file in one step, and changes it in another.
+    pub(super) fn are_atomic(all: &[&Self]) -> bool {
+        let writers = || all.iter().filter(|usage| !usage.may_write.is_empty());
+        let only_locked = all.iter().all(|usage| matches!(usage.shape, Shape::Adds | Shape::Removes));
+        let on_names = only_locked || writers().all(|usage| usage.may_write.kinds == Kinds::ENTRIES);
+        let modes: FxHashSet<_> = writers().flat_map(|usage| &usage.cells.writes).collect();
+        let on_one_mode = modes.len() == 1 && writers().all(|usage| usage.shape == Shape::Chmod);
+        let is_plain =
+            |usage: &&Self| usage.shape != Shape::Other && usage.strays.is_empty() && !usage.is_shaky;
+        (on_names || on_one_mode) && all.iter().all(is_plain)
+    }
+}
+
+impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
+    /// Applies an operation on trial, as a success if it may have changed the tree.
+    pub(super) fn usage(&mut self, operation: &Operation, writes: WriteSet, task_rivals: WriteSet) -> Usage {
+        let (op, mut may_write) = (operation.call.op(), writes.in_tree());
+        self.translator.unlocated.clear();
+        let (_, mut cells) = self.watched(|this| {
+            let on = this.translator.occasion(operation, Overlap::default());
+            let is_open = !may_write.is_empty() || matches!(on.outcome, Outcome::Unseen(Reason::Unfinished));
+            let outcome = if is_open { Outcome::Succeeded } else { on.outcome };
+            this.translator.translate(&Occasion { outcome, stance: Stance::Final, ..on })
+        });
+        // In another order, it may have changed what it left alone in this one.
+        let ends = cells
+            .reads
+            .iter()
+            .filter(|cell| matches!(cell, Cell::Entry(..)) && !cells.passages.contains(cell));
+        if may_write.has(Kinds::ENTRIES | Kinds::MOUNTS) {
+            cells.writes.extend(ends);
+        }
+        if may_write.has(Kinds::ATTRIBUTES)
+            && !cells.writes.iter().any(|cell| matches!(cell, Cell::Attributes(_)))
+        {
+            cells.writes.extend(cells.reads.iter().rfind(|cell| matches!(cell, Cell::Attributes(_))));
+        }
+        // A link may have led to another name than the path's own.
+        for &cell in cells.writes.iter().filter(|_| matches!(op, Op::Open { .. })) {
+            if let Cell::Entry(_, name) = cell {
+                may_write.add(WriteSet::of_name(&self.translator.entities.text(name)));
+            }
+        }
+        let (ledger, entities) = (&self.translator.ledger, &self.translator.entities);
+        let mut usage = Usage {
+            cells,
+            shape: Shape::of(op),
+            may_write,
+            task_rivals,
+            in_scope: self.translator.emitter.place == Some(CallPlace::InScope),
+            has_dots: has_dots(&operation.call),
+            strays: self.translator.unlocated.clone(),
+            ..Usage::default()
+        };
+        usage.is_shaky = usage.cells.reads.iter().any(|&cell| {
+            let is_own_number =
+                matches!(cell, Cell::Descriptor(..) | Cell::FreeDescriptors(_)) && !usage.stands_on(cell);
+            matches!(cell, Cell::Users(_))
+                || (!is_own_number && ledger.cells.get(cell).is_some())
+                || (usage.stands_on(cell) && task_rivals.touches(cell, entities))
+        });
+        usage
+    }
+
+    pub(super) fn find_conflicts(&self, all: &mut [Usage], pairs: &[(usize, usize)]) -> Vec<Conflict> {
+        let both_ways: Vec<_> = pairs.iter().flat_map(|&(one, other)| [(one, other), (other, one)]).collect();
+        let mut writers = vec![Vec::new(); all.len()];
+        for &(writer, other) in both_ways.iter().filter(|&&(writer, _)| !all[writer].may_write.is_empty()) {
+            writers[other].push(writer);
+        }
+        // A call that strays may contest another's way, which then strays too.
+        while self.find_strays(all, &writers) {}
+        let pairs = writers
+            .iter()
+            .enumerate()
+            .flat_map(|(other, writers)| writers.iter().map(move |&writer| (writer, other)));
+        let conflict = |(writer, other): (usize, usize)| {
+            Some(Conflict { writer, other, rivals: self.rivals(&all[writer], &all[other])? })
+        };
+        pairs.filter_map(conflict).collect()
+    }
+
+    /// Notes where each call may have gone whose way is contested, and tells whether one more writer may have strayed.
+    fn find_strays(&self, all: &mut [Usage], writers: &[Vec<usize>]) -> bool {
+        let (translator, mut found) = (&self.translator, false);
+        // The cells whose value depends on the order so far.
+        let mut unsettled = FxHashSet::<Cell>::default();
+        for index in 0..all.len() {
+            let usage = &all[index];
+            let is_contested = |cell: Cell| {
+                unsettled.contains(&cell)
+                    || translator.ledger.cells.get(cell).is_some()
+                    || usage.task_rivals.touches(cell, &translator.entities)
+                    || writers[index].iter().any(|&writer| {
+                        all[writer].cells.writes.contains(&cell)
+                            || self.may_reach(&all[writer], cell).is_some()
+                    })
+            };
+            let is_on_way = |cell: Cell| {
+                matches!(cell, Cell::Entry(..))
+                    || (usage.stands_on(cell) && !matches!(cell, Cell::Umask(_) | Cell::Credentials(_)))
+            };
+            let Some(cell) =
+                usage.cells.reads.iter().copied().find(|&cell| is_on_way(cell) && is_contested(cell))
+            else {
+                let has_twin = |cell: &&Cell| {
+                    writers[index].iter().any(|&writer| all[writer].cells.writes.contains(cell))
+                };
+                unsettled.extend(usage.cells.writes.iter().filter(has_twin));
+                continue;
+            };
+            let is_passage = |cell: &Cell| usage.cells.passages.contains(cell) && is_contested(*cell);
+            let end = file_of(cell)
+                .filter(|_| !usage.cells.reads.iter().any(is_passage) && translator.machine().holds(cell));
+            let follows = !matches!(usage.shape, Shape::Adds | Shape::Removes);
+            let may_be_link = |directory: File| {
+                translator.machine().inode(directory).may_hold_symlink
+                    || writers[index].iter().any(|&writer| all[writer].may_write.has(Kinds::LINKS))
+            };
+            let strays = end.is_none_or(|directory| {
+                usage.may_write.has(Kinds::ATTRIBUTES | Kinds::MOUNTS) || (follows && may_be_link(directory))
+            });
+            let has_twin = |cell: &&Cell| {
+                strays
+                    || !matches!(cell, Cell::Entry(..))
+                    || usage.shape == Shape::Removes
+                    || writers[index].iter().any(|&writer| all[writer].cells.writes.contains(cell))
+            };
+            unsettled.extend(usage.cells.writes.iter().filter(has_twin));
+            // A server or daemon is asked about a name and about its file at different times.
+            let is_remote = follows
+                && end.is_some_and(|directory| {
+                    translator.machine().superblock_of(directory).contents != Contents::Local
+                });
+            let extents = if strays {
+                translator.extents_from(cell, &usage.cells, Reason::Race, usage.has_dots)
+            } else {
+                Extents::new()
+            };
+            let usage = &mut all[index];
+            (usage.contested_end, usage.is_shaky) = (end, usage.is_shaky || is_remote);
+            for extent in extents {
+                if !usage.strays.contains(&extent) {
+                    usage.strays.push(extent);
+                    found |= !usage.may_write.is_empty();
+                }
+            }
+        }
+        found
+    }
+
+    /// Why a call that strays may have changed a cell.
+    fn may_reach(&self, writer: &Usage, cell: Cell) -> Option<Reason> {
+        let machine = self.translator.machine();
+        let reaches = |&&(extent, reason): &&(Extent, Reason)| {
+            writer.may_write.touches(cell, &self.translator.entities) && extent.holds(cell, reason, machine)
+        };
+        writer.strays.iter().find(reaches).map(|stray| stray.1)
+    }
+
+    /// What one call is to another that it overlaps, if anything.
+    fn rivals(&self, writer: &Usage, other: &Usage) -> Option<Rivals> {
+        let machine = self.translator.machine();
+        let is_below =
+            |directory: File, cell: Cell| Extent::Below(directory).holds(cell, Reason::Race, machine);
+        let used = || other.cells.reads.iter().chain(&other.cells.writes).copied();
+        let by_strays = || {
+            let reached = used().filter_map(|cell| Some((self.may_reach(writer, cell)?, cell)));
+            reached.min_by_key(|&(reason, cell)| (reason != Reason::Race, !self.is_inside(cell)))
+        };
+        // Whichever file had a contested name loses or gains a link.
+        let by_end = || {
+            let directory = writer
+                .contested_end
+                .filter(|_| writer.shape != Shape::Adds && writer.shape != Shape::Finds)?;
+            used().find(|&cell| {
+                matches!(cell, Cell::Links(file) if file != directory) && is_below(directory, cell)
+            })
+        };
+        // The other may have found the writer's file.
+        let by_others_way = || {
+            let changed = writer
+                .cells
+                .writes
+                .iter()
+                .copied()
+                .filter(|_| writer.may_write.has(Kinds::ATTRIBUTES) || !other.strays.is_empty());
+            let reached = |cell: Cell| {
+                other
+                    .contested_end
+                    .is_some_and(|directory| other.shape != Shape::Adds && is_below(directory, cell))
+                    || other.strays.iter().any(|&(extent, reason)| {
+                        reason == Reason::Race && extent.holds(cell, reason, machine)
+                    })
+            };
+            changed.into_iter().find(|&cell| reached(cell))
+        };
+        let strayed = by_strays();
+        let near = writer
+            .shared_cell(other)
+            .or_else(by_end)
+            .or_else(by_others_way)
+            .or(strayed.filter(|found| found.0 == Reason::Race).map(|found| found.1));
+        match near {
+            // What happens on the way to a scope says little about what is in it.
+            Some(cell) if !other.in_scope || file_of(cell).is_none() || self.is_inside(cell) => {
+                Some(Rivals { near: writer.may_write, ..Rivals::default() })
+            }
+            _ => (near.is_some() || strayed.is_some())
+                .then_some(Rivals { far: writer.may_write, ..Rivals::default() }),
+        }
+    }
+
+    pub(super) fn is_inside(&self, cell: Cell) -> bool {
+        let machine = self.translator.machine();
+        file_of(cell)
+            .is_some_and(|file| machine.holds(cell) && machine.inode(file).standing == Standing::Inside)
+    }
+}

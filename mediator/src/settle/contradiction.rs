@@ -1,0 +1,286 @@
+//! A call that contradicts the model is a violation only if nothing else explains it. If something does, it is a suspect.
+
+use model::events::Setup;
+use model::{Cell, Entry, Errno, Fd, Footprint, Outcome, Reason, Standing, Verdict};
+use trace::{Environment, Op, Operation};
+
+use super::Settler;
+use crate::emitter::Stance;
+use crate::ledger::{Degree, Doubt, file_of};
+use crate::order::Rivals;
+use crate::writes::{Kinds, WriteSet, descriptor_bit};
+use crate::{CallPlace, Judged, ModelTraceConsumer, Occasion, Suspect};
+
+/// Cells that cannot be relied on, and why.
+pub(super) type Doubted = Vec<(Cell, Doubt)>;
+
+/// Whether a doubt is about a change that nobody saw. A second look may show that it did not happen.
+fn awaits_a_look(doubt: &Doubt) -> bool {
+    matches!(doubt.reason, Reason::UnlocatedChange | Reason::LostEvents)
+}
+
+impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
+    /// Finds what explains a contradiction, and applies the operation with or without an explanation.
+    #[cold]
+    pub(super) fn resolve(
+        &mut self,
+        operation: &Operation,
+        mut rivals: Rivals,
+        exits_soon: impl FnOnce() -> Option<bool>,
+    ) -> Option<Verdict> {
+        let (_, footprint) = self.on_trial(|this| this.watched(|this| this.translate(operation, &rivals)));
+        let (cells, place) = (self.cells_read(&footprint), self.translator.emitter.place);
+        if cells.iter().any(|cell| matches!(cell, Cell::Users(_))) && exits_soon()? {
+            rivals.near.add(WriteSet::of_kinds(Kinds::USERS));
+        }
+        let (doubted, excuse) = self.explain(operation, &rivals, &cells);
+        let suspect = self.suspect(&doubted, excuse, place >= Some(CallPlace::Unknown));
+
+        // Some cells stand for much that the contradiction says nothing about, or cannot be learnt again. Those are
+        // kept, and what the call does on top of them is in doubt.
+        let is_kept = |&(cell, doubt): &(Cell, Doubt)| match cell {
+            Cell::Listing(_) => doubt.reason == Reason::Race,
+            other => matches!(
+                other,
+                Cell::Users(_) | Cell::Mount(_) | Cell::Credentials(_) | Cell::Root(_) | Cell::Cwd(_)
+            ),
+        };
+        for &(cell, doubt) in doubted.iter().filter(|doubted| !is_kept(doubted)) {
+            self.forget(cell, doubt.reason, &rivals);
+            self.translator.ledger.cells.forgotten(cell, doubt);
+        }
+        let (judged, footprint) = self.watched(|this| {
+            let on = this.occasion(operation, &rivals);
+            this.translator.translate(&Occasion { stance: Stance::Final, suspect, ..on })
+        });
+        let changed = [&footprint.writes[..], &footprint.learnt].concat();
+        self.follow(operation, footprint, &rivals);
+        if doubted.is_empty() || doubted.iter().any(is_kept) {
+            self.doubt_all(
+                operation,
+                changed,
+                suspect.map_or(Reason::EarlierViolation, |suspect| suspect.reason),
+            );
+        }
+        judged.ok()
+    }
+
+    /// Each cell that a call read, the last first.
+    pub(super) fn cells_read(&self, footprint: &Footprint) -> Vec<Cell> {
+        let mut cells = Vec::new();
+        for &cell in footprint.reads.iter().rev() {
+            if !cells.contains(&cell) && self.translator.machine().holds(cell) {
+                cells.push(cell);
+            }
+        }
+        cells
+    }
+
+    /// Gives the cells to forget so that the operation is no violation, or else another excuse, or else nothing. What is
+    /// known to happen on a right kernel is tried before what only might have.
+    fn explain(
+        &mut self,
+        operation: &Operation,
+        rivals: &Rivals,
+        cells: &[Cell],
+    ) -> (Doubted, Option<Doubt>) {
+        let retry = |this: &mut Self| this.translate(operation, rivals);
+        let mut doubted: Doubted = cells
+            .iter()
+            .filter_map(|&cell| {
+                Some((
+                    cell,
+                    self.doubts_about(cell, rivals).into_iter().find(|doubt| {
+                        !awaits_a_look(doubt) || file_of(cell).is_none() || self.raced(cell, rivals).is_some()
+                    })?,
+                ))
+            })
+            .collect();
+        let expected: Doubted =
+            doubted.iter().copied().filter(|doubted| doubted.1.reason.is_expected()).collect();
+        if let Some(needed) = self.least_to_forget(&expected, rivals, retry) {
+            return (needed, None);
+        }
+        if let Some(excuse) = self.excuse(operation, rivals, cells) {
+            return (Vec::new(), Some(excuse));
+        }
+        if doubted.len() > expected.len()
+            && let Some(needed) = self.least_to_forget(&doubted, rivals, retry)
+        {
+            return (needed, None);
+        }
+        let mut changed = self.look_again(operation, rivals, cells);
+        if changed.is_empty() {
+            return (Vec::new(), None);
+        }
+        // A change that was seen explains more than a look that failed.
+        changed.sort_by_key(|changed| changed.1.reason != Reason::OutsideChange);
+        doubted.splice(..0, changed);
+        (self.least_to_forget(&doubted, rivals, retry).unwrap_or_default(), None)
+    }
+
+    /// The doubts about a cell, those that are expected first.
+    pub(super) fn doubts_about(&self, cell: Cell, rivals: &Rivals) -> Vec<Doubt> {
+        let (ledger, machine) = (&self.translator.ledger, self.translator.machine());
+        let is_ruled_out = |doubt: &Doubt| {
+            doubt.reason == Reason::Race
+                && file_of(cell).is_some()
+                && rivals.exhausted_from.is_some_and(|first| doubt.cause >= Some(first))
+        };
+        let own = self.raced(cell, rivals).into_iter().chain(ledger.cells.covering(cell, machine));
+        let mut doubts: Vec<_> =
+            own.chain(ledger.regions.covering(cell, machine, &self.translator.entities)).collect();
+        doubts.retain(|doubt| !is_ruled_out(doubt));
+        doubts.sort_by_key(|doubt| !doubt.reason.is_expected());
+        doubts
+    }
+
+    /// Takes a second look at the cells that something unseen may have changed, and gives those that it may have.
+    fn look_again(&mut self, operation: &Operation, rivals: &Rivals, cells: &[Cell]) -> Doubted {
+        let machine = self.translator.machine();
+        let standing = |cell: Cell| match cell {
+            Cell::Entry(directory, _) if self.is_inside(cell) => machine.inode(directory).standing,
+            Cell::Entry(directory, name) => {
+                machine.inode(machine.entry(directory, name).file()).standing.min(Standing::Above)
+            }
+            Cell::Mount(_) => Standing::Above,
+            _ => file_of(cell).map_or(Standing::Outside, |file| machine.inode(file).standing),
+        };
+        // The directories above a scope are trusted too, or no path into it could be judged.
+        let trusted =
+            if cells.iter().any(|&cell| self.is_inside(cell)) { Standing::Above } else { Standing::Inside };
+        let exposed = cells.iter().filter_map(|&cell| {
+            let by_trace = self.doubts_about(cell, rivals).into_iter().find(awaits_a_look);
+            if standing(cell) < trusted { Some((cell, None)) } else { Some((cell, Some(by_trace?))) }
+        });
+        let (exposed, on): (Vec<_>, _) = (exposed.collect(), self.occasion(operation, rivals));
+        let changed = |(cell, by_trace): (Cell, Option<Doubt>)| {
+            let reason = self.translator.look_again(&on, cell)?;
+            Some((cell, by_trace.unwrap_or(reason.into())))
+        };
+        exposed.into_iter().filter_map(changed).collect()
+    }
+
+    /// The fewest of these cells without which `retry` meets no contradiction, if there are such.
+    pub(super) fn least_to_forget(
+        &mut self,
+        doubted: &[(Cell, Doubt)],
+        rivals: &Rivals,
+        retry: impl Fn(&mut Self) -> Judged,
+    ) -> Option<Doubted> {
+        let mut explains = |cells: &[(Cell, Doubt)]| {
+            self.on_trial(|this| {
+                cells.iter().for_each(|&(cell, doubt)| this.forget(cell, doubt.reason, rivals));
+                this.translator.looks = false;
+                let judged = retry(this);
+                this.translator.looks = true;
+                judged.is_ok()
+            })
+        };
+        if doubted.is_empty() || !explains(doubted) {
+            return None;
+        }
+        // Those that were read first are the costliest to lose, so they are spared first.
+        let mut needed = doubted.to_vec();
+        for at in (0..needed.len()).rev() {
+            let spared = needed.remove(at);
+            if needed.is_empty() || !explains(&needed) {
+                needed.insert(at, spared);
+            }
+        }
+        Some(needed)
+    }
+
+    fn forget(&mut self, cell: Cell, reason: Reason, rivals: &Rivals) {
+        if let Cell::Entry(directory, _) | Cell::Listing(directory) = cell
+            && (reason != Reason::Race || rivals.near.has(Kinds::LINKS))
+        {
+            self.translator.set_up(Setup::SuspectLinks(directory));
+        }
+        let still_exists = reason == Reason::Race
+            && self.translator.ledger.cells.degree(cell) == Some(Degree::Identity)
+            && self.raced(cell, rivals).is_none()
+            && self
+                .translator
+                .ledger
+                .regions
+                .covering(cell, self.translator.machine(), &self.translator.entities)
+                .next()
+                .is_none()
+            && matches!(cell, Cell::Entry(directory, name) if self.translator.machine().entry(directory, name).exists().is_true());
+        self.translator.forget(cell, reason);
+        if let (true, Cell::Entry(directory, name)) = (still_exists, cell) {
+            self.translator.set_up(Setup::LearnEntry(directory, name, Entry::Listed(None)));
+        }
+    }
+
+    /// What explains a contradiction, if no state does.
+    fn excuse(&mut self, operation: &Operation, rivals: &Rivals, cells: &[Cell]) -> Option<Doubt> {
+        let on = self.occasion(operation, rivals);
+        // A probe reads a witness through the descriptor, which another thread may have replaced by then.
+        let through = match operation.call.op() {
+            Op::Open { .. } => on.descriptor(),
+            _ => cells
+                .iter()
+                .find_map(|&cell| if let Cell::Descriptor(_, fd) = cell { Some(fd) } else { None }),
+        };
+        let is_replaced =
+            |fd: Fd| operation.witness.is_some() && rivals.near.descriptors & descriptor_bit(fd) != 0;
+        // overlayfs and NFS give up on a name that is replaced under them too often.
+        let is_overtaken = on.outcome == Outcome::Failed(Errno::ESTALE) && rivals.near.has(Kinds::ENTRIES);
+        if (through.is_some_and(is_replaced) && rivals.exhausted_from.is_none()) || is_overtaken {
+            return Some(Doubt::now(Reason::Race, self.translator.machine()));
+        }
+        // The files that were read last are those that the call is about.
+        let files = cells
+            .iter()
+            .filter_map(|&cell| if let Cell::Attributes(file) = cell { file.known().ok() } else { None });
+        let files: Vec<_> = files.take(4).collect();
+        if self.translator.is_restricted(&on, &files) {
+            return Some(Reason::FilesystemFeature.into());
+        }
+        self.translator
+            .denied_by_other(&on)
+            .map(Doubt::from)
+            .or_else(|| self.changed_protections(operation, rivals))
+    }
+
+    /// Why the `fs.protected_*` settings may have changed, if that would explain a contradiction.
+    fn changed_protections(&mut self, operation: &Operation, rivals: &Rivals) -> Option<Doubt> {
+        let settings = self.translator.machine().settings;
+        let explains = [false, true].into_iter().any(|is_on| {
+            self.translator.emitter.machine.settings = settings.with_protections(is_on);
+            self.on_trial(|this| this.translate(operation, rivals)).is_ok()
+        });
+        self.translator.emitter.machine.settings = settings;
+        let on = self.occasion(operation, rivals);
+        let is_changed = |this: &mut Self| {
+            this.translator
+                .ask_plainly(&on, trace::Subject::Protections)
+                .map(|_| Reason::ChangedSetting.into())
+        };
+        explains.then(|| self.translator.ledger.protections.or_else(|| is_changed(self))).flatten()
+    }
+
+    /// The suspect that an explanation makes of a call, which may be `in_scope`.
+    pub(super) fn suspect(
+        &self,
+        doubted: &[(Cell, Doubt)],
+        excuse: Option<Doubt>,
+        in_scope: bool,
+    ) -> Option<Suspect> {
+        let counts = |cell: Cell| {
+            in_scope || self.is_inside(cell) || self.translator.machine().was_set_by_a_call(cell)
+        };
+        let all = doubted
+            .iter()
+            .map(|&(cell, doubt)| (doubt, counts(cell)))
+            .chain(excuse.map(|doubt| (doubt, in_scope)));
+        let suspects = all.map(|(Doubt { reason, cause }, counts)| Suspect {
+            reason,
+            cause,
+            weighs: counts && !reason.is_expected(),
+        });
+        suspects.min_by_key(|suspect| !suspect.weighs)
+    }
+}

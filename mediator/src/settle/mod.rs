@@ -1,0 +1,177 @@
+//! The built-in model as the ordering sees it: trying calls, applying them for good, and keeping the ledger.
+
+mod aftermath;
+mod closing;
+mod conflicts;
+mod contradiction;
+
+use model::events::Setup;
+use model::{Footprint, Outcome, Reason, Verdict};
+use trace::{Environment, Op, Operation};
+
+use self::conflicts::Usage;
+use crate::emitter::Stance;
+use crate::order::{Conflict, Happening, Model, Rivals};
+use crate::translator::Mark;
+use crate::writes::{Kinds, WriteSet, descriptor_bit};
+use crate::{Contradiction, Judged, ModelTraceConsumer, Occasion, TraceTranslator};
+
+/// Applies happenings to the model, and keeps track of what that leaves in doubt.
+pub(crate) struct Settler<C, E> {
+    pub(crate) translator: TraceTranslator<C, E>,
+    /// Kept for its allocations.
+    spare: Footprint,
+}
+
+impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
+    pub(crate) fn new(translator: TraceTranslator<C, E>) -> Self {
+        Self { translator, spare: Footprint::default() }
+    }
+
+    /// Starts on an operation, which stops at a contradiction.
+    #[inline]
+    fn occasion<'a>(&mut self, operation: &'a Operation, rivals: &Rivals) -> Occasion<'a> {
+        let mut on = Occasion {
+            stance: Stance::Tentative,
+            ..self.translator.occasion(operation, rivals.near.overlap())
+        };
+        if !rivals.near.is_empty() {
+            match operation.call.op() {
+                // A call is judged only if its result is compared, so an order must be found in which that is right.
+                Op::Stat { .. } => on.overlap.attributes = false,
+                // Threads that read through one descriptor take turns, and the probes see the position outside of that.
+                Op::ReadDirectory { fd, .. } => {
+                    on.overlap.descriptors = rivals.near.descriptors & descriptor_bit(model::Fd(fd)) != 0;
+                    on.doubt =
+                        (on.overlap.descriptors && on.outcome == Outcome::Succeeded).then_some(Reason::Race);
+                }
+                _ => {}
+            }
+        }
+        on
+    }
+
+    #[inline]
+    fn translate(&mut self, operation: &Operation, rivals: &Rivals) -> Judged {
+        let on = self.occasion(operation, rivals);
+        self.translator.translate(&on)
+    }
+
+    fn watched<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> (T, Footprint) {
+        self.translator.emitter.machine.watch(std::mem::take(&mut self.spare));
+        (run(self), self.translator.emitter.machine.take_footprint())
+    }
+
+    /// Does something and undoes it.
+    fn on_trial<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        self.translator.mark();
+        let result = run(self);
+        self.translator.abandon_trial();
+        result
+    }
+
+    /// Applies an operation for good, as [`Model::commit`] does.
+    #[inline]
+    pub(crate) fn settle(
+        &mut self,
+        operation: &Operation,
+        rivals: Rivals,
+        exits_soon: impl FnOnce() -> Option<bool>,
+    ) -> bool {
+        let judged = if rivals.is_empty() && self.translator.ledger.cells.is_empty() {
+            self.translate(operation, &rivals)
+        } else {
+            self.apply_among_doubts(operation, &rivals)
+        };
+        let verdict = match judged {
+            Ok(verdict) => verdict,
+            Err(Contradiction) => match self.resolve(operation, rivals, exits_soon) {
+                Some(verdict) => verdict,
+                None => return false,
+            },
+        };
+        if verdict != Verdict::Conforms {
+            self.doubt_failure(operation, verdict);
+        }
+        self.translator.emitter.check_invariants();
+        true
+    }
+}
+
+impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
+    type Checkpoint = Mark;
+    type Footprint = Usage;
+
+    fn checkpoint(&mut self) -> Mark {
+        self.translator.mark()
+    }
+
+    fn rewind(&mut self, checkpoint: Mark) {
+        self.translator.rewind(checkpoint);
+    }
+
+    fn end_trial(&mut self) {
+        self.translator.abandon_trial();
+    }
+
+    fn attempt(&mut self, happening: &Happening, mut rivals: Rivals) -> Judged {
+        match happening {
+            Happening::Operation(operation) => {
+                // A proof leaves out the calls that do not bear on the tree, so it must not hinge on descriptors.
+                if rivals.exhausted_from.is_some() && matches!(operation.call.op(), Op::Open { .. }) {
+                    rivals.near.add(WriteSet::of_kinds(Kinds::DESCRIPTORS));
+                    let on = self.occasion(operation, &rivals);
+                    if let Some(fd) = on.descriptor() {
+                        self.translator.set_up(Setup::FreeDescriptor(on.proc, fd));
+                    }
+                }
+                return self.translate(operation, &rivals);
+            }
+            Happening::Spawn(spawn) => {
+                let child = self.translator.spawn(spawn);
+                self.doubt_inheritance(spawn, child, &rivals);
+            }
+            &Happening::Exit { tid, dumped_core } => {
+                if dumped_core {
+                    self.translator.dumped_core(tid);
+                }
+                self.translator.end_task(tid);
+            }
+        }
+        Ok(Verdict::Conforms)
+    }
+
+    fn footprint(&mut self, happening: &Happening, writes: WriteSet, rivals: WriteSet) -> Usage {
+        match happening {
+            Happening::Operation(operation) => self.usage(operation, writes, rivals),
+            Happening::Spawn(_) | Happening::Exit { .. } => {
+                _ = self.attempt(happening, Rivals::default());
+                Usage::default()
+            }
+        }
+    }
+
+    fn conflicts(&self, footprints: &mut [Usage], pairs: &[(usize, usize)]) -> Vec<Conflict> {
+        self.find_conflicts(footprints, pairs)
+    }
+
+    fn feeds(writer: &Usage, other: &Usage) -> bool {
+        writer.feeds(other)
+    }
+
+    fn are_atomic(footprints: &[&Usage]) -> bool {
+        Usage::are_atomic(footprints)
+    }
+
+    fn commit(
+        &mut self,
+        happening: &Happening,
+        rivals: Rivals,
+        exits_soon: impl FnOnce() -> Option<bool>,
+    ) -> bool {
+        match happening {
+            Happening::Operation(operation) => self.settle(operation, rivals, exits_soon),
+            Happening::Spawn(_) | Happening::Exit { .. } => self.attempt(happening, rivals).is_ok(),
+        }
+    }
+}

@@ -1,0 +1,327 @@
+//! What a call may change, as far as the call alone shows. Which objects those are takes the model to tell.
+
+use std::hash::BuildHasher;
+
+use linux_raw_sys::general as linux;
+use model::{Cell, Errno, Fd, Outcome};
+use trace::op::{Confinement, MountOp, PathAt, RingOp, XattrOp};
+use trace::{Arg, Op, Operation, Output, Return};
+
+use crate::translator::outcome_of;
+use crate::{Entities, Overlap};
+
+bitflags::bitflags! {
+    /// Kinds of state.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Kinds: u16 {
+        const ENTRIES = 1;
+        const ATTRIBUTES = 1 << 1;
+        const MOUNTS = 1 << 2;
+        /// A directory may get a link of either kind that it has not had before.
+        const LINKS = 1 << 3;
+        /// Who runs a file or can write to it.
+        const USERS = 1 << 4;
+        const DESCRIPTORS = 1 << 5;
+        /// The root and the working directory.
+        const DIRECTORIES = 1 << 6;
+        /// The umask and the limits.
+        const SETTINGS = 1 << 7;
+        /// The credentials and restrictions of other threads than the caller.
+        const CREDENTIALS = 1 << 8;
+    }
+}
+
+impl Kinds {
+    /// Those of the file tree, which all tasks share.
+    pub(crate) const TREE: Self =
+        Self::ENTRIES.union(Self::ATTRIBUTES).union(Self::MOUNTS).union(Self::LINKS);
+    /// Those that only tasks which share them can see.
+    pub(crate) const PRIVATE: Self =
+        Self::DESCRIPTORS.union(Self::DIRECTORIES).union(Self::SETTINGS).union(Self::CREDENTIALS);
+}
+
+/// The state that one or more calls may change. It errs towards too much.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct WriteSet {
+    pub(crate) kinds: Kinds,
+    /// A bit for the hash of each name that may be added or removed.
+    names: u128,
+    /// A bit for each descriptor. The highest stands for all from there on.
+    pub(crate) descriptors: u64,
+}
+
+fn name_bit(text: &[u8]) -> u128 {
+    1 << (rustc_hash::FxBuildHasher.hash_one(text) % 127)
+}
+
+pub(crate) fn descriptor_bit(fd: Fd) -> u64 {
+    1 << fd.0.clamp(0, 63)
+}
+
+/// The last component of a path, if that could be read.
+pub(crate) fn last_name(path: PathAt<'_>) -> Option<&[u8]> {
+    Some(path.text()?.rsplit(|&byte| byte == b'/').find(|name| !name.is_empty()).unwrap_or_default())
+}
+
+/// The paths whose last names a call adds or removes if it succeeds.
+pub(crate) fn changed_paths(op: Op<'_>) -> impl Iterator<Item = PathAt<'_>> {
+    let (first, second) = match op {
+        Op::Open { path, how } => (how.may_create().then_some(path), None),
+        Op::Mkdir { path, .. }
+        | Op::Mknod { path, .. }
+        | Op::Symlink { path, .. }
+        | Op::Bind { path, .. }
+        | Op::Remove { path, .. }
+        | Op::Link { new: path, .. } => (Some(path), None),
+        Op::Rename { old, new, .. } => (Some(old), Some(new)),
+        _ => (None, None),
+    };
+    first.into_iter().chain(second)
+}
+
+impl WriteSet {
+    pub(crate) const ALL: Self = Self { kinds: Kinds::all(), names: u128::MAX, descriptors: u64::MAX };
+
+    pub(crate) fn of_kinds(kinds: Kinds) -> Self {
+        Self { kinds, ..Self::default() }
+    }
+
+    pub(crate) fn of_name(text: &[u8]) -> Self {
+        Self { names: name_bit(text), ..Self::of_kinds(Kinds::ENTRIES) }
+    }
+
+    fn of_descriptors(descriptors: u64, others: Kinds) -> Self {
+        Self { descriptors, ..Self::of_kinds(Kinds::DESCRIPTORS | others) }
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.kinds.is_empty()
+    }
+
+    pub(crate) fn has(self, kinds: Kinds) -> bool {
+        self.kinds.intersects(kinds)
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.kinds |= other.kinds;
+        self.names |= other.names;
+        self.descriptors |= other.descriptors;
+    }
+
+    pub(crate) fn without(self, kinds: Kinds) -> Self {
+        Self {
+            kinds: self.kinds - kinds,
+            names: if kinds.contains(Kinds::ENTRIES) { 0 } else { self.names },
+            descriptors: if kinds.contains(Kinds::DESCRIPTORS) { 0 } else { self.descriptors },
+        }
+    }
+
+    /// The part that is in the file tree.
+    pub(crate) fn in_tree(self) -> Self {
+        self.without(!Kinds::TREE)
+    }
+
+    pub(crate) fn overlap(self) -> Overlap {
+        Overlap {
+            entries: self.has(Kinds::ENTRIES),
+            attributes: self.has(Kinds::ATTRIBUTES),
+            descriptors: self.has(Kinds::DESCRIPTORS),
+        }
+    }
+
+    pub(crate) fn touches(self, cell: Cell, entities: &Entities) -> bool {
+        match cell {
+            Cell::Entry(_, name) => self.names != 0 && self.names & name_bit(&entities.text(name)) != 0,
+            Cell::Listing(_) | Cell::Parent(_) | Cell::Links(_) => self.has(Kinds::ENTRIES),
+            Cell::Attributes(_) => self.has(Kinds::ATTRIBUTES),
+            Cell::Users(_) => self.has(Kinds::USERS),
+            Cell::Descriptor(_, fd) => self.descriptors & descriptor_bit(fd) != 0,
+            Cell::FreeDescriptors(_) => self.has(Kinds::DESCRIPTORS),
+            Cell::Umask(_) | Cell::Limit(_) => self.has(Kinds::SETTINGS),
+            Cell::Cwd(_) | Cell::Root(_) => self.has(Kinds::DIRECTORIES | Kinds::MOUNTS),
+            Cell::Mount(_) => self.has(Kinds::MOUNTS),
+            Cell::Credentials(_) => self.has(Kinds::CREDENTIALS),
+        }
+    }
+
+    /// What a call that has ended may have changed.
+    pub(crate) fn of_operation(operation: &Operation) -> Self {
+        let op = operation.call.op();
+        let writes = Self::of(op, Some(operation));
+        match (outcome_of(operation), op) {
+            // A failed close frees its number, if that was open.
+            (Outcome::Failed(errno), Op::Close { .. }) if errno != Errno::EBADF => writes,
+            (Outcome::Failed(errno), Op::Unknown) if errno != Errno::ENOSYS => writes,
+            // A failed open had reserved a number.
+            (Outcome::Failed(errno), _) if !errno.may_leave_work_done() => {
+                Self::of_kinds(writes.kinds & Kinds::DESCRIPTORS)
+            }
+            _ => writes,
+        }
+    }
+
+    /// What a call may change if it succeeds. It may have `ended`, which shows more.
+    pub(crate) fn of(op: Op<'_>, ended: Option<&Operation>) -> Self {
+        let unnumbered = descriptor_bit(Fd(i32::MAX));
+        let returned = match ended.map(|operation| (operation.ret, &operation.output)) {
+            Some((_, Output::Descriptors(fds))) => {
+                fds.iter().fold(0, |bits, &fd| bits | descriptor_bit(Fd(fd)))
+            }
+            Some((Return::Value(fd), _)) => descriptor_bit(Fd(fd as i32)),
+            _ => unnumbered,
+        };
+        let (none, one) = (Kinds::empty(), |fd| descriptor_bit(Fd(fd)));
+        match op {
+            Op::Open { how, .. } => {
+                let created = ended.and_then(|operation| operation.witness).map(|witness| witness.created);
+                let mut writes = Self::of_descriptors(returned, none);
+                writes.kinds.set(Kinds::USERS, how.may_have(linux::O_ACCMODE));
+                // Truncating clears set-id bits.
+                writes.kinds.set(Kinds::ATTRIBUTES, how.may_truncate() && created != Some(true));
+                if created != Some(false) {
+                    writes.add(Self::of_entries(op, none));
+                }
+                writes
+            }
+            Op::Close { fd } | Op::DupOnto { new: fd, .. } => Self::of_descriptors(one(fd), Kinds::USERS),
+            Op::CloseRange { first, .. } => Self::of_descriptors(u64::MAX << first.min(63), Kinds::USERS),
+            Op::Dup { .. } | Op::OpenNameless { .. } => Self::of_descriptors(returned, none),
+            Op::SetFlags { fd, .. } | Op::SetCloseOnExec { fd, .. } | Op::ReadDirectory { fd, .. } => {
+                Self::of_descriptors(one(fd), none)
+            }
+            Op::GetDescriptors { .. }
+            | Op::Ioctl { .. }
+            | Op::Ring(RingOp::Setup { .. } | RingOp::Enter { .. } | RingOp::Register) => {
+                Self::of_descriptors(unnumbered, none)
+            }
+            Op::OpenByHandle { flags } => Self::of_descriptors(
+                unnumbered,
+                if flags & linux::O_TRUNC == 0 { none } else { Kinds::ATTRIBUTES },
+            ),
+
+            Op::Mkdir { .. } | Op::Mknod { .. } | Op::Bind { .. } | Op::Remove { .. } => {
+                Self::of_entries(op, none)
+            }
+            Op::Symlink { .. } | Op::Link { .. } => Self::of_entries(op, Kinds::LINKS),
+            Op::Rename { old, new, .. } => {
+                Self::of_entries(op, if directory_of(old) == directory_of(new) { none } else { Kinds::LINKS })
+            }
+            Op::Chmod { .. }
+            | Op::Chown { .. }
+            | Op::Truncate { .. }
+            | Op::SetInodeFlags { .. }
+            | Op::Swap { .. }
+            | Op::SwitchQuotas { .. }
+            | Op::Xattr { request: XattrOp::Set { .. } | XattrOp::Remove { .. }, .. } => {
+                Self::of_kinds(Kinds::ATTRIBUTES)
+            }
+            Op::Mount(MountOp::OpenTree { attributes: Arg::Null, .. }) => {
+                Self::of_descriptors(returned, none)
+            }
+            Op::Mount(MountOp::OpenTree { .. }) => Self::of_descriptors(returned, Kinds::MOUNTS),
+            Op::Mount(_) => Self::of_kinds(Kinds::MOUNTS),
+
+            Op::Exec { .. } | Op::Exit => Self::of_kinds(Kinds::USERS),
+            Op::Fork { flags, .. } if flags.is_some_and(|flags| flags as u32 & linux::CLONE_PIDFD != 0) => {
+                Self::of_descriptors(u64::MAX, none)
+            }
+            Op::Chdir { .. } | Op::Chroot { .. } => Self::of_kinds(Kinds::DIRECTORIES),
+            Op::Umask { .. } | Op::SetDescriptorLimit { .. } => Self::of_kinds(Kinds::SETTINGS),
+            Op::Confine { by, all_threads } => {
+                let kinds = if all_threads { Kinds::CREDENTIALS } else { none };
+                let listens = by == Confinement::Seccomp { listener: true };
+                if listens { Self::of_descriptors(returned, kinds) } else { Self::of_kinds(kinds) }
+            }
+            Op::Unknown => Self::ALL,
+
+            // These change nothing, or only what no other task has.
+            Op::GetFlags { .. }
+            | Op::Utimes { .. }
+            | Op::Xattr { .. }
+            | Op::Stat { .. }
+            | Op::Access { .. }
+            | Op::Readlink { .. }
+            | Op::Fork { .. }
+            | Op::SetUser(_)
+            | Op::SetGroup(_)
+            | Op::SetGroups { .. }
+            | Op::Capset { .. }
+            | Op::Prctl { .. }
+            | Op::Unshare { .. }
+            | Op::EnterNamespaces { .. }
+            | Op::Watch { .. }
+            | Op::Harmless => Self::default(),
+        }
+    }
+
+    fn of_entries(op: Op<'_>, others: Kinds) -> Self {
+        let bit = |path| last_name(path).map_or(u128::MAX, name_bit);
+        let names = changed_paths(op).fold(0, |names, path| names | bit(path));
+        if names == 0 { Self::default() } else { Self { names, ..Self::of_kinds(Kinds::ENTRIES | others) } }
+    }
+}
+
+/// A path's start, and its text up to the last slash.
+fn directory_of(path: PathAt<'_>) -> (Option<i32>, Option<&[u8]>) {
+    let end = |text: &[u8]| text.iter().rposition(|&byte| byte == b'/').map_or(0, |at| at + 1);
+    (path.start, path.text().map(|text| &text[..end(text)]))
+}
+
+/// Whether a call changes files, credentials or a task's directories, if it succeeds.
+#[inline]
+pub(crate) fn changes_state(operation: &Operation) -> bool {
+    match operation.call.op() {
+        Op::Open { how, .. } => how.may_have(linux::O_CREAT | linux::O_ACCMODE),
+        Op::Xattr { request, .. } => matches!(request, XattrOp::Set { .. } | XattrOp::Remove { .. }),
+        // Any run could be padded with calls on descriptors, so they do not count.
+        Op::Close { .. }
+        | Op::CloseRange { .. }
+        | Op::Dup { .. }
+        | Op::DupOnto { .. }
+        | Op::GetFlags { .. }
+        | Op::SetFlags { .. }
+        | Op::OpenNameless { .. }
+        | Op::GetDescriptors { .. }
+        | Op::SetCloseOnExec { .. }
+        | Op::Stat { .. }
+        | Op::Access { .. }
+        | Op::Readlink { .. }
+        | Op::ReadDirectory { .. }
+        | Op::Watch { .. }
+        | Op::Exit
+        | Op::Harmless => false,
+        Op::Mkdir { .. }
+        | Op::Mknod { .. }
+        | Op::Symlink { .. }
+        | Op::Bind { .. }
+        | Op::Link { .. }
+        | Op::Remove { .. }
+        | Op::Rename { .. }
+        | Op::Chmod { .. }
+        | Op::Chown { .. }
+        | Op::Truncate { .. }
+        | Op::Utimes { .. }
+        | Op::Chdir { .. }
+        | Op::Chroot { .. }
+        | Op::Umask { .. }
+        | Op::Fork { .. }
+        | Op::Exec { .. }
+        | Op::SetUser(_)
+        | Op::SetGroup(_)
+        | Op::SetGroups { .. }
+        | Op::Capset { .. }
+        | Op::Prctl { .. }
+        | Op::OpenByHandle { .. }
+        | Op::SetInodeFlags { .. }
+        | Op::Ioctl { .. }
+        | Op::Swap { .. }
+        | Op::SwitchQuotas { .. }
+        | Op::SetDescriptorLimit { .. }
+        | Op::Unshare { .. }
+        | Op::EnterNamespaces { .. }
+        | Op::Mount(_)
+        | Op::Confine { .. }
+        | Op::Ring(_)
+        | Op::Unknown => true,
+    }
+}

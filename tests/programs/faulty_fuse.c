@@ -11,6 +11,8 @@
 //   link-not-counted     A regular file never counts more than one name.
 //   one-number           All regular files have the same inode number.
 //   false-limit          It says that names can have 1,000 bytes, and refuses those over 255.
+//   rename-fails         Every rename gives EIO.
+//   dies-in-rename       The daemon ends when it is asked to rename.
 //
 // And these are no faults, or not always:
 //
@@ -142,6 +144,10 @@ static int remove_entry(struct node *directory, struct entry **link) {
 }
 
 static int move(struct node *from, const char *old, struct node *to, const char *new) {
+    if (has("dies-in-rename"))
+        exit(1);
+    if (has("rename-fails"))
+        return -EIO;
     int error = *find(to, new) ? remove_entry(to, find(to, new)) : 0;
     if (error)
         return error;

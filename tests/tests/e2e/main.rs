@@ -12,6 +12,7 @@ mod deniers;
 mod diff;
 mod environment_looks;
 mod environment_scans;
+mod excuses;
 mod exec_credentials;
 mod extract;
 mod faulty_filesystems;

@@ -33,7 +33,7 @@ struct Running {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Links {
+pub enum Links {
     Made,
     None,
 }
@@ -133,7 +133,7 @@ fn any_call(random: &mut Rng, links: Links, names: u8, tid: u32, now: u64) -> Ca
 
 /// A trace of this many calls. A thread that is picked runs for some steps, and the others stand still. The
 /// first thread is picked once in `slowness` of its turns.
-fn simulate(seed: u64, calls: u64, links: Links, slowness: u32) -> Vec<Record> {
+pub fn simulate(seed: u64, calls: u64, links: Links, slowness: u32) -> Vec<Record> {
     let mut random = Rng::with_seed(seed);
     let (threads, names, longest_turn) = (random.usize(2..5), random.u8(1..5), random.u32(1..24));
     let (mut kernel, mut records) = (Kernel::default(), start(threads as u32));

@@ -80,9 +80,15 @@ pub fn check(records: Vec<Record>, seed: u64) -> Checker {
 
 #[track_caller]
 pub fn check_edited(records: Vec<Record>, seed: u64, edited: Seq) -> Checker {
+    check_scope("/", records, seed, edited)
+}
+
+/// The same with another scope than the root.
+#[track_caller]
+pub fn check_scope(scope: &'static str, records: Vec<Record>, seed: u64, edited: Seq) -> Checker {
     let (root, point, filesystem) = ("/".into(), "/".into(), "tmpfs".to_owned());
     let mount = MountInfo { id: MountId(1), dev: DEVICE, root, point, filesystem, ..MountInfo::default() };
-    let initial = Initial { mounts: vec![mount], scopes: vec!["/".into()], ..Initial::default() };
+    let initial = Initial { mounts: vec![mount], scopes: vec![scope.into()], ..Initial::default() };
     let mut mediator = Mediator::new(Checker::default(), Busy { edited }, &initial);
     mediator.check_invariants();
     records.iter().for_each(|record| mediator.push(record));

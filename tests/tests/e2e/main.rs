@@ -46,3 +46,4 @@ mod shared_directories;
 mod stored;
 mod suite;
 mod timing;
+mod unrelated_activity;

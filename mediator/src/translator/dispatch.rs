@@ -161,17 +161,20 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let call_exists = self.dialects.speaks(Dialect::XattrAt);
         let arguments =
             flags.map_or_else(Arguments::default, |flags| Arguments { call_exists, flags: at_flags(flags) });
-        // Two of the four calls that take flags take AT_FDCWD for a bad descriptor in some kernels.
-        if let op::Target::Path(path, _) = target
+        let (mut target, empty) = (Target::from(target), Arg::Bytes(trace::Bytes::new()));
+        if let Target::Path(path, _) = &mut target
             && arguments.flags.contains(AtFlags::EMPTY_PATH)
-            && (*path.path == Arg::Null || path.text() == Some(b""))
+            && (*path.path == Arg::Null || *path.path == empty)
         {
+            // A null path is then an empty one (`getname_maybe_null`).
+            path.path = &empty;
+            // Two of the four calls that take flags take AT_FDCWD for a bad descriptor in some kernels.
             self.emitter.guards.may_be_overruled(Reason::UnknownState);
         }
         if let XattrOp::Set { is_whole: false, .. } | XattrOp::Get { is_whole: false, .. } = request {
             self.emitter.guards.may_be_overruled(Reason::CallerMemory);
         }
-        let file = (target.into(), arguments);
+        let file = (target, arguments);
         match request {
             XattrOp::Set { name, value, size, flags, .. } => {
                 self.set_xattr(on, file, name, value, size, flags)

@@ -4,7 +4,7 @@ mod explain;
 mod scopes;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 pub use explain::{Blame, StateLine, Violation, call_in_words};
@@ -29,6 +29,8 @@ pub struct Checker {
     by_syscall: Vec<Tally>,
     scopes: Scopes,
     violations: Vec<Violation>,
+    /// The latest calls of this trace that were violations.
+    violating: BTreeSet<Seq>,
 }
 
 /// All that the summary's tallies ask of a call.
@@ -75,6 +77,7 @@ impl Checker {
     /// A trace with these scopes begins. The summary will name those that no call touches.
     pub fn expect_scopes(&mut self, scopes: &[Bytes]) {
         self.scopes.begin(scopes);
+        self.violating.clear();
     }
 
     /// The verdicts so far.
@@ -120,13 +123,19 @@ impl ModelTraceConsumer for Checker {
         let Some(judgement) = step.judgement() else { return };
         if judgement.verdict == Verdict::Violation {
             self.summary.violations += 1;
+            self.violating.extend(judgement.call.map(|(operation, _)| operation.seq));
+            if self.violating.len() > MOST_VIOLATIONS {
+                self.violating.pop_first();
+            }
             if self.violations.len() < MOST_VIOLATIONS {
                 self.violations.push(Violation::new(step, judgement));
             }
         }
         if let Some(suspect) = judgement.suspect {
-            let kind =
-                SuspectKind { reason: suspect.reason, weighs: suspect.weighs, event: judgement.name() };
+            // A call that should have failed may leave doubts of any kind, as when it had no file to change.
+            let follows_violation = suspect.cause.is_some_and(|cause| self.violating.contains(&cause));
+            let reason = if follows_violation { Reason::EarlierViolation } else { suspect.reason };
+            let kind = SuspectKind { reason, weighs: suspect.weighs, event: judgement.name() };
             add(&mut self.summary.suspects, kind, suspect.cause, || {
                 explain::subject_in_words(step, judgement)
             });

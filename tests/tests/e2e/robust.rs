@@ -202,9 +202,11 @@ fn a_silent_failure_is_a_wrong_result_and_its_guard_wraps_libc_on_host() {
     );
     let causes: BTreeSet<_> =
         items(&found[0]["failures"]).map(|one| format!("{} {}", one["outcome"], one["cause"])).collect();
+    // With the largest group, bindfs gives EIO.
+    let values = [("owner", "largest"), ("owner", "user"), ("group", "largest")];
     assert_eq!(
         causes,
-        ["largest", "user"].map(|owner| format!(r#""wrong_result" {{"owner":"{owner}"}}"#)).into()
+        values.map(|(name, value)| format!(r#""wrong_result" {{"{name}":"{value}"}}"#)).into()
     );
     assert_eq!(scratch.prepare("ls -A"), "");
 

@@ -2,8 +2,11 @@
 //! `cargo xtask mutants`.
 
 use std::collections::BTreeMap;
+use std::thread;
+use std::time::Duration;
 
-use kverdict_tests::{Filesystem, Scratch, Specimen, USER, flip, program, spread};
+use kverdict_tests::{Aftermath, Filesystem, Scratch, Specimen, Target, USER, flip, program, spread};
+use monitor_user::environment::sample_file_clock;
 
 /// The most flips in one trace. Each takes a check of the trace up to it.
 const FLIPS: usize = 500;
@@ -55,13 +58,26 @@ impl Score {
     }
 }
 
+/// Records while following the clock that stamps files, as a live run does for its second looks.
+fn specimen(target: &Target<'_>) -> Specimen {
+    thread::scope(|threads| {
+        let recording = threads.spawn(|| target.record());
+        while !recording.is_finished() {
+            sample_file_clock();
+            thread::sleep(Duration::from_millis(2));
+        }
+        Specimen::read(&recording.join().expect("the recording").path)
+    })
+}
+
 #[test]
 fn flipped_results_are_found() {
     let (mut total, mut missed) = (Score::default(), BTreeMap::<_, usize>::new());
     let mut run = |name: String, specimen: Specimen| {
         let mut score = Score::default();
         for site in spread(specimen.sites(), FLIPS) {
-            let (violations, sure) = (specimen.plant(&site, flip), site.judged && site.alone);
+            let Aftermath { violations, suspect } = specimen.aftermath(&site, flip);
+            let sure = site.judged && site.alone;
             let found = violations.iter().any(|violation| violation.seq == site.operation.seq);
             score.add(sure, found);
             total.add(sure, found);
@@ -70,12 +86,12 @@ fn flipped_results_are_found() {
                 let fate = match (site.judged, violations.is_empty()) {
                     (false, _) => "undetermined",
                     (true, false) => "blamed on another call",
-                    (true, true) => "judged",
+                    (true, true) => suspect.map_or("judged", |suspect| suspect.reason.name()),
                 };
                 *missed.entry((fate, op)).or_default() += 1;
             }
             if sure && !found {
-                println!("missed in {name}: {:?}", site.operation);
+                println!("missed in {name}, excused by {suspect:?}: {:?}", site.operation);
             }
         }
         score.print(&name);
@@ -83,14 +99,12 @@ fn flipped_results_are_found() {
     for (who, user, filesystem) in [("root", 0, Filesystem::Ext4), ("user", USER, Filesystem::Tmpfs)] {
         for (name, script) in SCRIPTS {
             let scratch = Scratch::on(filesystem);
-            run(
-                format!("{name} as {who}"),
-                Specimen::read(&scratch.shell(script).user(user).scope(scratch.path()).record().path),
-            );
+            let target = scratch.shell(script).env("TMPDIR", scratch.path()).user(user).scope(scratch.path());
+            run(format!("{name} as {who}"), specimen(&target));
         }
         let scratch = Scratch::on(filesystem);
         let race = scratch.command(program("race")).args(["4", "8000", "8"]).user(user).scope(scratch.path());
-        run(format!("race as {who}"), Specimen::read(&race.record().path));
+        run(format!("race as {who}"), specimen(&race));
     }
     total.print("all");
     println!("missed: {missed:?}");

@@ -88,7 +88,6 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
             Record::Lost { count } => {
                 self.queue.suspect_loss();
                 self.flush();
-                self.queue.forget_flights();
                 self.settler.lose(*count);
             }
             Record::Closing(listing) => {

@@ -143,6 +143,9 @@ impl Violation {
                 machine.now.seq,
                 call_name(machine.now)
             ),
+            (_, Outcome::Failed(errno), None) if check.is_some() => {
+                format!("{op} failed with {errno}, so guard `{guard}` is false")
+            }
             (_, Outcome::Failed(errno), None) => {
                 format!("{op} failed with {errno}, which no guard gives here")
             }

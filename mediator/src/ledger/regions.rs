@@ -113,6 +113,8 @@ pub(crate) struct Change {
     pub(crate) heritage: bool,
     /// Its cause goes on working, so it reaches later files in every way.
     pub(crate) lasting: bool,
+    /// It removes no name, and gives none to another file.
+    pub(crate) only_adds: bool,
 }
 
 impl Change {
@@ -141,6 +143,7 @@ struct Region {
     entries_until: Option<u64>,
     attributes_until: Option<u64>,
     heirs_until: Option<u64>,
+    only_adds: bool,
 }
 
 impl Region {
@@ -152,6 +155,7 @@ impl Region {
             // A name that was given to a new file was written no earlier than that was made.
             Cell::Entry(directory, name) => {
                 existed(directory, self.entries_until)
+                    && !(self.only_adds && machine.entry(directory, name).exists().is_true())
                     && !matches!(machine.entry(directory, name), Entry::File(file) if !existed(file, self.entries_until))
                     && self.names.contains(&entities.text(name))
             }
@@ -181,6 +185,7 @@ impl Regions {
                 entries_until: (!change.names.is_empty()).then_some(until),
                 attributes_until: change.attributes.then_some(until),
                 heirs_until: change.heritage.then_some(u64::MAX),
+                only_adds: change.only_adds,
             },
         );
     }
@@ -192,6 +197,7 @@ impl Regions {
         };
         old.doubt = old.doubt.max(new.doubt);
         old.names.add(&new.names);
+        old.only_adds &= new.only_adds;
         old.entries_until = old.entries_until.max(new.entries_until);
         old.attributes_until = old.attributes_until.max(new.attributes_until);
         old.heirs_until = old.heirs_until.max(new.heirs_until);

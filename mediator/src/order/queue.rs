@@ -283,16 +283,14 @@ impl Queue {
         self.flights.iter_mut().for_each(|flight| flight.awaited = false);
     }
 
-    /// Calls that were lost may have overlapped any of the items.
+    /// Calls that were lost may have overlapped the calls in flight, and the items that those overlap.
     pub(crate) fn suspect_loss(&mut self) {
         if let Some(since) = self.flights.iter().map(|flight| self.index(flight.start)).min() {
             self.items.iter_mut().skip(since).for_each(Item::suspect_anything);
         }
-    }
-
-    /// The calls in flight will never end.
-    pub(crate) fn forget_flights(&mut self) {
-        self.flights.clear();
+        for flight in &mut self.flights {
+            (flight.overlapping, flight.in_tree.near) = (WriteSet::ALL, WriteSet::ALL);
+        }
     }
 
     /// Makes the first items and the calls that are still in flight take each other into account.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use linux_raw_sys::general::{O_ACCMODE, O_TRUNC};
+use linux_raw_sys::ioctl;
 use model::events::Setup;
 use model::{
     AtFlags, Cell, Credentials, Descriptor, Errno, Fd, InodeFlags, Kind, OpenFile, OpenFlags, Outcome, Place,
@@ -13,8 +14,16 @@ use trace::{Environment, Output, Return};
 
 use super::{Occasion, PathAt, Target, TraceTranslator};
 use crate::emitter::Stance;
-use crate::ledger::{Change, Degree, Doubt, Extent};
+use crate::ledger::{Change, Degree, Doubt, Extent, Names};
 use crate::{Contradiction, Judged, ModelTraceConsumer, Notice};
+
+/// The requests of btrfs that add one name to the directory which they are made on.
+const MAKE_SUBVOLUME: [u32; 4] = [
+    ioctl::BTRFS_IOC_SUBVOL_CREATE,
+    ioctl::BTRFS_IOC_SUBVOL_CREATE_V2,
+    ioctl::BTRFS_IOC_SNAP_CREATE,
+    ioctl::BTRFS_IOC_SNAP_CREATE_V2,
+];
 
 /// The errors with which `FS_IOC_SETFLAGS` fails before a filesystem has stored anything.
 const EARLY_FLAG_ERRORS: [Errno; 7] =
@@ -155,16 +164,20 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             });
         }
         let (machine, file) = (self.machine(), self.machine().open_file(on.proc, fd).place.file);
-        if machine.opacity(file).is_none()
-            && matches!(machine.inode(file).kind, Ok(Kind::Directory | Kind::Regular))
+        if machine.opacity(file).is_some()
+            || !matches!(machine.inode(file).kind, Ok(Kind::Directory | Kind::Regular))
         {
-            self.doubt(
-                Extent::Below(machine.superblock_of(file).root),
-                &Change::anything(),
-                Reason::UnlocatedChange,
-            );
-            self.note_unjudged(on);
+            return;
         }
+        if MAKE_SUBVOLUME.contains(&request) || request == ioctl::BTRFS_IOC_SNAP_DESTROY {
+            let only_adds = MAKE_SUBVOLUME.contains(&request);
+            let change = Change { names: Names::any(), only_adds, ..Change::default() };
+            self.doubt(Extent::Directory(file), &change, Reason::FilesystemFeature);
+        } else {
+            let filesystem = Extent::Below(machine.superblock_of(file).root);
+            self.doubt(filesystem, &Change::anything(), Reason::UnlocatedChange);
+        }
+        self.note_unjudged(on);
     }
 
     /// A file that is in use for swap cannot be written or removed.

@@ -161,11 +161,7 @@ impl LiveEnvironment {
 
     fn first_look(&mut self, question: &Question<'_>) -> Option<Found> {
         let found = Found { viewer: self.viewer(question), ..self.find(question)? };
-        // A daemon that keeps no times would have every answer pass for an old one.
-        if !found.filesystem.is_local()
-            && found.status.0.stx_ctime.tv_sec == 0
-            && !matches!(question.subject, Subject::Interpreter)
-        {
+        if found.has_no_times() && !matches!(question.subject, Subject::Interpreter) {
             return None;
         }
         // A name can be known from a listing of a directory that the task may not search.
@@ -197,7 +193,7 @@ impl LiveEnvironment {
         let found = Found::under(&self.view, task, question, self.clock.instant(question.entered))?;
         let same_options =
             self.options.get(&found.status.mount()).is_none_or(|&then| found.filesystem.still_has(then));
-        (same_options && self.watch.last_change() < question.entered)
+        (same_options && !found.has_no_times() && self.watch.last_change() < question.entered)
             .then(|| Found { viewer: self.viewer(question), ..found })
     }
 }
@@ -233,6 +229,11 @@ impl Found {
         };
         let counts = (in_scope || filesystem.is_local()) && !status.is_automount();
         (as_expected && counts).then_some(Self { root, fd, status, filesystem, entered, viewer: None })
+    }
+
+    /// On a daemon that keeps no times, every answer would pass for an old one.
+    fn has_no_times(&self) -> bool {
+        !self.filesystem.is_local() && self.status.0.stx_ctime.tv_sec == 0
     }
 
     fn permits(&self, permission: Permission) -> bool {

@@ -79,7 +79,6 @@ impl SuspectsOfReason<'_> {
             Reason::OutsideChange | Reason::Unconfirmed => {
                 "keep other processes away from those files and give their directory to --scope"
             }
-            Reason::Race => "run fewer jobs at once",
             Reason::LostEvents => "try a larger --buffer",
             Reason::ResourceError => "give the run more space or memory",
             _ => "run the work without what caused that, which `kverdict mediate` shows",

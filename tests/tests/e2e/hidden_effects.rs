@@ -17,7 +17,7 @@ fn a_new_subvolume_raises_no_alarm_on_host() {
         .scope(scratch.path())
         .check()
         .assert_conforms()
-        .assert_undetermined_only_for(&["pseudo filesystem", "unknown state"]);
+        .assert_undetermined_only_for(&["pseudo filesystem", "unknown state", "filesystem feature"]);
 }
 
 #[test]
@@ -82,5 +82,11 @@ fn a_directory_that_was_opened_through_another_process_may_be_one_in_the_scope()
         mkdirat(r0, &AUTO='made\x00', 0755)
         lstat(&AUTO='proc\x00', &AUTO)";
     std::fs::write(&program, calls).unwrap();
-    kverdict_tests::Run::succeeds(scratch.kverdict().arg("run").arg(program));
+
+    let outcome =
+        kverdict_tests::Run::outcome(scratch.kverdict().args(["run", "--min-judged", "0"]).arg(program));
+
+    outcome.assert_code(3);
+    let suspect = "suspect: 1 call excused by unlocated change: the closing scan of /made";
+    assert!(outcome.stdout.contains(suspect) && outcome.stdout.contains(" 0 violations"), "{outcome}");
 }

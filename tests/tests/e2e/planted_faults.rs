@@ -95,8 +95,9 @@ fn every_flip_of_a_judged_call_in_a_scope_is_one_violation_at_that_call() {
     let specimen =
         Specimen::read(&scratch.command(program("every_result")).scope(scratch.path()).record().path);
     for site in specimen.sites().iter().filter(|site| site.judged) {
-        let blamed: Vec<_> = specimen.plant(site, flip).iter().map(|violation| violation.seq).collect();
-        assert_eq!(blamed, [site.operation.seq], "{site:?}");
+        let aftermath = specimen.aftermath(site, flip);
+        let blamed: Vec<_> = aftermath.violations.iter().map(|violation| violation.seq).collect();
+        assert_eq!(blamed, [site.operation.seq], "{site:?} is excused by {:?}", aftermath.suspect);
     }
 }
 

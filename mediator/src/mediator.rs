@@ -122,7 +122,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         let translator = &mut self.settler.translator;
         translator.environment.retire(self.queue.oldest().unwrap_or(self.next));
         if translator.machine().size() + translator.entities.names.len() > self.collect_at {
-            translator.entities.collect(&mut translator.emitter.machine, translator.ledger.cells.names());
+            translator.entities.collect(&mut translator.emitter.machine, translator.ledger.names());
             translator.ledger.retain(&translator.emitter.machine);
             self.collect_at =
                 2 * (translator.machine().size() + translator.entities.names.len()) + COLLECTION_SLACK;

@@ -17,8 +17,10 @@ bitflags::bitflags! {
         const ENTRIES = 1;
         const ATTRIBUTES = 1 << 1;
         const MOUNTS = 1 << 2;
-        /// A directory may get a link of either kind that it has not had before.
-        const LINKS = 1 << 3;
+        /// A directory may get its first symbolic link.
+        const SYMLINKS = 1 << 3;
+        /// A directory may get its first file with several names.
+        const HARD_LINKS = 1 << 9;
         /// Who runs a file or can write to it.
         const USERS = 1 << 4;
         const DESCRIPTORS = 1 << 5;
@@ -32,6 +34,7 @@ bitflags::bitflags! {
 }
 
 impl Kinds {
+    const LINKS: Self = Self::SYMLINKS.union(Self::HARD_LINKS);
     /// Those of the file tree, which all tasks share.
     pub(crate) const TREE: Self =
         Self::ENTRIES.union(Self::ATTRIBUTES).union(Self::MOUNTS).union(Self::LINKS);
@@ -202,7 +205,11 @@ impl WriteSet {
             Op::Mkdir { .. } | Op::Mknod { .. } | Op::Bind { .. } | Op::Remove { .. } => {
                 Self::of_entries(op, none)
             }
-            Op::Symlink { .. } | Op::Link { .. } => Self::of_entries(op, Kinds::LINKS),
+            Op::Symlink { .. } => Self::of_entries(op, Kinds::SYMLINKS),
+            Op::Link { old, new, .. } => Self::of_entries(
+                op,
+                if directory_of(old) == directory_of(new) { Kinds::HARD_LINKS } else { Kinds::LINKS },
+            ),
             Op::Rename { old, new, .. } => {
                 Self::of_entries(op, if directory_of(old) == directory_of(new) { none } else { Kinds::LINKS })
             }

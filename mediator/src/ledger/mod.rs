@@ -11,11 +11,13 @@
 //! | Settings | `fs.protected_*`, or the mode of sockets | Never |
 
 mod cells;
+mod names;
 mod regions;
 
 pub(crate) use cells::{Cells, Degree};
-use model::{Cell, File, Machine, Reason};
-pub(crate) use regions::{Change, Extent, Names, Regions, file_of};
+use model::{Cell, File, Machine, Name, Reason};
+pub(crate) use names::Names;
+pub(crate) use regions::{Change, Extent, Regions, file_of};
 use rustc_hash::FxHashSet;
 use trace::Seq;
 
@@ -53,6 +55,11 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
+    /// The names that its entries mention.
+    pub(crate) fn names(&self) -> impl Iterator<Item = Name> {
+        self.cells.names().chain(self.regions.names())
+    }
+
     /// Drops the entries about entities that have gone.
     pub(crate) fn retain(&mut self, machine: &Machine) {
         self.cells.retain(machine);

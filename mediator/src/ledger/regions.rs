@@ -1,16 +1,18 @@
 //! Doubts about the files that a change may have reached, when it is not known which of them it did.
 
-use model::{Cell, Entry, File, Filesystem, Kind, Machine, Reason, Standing};
+use model::{Cell, Contents, Entry, File, Filesystem, Kind, Machine, Name, Reason, Standing};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::Op;
 
-use super::Doubt;
+use super::{Doubt, Names};
 use crate::Entities;
 use crate::entities::upwards;
 use crate::writes::{Kinds, WriteSet, changed_paths, last_name};
 
-/// With more names than this, a region covers every name.
-const MOST_NAMES: usize = 4096;
+/// With more numbers than this, a region covers every file.
+const MOST_INODES: usize = 4096;
+/// The most removals that are remembered. Past that, regions cover those names again.
+const MOST_REMOVALS: usize = 65_536;
 
 /// Where a change may have gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,47 +70,13 @@ fn reaches(reason: Reason, enters_scope: bool) -> bool {
     !(enters_scope && matches!(reason, Reason::Race | Reason::EarlierViolation))
 }
 
-/// Which names may have been added or removed.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Names {
-    exactly: FxHashSet<Box<[u8]>>,
-    /// Also those that start like this.
-    prefix: Option<Box<[u8]>>,
-}
-
-impl Names {
-    pub(crate) fn any() -> Self {
-        Self::starting_with(b"")
-    }
-
-    pub(crate) fn starting_with(prefix: &[u8]) -> Self {
-        Self { prefix: Some(prefix.into()), ..Self::default() }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.exactly.is_empty() && self.prefix.is_none()
-    }
-
-    fn contains(&self, name: &[u8]) -> bool {
-        self.exactly.contains(name) || self.prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix))
-    }
-
-    fn add(&mut self, other: &Self) {
-        self.exactly.extend(other.exactly.iter().cloned());
-        let differ = self.prefix.is_some() && other.prefix.is_some() && self.prefix != other.prefix;
-        if differ || self.exactly.len() > MOST_NAMES {
-            *self = Self::any();
-        } else if self.prefix.is_none() {
-            self.prefix.clone_from(&other.prefix);
-        }
-    }
-}
-
 /// What may have been changed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Change {
     pub(crate) names: Names,
     pub(crate) attributes: bool,
+    /// The number of the one file whose attributes those are, if a witness gave it.
+    pub(crate) inode: Option<u64>,
     /// What a directory hands down, and so the attributes of later files too.
     pub(crate) heritage: bool,
     /// Its cause goes on working, so it reaches later files in every way.
@@ -126,10 +94,7 @@ impl Change {
     pub(crate) fn of(op: Op<'_>) -> Self {
         let mut names = Names::default();
         for path in changed_paths(op) {
-            match last_name(path) {
-                Some(name) => _ = names.exactly.insert(name.into()),
-                None => names.prefix = Some([].into()),
-            }
+            names.add(&last_name(path).map_or_else(Names::any, Names::one));
         }
         Self { names, attributes: WriteSet::of(op, None).has(Kinds::ATTRIBUTES), ..Self::default() }
     }
@@ -142,6 +107,8 @@ struct Region {
     names: Names,
     entries_until: Option<u64>,
     attributes_until: Option<u64>,
+    /// The numbers of the files whose attributes were changed, if all are known.
+    inodes: Option<FxHashSet<u64>>,
     heirs_until: Option<u64>,
     only_adds: bool,
 }
@@ -151,7 +118,19 @@ impl Region {
         let existed =
             |file: File, until: Option<u64>| until.is_some_and(|until| machine.inode(file).born <= until);
         match cell {
-            Cell::Attributes(file) => existed(file, self.attributes_until.max(self.heirs_until)),
+            Cell::Attributes(file) => {
+                // Only a local filesystem gives a probe the numbers that it gives `stat`.
+                let own = entities
+                    .identity(file)
+                    .filter(|_| machine.superblock_of(file).contents == Contents::Local);
+                let is_other = self
+                    .inodes
+                    .as_ref()
+                    .zip(own)
+                    .is_some_and(|(inodes, own)| !inodes.contains(&own.inode.ino));
+                (existed(file, self.attributes_until) && !is_other)
+                    || (existed(file, self.heirs_until) && (!is_other || machine.inode(file).created))
+            }
             // A name that was given to a new file was written no earlier than that was made.
             Cell::Entry(directory, name) => {
                 existed(directory, self.entries_until)
@@ -166,12 +145,16 @@ impl Region {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Regions(FxHashMap<Extent, Vec<Region>>);
+pub(crate) struct Regions {
+    all: FxHashMap<Extent, Vec<Region>>,
+    /// The call that last removed a name which was covered. No change before it explains that name.
+    removals: FxHashMap<(File, Name), u64>,
+}
 
 impl Regions {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
     /// Adds a change that call number `now` may have made.
@@ -184,6 +167,8 @@ impl Regions {
                 names: change.names.clone(),
                 entries_until: (!change.names.is_empty()).then_some(until),
                 attributes_until: change.attributes.then_some(until),
+                inodes: (change.inode.is_some() || !change.attributes)
+                    .then(|| change.inode.into_iter().collect()),
                 heirs_until: change.heritage.then_some(u64::MAX),
                 only_adds: change.only_adds,
             },
@@ -191,12 +176,16 @@ impl Regions {
     }
 
     fn merge(&mut self, extent: Extent, new: &Region) {
-        let regions = self.0.entry(extent).or_default();
+        let regions = self.all.entry(extent).or_default();
         let Some(old) = regions.iter_mut().find(|old| old.doubt.reason == new.doubt.reason) else {
             return regions.push(new.clone());
         };
         old.doubt = old.doubt.max(new.doubt);
         old.names.add(&new.names);
+        match (&mut old.inodes, &new.inodes) {
+            (Some(inodes), Some(more)) if inodes.len() < MOST_INODES => inodes.extend(more),
+            _ => old.inodes = None,
+        }
         old.only_adds &= new.only_adds;
         old.entries_until = old.entries_until.max(new.entries_until);
         old.attributes_until = old.attributes_until.max(new.attributes_until);
@@ -210,18 +199,44 @@ impl Regions {
         machine: &Machine,
         entities: &Entities,
     ) -> impl Iterator<Item = Doubt> {
+        let removed = match cell {
+            Cell::Entry(directory, name) => self.removals.get(&(directory, name)).copied(),
+            _ => None,
+        };
         Extent::around(cell, machine).flat_map(move |(extent, enters_scope)| {
-            let regions = self.0.get(&extent).into_iter().flatten();
+            let regions = self.all.get(&extent).into_iter().flatten();
             let covering = regions.filter(move |region| {
-                reaches(region.doubt.reason, enters_scope) && region.covers(cell, machine, entities)
+                reaches(region.doubt.reason, enters_scope)
+                    && removed <= region.entries_until
+                    && region.covers(cell, machine, entities)
             });
             covering.map(|region| region.doubt)
         })
     }
 
+    /// The present call has removed a name.
+    pub(crate) fn note_removal(
+        &mut self,
+        directory: File,
+        name: Name,
+        machine: &Machine,
+        entities: &Entities,
+    ) {
+        if self.covering(Cell::Entry(directory, name), machine, entities).next().is_some() {
+            if self.removals.len() == MOST_REMOVALS {
+                self.removals.clear();
+            }
+            self.removals.insert((directory, name), machine.now.seq);
+        }
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = Name> {
+        self.removals.keys().map(|removal| removal.1)
+    }
+
     /// Whether a change of this reason may have gone anywhere.
     pub(crate) fn has_unbounded(&self, reason: Reason) -> bool {
-        self.0.get(&Extent::Anywhere).into_iter().flatten().any(|region| region.doubt.reason == reason)
+        self.all.get(&Extent::Anywhere).into_iter().flatten().any(|region| region.doubt.reason == reason)
     }
 
     /// A file has got a name elsewhere, and takes with it the doubts of the directory that it was in.
@@ -229,19 +244,20 @@ impl Regions {
         let stays_below: Vec<_> = upwards(machine, file).collect();
         let left = upwards(machine, from).take_while(|above| !stays_below.contains(above));
         let regions: Vec<_> =
-            left.filter_map(|above| self.0.get(&Extent::Below(above))).flatten().cloned().collect();
+            left.filter_map(|above| self.all.get(&Extent::Below(above))).flatten().cloned().collect();
         regions.iter().for_each(|region| self.merge(Extent::Below(file), region));
     }
 
     /// No file that is made after this call descends from a directory that earlier calls could reach.
     pub(crate) fn end_heirs(&mut self, seq: u64) {
-        for region in self.0.values_mut().flatten() {
+        for region in self.all.values_mut().flatten() {
             region.heirs_until = region.heirs_until.min(Some(seq));
         }
     }
 
     pub(super) fn retain(&mut self, machine: &Machine) {
-        self.0.retain(|extent, _| match *extent {
+        self.removals.retain(|&(directory, _), _| machine.holds(Cell::Attributes(directory)));
+        self.all.retain(|extent, _| match *extent {
             Extent::Directory(file) | Extent::Below(file) => machine.holds(Cell::Attributes(file)),
             Extent::HardLinks(_) | Extent::Anywhere => true,
         });

@@ -31,11 +31,19 @@ pub(crate) struct Rivals {
     pub(crate) near: WriteSet,
     /// By those of which that cannot be ruled out, since it is not known where they went.
     pub(crate) far: WriteSet,
+    /// The near ones may change directories outside the scopes too.
+    pub(crate) leave_scope: bool,
     /// Every order of the calls from this one on has been tried, and none fits.
     pub(crate) exhausted_from: Option<Seq>,
 }
 
 impl Rivals {
+    /// Adds rivals of which nothing is known but what they may change.
+    pub(crate) fn add_anywhere(&mut self, writes: WriteSet) {
+        self.near.add(writes);
+        self.leave_scope |= !writes.is_empty();
+    }
+
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.near.is_empty() && self.far.is_empty()

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use bstr::ByteSlice;
 use linux_raw_sys::general::{CLONE_FILES, CLONE_FS, CLONE_THREAD};
 use trace::{Arg, Call, Op, Operation, Pid, Seq, Spawn, Tid, Time};
 
@@ -33,7 +32,8 @@ impl Observer {
         let enters_process = |text: &[u8]| {
             let is_link =
                 |rest: &[u8]| ["/cwd", "/root", "/fd/"].iter().any(|name| rest.starts_with(name.as_bytes()));
-            text.find_iter("/").any(|at| at > 0 && text[at - 1].is_ascii_digit() && is_link(&text[at..]))
+            (1..text.len())
+                .any(|at| text[at] == b'/' && text[at - 1].is_ascii_digit() && is_link(&text[at..]))
         };
         Self {
             pid: call.pid,
@@ -105,7 +105,8 @@ impl Item {
 
     /// Anything may have happened while it ran.
     fn suspect_anything(&mut self) {
-        (self.overlapping, self.in_tree.near) = (WriteSet::ALL, WriteSet::ALL);
+        self.overlapping = WriteSet::ALL;
+        self.in_tree.add_anywhere(WriteSet::ALL);
     }
 }
 
@@ -242,7 +243,7 @@ impl Queue {
         if has_siblings
             && matches!(&item.happening, Happening::Operation(operation) if matches!(operation.call.op(), Op::Exec { .. }))
         {
-            item.in_tree.near.add(item.overlapping);
+            item.in_tree.add_anywhere(item.overlapping);
             item.start = number;
         }
         for flight in self.flights.iter_mut().filter(|flight| flight.awaited) {
@@ -289,7 +290,8 @@ impl Queue {
             self.items.iter_mut().skip(since).for_each(Item::suspect_anything);
         }
         for flight in &mut self.flights {
-            (flight.overlapping, flight.in_tree.near) = (WriteSet::ALL, WriteSet::ALL);
+            flight.overlapping = WriteSet::ALL;
+            flight.in_tree.add_anywhere(WriteSet::ALL);
         }
     }
 

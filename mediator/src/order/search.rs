@@ -3,7 +3,7 @@
 use model::Verdict;
 
 use super::queue::Item;
-use super::{Happening, Model, Queue, Rivals, Survey};
+use super::{Happening, Model, Queue, Survey};
 use crate::writes::Kinds;
 
 /// Later calls often show which of two orders was the real one, so this many are tried before a choice
@@ -126,8 +126,10 @@ impl Queue {
                 });
             (exits || all || seen >= EXIT_LOOKAHEAD || index + seen < self.items.len()).then_some(exits)
         };
-        let rivals =
-            if index < surveyed { item.rivals() } else { Rivals { near: item.overlapping, ..item.rivals() } };
+        let mut rivals = item.rivals();
+        if index >= surveyed {
+            rivals.add_anywhere(item.overlapping);
+        }
         let is_done = item.done || model.commit(&item.happening, rivals, exits_soon);
         self.items[index].done = is_done;
         is_done

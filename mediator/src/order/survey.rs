@@ -151,11 +151,14 @@ impl Queue {
         };
         rivals.near.add(more.near);
         rivals.far.add(more.far);
+        rivals.leave_scope |= more.leave_scope;
     }
 
     fn make_rivals(&mut self, one: Runner, other: Runner) {
         for (writer, reader) in [(one, other), (other, one)] {
-            self.add_rivals(reader, Rivals { near: self.writes(writer).in_tree(), ..Rivals::default() });
+            let mut rivals = Rivals::default();
+            rivals.add_anywhere(self.writes(writer).in_tree());
+            self.add_rivals(reader, rivals);
         }
     }
 }

@@ -4,7 +4,7 @@
 //! too, or if the call rests on something that is.
 
 use model::events::Setup;
-use model::{Cell, Entry, Fd, Footprint, Namespace, Outcome, Proc, Reason, Verdict};
+use model::{Cell, Entry, Fd, Footprint, Namespace, Outcome, Proc, Reason, Standing, Verdict};
 use trace::{Environment, Op, Operation, Spawn};
 
 use super::Settler;
@@ -17,16 +17,18 @@ use crate::{Judged, ModelTraceConsumer, Occasion, Overlap};
 impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     /// Why a rival may have changed a cell during the present call.
     pub(super) fn raced(&self, cell: Cell, rivals: &Rivals) -> Option<Doubt> {
-        // Only a call that names the top of a scope, or a directory above it, can move that.
         let machine = self.translator.machine();
-        let cell = match cell {
-            Cell::Parent(file) if machine.holds(cell) && machine.inode(file).landmark => {
-                machine.inode(file).name.map_or(cell, |(directory, name)| Cell::Entry(directory, name))
-            }
-            _ => cell,
-        };
         let touches = |writes: WriteSet| writes.touches(cell, &self.translator.entities);
-        let reason = touches(rivals.near)
+        // Calls that stay in a scope cannot change the way to it.
+        let is_out_of_reach = || {
+            let holder = match cell {
+                _ if rivals.leave_scope || !machine.holds(cell) => None,
+                Cell::Parent(file) if machine.inode(file).landmark => machine.inode(file).parent(),
+                _ => file_of(cell),
+            };
+            holder.is_some_and(|file| machine.inode(file).standing == Standing::Above)
+        };
+        let reason = (touches(rivals.near) && !is_out_of_reach())
             .then_some(Reason::Race)
             .or_else(|| touches(rivals.far).then_some(Reason::UnlocatedChange))?;
         Some(Doubt::now(reason, machine))

@@ -217,7 +217,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             let follows = !matches!(usage.shape, Shape::Adds | Shape::Removes);
             let may_be_link = |directory: File| {
                 translator.machine().inode(directory).may_hold_symlink
-                    || writers[index].iter().any(|&writer| all[writer].may_write.has(Kinds::LINKS))
+                    || writers[index].iter().any(|&writer| all[writer].may_write.has(Kinds::SYMLINKS))
             };
             let strays = end.is_none_or(|directory| {
                 usage.may_write.has(Kinds::ATTRIBUTES | Kinds::MOUNTS) || (follows && may_be_link(directory))
@@ -306,11 +306,29 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         match near {
             // What happens on the way to a scope says little about what is in it.
             Some(cell) if !other.in_scope || file_of(cell).is_none() || self.is_inside(cell) => {
-                Some(Rivals { near: writer.may_write, ..Rivals::default() })
+                Some(Rivals {
+                    near: writer.may_write,
+                    leave_scope: self.leaves_scope(writer),
+                    ..Rivals::default()
+                })
             }
             _ => (near.is_some() || strayed.is_some())
                 .then_some(Rivals { far: writer.may_write, ..Rivals::default() }),
         }
+    }
+
+    /// Whether a call may change a directory that is in no scope.
+    fn leaves_scope(&self, writer: &Usage) -> bool {
+        let machine = self.translator.machine();
+        let is_outside =
+            |cell: &Cell| file_of(*cell).is_some() && machine.holds(*cell) && !self.is_inside(*cell);
+        let strays_out = |stray: &(Extent, Reason)| match stray.0 {
+            Extent::Directory(file) | Extent::Below(file) => is_outside(&Cell::Attributes(file)),
+            // Only directories lead to a scope, and those have one name.
+            Extent::HardLinks(_) => false,
+            Extent::Anywhere => true,
+        };
+        !writer.in_scope || writer.cells.writes.iter().any(is_outside) || writer.strays.iter().any(strays_out)
     }
 
     pub(super) fn is_inside(&self, cell: Cell) -> bool {

@@ -192,10 +192,12 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     }
 
     fn forget(&mut self, cell: Cell, reason: Reason, rivals: &Rivals) {
-        if let Cell::Entry(directory, _) | Cell::Listing(directory) = cell
-            && (reason != Reason::Race || rivals.near.has(Kinds::LINKS))
-        {
-            self.translator.set_up(Setup::SuspectLinks(directory));
+        if let Cell::Entry(directory, _) | Cell::Listing(directory) = cell {
+            let [symbolic, hard] = [Kinds::SYMLINKS, Kinds::HARD_LINKS]
+                .map(|kind| reason != Reason::Race || rivals.near.has(kind));
+            if symbolic || hard {
+                self.translator.set_up(Setup::SuspectLinks { directory, symbolic, hard });
+            }
         }
         let still_exists = reason == Reason::Race
             && self.translator.ledger.cells.degree(cell) == Some(Degree::Identity)

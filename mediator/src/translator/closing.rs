@@ -19,7 +19,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let mut place = self.top();
         for component in components(&listing.path) {
             let name = self.entities.names.name(component);
-            let Entry::File(file) = self.machine().entry(place.file, name) else { return Vec::new() };
+            let entry = self.machine().entry(place.file, name);
+            let Entry::File(file) = entry else {
+                if entry != Entry::Absent && self.machine().inode(place.file).standing != Standing::Inside {
+                    self.emitter.consumer.notice(crate::Notice::ClosingScanSkipped);
+                }
+                return Vec::new();
+            };
             place = self.machine().uncover(place.with(file));
         }
         let directory = place.file;

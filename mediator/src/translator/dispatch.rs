@@ -132,7 +132,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             Op::GetDescriptors { passed } => self.follow(on, |this| this.get_descriptors(on, passed)),
             Op::OpenByHandle { flags } => self.follow(on, |this| this.open_by_handle(on, flags)),
             Op::SetCloseOnExec { fd, set } => self.follow(on, |this| this.set_close_on_exec(on, Fd(fd), set)),
-            Op::SetInodeFlags { target, flags } => self.set_inode_flags(on, target.into(), flags),
+            Op::SetInodeFlags { target, flags, sets_all } => {
+                self.set_inode_flags(on, target.into(), flags, sets_all)
+            }
             Op::Ioctl { fd, request } => self.follow(on, |this| this.ioctl(on, Fd(fd), request)),
             Op::Watch { path, flags, mask } => {
                 self.follow(on, |this| this.mark_for_listener(on, flags, mask, path.into()))

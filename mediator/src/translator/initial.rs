@@ -203,7 +203,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
         }
         if unsettled.may_be_links {
-            self.set_up(Setup::SuspectLinks(directory));
+            self.set_up(Setup::SuspectLinks { directory, symbolic: true, hard: true });
         }
         cells.into_iter().for_each(|cell| self.set_up(Setup::Forget(cell, Reason::UnknownState)));
     }

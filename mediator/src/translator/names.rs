@@ -69,7 +69,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             (Start::Cwd, _) => None,
         };
         self.excuse_subvolumes(source.file, at.parent.file);
-        let verdict = self.add_name(on, &at, HardLink { proc: on.proc, old: source, from, at, flags })?;
+        let verdict = self.add_name(
+            on,
+            &at,
+            HardLink { proc: on.proc, old: source, old_directory: found.at.parent.file, from, at, flags },
+        )?;
         self.note_change(on, &found, false);
         self.carry_doubts(on, source.file, directory.unwrap_or_default());
         Ok(verdict)

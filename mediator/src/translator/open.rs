@@ -113,7 +113,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 at.name,
                 Entry::Listed(Some(model::Kind::Regular)),
             ));
-        } else {
+        } else if at.place().file.known().is_err() {
             self.note_file_beyond_link(on, at);
         }
     }

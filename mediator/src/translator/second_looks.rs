@@ -42,7 +42,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             Cell::Listing(directory) => (Subject::NamesAgain, directory, None),
             // No look can be made once mounts have changed.
             Cell::Mount(mount) => {
-                let answer = self.ask(on, Subject::FileAgain, self.machine().mount(mount).root, None)?;
+                // Nor can one at a pseudo filesystem, so the root directory stands in for it.
+                let root = Some(self.machine().mount(mount).root)
+                    .filter(|&root| self.machine().opacity(root) != Some(Reason::PseudoFilesystem));
+                let answer = self.ask(on, Subject::FileAgain, root.unwrap_or(self.top().file), None)?;
                 return (answer == Answer::Unsure).then_some(Reason::MountChange);
             }
             _ => return None,

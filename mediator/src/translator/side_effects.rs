@@ -1,7 +1,7 @@
 //! Files that the kernel makes or changes without a call that names them.
 
 use bstr::ByteSlice;
-use model::{Entry, File, Reason};
+use model::{Contents, Entry, File, Reason};
 use trace::{Environment, Listing, Tid};
 
 use super::TraceTranslator;
@@ -21,11 +21,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             return;
         }
         let (directories, name) = pattern.rsplit_once_str("/").unwrap_or((b"", &pattern));
-        // `kernel.core_uses_pid` adds to a name that has no `%` too.
-        let change = Change {
-            names: Names::starting_with(name.split_str("%").next().unwrap_or_default()),
-            ..anywhere
-        };
+        let change = Change { names: Names::of_cores(name), ..anywhere };
         let context = *self.machine().context(proc);
         let start = if pattern.starts_with(b"/") { context.root } else { context.cwd };
         let directory = components(directories).try_fold(start, |place, text| {
@@ -51,7 +47,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 && known.all(|name| path.next() == Some(name))
                 && (!layer.starts_with(b"/") || path.next().is_none())
         };
-        if self.layers.iter().any(is_named_by) {
+        // No overlay writes to another.
+        if self.machine().superblock_of(directory).contents != Contents::Layered
+            && self.layers.iter().any(is_named_by)
+        {
             self.doubt(
                 Extent::Below(directory),
                 &Change { lasting: true, ..Change::anything() },

@@ -132,6 +132,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         on: &Occasion<'_>,
         target: Target<'_>,
         bits: Option<u32>,
+        sets_all: bool,
     ) -> Judged {
         let flags = match on.outcome {
             Outcome::Succeeded => {
@@ -148,7 +149,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.note_change(on, &found, false);
         let file = found.place.file;
         self.set_up(Setup::SetInodeFlags(file, flags));
-        if let Some(bits) = bits.filter(|_| on.succeeded() && file.known().is_ok()) {
+        if let Some(bits) = bits.filter(|_| sets_all && on.succeeded() && file.known().is_ok()) {
             self.set_up(Setup::SetCaseFolding(file, bits & linux_raw_sys::general::FS_CASEFOLD_FL != 0));
         }
         Ok(Verdict::Conforms)

@@ -1,6 +1,5 @@
 //! Changes whose object the model cannot name: how far each can have reached, for the ledger.
 
-use bstr::ByteSlice;
 use model::events::Object;
 use model::{Cell, Contents, File, Footprint, Kind, Reached, Reason, Standing};
 use smallvec::{SmallVec, smallvec};
@@ -17,7 +16,9 @@ pub(crate) type Extents = SmallVec<[(Extent, Reason); 2]>;
 
 /// Whether a path of a call may climb.
 pub(crate) fn has_dots(call: &Call) -> bool {
-    call.args.iter().any(|argument| matches!(argument, Arg::Bytes(text) if text.contains_str("..")))
+    call.args
+        .iter()
+        .any(|argument| matches!(argument, Arg::Bytes(text) if text.windows(2).any(|pair| pair == b"..")))
 }
 
 /// The reason to doubt what lies beyond the place where a change most likely went.
@@ -181,8 +182,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                     .kind
                     .ok()
                     .is_none_or(|kind| kind == Kind::Directory);
+            let witness = on.operation.witness.filter(|_| matches!(found.object, Object::Descriptor(_)));
             self.doubt_all(self.aliases(on, found), || Change {
-                heritage,
+                heritage: heritage
+                    && witness
+                        .is_none_or(|seen| Kind::of_mode(seen.attributes.mode) == Some(Kind::Directory)),
+                inode: witness.map(|seen| seen.inode.ino),
                 ..Change::of(on.operation.call.op())
             });
         }
@@ -191,6 +196,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// The same for a name that a call removed or replaced, whose file has one link less.
     pub(super) fn note_removal(&mut self, on: &Occasion<'_>, at: &Reached) {
         self.note_entry_change(on, at);
+        if !self.ledger.regions.is_empty()
+            && on.succeeded()
+            && !self.emitter.on_trial
+            && let Ok(directory) = at.parent.file.known()
+        {
+            self.ledger.regions.note_removal(directory, at.name, &self.emitter.machine, &self.entities);
+        }
         if at.target.is_some()
             && at.parent.file.known().is_ok()
             && self.machine().inode(at.parent.file).may_hold_hard_link

@@ -64,7 +64,7 @@ fn only_one_of_two_mkdirs_of_a_name_wins() {
 #[test]
 fn only_one_of_two_exclusive_creations_of_a_name_wins() {
     let create = |fd, ino| open("a", O_CREAT | O_EXCL, fd, ino, 0o600);
-    assert_only_one_wins(&after([]), [create(0, ONE), create(1, OTHER)], EEXIST, "name_is_free");
+    assert_only_one_wins(&after([]), [create(0, ONE), create(1, OTHER)], EEXIST, "not_exclusive");
 }
 
 #[test]

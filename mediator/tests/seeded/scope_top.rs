@@ -1,4 +1,4 @@
-//! However the names in a scope race, the model keeps the path to the scope's top, so the closing scan is still compared.
+//! When names in a scope race, the model keeps the path to the scope's top, so the closing scan is still compared.
 
 use fastrand::Rng;
 use kverdict_mediator::Blame;
@@ -10,7 +10,7 @@ use crate::history::{History, Step, THREADS, access, mkdir, mknod, rename, rmdir
 use crate::races::{Links, simulate};
 use crate::world::{DEVICE, USER, check_scope, start, text};
 
-/// The racing calls use these names inside the scope too.
+/// The calls that race on files use these names inside the scope too.
 const SCOPE: &str = "/name0/name1";
 const KEPT: u64 = 1_000_003;
 
@@ -29,8 +29,8 @@ fn listing(path: &'static str, directory: FileFacts, name: &'static str, entry: 
 }
 
 /// The guards that the closing scan breaks at a file that no call names, if it finds the file of this number there.
-/// The `race` starts with the records of [`start`].
-fn closing_violations(race: &[Record], seed: u64, ino: u64) -> Vec<&'static str> {
+/// The `race` starts with the records of [`start`]. There are none to give if the report says that it made no scan.
+fn closing_violations(race: &[Record], seed: u64, ino: u64) -> Option<Vec<&'static str>> {
     let (above, top) = (facts(1_000_001, S_IFDIR | 0o777, 3), facts(1_000_002, S_IFDIR | 0o777, 2));
     let scope = |ino| listing(SCOPE, top.clone(), "kept", facts(ino, S_IFREG | 0o600, 1));
     let scans = [
@@ -52,13 +52,14 @@ fn closing_violations(race: &[Record], seed: u64, ino: u64) -> Vec<&'static str>
         .violations()
         .iter()
         .filter(|found| found.blame == Blame::ClosingScan || found.operation.is_none());
-    at_end.map(|found| found.guard).filter(|&guard| guard != "link_count").collect()
+    let guards = at_end.map(|found| found.guard).filter(|&guard| guard != "link_count");
+    (!checker.summary().skipped_closing_scan).then(|| guards.collect())
 }
 
 #[track_caller]
 fn assert_scan_is_compared(race: &[Record], seed: u64) {
     let found = [KEPT, KEPT + 1].map(|ino| closing_violations(race, seed, ino));
-    assert_eq!(found, [vec![], vec!["same_file"]], "seed {seed}");
+    assert_eq!(found, [Some(vec![]), Some(vec!["same_file"])], "seed {seed}");
 }
 
 #[test]
@@ -82,14 +83,14 @@ fn the_closing_scan_finds_a_replaced_file_after_a_race_on_files() {
 /// A call in the scope with any result, so that the model often has to forget what it knew. No path leads out.
 fn any_step(random: &mut Rng) -> Step {
     let mut path = || {
-        let start = format!("{SCOPE}/name{}", random.u8(..2));
-        if random.bool() { start } else { format!("{start}/name{}", random.u8(..2)) }
+        let start = format!("{SCOPE}/n{}", random.u8(..2));
+        if random.bool() { start } else { format!("{start}/n{}", random.u8(..2)) }
     };
     let (one, other) = (path(), path());
     let (step, errno) = match random.u8(..8) {
         0 | 1 => (mkdir(&one), EEXIST),
         2 => (mknod(&one), EEXIST),
-        3 => (symlink("name1", &one), EEXIST),
+        3 => (symlink("n1", &one), EEXIST),
         4 => (rename(&one, &other), ENOENT),
         5 => (rmdir(&one), ENOTEMPTY),
         6 => (unlink(&one), ENOENT),

@@ -38,6 +38,8 @@ event! {
         proc: Proc,
         /// The file.
         old: Place,
+        /// The directory that it was found in, if it was by a name.
+        old_directory: File,
         /// The descriptor that the old path starts from, if it does.
         from: Option<Fd>,
         /// The new name.
@@ -113,7 +115,8 @@ impl Rule for HardLink {
         for directory in machine.inode(file).parent().into_iter().chain([parent]) {
             machine.change_file(directory, |inode| inode.may_hold_hard_link = true);
         }
-        machine.change_file(parent, |inode| inode.may_hold_symlink |= !possible);
+        let symlink = !possible && machine.inode(self.old_directory).may_hold_symlink;
+        machine.change_file(parent, |inode| inode.may_hold_symlink |= symlink);
         machine.write_entry(parent, self.at.name, Some(if possible { file } else { File::default() }));
         machine.count_link(file);
     }

@@ -122,7 +122,14 @@ pub enum Setup {
     /// Something is no longer known.
     Forget(Cell, Reason),
     /// A directory may hold symbolic links, and files with other names, that the model does not know of.
-    SuspectLinks(File),
+    SuspectLinks {
+        /// The directory.
+        directory: File,
+        /// It may hold symbolic links.
+        symbolic: bool,
+        /// It may hold files with several names.
+        hard: bool,
+    },
     /// A file may be open for writing, through a descriptor that the model does not know.
     SuspectWriter(File),
     /// No file and no descriptor is known any longer.
@@ -194,7 +201,9 @@ impl Setup {
             }
             Self::Mounts(change) => with!("change_mounts", change),
             Self::Forget(cell, reason) => with!("forget", cell, reason),
-            Self::SuspectLinks(directory) => with!("suspect_links", directory),
+            Self::SuspectLinks { directory, symbolic, hard } => {
+                with!("suspect_links", directory, symbolic, hard)
+            }
             Self::SuspectWriter(file) => with!("suspect_writer", file),
             Self::ForgetFiles(reason) => with!("forget_files", reason),
         }
@@ -320,8 +329,9 @@ impl Setup {
             }
             Self::LearnCredentials(proc, credentials) => machine.set_credentials(proc, credentials),
             Self::Forget(cell, reason) => machine.forget(cell, reason),
-            Self::SuspectLinks(directory) => machine.change_file(directory, |inode| {
-                (inode.may_hold_symlink, inode.may_hold_hard_link) = (true, true);
+            Self::SuspectLinks { directory, symbolic, hard } => machine.change_file(directory, |inode| {
+                inode.may_hold_symlink |= symbolic;
+                inode.may_hold_hard_link |= hard;
             }),
             Self::SuspectWriter(file) => machine.change_file(file, |inode| {
                 (inode.opened_for_writing, inode.attributes.maybe_written) = (true, true);

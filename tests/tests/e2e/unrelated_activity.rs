@@ -27,15 +27,18 @@ const BOUNDED_NOISE: &[&str] = &[
     "bind_mount",
     "other_root",
     "symbolic_link",
-    "foreign_filesystem",
     "race",
     "passed_descriptor",
     "mount_namespace",
 ];
 
 /// Noise that might have gone anywhere, for all that the trace shows, and the excuse that it gives.
-const UNBOUNDED_NOISE: &[(&str, &str)] =
-    &[("busy_ring", RING), ("proc_of_untraced_parent", "unlocated change")];
+const UNBOUNDED_NOISE: &[(&str, &str)] = &[
+    ("busy_ring", RING),
+    ("proc_of_untraced_parent", "unlocated change"),
+    // A symbolic link there, which kverdict does not read, may lead into the scope.
+    ("foreign_filesystem", "unlocated change"),
+];
 
 const RING: &str = "io_uring";
 const UNSEEN_WORK: &str = "work went on that the probes cannot see (io_uring)";

@@ -187,7 +187,9 @@ fn nameless(syscall: S, a: Args<'_>, close_on_exec: CloseOnExec) -> Op<'_> {
 fn unjudged(syscall: S, a: Args<'_>) -> Op<'_> {
     match syscall {
         S::IOCTL => request(a),
-        S::FILE_SETATTR => Op::SetInodeFlags { target: a.flagged_or_open(a.bits(4)), flags: None },
+        S::FILE_SETATTR => {
+            Op::SetInodeFlags { target: a.flagged_or_open(a.bits(4)), flags: None, sets_all: false }
+        }
         S::SWAPON | S::SWAPOFF => Op::Swap { path: a.path(0) },
         S::QUOTACTL => Op::SwitchQuotas { fd: None },
         S::QUOTACTL_FD => Op::SwitchQuotas { fd: Some(a.int(0)) },
@@ -248,11 +250,13 @@ fn request(a: Args<'_>) -> Op<'_> {
     match a.bits(1) {
         ioctl::FIOCLEX => Op::SetCloseOnExec { fd, set: true },
         ioctl::FIONCLEX => Op::SetCloseOnExec { fd, set: false },
-        ioctl::FS_IOC_SETFLAGS | ioctl::FS_IOC32_SETFLAGS => Op::SetInodeFlags { target, flags },
+        ioctl::FS_IOC_SETFLAGS | ioctl::FS_IOC32_SETFLAGS => {
+            Op::SetInodeFlags { target, flags, sets_all: true }
+        }
         // `FS_XFLAG_IMMUTABLE` and `FS_XFLAG_APPEND` are the same two bits, one place lower.
         ioctl::FS_IOC_FSSETXATTR => {
             let flags = flags.map(|bits| bits << 1 & (g::FS_IMMUTABLE_FL | g::FS_APPEND_FL));
-            Op::SetInodeFlags { target, flags }
+            Op::SetInodeFlags { target, flags, sets_all: false }
         }
         request => Op::Ioctl { fd, request },
     }

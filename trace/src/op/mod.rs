@@ -103,8 +103,9 @@ pub enum Op<'a> {
     OpenByHandle { flags: u32 },
     /// `FIOCLEX` and `FIONCLEX`.
     SetCloseOnExec { fd: i32, set: bool },
-    /// `chattr`. The flags are `FS_*_FL` bits, if they were recorded.
-    SetInodeFlags { target: Target<'a>, flags: Option<u32> },
+    /// `chattr`. The flags are `FS_*_FL` bits, if they were recorded. Only a request that `sets_all` can change
+    /// others than immutable and append-only.
+    SetInodeFlags { target: Target<'a>, flags: Option<u32>, sets_all: bool },
     /// An `ioctl` request that kverdict does not know.
     Ioctl { fd: i32, request: u32 },
     /// `fanotify_mark`, for events that a listener may deny.

@@ -95,6 +95,8 @@ pub struct Judgement<'a> {
     pub verdict: Verdict,
     /// Where the files that it names are.
     pub place: CallPlace,
+    /// Its call changes files, credentials or a task's directories, if it succeeds.
+    pub changes_state: bool,
     /// It is undetermined although its guards, as the model had them, made it a violation.
     pub suspect: Option<Suspect>,
 }

@@ -42,6 +42,7 @@ pub(crate) struct Emitter<C> {
     pub(crate) guards: Guards,
     /// Where the files are that this call has named so far.
     pub(crate) place: Option<CallPlace>,
+    pub(crate) changes_state: bool,
     /// The events will be undone, so the consumer does not see them.
     pub(crate) on_trial: bool,
     /// The last event that met a contradiction outside a trial, with its guards.
@@ -57,6 +58,7 @@ impl<C: ModelTraceConsumer> Emitter<C> {
             consumer,
             guards: Guards::default(),
             place: None,
+            changes_state: false,
             on_trial: false,
             contradicted: None,
             checks_invariants: false,
@@ -104,8 +106,18 @@ impl<C: ModelTraceConsumer> Emitter<C> {
             let overruled = self.guards.overruling(outcome).filter(|&reason| reason != Reason::CallerMemory);
             let suspect =
                 claim.suspect.or(overruled.map(|reason| Suspect { reason, cause: None, weighs: false }));
-            let place = self.place.unwrap_or_default();
-            let judgement = Judgement { event, call, guards: &self.guards, outcome, verdict, place, suspect };
+            let (place, changes_state) =
+                (self.place.unwrap_or_default(), self.changes_state && call.is_some());
+            let judgement = Judgement {
+                event,
+                call,
+                guards: &self.guards,
+                outcome,
+                verdict,
+                place,
+                changes_state,
+                suspect,
+            };
             Self::show(&mut self.consumer, &self.machine, entities, StepEvent::Judged(&judgement));
         }
         if outcome == Outcome::Succeeded {

@@ -34,4 +34,3 @@ pub use emitter::{Contradiction, Judged};
 pub use entities::Entities;
 pub use mediator::{Bequest, Mediator};
 pub use translator::{Occasion, Overlap, PathAt, Target, TraceTranslator};
-use writes::changes_state;

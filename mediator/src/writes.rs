@@ -276,8 +276,8 @@ fn directory_of(path: PathAt<'_>) -> (Option<i32>, Option<&[u8]>) {
 
 /// Whether a call changes files, credentials or a task's directories, if it succeeds.
 #[inline]
-pub(crate) fn changes_state(operation: &Operation) -> bool {
-    match operation.call.op() {
+pub(crate) fn changes_state(op: &Op<'_>) -> bool {
+    match op {
         Op::Open { how, .. } => how.may_have(linux::O_CREAT | linux::O_ACCMODE),
         Op::Xattr { request, .. } => matches!(request, XattrOp::Set { .. } | XattrOp::Remove { .. }),
         // Any run could be padded with calls on descriptors, so they do not count.

@@ -13,7 +13,7 @@ pub use summary::{Instances, Shares, Summary, SuspectKind, Tally};
 use trace::{Bytes, Operation, Seq, Syscall};
 
 use self::scopes::Scopes;
-use crate::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step, changes_state};
+use crate::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step};
 
 /// The most violations that are kept with their explanations. The rest are only counted.
 pub const MOST_VIOLATIONS: usize = 10_000;
@@ -51,7 +51,7 @@ impl Kind {
             (CallPlace::Outside, Verdict::Undetermined(Reason::PseudoFilesystem)) => CallPlace::Pseudo,
             (place, _) => place,
         };
-        Self { place, has_path: has_text && takes_path, changes: changes_state(operation) }
+        Self { place, has_path: has_text && takes_path, changes: judgement.changes_state }
     }
 
     #[inline]

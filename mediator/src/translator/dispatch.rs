@@ -62,7 +62,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             // A size or an inode number may not fit in the old structures.
             self.emitter.guards.excuse(model::Errno::EOVERFLOW, Reason::Contents);
         }
-        match call.op() {
+        let op = call.op();
+        self.emitter.changes_state = crate::writes::changes_state(&op);
+        match op {
             Op::Open { path, how: OpenRequest::Plain { flags, mode } } => {
                 self.open(on, path.into(), OpenHow::legacy(flags, mode))
             }

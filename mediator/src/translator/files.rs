@@ -95,7 +95,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     fn note_walk(&mut self, on: &Occasion<'_>, at: &Reached) {
         let (directory, file) = (self.emitter.guards.last_directory(), at.place().file);
         let by_file = match (self.emitter.guards.walk_lost(), file.known()) {
-            (Some(Reason::PseudoFilesystem), _) if at.strays && crate::changes_state(on.operation) => {
+            (Some(Reason::PseudoFilesystem), _) if at.strays && self.emitter.changes_state => {
                 CallPlace::Unknown
             }
             (Some(Reason::PseudoFilesystem), _) => CallPlace::Pseudo,

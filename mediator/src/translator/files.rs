@@ -83,7 +83,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 }
             }
             if !learnt {
-                self.note_walk(on, &reached);
+                self.note_walk(&reached);
                 return reached;
             }
             self.emitter.guards.truncate(mark);
@@ -92,7 +92,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// Notes where a walk has ended.
     #[inline]
-    fn note_walk(&mut self, on: &Occasion<'_>, at: &Reached) {
+    fn note_walk(&mut self, at: &Reached) {
         let (directory, file) = (self.emitter.guards.last_directory(), at.place().file);
         let by_file = match (self.emitter.guards.walk_lost(), file.known()) {
             (Some(Reason::PseudoFilesystem), _) if at.strays && self.emitter.changes_state => {

@@ -35,6 +35,7 @@ int main(int argc, char **argv) {
         ON("open") syscall(SYS_open, path, O_RDONLY);
         ON("name") syscall(SYS_open, path, O_PATH);
         ON("openat2") syscall(SYS_openat2, AT_FDCWD, path, (long long[3]){O_RDONLY}, 24L);
+        ON("close") close(atoi(path));
         ON("close_range") syscall(SYS_close_range, atoi(path), atoi(path), 0);
         ON("creat") syscall(SYS_creat, path, 0644);
         ON("mkdir") syscall(SYS_mkdir, path, 0755);

@@ -293,7 +293,11 @@ impl Event {
         // Only a daemon can say of an open descriptor that it is not.
         let is_about_number =
             errno == Errno::EBADF && machine.opacity(file) != Some(Reason::ForeignFilesystem);
-        if !is_about_number && !machine.descriptor(proc, fd).is_open().is_false() {
+        // `close` fails only by a file's `flush`. Devices may have one, but pipes, sockets and proc do not.
+        let cannot_fail = matches!(self, Self::Close(_))
+            && (place.mount.known() == Err(Reason::PseudoFilesystem)
+                || machine.superblock_of(file).contents == crate::Contents::Proc);
+        if !is_about_number && !cannot_fail && !machine.descriptor(proc, fd).is_open().is_false() {
             guards.reach(machine, file);
         }
     }

@@ -109,7 +109,10 @@ impl Rename {
                     "Only a directory replaces a directory.",
                     source | !target
                 ));
-                guards.when(source & target, |guards| {
+                // No filesystem is asked to replace an ancestor.
+                let is_ancestor = old.parent.file != new.parent.file
+                    && machine.is_within(old.parent.file, new.file()).is_true();
+                guards.when(source & target & !is_ancestor, |guards| {
                     excuse_hidden_files(machine, new.file(), guards);
                     let empty = guards.require(directory_is_empty(machine, new.file()));
                     guards.require(guard!(replaced_directory_is_empty, EEXIST,

@@ -171,7 +171,8 @@ impl Rule for RemoveXattr {
         guards.when(self.name.xattr().is_some(), |guards| {
             self.name.may_change(machine, self.proc, place, guards);
             let exists = self.name.exists(machine, place.file);
-            guards.when(!self.name.is_acl(), |guards| _ = guards.require(attribute_exists(exists)));
+            let is_sought = !self.name.is_acl() && !self.name.is_ruled_out(machine, place.file);
+            guards.when(is_sought, |guards| _ = guards.require(attribute_exists(exists)));
             if !exists.is_true() && machine.superblock_of(place.file).contents != Contents::Local {
                 // These pass the request on, and report what the layer below says.
                 guards.excuse(Errno::ENODATA, Reason::FilesystemFeature);

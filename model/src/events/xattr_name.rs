@@ -97,6 +97,12 @@ impl XattrArgument {
         machine.attributes(file).has_xattr(self.xattr().unwrap_or_default())
     }
 
+    /// Whether the file's kind rules the name out. Then no filesystem is asked (`xattr_permission`).
+    pub(super) fn is_ruled_out(self, machine: &Machine, file: File) -> bool {
+        self.is(XattrSpace::User)
+            && (user_rule_applies(machine, file) & !takes_user_xattrs(machine, file)).is_true()
+    }
+
     pub(super) fn needs_permission(self) -> bool {
         self.is(XattrSpace::User) || self.is(XattrSpace::Unsupported)
     }

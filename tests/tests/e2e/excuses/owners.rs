@@ -56,6 +56,8 @@ fn a_descriptor_without_a_name_may_give_any_errno_until_it_is_closed() {
         let verdict = |then: &str| if_failed(&record(&scratch, &format!("{maker} {then}")), "fstat", ODD);
 
         assert_eq!(verdict("fstat:3"), "pseudo filesystem", "{maker}");
+        let closed = record(&scratch, &format!("{maker} close:3"));
+        assert_eq!(if_failed(&closed, "close", ODD), "breaks unexpected_errno", "{maker}");
         assert_eq!(verdict("close_range:3 fstat:3"), "breaks unexpected_errno", "{maker}");
         assert_eq!(verdict("close_range:3 open:file fstat:3"), "breaks unexpected_errno", "{maker}");
     }

@@ -6,7 +6,7 @@ use std::fmt;
 use linux_raw_sys::general as linux;
 
 /// The type of a file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Kind {
     #[default]
     Regular,

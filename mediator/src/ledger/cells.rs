@@ -10,6 +10,8 @@ use super::Doubt;
 pub(crate) enum Degree {
     /// Which file an entry leads to, but not whether it exists.
     Identity,
+    /// A file's attributes but for its mode, which a later call has set.
+    AllButMode,
     /// All of it, until a call overwrites it.
     Whole,
     /// All of it, for good: its cause goes on working.

@@ -75,8 +75,8 @@ fn reaches(reason: Reason, enters_scope: bool) -> bool {
 pub(crate) struct Change {
     pub(crate) names: Names,
     pub(crate) attributes: bool,
-    /// The number of the one file whose attributes those are, if a witness gave it.
-    pub(crate) inode: Option<u64>,
+    /// The number and kind of the one file whose attributes those are, if a witness gave them.
+    pub(crate) inode: Option<(u64, Kind)>,
     /// What a directory hands down, and so the attributes of later files too.
     pub(crate) heritage: bool,
     /// Its cause goes on working, so it reaches later files in every way.
@@ -107,8 +107,8 @@ struct Region {
     names: Names,
     entries_until: Option<u64>,
     attributes_until: Option<u64>,
-    /// The numbers of the files whose attributes were changed, if all are known.
-    inodes: Option<FxHashSet<u64>>,
+    /// The files whose attributes were changed, if all are known.
+    inodes: Option<FxHashSet<(u64, Kind)>>,
     heirs_until: Option<u64>,
     only_adds: bool,
 }
@@ -123,11 +123,11 @@ impl Region {
                 let own = entities
                     .identity(file)
                     .filter(|_| machine.superblock_of(file).contents == Contents::Local);
-                let is_other = self
-                    .inodes
-                    .as_ref()
-                    .zip(own)
-                    .is_some_and(|(inodes, own)| !inodes.contains(&own.inode.ino));
+                let may_be = |&(ino, kind): &(u64, Kind)| {
+                    own.is_none_or(|own| own.inode.ino == ino)
+                        && machine.inode(file).kind.ok().is_none_or(|own| own == kind)
+                };
+                let is_other = self.inodes.as_ref().is_some_and(|inodes| !inodes.iter().any(may_be));
                 (existed(file, self.attributes_until) && !is_other)
                     || (existed(file, self.heirs_until) && (!is_other || machine.inode(file).created))
             }

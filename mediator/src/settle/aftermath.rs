@@ -5,7 +5,7 @@
 
 use model::events::Setup;
 use model::{Cell, Entry, Fd, Footprint, Namespace, Outcome, Proc, Reason, Standing, Verdict};
-use trace::{Environment, Op, Operation, Spawn};
+use trace::{Environment, Op, Operation, Seq, Spawn};
 
 use super::Settler;
 use crate::ledger::{Change, Degree, Doubt, Extent, file_of};
@@ -68,7 +68,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         if !(footprint.writes.is_empty() && footprint.learnt.is_empty() && identified.is_none()) {
             let aim = self.aim(&footprint, rivals);
             self.doubt_learnt(&footprint, rivals, &aim);
-            self.doubt_written(&footprint, rivals, &aim);
+            self.doubt_written(operation, &footprint, rivals, &aim);
             let changes_tree =
                 footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)));
             if let Some((cell, doubt)) = aim.strayed_at.filter(|_| changes_tree) {
@@ -129,6 +129,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
 
     fn doubt_written(
         &mut self,
+        operation: &Operation,
         footprint: &Footprint,
         rivals: &Rivals,
         &Aim { astray, mistaken, derived, .. }: &Aim,
@@ -140,6 +141,13 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let renames_a_link = footprint.writes.iter().any(|cell| matches!(cell, Cell::Parent(_)))
             && footprint.writes.iter().any(among_links);
         let whole = |doubt: Option<Doubt>| doubt.map(|doubt| (doubt, Degree::Whole));
+        // A new file seldom shows an earlier race on its directory, so that excuse must not pass for a race.
+        let inherited = |doubt: Doubt| match doubt.reason {
+            Reason::Race if doubt.cause != Some(Seq(machine.now.seq)) => {
+                Doubt { reason: Reason::UnknownState, ..doubt }
+            }
+            _ => doubt,
+        };
         let mut doubts = smallvec::SmallVec::<[_; 8]>::new();
         for &cell in &footprint.writes {
             let raced = self.raced(cell, rivals);
@@ -153,7 +161,14 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                     Entry::Absent if renames_a_link => whole(mistaken),
                     _ => None,
                 },
-                Cell::Attributes(file) if is_new(file) => whole(raced.or(astray).or(derived)),
+                Cell::Attributes(file) if is_new(file) => whole(raced.or(astray).or(derived.map(inherited))),
+                Cell::Attributes(_) if raced.or(mistaken).is_none() && sets_mode_outright(operation) => {
+                    let cells = &self.translator.ledger.cells;
+                    cells
+                        .get(cell)
+                        .filter(|_| cells.degree(cell) == Some(Degree::Whole))
+                        .map(|doubt| (doubt, Degree::AllButMode))
+                }
                 Cell::Attributes(_) => whole(raced.or(mistaken).or(derived)),
                 Cell::Links(_) | Cell::Parent(_) | Cell::Users(_) => whole(mistaken),
                 _ => whole(raced.or(mistaken)),
@@ -276,6 +291,11 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let unwatched = machine.mounts().filter(|(_, state)| state.namespace != Some(Namespace::INITIAL));
         unwatched.for_each(|(mount, _)| ledger.cells.add(Cell::Mount(mount), reason.into()));
     }
+}
+
+/// Whether a call gives a file a mode that depends neither on the file nor on the caller.
+fn sets_mode_outright(operation: &Operation) -> bool {
+    matches!(operation.call.op(), Op::Chmod { mode, .. } if mode & linux_raw_sys::general::S_ISGID == 0)
 }
 
 /// How sure it is that a call went where the model believes.

@@ -1,7 +1,7 @@
 //! A call that contradicts the model is a violation only if nothing else explains it. If something does, it is a suspect.
 
 use model::events::Setup;
-use model::{Cell, Entry, Errno, Fd, Footprint, Outcome, Reason, Standing, Verdict};
+use model::{Cell, Contents, Entry, Errno, Fd, File, Footprint, Outcome, Reason, Standing, Verdict};
 use trace::{Environment, Op, Operation};
 
 use super::Settler;
@@ -199,6 +199,17 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 self.translator.set_up(Setup::SuspectLinks { directory, symbolic, hard });
             }
         }
+        match cell {
+            Cell::Listing(directory)
+                if reason.is_expected() && self.translator.ledger.cells.get(cell).is_none() =>
+            {
+                return self.forget_doubted_entries(directory, reason, rivals);
+            }
+            Cell::Attributes(file) if self.has_sure_mode(cell, reason, rivals) => {
+                return self.translator.set_up(Setup::ForgetAllButMode(file, reason));
+            }
+            _ => {}
+        }
         let still_exists = reason == Reason::Race
             && self.translator.ledger.cells.degree(cell) == Some(Degree::Identity)
             && self.raced(cell, rivals).is_none()
@@ -216,6 +227,21 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         }
     }
 
+    /// A doubt about some names of a directory says nothing against the others that it is known to have.
+    fn forget_doubted_entries(&mut self, directory: File, reason: Reason, rivals: &Rivals) {
+        let entries =
+            self.translator.machine().entries(directory).map(|(name, _)| Cell::Entry(directory, name));
+        let doubted: Vec<_> = entries.filter(|&entry| !self.doubts_about(entry, rivals).is_empty()).collect();
+        doubted.into_iter().for_each(|entry| self.translator.set_up(Setup::Forget(entry, reason)));
+        self.translator.set_up(Setup::ReopenListing(directory, reason));
+    }
+
+    /// Whether a `chmod` has set a file's mode since the only doubt about its attributes arose.
+    fn has_sure_mode(&self, cell: Cell, reason: Reason, rivals: &Rivals) -> bool {
+        self.translator.ledger.cells.degree(cell) == Some(Degree::AllButMode)
+            && matches!(self.doubts_about(cell, rivals)[..], [only] if only.reason == reason)
+    }
+
     /// What explains a contradiction, if no state does.
     fn excuse(&mut self, operation: &Operation, rivals: &Rivals, cells: &[Cell]) -> Option<Doubt> {
         let on = self.occasion(operation, rivals);
@@ -230,7 +256,20 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             |fd: Fd| operation.witness.is_some() && rivals.near.descriptors & descriptor_bit(fd) != 0;
         // overlayfs and NFS give up on a name that is replaced under them too often.
         let is_overtaken = on.outcome == Outcome::Failed(Errno::ESTALE) && rivals.near.has(Kinds::ENTRIES);
-        if (through.is_some_and(is_replaced) && rivals.exhausted_from.is_none()) || is_overtaken {
+        // A daemon or server is asked to open a name that it has just found, and which may be gone by then.
+        let is_remote = |cell: Cell| {
+            file_of(cell).is_some_and(|file| {
+                self.translator.machine().superblock_of(file).contents == Contents::Foreign
+            })
+        };
+        let last_name = cells.iter().copied().find(|cell| matches!(cell, Cell::Entry(..)));
+        let has_vanished = on.outcome == Outcome::Failed(Errno::ENOENT)
+            && matches!(operation.call.op(), Op::Open { .. })
+            && last_name.is_some_and(|cell| is_remote(cell) && self.raced(cell, rivals).is_some());
+        if (through.is_some_and(is_replaced) && rivals.exhausted_from.is_none())
+            || is_overtaken
+            || has_vanished
+        {
             return Some(Doubt::now(Reason::Race, self.translator.machine()));
         }
         // The files that were read last are those that the call is about.

@@ -47,8 +47,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 && known.all(|name| path.next() == Some(name))
                 && (!layer.starts_with(b"/") || path.next().is_none())
         };
-        // No overlay writes to another.
-        if self.machine().superblock_of(directory).contents != Contents::Layered
+        // No overlay writes to another, nor to FUSE or NFS (`ovl_mount_dir_check`).
+        if self.machine().superblock_of(directory).contents == Contents::Local
             && self.layers.iter().any(is_named_by)
         {
             self.doubt(

@@ -33,9 +33,11 @@ const EARLY_FLAG_ERRORS: [Errno; 7] =
 const ADD_DESCRIPTOR: u32 = 0x4018_2103;
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// Applies what a call did or may have done, unless it failed.
+    /// Applies what a call did or may have done, unless it failed or a filter refused it.
     pub(super) fn follow(&mut self, on: &Occasion<'_>, apply: impl FnOnce(&mut Self)) -> Judged {
-        if !matches!(on.outcome, Outcome::Failed(_)) {
+        if !matches!(on.operation.ret, Return::Value(-4095..0) | Return::Intercepted(-4095..0))
+            || on.succeeded()
+        {
             apply(self);
         }
         Ok(Verdict::Conforms)
@@ -275,7 +277,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// A call that the kernel has and the table lacks may have done anything, even if it failed.
     pub(super) fn unknown_call(&mut self, on: &Occasion<'_>) -> Judged {
-        if on.failed_with(Errno::ENOSYS) {
+        if on.failed_with(Errno::ENOSYS) || matches!(on.operation.ret, Return::Intercepted(-4095..0)) {
             return Ok(Verdict::Conforms);
         }
         self.doubt(Extent::Anywhere, &Change::anything(), Reason::UnlocatedChange);

@@ -187,7 +187,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 heritage: heritage
                     && witness
                         .is_none_or(|seen| Kind::of_mode(seen.attributes.mode) == Some(Kind::Directory)),
-                inode: witness.map(|seen| seen.inode.ino),
+                inode: witness.and_then(|seen| Some((seen.inode.ino, Kind::of_mode(seen.attributes.mode)?))),
                 ..Change::of(on.operation.call.op())
             });
         }

@@ -3,6 +3,7 @@
 use kverdict_mediator::Checker;
 use linux_raw_sys::errno::{EACCES, EEXIST, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_EXCL, O_TRUNC};
+use trace::Record;
 
 use crate::history::{
     History, Step, THREADS, access, chmod, ftruncate, mkdir, mknod, open, rename, rmdir, stat, unlink,
@@ -233,4 +234,25 @@ fn a_truncation_of_another_file_excuses_nothing() {
     for (before, truncation) in truncations() {
         assert_no_excuse(&before, truncation, stat("b", OTHER, 0o4700), stat("b", OTHER, 0o700), "file_mode");
     }
+}
+
+#[test]
+fn a_race_on_a_mode_excuses_no_later_chmod() {
+    let raced = |path| [chmod(path, 0o700), chmod(path, 0o750)];
+    let ignored = |path| [chmod(path, 0o640), stat(path, ONE, 0o600)];
+    let on_file = after([mknod("a")]).together(raced("a")).then(ignored("a"));
+    let on_parent = after([mkdir("d")]).together(raced("d")).then([mknod("d/a")]).then(ignored("d/a"));
+
+    for history in [on_file, on_parent] {
+        assert_eq!(violations(&history), [(history.calls, "file_mode")]);
+    }
+}
+
+#[test]
+fn a_call_that_spans_lost_events_still_overlaps_the_calls_after_them() {
+    let mut history = after([mknod("a")]).during([unlink("a")], [access("a"), access("a").fails(ENOENT)]);
+    let announced = history.records.iter().position(|record| matches!(record, Record::InFlight(_))).unwrap();
+    history.records.insert(announced + 1, Record::Lost { count: 1 });
+
+    assert_eq!(violations(&history), []);
 }

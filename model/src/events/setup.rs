@@ -56,6 +56,10 @@ pub enum Setup {
     LearnEntry(File, Name, Entry),
     /// A directory has no other entries than those learnt.
     CompleteListing(File),
+    /// A directory may have other entries than those learnt.
+    ReopenListing(File, Reason),
+    /// Of a file's attributes, only the mode can be relied on.
+    ForgetAllButMode(File, Reason),
     /// How a file stands to the scopes.
     SetStanding(File, Standing),
     /// `chattr`.
@@ -176,6 +180,8 @@ impl Setup {
             Self::Identify(file) => with!("identify", file),
             Self::LearnEntry(parent, name, entry) => with!("learn_entry", parent, name, entry),
             Self::CompleteListing(directory) => with!("complete_listing", directory),
+            Self::ReopenListing(directory, reason) => with!("reopen_listing", directory, reason),
+            Self::ForgetAllButMode(file, reason) => with!("forget_all_but_mode", file, reason),
             Self::SetStanding(file, standing) => with!("set_standing", file, standing),
             Self::SetInodeFlags(file, flags) => with!("set_inode_flags", file, flags),
             Self::SetCaseFolding(directory, folds) => with!("set_case_folding", directory, folds),
@@ -329,6 +335,18 @@ impl Setup {
             }
             Self::LearnCredentials(proc, credentials) => machine.set_credentials(proc, credentials),
             Self::Forget(cell, reason) => machine.forget(cell, reason),
+            Self::ReopenListing(directory, reason) => machine.change_file(directory, |inode| {
+                (inode.unlisted, inode.links) = (Some(reason), Err(reason));
+            }),
+            Self::ForgetAllButMode(file, reason) => machine.change_file(file, |inode| {
+                let crate::Attributes { mode, mode_origin, maybe_written, .. } = inode.attributes;
+                inode.attributes = crate::Attributes {
+                    mode,
+                    mode_origin,
+                    maybe_written,
+                    ..crate::Attributes::unknown(reason)
+                };
+            }),
             Self::SuspectLinks { directory, symbolic, hard } => machine.change_file(directory, |inode| {
                 inode.may_hold_symlink |= symbolic;
                 inode.may_hold_hard_link |= hard;

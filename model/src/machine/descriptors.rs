@@ -91,6 +91,7 @@ impl TableState {
         // Most tables have no gaps.
         let dense = (fd as usize).min(self.slots.len());
         match dense.checked_sub(1) {
+            None => 0,
             Some(last) if fd > 0 && self.slots[last].0.0 as usize == last => dense,
             _ => self.slots.partition_point(|slot| i64::from(slot.0.0) < fd),
         }

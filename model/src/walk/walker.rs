@@ -26,6 +26,7 @@ enum End {
 impl Walk {
     /// Makes the walk, and adds its guards. It goes on past a permission that is denied, since the kernel
     /// may report any errno that applies. The facts that would have settled more are added to `lacks`.
+    #[inline]
     pub fn run(
         &self,
         machine: &Machine,

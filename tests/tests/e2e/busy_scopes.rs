@@ -57,7 +57,11 @@ fn a_shell_whose_children_rename_is_judged() {
 
     let report = check(&scratch, Command::new("sh").args(["-c", script]).env_remove("LD_LIBRARY_PATH"));
 
-    assert_eq!(report.assert_conforms().json["by_op"]["mkdir"]["judged"], 1, "{report}");
+    // A child that was born during the scan is not known. Its share of the calls depends on the machine's speed.
+    let count = |op: &str, key: &str| report.json["by_op"][op][key].as_u64().unwrap();
+    assert!(report.violations.is_empty() && count("mkdir", "judged") == 1, "{report}");
+    assert!(count("renameat2", "calls") - count("renameat2", "judged") <= 2, "{report}");
+    report.assert_suspects(&[]).assert_undetermined_only_for(&["unknown state", "pseudo filesystem"]);
 }
 
 #[test]

@@ -67,6 +67,16 @@ fn assert_all_judged(report: &Value, op: &str, calls: u64) {
     );
 }
 
+/// The same for a trace that is interrupted, and so has no closing scan of its scope.
+#[track_caller]
+fn assert_all_judged_until_interrupted(report: &Value, op: &str, calls: u64) {
+    let (tally, doubts) = (&report["by_op"][op], report["doubts"].as_array().unwrap());
+    let lacks_only_scan =
+        matches!(&doubts[..], [only] if only.as_str().unwrap().starts_with("there was no closing scan"));
+    assert!(report["verdict"] == "inconclusive" && lacks_only_scan, "{report:#}");
+    assert!(tally["calls"] == calls && tally["judged"] == calls, "{report:#}");
+}
+
 #[test]
 fn a_process_is_judged_by_the_directory_umask_and_descriptors_that_it_had() {
     let scratch = Scratch::new();
@@ -122,7 +132,7 @@ fn a_cgroup_is_judged_and_nothing_outside_it() {
     let checking = Checking::start(&scratch, &["--scope", ".", "--cgroup", group]);
     scratch.prepare(&format!("mkdir {}", scratch.aside("untraced").display()));
     resume(shell);
-    assert_all_judged(&checking.interrupt(), "mkdir", 1);
+    assert_all_judged_until_interrupted(&checking.interrupt(), "mkdir", 1);
 }
 
 #[test]
@@ -202,7 +212,7 @@ fn a_recording_of_the_whole_system_is_judged_with_a_container_that_starts_in_it(
     resume(shell);
     kill_process(Pid::from_child(&record), Signal::INT).unwrap();
     record.wait().unwrap();
-    assert_all_judged(&Report::of_trace(&saved).json, "mkdir", 2);
+    assert_all_judged_until_interrupted(&Report::of_trace(&saved).json, "mkdir", 2);
 }
 
 #[test]

@@ -283,8 +283,8 @@ fn programs_that_once_raised_a_false_alarm_are_judged_and_conform() {
 fn a_path_that_is_lost_in_proc_and_leaves_it_again_raises_no_alarm() {
     let report =
         run(&Scratch::new(), &THROUGH_PROC.map(|(name, text)| (name, text.replace("/.", "/self/../."))));
-    report.assert_conforms().outcome.assert_code(0);
-    assert!(report.judged < report.calls, "{report}");
+    assert!(report.violations.is_empty(), "{report}");
+    report.assert_suspects(&[("unlocated change", 6), ("no second look", 1)]).outcome.assert_code(3);
 }
 
 #[test]

@@ -35,7 +35,9 @@ fn races_on_directories_links_and_descriptors_raise_no_false_alarm_on_host() {
     for (threads, names, user) in [("2", "3", USER), ("5", "2", 0)] {
         let scratch = Scratch::new();
         let race = scratch.command(program("race_tree")).args([threads, "60000", names]).user(user);
-        race.scope(scratch.path()).check().assert_conforms().assert_undetermined_only_for(OF_RACES);
+        // Nearly every call has a rival. A look at a name that the threads have changed since finds an outside change.
+        let report = race.any_share().scope(scratch.path()).check();
+        report.assert_conforms().assert_undetermined_only_for(&[OF_RACES, &["outside change"]].concat());
     }
 }
 

@@ -84,13 +84,12 @@ fn overlayfs_may_refuse_to_remove_an_acl_that_a_lower_file_lacks() {
     let scratch = Scratch::holding(Filesystem::Overlay, |lower| fs::write(lower.join("file"), "").unwrap());
     let removal =
         "setfattr -n system.posix_acl_access -v 0x02000000 file || setfattr -x system.posix_acl_access file";
-    scratch
-        .shell(&format!("{removal} || :"))
-        .any_share()
-        .scope(scratch.path())
-        .check()
-        .assert_conforms()
-        .assert_undetermined(&[("filesystem feature", 2)]);
+
+    let report = scratch.shell(&format!("{removal} || :")).any_share().scope(scratch.path()).check();
+
+    // `ovl_set_or_remove_acl` came with Linux 6.2.
+    let refuses = !report.json["kernel"].as_str().unwrap().starts_with("6.1.");
+    report.assert_conforms().assert_undetermined(if refuses { &[("filesystem feature", 2)] } else { &[] });
 }
 
 /// The check takes time in proportion to the state, so each program has a run of its own.

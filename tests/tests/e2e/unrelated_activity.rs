@@ -27,7 +27,6 @@ const BOUNDED_NOISE: &[&str] = &[
     "bind_mount",
     "other_root",
     "symbolic_link",
-    "race",
     "passed_descriptor",
     "mount_namespace",
 ];
@@ -38,6 +37,8 @@ const UNBOUNDED_NOISE: &[(&str, &str)] = &[
     ("proc_of_untraced_parent", "unlocated change"),
     // A symbolic link there, which kverdict does not read, may lead into the scope.
     ("foreign_filesystem", "unlocated change"),
+    // A contested name may have been that of a directory from which a link or a mount leads on.
+    ("race", "unlocated change"),
 ];
 
 const RING: &str = "io_uring";

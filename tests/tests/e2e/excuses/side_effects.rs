@@ -60,6 +60,22 @@ fn a_core_dump_excuses_no_name_that_only_starts_like_the_pattern() {
 }
 
 #[test]
+fn a_core_in_a_listing_leaves_the_other_names_of_its_directory_known() {
+    let scratch = prepared("mkdir work; touch work/kept");
+    let trace = record_after(&scratch, "true", "open:work getdents64:3 getdents64:3 access:work/kept");
+    let add_core = |lines: &mut Vec<Value>| {
+        let listing = lines.iter_mut().find_map(|line| line.pointer_mut("/output/entries/entries")).unwrap();
+        listing.as_array_mut().unwrap().push(serde_json::json!({"ino": 999_999, "kind": 8, "name": "core"}));
+    };
+    let lose_kept = |call: &mut Value| call["ret"] = (-i64::from(Errno::ENOENT.0)).into();
+
+    let verdict =
+        with_dump(&trace, "core").rewriting(add_core).changing("access", lose_kept).verdict("access");
+
+    assert_eq!(verdict, "breaks entry_exists");
+}
+
+#[test]
 fn a_core_dump_does_not_explain_a_core_that_outlasts_its_removal() {
     let scratch = prepared("mkdir work; touch work/core");
     let trace = record_after(&scratch, "true", "unlinkat:work/core access:work/core");

@@ -53,5 +53,7 @@ fn a_size_that_a_32_bit_call_cannot_return_raises_no_alarm() {
     let scratch = Scratch::new();
     let recording = scratch.command(program("monitor_i386")).arg("large").scope(scratch.path()).record();
     assert_eq!(recording.only("stat")["ret"], -rustix::io::Errno::OVERFLOW.raw_os_error());
-    recording.check().assert_conforms();
+    let report = recording.check();
+    report.assert_undetermined(&[("file contents", 1)]).assert_suspects(&[]);
+    report.assert_inconclusive(&["less than 90% of the path calls", "less than 90% of the calls in a scope"]);
 }

@@ -141,7 +141,9 @@ fn a_core_dump_is_recorded_and_its_file_raises_no_alarm() {
         _ => None,
     });
     assert_eq!(dumps.collect::<Vec<_>>(), [false, true, false, false, false]);
-    recording.check().assert_conforms();
+    let report = recording.check();
+    assert!(report.violations.is_empty(), "{report}");
+    report.assert_suspects(&[("core dump", 1)]);
 }
 
 #[test]

@@ -101,8 +101,10 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         if let Some(needed) = self.least_to_forget(&expected, rivals, retry) {
             return (needed, None);
         }
-        if let Some(excuse) = self.excuse(operation, rivals, cells) {
-            return (Vec::new(), Some(excuse));
+        let excuse = self.excuse(operation, rivals, cells);
+        // That a module may have denied it is a guess, which any change that a look finds beats.
+        if excuse.is_some_and(|excuse| excuse.reason != Reason::MaybeConfined) {
+            return (Vec::new(), excuse);
         }
         if doubted.len() > expected.len()
             && let Some(needed) = self.least_to_forget(&doubted, rivals, retry)
@@ -111,12 +113,12 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         }
         let mut changed = self.look_again(operation, rivals, cells);
         if changed.is_empty() {
-            return (Vec::new(), None);
+            return (Vec::new(), excuse);
         }
         // A change that was seen explains more than a look that failed.
         changed.sort_by_key(|changed| changed.1.reason != Reason::OutsideChange);
         doubted.splice(..0, changed);
-        (self.least_to_forget(&doubted, rivals, retry).unwrap_or_default(), None)
+        self.least_to_forget(&doubted, rivals, retry).map_or((Vec::new(), excuse), |needed| (needed, None))
     }
 
     /// The doubts about a cell, those that are expected first.

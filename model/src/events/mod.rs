@@ -293,10 +293,13 @@ impl Event {
         // Only a daemon can say of an open descriptor that it is not.
         let is_about_number =
             errno == Errno::EBADF && machine.opacity(file) != Some(Reason::ForeignFilesystem);
-        // `close` fails only by a file's `flush`. Devices may have one, but pipes, sockets and proc do not.
+        // `close` fails only by a file's `flush`, which daemons and drivers have. Pipes, sockets and proc have none, and
+        // a file that is unknown only for a race or for being inherited is judged as a local one.
         let cannot_fail = matches!(self, Self::Close(_))
-            && (place.mount.known() == Err(Reason::PseudoFilesystem)
-                || machine.superblock_of(file).contents == crate::Contents::Proc);
+            && (matches!(
+                place.mount.known(),
+                Err(Reason::PseudoFilesystem | Reason::Race | Reason::UnknownState)
+            ) || machine.superblock_of(file).contents == crate::Contents::Proc);
         if !is_about_number && !cannot_fail && !machine.descriptor(proc, fd).is_open().is_false() {
             guards.reach(machine, file);
         }

@@ -52,8 +52,8 @@ impl Extent {
             [(Self::Directory(file), false)]
                 .into_iter()
                 .chain(below)
-                // What happens in a directory does not move it.
-                .skip(if matches!(cell, Cell::Parent(_)) { 2 } else { 0 })
+                // What happens in a scope does not move it.
+                .skip(if matches!(cell, Cell::Parent(_)) && inode.landmark { 2 } else { 0 })
                 .chain(wider.map(|extent| (extent, false)))
         })
     }
@@ -203,11 +203,20 @@ impl Regions {
             Cell::Entry(directory, name) => self.removals.get(&(directory, name)).copied(),
             _ => None,
         };
-        Extent::around(cell, machine).flat_map(move |(extent, enters_scope)| {
+        // A file whose place in its scope has been forgotten may be below any directory there.
+        let is_inside = |file: File| machine.inode(file).standing == Standing::Inside;
+        let top =
+            file_of(cell).filter(|_| machine.holds(cell)).and_then(|file| upwards(machine, file).last());
+        let elsewhere = top.filter(|&top| is_inside(top) && !machine.inode(top).landmark && machine.superblock_of(top).root != top).into_iter().flat_map(|_| self.all.keys()).filter(move |extent| {
+            matches!(**extent, Extent::Below(file) if machine.holds(Cell::Attributes(file)) && is_inside(file))
+        });
+        let extents = Extent::around(cell, machine).chain(elsewhere.map(|&extent| (extent, false)));
+        extents.flat_map(move |(extent, enters_scope)| {
             let regions = self.all.get(&extent).into_iter().flatten();
             let covering = regions.filter(move |region| {
                 reaches(region.doubt.reason, enters_scope)
-                    && removed <= region.entries_until
+                    // After a race, the removal may itself have been in another directory.
+                    && (removed <= region.entries_until || region.doubt.reason == Reason::Race)
                     && region.covers(cell, machine, entities)
             });
             covering.map(|region| region.doubt)

@@ -38,8 +38,15 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
 
         // Some cells stand for much that the contradiction says nothing about, or cannot be learnt again. Those are
         // kept, and what the call does on top of them is in doubt.
+        let machine = self.translator.machine();
+        let on_way_to_scope: Vec<_> = cells
+            .iter()
+            .copied()
+            .filter(|cell| matches!(*cell, Cell::Parent(file) if machine.inode(file).landmark))
+            .collect();
         let is_kept = |&(cell, doubt): &(Cell, Doubt)| match cell {
             Cell::Listing(_) => doubt.reason == Reason::Race,
+            Cell::Parent(_) => doubt.reason == Reason::Race && on_way_to_scope.contains(&cell),
             other => matches!(
                 other,
                 Cell::Users(_) | Cell::Mount(_) | Cell::Credentials(_) | Cell::Root(_) | Cell::Cwd(_)

@@ -21,7 +21,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             let name = self.entities.names.name(component);
             let entry = self.machine().entry(place.file, name);
             let Entry::File(file) = entry else {
-                if entry != Entry::Absent && self.machine().inode(place.file).standing != Standing::Inside {
+                if entry != Entry::Absent && self.scopes.contains(&listing.path) {
                     self.emitter.consumer.notice(crate::Notice::ClosingScanSkipped);
                 }
                 return Vec::new();

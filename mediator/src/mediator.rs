@@ -7,8 +7,8 @@ pub use export::Bequest;
 use model::{BrokenInvariant, Machine};
 use trace::{Environment, Initial, Record, Seq};
 
-use crate::order::{Queue, Rivals};
-use crate::settle::Settler;
+use crate::order::{Queue, Rivals, Survey};
+use crate::settle::{Settler, Usage};
 use crate::{ModelTraceConsumer, TraceTranslator};
 
 /// What is out of reach is dropped whenever the state has doubled, and grown by this much.
@@ -18,6 +18,7 @@ const COLLECTION_SLACK: usize = 8192;
 pub struct Mediator<C, E> {
     settler: Settler<C, E>,
     queue: Queue,
+    survey: Survey<Usage>,
     /// The operation after the last that was pushed.
     next: Seq,
     collect_at: usize,
@@ -30,6 +31,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         Self {
             settler: Settler::new(translator),
             queue: Queue::default(),
+            survey: Survey::default(),
             next: Seq(1),
             collect_at: COLLECTION_SLACK,
         }
@@ -66,17 +68,17 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
                     && self.settler.settle(operation, Rivals::default(), || None))
                 {
                     self.queue.push_operation(operation.clone());
-                    self.queue.advance(&mut self.settler, false);
+                    self.queue.advance(&mut self.settler, &mut self.survey, false);
                 }
             }
             Record::InFlight(call) => return self.queue.announce(call),
             Record::Spawn(spawn) => {
                 self.queue.push_spawn(*spawn);
-                self.queue.advance(&mut self.settler, false);
+                self.queue.advance(&mut self.settler, &mut self.survey, false);
             }
             Record::Exit { tid, time, dumped_core } => {
                 self.queue.push_exit(*tid, *time, *dumped_core);
-                self.queue.advance(&mut self.settler, false);
+                self.queue.advance(&mut self.settler, &mut self.survey, false);
             }
             Record::Initial(_) | Record::Fact(_) => return,
             Record::Scanned(listing) => self.settler.translator.scanned(listing),
@@ -107,7 +109,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
     /// Translates everything that has been pushed, without waiting for the calls in flight.
     pub fn flush(&mut self) {
         self.queue.give_up();
-        self.queue.advance(&mut self.settler, true);
+        self.queue.advance(&mut self.settler, &mut self.survey, true);
         self.tidy();
     }
 

@@ -5,107 +5,95 @@
 
 use trace::Seq;
 
-use super::survey::{Runner, Survey};
-use super::{Model, Queue};
+use super::{Model, Queue, Rivals, Survey};
+use crate::writes::WriteSet;
 
 /// The most calls whose every order is tried.
 const MOST_MEMBERS: usize = 8;
 
-impl<M: Model> Survey<M> {
-    /// The first of the calls that decide whether the item `stuck` conforms, if there is no order in which they all do.
+impl<F: Default> Survey<F> {
+    /// The first of the calls that decide whether the item `stuck` conforms, if there is no order in which it does.
     /// `order` is the one that led to it.
-    pub(super) fn prove_impossible(
+    pub(super) fn prove_impossible<M: Model<Footprint = F>>(
         &self,
         model: &mut M,
         queue: &Queue,
-        order: &[u32],
+        order: &[usize],
         stuck: usize,
     ) -> Option<Seq> {
-        let members = self.members(queue, stuck)?;
-        if members.len() < 2
-            || !M::are_atomic(&members.iter().map(|member| &self.footprints[member.0]).collect::<Vec<_>>())
-        {
+        let members = self.members::<M>(queue, stuck)?;
+        if members.len() < 2 || !model.are_atomic(&Vec::from_iter(members.iter().map(|&slot| &self.footprints[slot]))) {
             return None;
         }
-        let mut items: Vec<_> = members.iter().map(|member| member.1).collect();
+        let mut items: Vec<_> = members.iter().map(|&slot| self.index(slot)).collect();
         let first = items.iter().filter_map(|&index| queue.items[index].seq()).min();
         let start = items.iter().copied().min()?;
         model.checkpoint();
         // What ended before all of them, and is none of them, comes first in any order that matters.
-        let before = order.iter().map(|&index| index as usize).filter(|&index| index < start);
-        let is_prepared = before
-            .into_iter()
-            .all(|index| model.attempt(&queue.items[index].happening, queue.items[index].rivals()).is_ok());
-        let fits = !is_prepared || some_order_fits(model, queue, &mut items);
+        let mut before = order.iter().filter(|&&slot| slot < start).map(|&slot| &queue.items[self.index(slot)]);
+        let is_prepared = before.all(|item| model.attempt(&item.happening, item.rivals(), &mut F::default()).is_ok());
+        let fits = !is_prepared || some_order_fits(model, queue, &mut items, stuck);
         model.end_trial();
         first.filter(|_| !fits)
     }
 
-    /// The positions and indices of `stuck`, of the items that conflict with it or feed it, and so on. There are none if
-    /// they are too many, or if one of them is done or in flight.
-    fn members(&self, queue: &Queue, stuck: usize) -> Option<Vec<(usize, usize)>> {
-        let item_at = |position: usize| match self.runners[position] {
-            Runner::Item(index) if !queue.items[index].done => Some((position, index)),
-            Runner::Item(_) | Runner::Flight(_) => None,
-        };
-        let is_contested = |position: usize| {
-            self.conflicts.iter().any(|conflict| [conflict.writer, conflict.other].contains(&position))
-        };
-        let mut members =
-            vec![item_at(self.runners.iter().position(|&runner| runner == Runner::Item(stuck))?)?];
+    /// The slots of `stuck`, of the items that conflict with it or feed it, and so on. There are none if they are too
+    /// many, or if one of them is in flight.
+    fn members<M: Model<Footprint = F>>(&self, queue: &Queue, stuck: usize) -> Option<Vec<usize>> {
+        let is_contested =
+            |slot: usize| self.conflicts.iter().any(|conflict| [conflict.writer, conflict.other].contains(&slot));
+        let mut members = self.sequence.contains(&stuck).then(|| vec![stuck])?;
         loop {
-            let is_member = |position: usize| members.iter().any(|member| member.0 == position);
-            let (first, last) = (members.iter().min()?.0, members.iter().max()?.0);
             let conflicting = self.conflicts.iter().find_map(|conflict| {
-                match [conflict.writer, conflict.other].map(is_member) {
+                match [conflict.writer, conflict.other].map(|slot| members.contains(&slot)) {
                     [true, false] => Some(conflict.other),
                     [false, true] => Some(conflict.writer),
                     _ => None,
                 }
             });
-            let feeds = |&position: &usize| {
-                !is_member(position)
-                    && members
-                        .iter()
-                        .any(|member| M::feeds(&self.footprints[position], &self.footprints[member.0]))
-                    && (position > first || is_contested(position))
+            let first = *members.iter().min()?;
+            let feeds = |&slot: &usize| {
+                !members.contains(&slot)
+                    && members.iter().any(|&member| M::feeds(&self.footprints[slot], &self.footprints[member]))
+                    && (slot > first || is_contested(slot))
             };
-            let Some(next) = conflicting.or_else(|| (0..last).find(feeds)) else { break };
-            members.push(item_at(next).filter(|_| members.len() < MOST_MEMBERS)?);
+            let Some(next) = conflicting.or_else(|| self.sequence.iter().copied().find(feeds)) else { break };
+            members.push(Some(next).filter(|&slot| slot < self.items() && members.len() < MOST_MEMBERS)?);
         }
         // Its rivals may be calls that this survey did not run: earlier ones, or those of a gap.
-        let is_accounted_for = |&(position, index): &(usize, usize)| {
-            let mut found = crate::writes::WriteSet::default();
+        let is_accounted_for = |&slot: &usize| {
+            let mut found = WriteSet::default();
             self.conflicts
                 .iter()
-                .filter(|conflict| conflict.other == position)
+                .filter(|conflict| conflict.other == slot)
                 .for_each(|conflict| found.add(conflict.rivals.near));
-            let item = &queue.items[index];
-            item.in_tree.near == found && item.in_tree.far.is_empty() && index < self.count
+            let rivals = queue.items[self.index(slot)].in_tree;
+            rivals.near == found && rivals.far.is_empty()
         };
         members.iter().all(is_accounted_for).then_some(members)
     }
 }
 
-/// Whether the items at these indices conform in some order that their entries and exits allow.
-fn some_order_fits<M: Model>(model: &mut M, queue: &Queue, rest: &mut Vec<usize>) -> bool {
-    let precedes = |earlier: usize, later: usize| {
-        let (one, other) = (&queue.items[earlier], &queue.items[later]);
-        earlier < later && (earlier < queue.index(other.start) || one.exited < other.entered)
-    };
+/// Whether the items at these indices conform as far as `stuck`, in some order that their entries and exits allow. Those
+/// that ended after it may be left out.
+fn some_order_fits<M: Model>(model: &mut M, queue: &Queue, rest: &mut Vec<usize>, stuck: usize) -> bool {
+    if rest.iter().all(|&index| index > stuck) {
+        return true;
+    }
     for at in 0..rest.len() {
-        if rest.iter().any(|&other| precedes(other, rest[at])) {
+        if rest.iter().any(|&other| other < rest[at] && !queue.overlap(other, rest[at])) {
             continue;
         }
         let (checkpoint, index) = (model.checkpoint(), rest.remove(at));
         let item = &queue.items[index];
-        let rivals = super::Rivals { exhausted_from: item.seq(), ..item.rivals() };
-        let fits = model.attempt(&item.happening, rivals).is_ok() && some_order_fits(model, queue, rest);
+        let rivals = Rivals { exhausted_from: item.seq(), ..item.rivals() };
+        let fits = model.attempt(&item.happening, rivals, &mut M::Footprint::default()).is_ok()
+            && some_order_fits(model, queue, rest, stuck);
         rest.insert(at, index);
         model.rewind(checkpoint);
         if fits {
             return true;
         }
     }
-    rest.is_empty()
+    false
 }

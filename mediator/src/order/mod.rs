@@ -1,15 +1,17 @@
 //! Putting overlapping calls in an order that their entries and exits allow.
 //!
-//! Calls wait in the [`Queue`] until those that overlap them have ended. A [`Survey`] of their footprints then shows
-//! which of them conflict, and only those enter the search. All of this knows a model by [`Model`] alone.
+//! Calls wait in the [`Queue`] until those that overlap them have ended. A search then runs them on trial until it finds
+//! an order that fits, and a [`Survey`] of their footprints in that order shows which of them conflict. All of this knows
+//! a model by [`Model`] alone.
 
+mod advance;
 mod impossible;
 mod queue;
 mod search;
 mod survey;
 
 pub(crate) use queue::Queue;
-use survey::Survey;
+pub(crate) use survey::Survey;
 use trace::{Operation, Seq, Spawn, Tid};
 
 use crate::Judged;
@@ -38,6 +40,12 @@ pub(crate) struct Rivals {
 }
 
 impl Rivals {
+    fn add(&mut self, more: Self) {
+        self.near.add(more.near);
+        self.far.add(more.far);
+        self.leave_scope |= more.leave_scope;
+    }
+
     /// Adds rivals of which nothing is known but what they may change.
     pub(crate) fn add_anywhere(&mut self, writes: WriteSet) {
         self.near.add(writes);
@@ -64,7 +72,7 @@ pub(crate) trait Model {
     /// A state to go back to.
     type Checkpoint: Copy;
     /// What one happening read and changed.
-    type Footprint;
+    type Footprint: Default;
 
     /// Marks the present state. From the first mark until [`end_trial`](Self::end_trial), nothing is final.
     fn checkpoint(&mut self) -> Self::Checkpoint;
@@ -74,22 +82,32 @@ pub(crate) trait Model {
     /// Goes back to the first checkpoint.
     fn end_trial(&mut self);
 
-    /// Applies a happening on trial, unless it contradicts the model.
-    fn attempt(&mut self, happening: &Happening, rivals: Rivals) -> Judged;
+    /// Applies a happening on trial unless it contradicts the model, and notes what it did.
+    fn attempt(&mut self, happening: &Happening, rivals: Rivals, footprint: &mut Self::Footprint) -> Judged;
 
-    /// Applies a happening on trial, whatever the model says. It may change `writes`, and shares what is outside the
+    /// The same whatever the model says, and as a success if it may have made the `writes`.
+    fn force(&mut self, happening: &Happening, writes: WriteSet, footprint: &mut Self::Footprint);
+
+    /// Adds what a happening might have done in another order. It may change `writes`, and shares what is outside the
     /// file tree with `rivals`.
-    fn footprint(&mut self, happening: &Happening, writes: WriteSet, rivals: WriteSet) -> Self::Footprint;
+    fn complete(&self, happening: &Happening, writes: WriteSet, rivals: WriteSet, footprint: &mut Self::Footprint);
 
-    /// Which of the `pairs` that overlap are in conflict, in any order. The trial that gave the footprints goes on.
-    fn conflicts(&self, footprints: &mut [Self::Footprint], pairs: &[(usize, usize)]) -> Vec<Conflict>;
+    /// Finds which of the `pairs` that overlap are in conflict, in any order. The footprints are complete, and were made in
+    /// the order of `sequence` by a trial that still goes on.
+    fn conflicts(
+        &self,
+        footprints: &mut [Self::Footprint],
+        sequence: &[usize],
+        pairs: &[(usize, usize)],
+        found: &mut Vec<Conflict>,
+    );
 
     /// Whether the one changed anything that the other relies on.
     fn feeds(writer: &Self::Footprint, other: &Self::Footprint) -> bool;
 
     /// Whether each of these happenings takes effect at one instant, as far as the others can tell. A path walk does
     /// not if more than one of its steps is contested.
-    fn are_atomic(footprints: &[&Self::Footprint]) -> bool;
+    fn are_atomic(&self, footprints: &[&Self::Footprint]) -> bool;
 
     /// Applies a happening for good, and forgets whatever it takes to explain a contradiction. `exits_soon` tells whether
     /// a task ends shortly after it. If that is needed and not known yet, nothing happens and the result is false.

@@ -269,14 +269,16 @@ impl Queue {
         number.saturating_sub(self.first) as usize
     }
 
-    /// The pairs of items that overlap and of which one is among the first `count`, the earlier first.
-    pub(super) fn overlaps(&self, count: usize) -> impl Iterator<Item = (usize, usize)> {
-        self.items.iter().enumerate().flat_map(move |(later, item)| {
-            let earlier = self.index(item.start)..later.min(count);
-            earlier
-                .filter(|&earlier| self.items[earlier].exited >= item.entered)
-                .map(move |earlier| (earlier, later))
-        })
+    /// Whether two items overlap, by their indices.
+    pub(super) fn overlap(&self, earlier: usize, later: usize) -> bool {
+        let later = &self.items[later];
+        earlier >= self.index(later.start) && self.items[earlier].exited >= later.entered
+    }
+
+    /// The earlier items that one overlaps.
+    pub(super) fn overlapped_by(&self, index: usize) -> impl Iterator<Item = usize> {
+        let item = &self.items[index];
+        (self.index(item.start)..index).filter(|&earlier| self.items[earlier].exited >= item.entered)
     }
 
     /// Stops waiting for the calls in flight.

@@ -1,164 +1,177 @@
-//! Finding out which overlapping calls work on the same objects, by running them once on trial.
+//! Finding out which overlapping calls work on the same objects, from their footprints in the order that the search found.
 
 use trace::{Operation, Output, Return, Seq};
 
 use super::{Conflict, Happening, Model, Queue, Rivals};
 use crate::writes::{Kinds, WriteSet};
 
-/// A call that a survey ran.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Runner {
-    /// The item at this index of the queue.
-    Item(usize),
-    /// The call in flight at this index.
-    Flight(usize),
-}
-
-/// The footprints of the first items of a queue, and of the calls that overlap those.
-pub(super) struct Survey<M: Model> {
-    /// Whose each footprint is. The first items are in their order.
-    pub(super) runners: Vec<Runner>,
-    pub(super) footprints: Vec<M::Footprint>,
-    pub(super) conflicts: Vec<Conflict>,
-    /// How many items were surveyed whole.
+/// The items that are ordered at once, which are the first of a queue, and the calls that overlap them.
+///
+/// Each has a *slot*. Those of the first items are their indices. The later items come next, and then the calls in flight.
+#[derive(Debug, Default)]
+pub(crate) struct Survey<F> {
+    /// How many items are ordered.
     pub(super) count: usize,
+    /// The indices of the later items that overlap one of them, in order.
+    beyond: Vec<usize>,
+    /// For each of the first items, where its part of `later` ends.
+    ends: Vec<usize>,
+    /// The slots of the later items that overlap it, in order.
+    later: Vec<usize>,
+    /// By slot. Their allocations are used again and again.
+    pub(super) footprints: Vec<F>,
+    /// The slots that were last surveyed, in the order in which they ran.
+    pub(super) sequence: Vec<usize>,
+    pub(super) conflicts: Vec<Conflict>,
 }
 
-impl<M: Model> Survey<M> {
-    /// Finds the rivals in the file tree of the first `count` items, unless none of them overlaps a change to it.
-    pub(super) fn make(model: &mut M, queue: &mut Queue, count: usize) -> Option<Self> {
-        let is_in_tree = |writes: WriteSet| writes.has(Kinds::TREE);
-        let (first, has_flights) =
-            (|| queue.items.iter().take(count), queue.flights.iter().any(|flight| !flight.is_off_tree));
-        if !first().any(|item| {
-            is_in_tree(item.overlapping)
-                || (is_in_tree(item.writes) && (has_flights || queue.items.len() > count))
-        }) {
-            return None;
-        }
-        let mut pairs: Vec<_> =
-            queue.overlaps(count).map(|(earlier, later)| (earlier, Runner::Item(later))).collect();
-        for (index, flight) in queue.flights.iter().enumerate().filter(|(_, flight)| !flight.is_off_tree) {
-            pairs.extend((queue.index(flight.start)..count).map(|earlier| (earlier, Runner::Flight(index))));
-        }
-        pairs.retain(|&(earlier, later)| {
-            is_in_tree(queue.items[earlier].writes) || is_in_tree(queue.writes(later))
-        });
-        // An item that is done has left no footprint to compare.
-        pairs.retain(|&(earlier, later)| {
-            let is_done =
-                queue.items[earlier].done || matches!(later, Runner::Item(index) if queue.items[index].done);
-            if is_done {
-                queue.make_rivals(Runner::Item(earlier), later);
-            }
-            !is_done
-        });
-        if pairs.is_empty() {
-            return None;
-        }
-        let survey = Self::run(model, queue, count, &pairs);
-        for conflict in &survey.conflicts {
-            queue.add_rivals(survey.runners[conflict.other], conflict.rivals);
-            if let Runner::Item(index) = survey.runners[conflict.writer] {
-                queue.items[index].is_rival = true;
+impl<F: Default> Survey<F> {
+    /// Starts on the first `count` items.
+    pub(super) fn begin(&mut self, queue: &Queue, count: usize) {
+        self.count = count;
+        self.beyond.clear();
+        self.beyond.extend((count..queue.items.len()).filter(|&index| queue.index(queue.items[index].start) < count));
+        self.ends.clear();
+        self.ends.resize(count, 0);
+        let slots = || (0..count).chain(self.beyond.iter().copied()).enumerate();
+        let earlier = |index: usize| queue.overlapped_by(index).take_while(move |&earlier| earlier < count);
+        // A counting sort, in which each end starts out as the start of its part.
+        slots().flat_map(|(_, index)| earlier(index)).for_each(|earlier| self.ends[earlier] += 1);
+        let total = self.ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+        self.later.resize(total, 0);
+        for (slot, index) in slots() {
+            for earlier in earlier(index) {
+                self.later[self.ends[earlier]] = slot;
+                self.ends[earlier] += 1;
             }
         }
-        Some(survey)
+        let slots = self.items() + queue.flights.len();
+        self.footprints.resize_with(slots.max(self.footprints.len()), F::default);
     }
 
-    /// Runs the first items in the order in which they ended. A call that ends later runs where it entered, and is undone.
-    fn run(model: &mut M, queue: &Queue, count: usize, pairs: &[(usize, Runner)]) -> Self {
-        let is_later = |runner: Runner| !matches!(runner, Runner::Item(index) if index < count);
-        let mut later: Vec<(usize, Runner)> = Vec::new();
-        for &(earlier, runner) in pairs.iter().filter(|pair| is_later(pair.1)) {
-            if later.iter().all(|known| known.1 != runner) {
-                later.push((earlier, runner));
+    /// How many slots are those of items.
+    pub(super) fn items(&self) -> usize {
+        self.count + self.beyond.len()
+    }
+
+    /// The index of the item in a slot.
+    pub(super) fn index(&self, slot: usize) -> usize {
+        slot.checked_sub(self.count).map_or(slot, |at| self.beyond[at])
+    }
+
+    /// The slots of the items that may take effect before one of the first, although they ended later.
+    pub(super) fn later(&self, index: usize) -> &[usize] {
+        &self.later[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+    }
+
+    /// Gives their rivals in the file tree to the items from `first` to `last`, and to the calls that overlap those. The
+    /// model has just applied `order` on trial, which holds all of those items unless the search is stuck at the last.
+    pub(super) fn find_rivals<M: Model<Footprint = F>>(
+        &mut self,
+        model: &mut M,
+        queue: &mut Queue,
+        order: &[usize],
+        (first, last): (usize, usize),
+    ) {
+        let is_open = |slot: usize| !queue.items[self.index(slot)].done;
+        let flights = queue.flights.iter().zip(self.items()..).filter(|(flight, _)| !flight.is_off_tree);
+        let mut pairs = Vec::new();
+        for index in (first..=last).filter(|&index| is_open(index)) {
+            let in_flight = flights.clone().filter(|(flight, _)| queue.index(flight.start) <= index);
+            let others = self.later(index).iter().copied().filter(|&slot| is_open(slot));
+            pairs.extend(others.chain(in_flight.map(|flight| flight.1)).map(|other| (index, other)));
+        }
+        // These were all under way when the last item ended, and so overlap each other too.
+        let mut rest: Vec<_> = pairs.iter().map(|pair| pair.1).filter(|&slot| slot > last).collect();
+        rest.sort_unstable();
+        rest.dedup();
+        pairs.extend(rest.iter().enumerate().flat_map(|(at, &one)| rest[at + 1..].iter().map(move |&other| (one, other))));
+        let changes_tree = |slot: usize| self.writes(queue, slot).has(Kinds::TREE);
+        pairs.retain(|&(one, other)| changes_tree(one) || changes_tree(other));
+
+        self.sequence.clear();
+        self.conflicts.clear();
+        if pairs.is_empty() {
+            return;
+        }
+        self.sequence.extend(order);
+        self.sequence.extend([last].into_iter().chain(rest).filter(|&slot| !order.contains(&slot) && (slot != last || !queue.items[last].done)));
+        for at in 0..self.sequence.len() {
+            self.complete_footprint(model, queue, self.sequence[at], at < order.len());
+        }
+        model.conflicts(&mut self.footprints, &self.sequence, &pairs, &mut self.conflicts);
+        for conflict in &self.conflicts {
+            match conflict.other.checked_sub(self.items()) {
+                Some(flight) => queue.flights[flight].in_tree.add(conflict.rivals),
+                None => queue.items[self.index(conflict.other)].in_tree.add(conflict.rivals),
+            }
+            if conflict.writer < self.items() {
+                queue.items[self.index(conflict.writer)].is_rival = true;
             }
         }
-        let (mut runners, mut footprints, mut positions) =
-            (Vec::new(), Vec::new(), Vec::with_capacity(count));
-        let mut later_positions = Vec::new();
-        model.checkpoint();
-        for (index, item) in queue.items.iter().enumerate().take(count) {
-            for &(_, runner) in later.iter().filter(|later| later.0 == index) {
-                let checkpoint = model.checkpoint();
-                later_positions.push((runner, runners.len()));
-                runners.push(runner);
-                footprints.push(queue.footprint(model, runner));
-                model.rewind(checkpoint);
-            }
-            positions.push(runners.len());
-            if !item.done {
-                runners.push(Runner::Item(index));
-                footprints.push(queue.footprint(model, Runner::Item(index)));
-            }
+    }
+
+    fn writes(&self, queue: &Queue, slot: usize) -> WriteSet {
+        match slot.checked_sub(self.items()) {
+            Some(flight) => queue.flights[flight].writes,
+            None => queue.items[self.index(slot)].writes,
         }
-        let position = |runner: Runner| match runner {
-            Runner::Item(index) if index < count => Some(positions[index]),
-            _ => later_positions.iter().find(|later| later.0 == runner).map(|later| later.1),
+    }
+
+    /// A call that the search has not run is run now, whatever the model says, and undone.
+    fn complete_footprint<M: Model<Footprint = F>>(&mut self, model: &mut M, queue: &Queue, slot: usize, has_run: bool) {
+        let unfinished;
+        let (happening, writes, overlapping) = match slot.checked_sub(self.items()) {
+            Some(flight) => {
+                let flight = &queue.flights[flight];
+                // It has no number yet, and so gets no looks.
+                unfinished = Happening::Operation(Operation {
+                    seq: Seq(0),
+                    call: flight.call.clone(),
+                    exited: flight.call.entered,
+                    ret: Return::Never,
+                    output: Output::None,
+                    witness: None,
+                    credentials: None,
+                });
+                (&unfinished, flight.writes, flight.overlapping)
+            }
+            None => {
+                let item = &queue.items[self.index(slot)];
+                (&item.happening, item.writes, item.overlapping)
+            }
         };
-        let pairs: Vec<_> = pairs
-            .iter()
-            .filter_map(|&(earlier, later)| Some((positions[earlier], position(later)?)))
-            .collect();
-        let conflicts = model.conflicts(&mut footprints, &pairs);
-        model.end_trial();
-        Self { runners, footprints, conflicts, count }
+        let footprint = &mut self.footprints[slot];
+        if !has_run {
+            let checkpoint = model.checkpoint();
+            model.force(happening, writes, footprint);
+            model.rewind(checkpoint);
+        }
+        model.complete(happening, writes, overlapping.without(Kinds::TREE), footprint);
     }
 }
 
 impl Queue {
-    fn writes(&self, runner: Runner) -> WriteSet {
-        match runner {
-            Runner::Item(index) => self.items[index].writes,
-            Runner::Flight(index) => self.flights[index].writes,
-        }
-    }
-
-    fn footprint<M: Model>(&self, model: &mut M, runner: Runner) -> M::Footprint {
-        match runner {
-            Runner::Item(index) => {
-                let item = &self.items[index];
-                model.footprint(&item.happening, item.writes, item.overlapping.without(Kinds::TREE))
-            }
-            Runner::Flight(index) => {
-                let flight = &self.flights[index];
-                // It has no number yet, and so gets no looks.
-                let (seq, call) = (Seq(0), flight.call.clone());
-                let (exited, ret) = (call.entered, Return::Never);
-                let operation = Operation {
-                    seq,
-                    call,
-                    exited,
-                    ret,
-                    output: Output::None,
-                    witness: None,
-                    credentials: None,
-                };
-                model.footprint(
-                    &Happening::Operation(operation),
-                    flight.writes,
-                    flight.overlapping.without(Kinds::TREE),
-                )
-            }
-        }
-    }
-
-    fn add_rivals(&mut self, runner: Runner, more: Rivals) {
-        let rivals = match runner {
-            Runner::Item(index) => &mut self.items[index].in_tree,
-            Runner::Flight(index) => &mut self.flights[index].in_tree,
-        };
-        rivals.near.add(more.near);
-        rivals.far.add(more.far);
-        rivals.leave_scope |= more.leave_scope;
-    }
-
-    fn make_rivals(&mut self, one: Runner, other: Runner) {
-        for (writer, reader) in [(one, other), (other, one)] {
+    /// An item is applied far ahead of its place, so the calls that overlap it after `surveyed` have left no footprints to
+    /// compare. They are all its rivals.
+    pub(super) fn assume_rivals(&mut self, index: usize, surveyed: usize) {
+        let anywhere = |writes: WriteSet| {
             let mut rivals = Rivals::default();
-            rivals.add_anywhere(self.writes(writer).in_tree());
-            self.add_rivals(reader, rivals);
+            rivals.add_anywhere(writes.in_tree());
+            rivals
+        };
+        let later = (index + 1..self.items.len()).filter(|&later| self.overlap(index, later));
+        let others: Vec<_> = self.overlapped_by(index).filter(|&earlier| earlier > surveyed).chain(later).collect();
+        let (own, mut theirs) = (anywhere(self.items[index].writes), WriteSet::default());
+        for other in others {
+            self.items[other].in_tree.add(own);
+            theirs.add(self.items[other].writes);
         }
+        let number = self.first + index as u64;
+        for flight in self.flights.iter_mut().filter(|flight| flight.start <= number) {
+            flight.in_tree.add(own);
+            theirs.add(flight.writes);
+        }
+        self.items[index].in_tree.add(anywhere(theirs));
     }
 }

@@ -139,7 +139,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let among_links = |cell: &Cell| matches!(*cell, Cell::Entry(directory, _) if machine.inode(directory).may_hold_hard_link);
         // A rename leaves the old name if both were of one file, and only then.
         let renames_a_link = footprint.writes.iter().any(|cell| matches!(cell, Cell::Parent(_)))
-            && footprint.writes.iter().any(among_links);
+            && (rivals.near.has(Kinds::HARD_LINKS) || footprint.writes.iter().any(among_links));
         let whole = |doubt: Option<Doubt>| doubt.map(|doubt| (doubt, Degree::Whole));
         // A new file seldom shows an earlier race on its directory, so that excuse must not pass for a race.
         let inherited = |doubt: Doubt| match doubt.reason {

@@ -3,17 +3,16 @@
 //! A footprint is that of one order. If a call looks up a name that a rival changes, it may have gone elsewhere in
 //! another order, and then stands for all that it could have reached from there.
 
-use model::{Cell, Contents, File, Footprint, Outcome, Reason, Standing};
+use model::{Cell, Contents, File, Footprint, Reason, Standing};
 use rustc_hash::FxHashSet;
-use trace::{Environment, Op, Operation};
+use trace::{Environment, Op, Operation, Return};
 
 use super::Settler;
-use crate::emitter::Stance;
 use crate::ledger::{Extent, file_of};
 use crate::order::{Conflict, Rivals};
 use crate::translator::{Extents, has_dots};
 use crate::writes::{Kinds, WriteSet};
-use crate::{CallPlace, ModelTraceConsumer, Occasion, Overlap};
+use crate::{CallPlace, Entities, Judged, ModelTraceConsumer};
 
 /// What a call does with the last name of its paths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,8 +23,6 @@ enum Shape {
     Removes,
     /// Looks it up, and then only reads the file, or makes it under the lock.
     Finds,
-    /// The same, and shows its link count.
-    Stat,
     /// Looks it up, and then sets the file's mode.
     Chmod,
     #[default]
@@ -37,8 +34,7 @@ impl Shape {
         match op {
             Op::Mkdir { .. } | Op::Mknod { .. } | Op::Symlink { .. } | Op::Bind { .. } => Self::Adds,
             Op::Remove { .. } | Op::Rename { .. } => Self::Removes,
-            Op::Open { .. } | Op::Access { .. } | Op::Readlink { .. } => Self::Finds,
-            Op::Stat { .. } => Self::Stat,
+            Op::Open { .. } | Op::Access { .. } | Op::Readlink { .. } | Op::Stat { .. } => Self::Finds,
             Op::Chmod { .. } => Self::Chmod,
             _ => Self::Other,
         }
@@ -56,15 +52,47 @@ pub(crate) struct Usage {
     task_rivals: WriteSet,
     in_scope: bool,
     has_dots: bool,
+    /// Its result or its witness has a link count, or may have.
+    shows_links: bool,
+    /// The calls that overlap it and may change the tree.
+    writers: Vec<usize>,
     /// Where it may have gone, if not where it did on trial.
     strays: Extents,
     /// The directory of a contested name that it ends at. It may have found any file that has been there.
     contested_end: Option<File>,
-    /// Something that it rests on is in doubt, or it may have followed a link that a rival made.
-    is_shaky: bool,
+    /// It looks up a contested name on a filesystem that does so in several steps.
+    is_remote: bool,
 }
 
 impl Usage {
+    /// Adds what follows from the call itself.
+    pub(super) fn complete(&mut self, operation: &Operation, writes: WriteSet, task_rivals: WriteSet, entities: &Entities) {
+        let (op, cells) = (operation.call.op(), &mut self.cells);
+        (self.shape, self.may_write, self.task_rivals) = (Shape::of(op), writes.in_tree(), task_rivals);
+        (self.contested_end, self.is_remote, self.has_dots) = (None, false, has_dots(&operation.call));
+        self.shows_links = operation.witness.is_some() || matches!(op, Op::Stat { .. }) || operation.ret == Return::Never;
+        self.writers.clear();
+        // In another order, it may have changed what it left alone in this one.
+        if self.may_write.has(Kinds::ENTRIES | Kinds::MOUNTS) {
+            for &cell in &cells.reads {
+                if matches!(cell, Cell::Entry(..)) && !cells.passages.contains(&cell) && !cells.writes.contains(&cell) {
+                    cells.writes.push(cell);
+                }
+            }
+        }
+        if self.may_write.has(Kinds::ATTRIBUTES)
+            && !cells.writes.iter().any(|cell| matches!(cell, Cell::Attributes(_)))
+        {
+            cells.writes.extend(cells.reads.iter().rfind(|cell| matches!(cell, Cell::Attributes(_))));
+        }
+        // A link may have led to another name than the path's own.
+        for &cell in cells.writes.iter().filter(|_| matches!(op, Op::Open { .. })) {
+            if let Cell::Entry(_, name) = cell {
+                self.may_write.add(WriteSet::of_name(&entities.text(name)));
+            }
+        }
+    }
+
     /// A cell of the tree that it changes and that the other relies on.
     fn shared_cell(&self, other: &Self) -> Option<Cell> {
         let uses = |cell: Cell| other.cells.reads.contains(&cell) || other.cells.writes.contains(&cell);
@@ -75,8 +103,8 @@ impl Usage {
             // Counts add up in any order. Of a parent, other calls only ask whether it has been removed.
             Cell::Links(file) => {
                 file.known().is_ok()
-                    && other.cells.reads.contains(&cell)
-                    && (other.shape == Shape::Stat || self.cells.relinked.contains(&file))
+                    && (other.shows_links && uses(cell)
+                        || self.cells.relinked.contains(&file) && other.cells.reads.contains(&cell))
             }
             Cell::Attributes(file) | Cell::Parent(file) => file.known().is_ok() && uses(cell),
             Cell::Mount(_) => uses(cell),
@@ -108,92 +136,60 @@ impl Usage {
         let modes: FxHashSet<_> = writers().flat_map(|usage| &usage.cells.writes).collect();
         let on_one_mode = modes.len() == 1 && writers().all(|usage| usage.shape == Shape::Chmod);
         let is_plain =
-            |usage: &&Self| usage.shape != Shape::Other && usage.strays.is_empty() && !usage.is_shaky;
+            |usage: &&Self| usage.shape != Shape::Other && usage.strays.is_empty() && !usage.is_remote;
         (on_names || on_one_mode) && all.iter().all(is_plain)
     }
 }
 
 impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
-    /// Applies an operation on trial, as a success if it may have changed the tree.
-    pub(super) fn usage(&mut self, operation: &Operation, writes: WriteSet, task_rivals: WriteSet) -> Usage {
-        let (op, mut may_write) = (operation.call.op(), writes.in_tree());
+    /// Does something on trial, and notes what it read and changed.
+    pub(super) fn noting(&mut self, usage: &mut Usage, run: impl FnOnce(&mut Self) -> Judged) -> Judged {
         self.translator.unlocated.clear();
-        let (_, mut cells) = self.watched(|this| {
-            let on = this.translator.occasion(operation, Overlap::default());
-            let is_open = !may_write.is_empty() || matches!(on.outcome, Outcome::Unseen(Reason::Unfinished));
-            let outcome = if is_open { Outcome::Succeeded } else { on.outcome };
-            this.translator.translate(&Occasion { outcome, stance: Stance::Final, ..on })
-        });
-        // In another order, it may have changed what it left alone in this one.
-        let ends = cells
-            .reads
-            .iter()
-            .filter(|cell| matches!(cell, Cell::Entry(..)) && !cells.passages.contains(cell));
-        if may_write.has(Kinds::ENTRIES | Kinds::MOUNTS) {
-            cells.writes.extend(ends);
-        }
-        if may_write.has(Kinds::ATTRIBUTES)
-            && !cells.writes.iter().any(|cell| matches!(cell, Cell::Attributes(_)))
-        {
-            cells.writes.extend(cells.reads.iter().rfind(|cell| matches!(cell, Cell::Attributes(_))));
-        }
-        // A link may have led to another name than the path's own.
-        for &cell in cells.writes.iter().filter(|_| matches!(op, Op::Open { .. })) {
-            if let Cell::Entry(_, name) = cell {
-                may_write.add(WriteSet::of_name(&self.translator.entities.text(name)));
-            }
-        }
-        let (ledger, entities) = (&self.translator.ledger, &self.translator.entities);
-        let mut usage = Usage {
-            cells,
-            shape: Shape::of(op),
-            may_write,
-            task_rivals,
-            in_scope: self.translator.emitter.place == Some(CallPlace::InScope),
-            has_dots: has_dots(&operation.call),
-            strays: self.translator.unlocated.clone(),
-            ..Usage::default()
-        };
-        usage.is_shaky = usage.cells.reads.iter().any(|&cell| {
+        self.translator.emitter.machine.watch(std::mem::take(&mut usage.cells));
+        let judged = run(self);
+        usage.cells = self.translator.emitter.machine.take_footprint();
+        usage.in_scope = self.translator.emitter.place == Some(CallPlace::InScope);
+        usage.strays.clone_from(&self.translator.unlocated);
+        judged
+    }
+
+    /// Whether something that a call relies on is in doubt, or may be changed by a rival outside the tree.
+    pub(super) fn rests_on_doubt(&self, usage: &Usage) -> bool {
+        usage.cells.reads.iter().any(|&cell| {
             let is_own_number =
                 matches!(cell, Cell::Descriptor(..) | Cell::FreeDescriptors(_)) && !usage.stands_on(cell);
             matches!(cell, Cell::Users(_))
-                || (!is_own_number && ledger.cells.get(cell).is_some())
-                || (usage.stands_on(cell) && task_rivals.touches(cell, entities))
-        });
-        usage
+                || (!is_own_number && self.translator.ledger.cells.get(cell).is_some())
+                || (usage.stands_on(cell) && usage.task_rivals.touches(cell, &self.translator.entities))
+        })
     }
 
-    pub(super) fn find_conflicts(&self, all: &mut [Usage], pairs: &[(usize, usize)]) -> Vec<Conflict> {
-        let both_ways: Vec<_> = pairs.iter().flat_map(|&(one, other)| [(one, other), (other, one)]).collect();
-        let mut writers = vec![Vec::new(); all.len()];
-        for &(writer, other) in both_ways.iter().filter(|&&(writer, _)| !all[writer].may_write.is_empty()) {
-            writers[other].push(writer);
+    pub(super) fn find_conflicts(&self, all: &mut [Usage], sequence: &[usize], pairs: &[(usize, usize)], found: &mut Vec<Conflict>) {
+        for (writer, other) in pairs.iter().flat_map(|&(one, other)| [(one, other), (other, one)]) {
+            if !all[writer].may_write.is_empty() {
+                all[other].writers.push(writer);
+            }
         }
         // A call that strays may contest another's way, which then strays too.
-        while self.find_strays(all, &writers) {}
-        let pairs = writers
-            .iter()
-            .enumerate()
-            .flat_map(|(other, writers)| writers.iter().map(move |&writer| (writer, other)));
-        let conflict = |(writer, other): (usize, usize)| {
-            Some(Conflict { writer, other, rivals: self.rivals(&all[writer], &all[other])? })
-        };
-        pairs.filter_map(conflict).collect()
+        while self.find_strays(all, sequence) {}
+        for &other in sequence {
+            let conflict = |&writer: &usize| Some(Conflict { writer, other, rivals: self.rivals(&all[writer], &all[other])? });
+            found.extend(all[other].writers.iter().filter_map(conflict));
+        }
     }
 
     /// Notes where each call may have gone whose way is contested, and tells whether one more writer may have strayed.
-    fn find_strays(&self, all: &mut [Usage], writers: &[Vec<usize>]) -> bool {
+    fn find_strays(&self, all: &mut [Usage], sequence: &[usize]) -> bool {
         let (translator, mut found) = (&self.translator, false);
         // The cells whose value depends on the order so far.
         let mut unsettled = FxHashSet::<Cell>::default();
-        for index in 0..all.len() {
+        for &index in sequence {
             let usage = &all[index];
             let is_contested = |cell: Cell| {
                 unsettled.contains(&cell)
                     || translator.ledger.cells.get(cell).is_some()
                     || usage.task_rivals.touches(cell, &translator.entities)
-                    || writers[index].iter().any(|&writer| {
+                    || usage.writers.iter().any(|&writer| {
                         all[writer].cells.writes.contains(&cell)
                             || self.may_reach(&all[writer], cell).is_some()
                     })
@@ -206,7 +202,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 usage.cells.reads.iter().copied().find(|&cell| is_on_way(cell) && is_contested(cell))
             else {
                 let has_twin = |cell: &&Cell| {
-                    writers[index].iter().any(|&writer| all[writer].cells.writes.contains(cell))
+                    usage.writers.iter().any(|&writer| all[writer].cells.writes.contains(cell))
                 };
                 unsettled.extend(usage.cells.writes.iter().filter(has_twin));
                 continue;
@@ -217,7 +213,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             let follows = !matches!(usage.shape, Shape::Adds | Shape::Removes);
             let may_be_link = |directory: File| {
                 translator.machine().inode(directory).may_hold_symlink
-                    || writers[index].iter().any(|&writer| all[writer].may_write.has(Kinds::SYMLINKS))
+                    || usage.writers.iter().any(|&writer| all[writer].may_write.has(Kinds::SYMLINKS))
             };
             let strays = end.is_none_or(|directory| {
                 usage.may_write.has(Kinds::ATTRIBUTES | Kinds::MOUNTS) || (follows && may_be_link(directory))
@@ -226,7 +222,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 strays
                     || !matches!(cell, Cell::Entry(..))
                     || usage.shape == Shape::Removes
-                    || writers[index].iter().any(|&writer| all[writer].cells.writes.contains(cell))
+                    || usage.writers.iter().any(|&writer| all[writer].cells.writes.contains(cell))
             };
             unsettled.extend(usage.cells.writes.iter().filter(has_twin));
             // A server or daemon is asked about a name and about its file at different times.
@@ -240,7 +236,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 Extents::new()
             };
             let usage = &mut all[index];
-            (usage.contested_end, usage.is_shaky) = (end, usage.is_shaky || is_remote);
+            (usage.contested_end, usage.is_remote) = (end, usage.is_remote || is_remote);
             for extent in extents {
                 if !usage.strays.contains(&extent) {
                     usage.strays.push(extent);

@@ -9,12 +9,12 @@ use model::events::Setup;
 use model::{Footprint, Outcome, Reason, Verdict};
 use trace::{Environment, Op, Operation};
 
-use self::conflicts::Usage;
+pub(crate) use self::conflicts::Usage;
 use crate::emitter::Stance;
 use crate::order::{Conflict, Happening, Model, Rivals};
 use crate::translator::Mark;
 use crate::writes::{Kinds, WriteSet, descriptor_bit};
-use crate::{Contradiction, Judged, ModelTraceConsumer, Occasion, TraceTranslator};
+use crate::{Contradiction, Judged, ModelTraceConsumer, Occasion, Overlap, TraceTranslator};
 
 /// Applies happenings to the model, and keeps track of what that leaves in doubt.
 pub(crate) struct Settler<C, E> {
@@ -70,6 +70,24 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         result
     }
 
+    /// Applies the start or the end of a task.
+    fn apply_task_change(&mut self, happening: &Happening, rivals: &Rivals) -> Judged {
+        match *happening {
+            Happening::Operation(_) => {}
+            Happening::Spawn(ref spawn) => {
+                let child = self.translator.spawn(spawn);
+                self.doubt_inheritance(spawn, child, rivals);
+            }
+            Happening::Exit { tid, dumped_core } => {
+                if dumped_core {
+                    self.translator.dumped_core(tid);
+                }
+                self.translator.end_task(tid);
+            }
+        }
+        Ok(Verdict::Conforms)
+    }
+
     /// Applies an operation for good, as [`Model::commit`] does.
     #[inline]
     pub(crate) fn settle(
@@ -114,53 +132,48 @@ impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
         self.translator.abandon_trial();
     }
 
-    fn attempt(&mut self, happening: &Happening, mut rivals: Rivals) -> Judged {
-        match happening {
-            Happening::Operation(operation) => {
-                // A proof leaves out the calls that do not bear on the tree, so it must not hinge on descriptors.
-                if rivals.exhausted_from.is_some() && matches!(operation.call.op(), Op::Open { .. }) {
-                    rivals.near.add(WriteSet::of_kinds(Kinds::DESCRIPTORS));
-                    let on = self.occasion(operation, &rivals);
-                    if let Some(fd) = on.descriptor() {
-                        self.translator.set_up(Setup::FreeDescriptor(on.proc, fd));
-                    }
+    fn attempt(&mut self, happening: &Happening, mut rivals: Rivals, usage: &mut Usage) -> Judged {
+        self.noting(usage, |this| {
+            let Happening::Operation(operation) = happening else { return this.apply_task_change(happening, &rivals) };
+            // A proof leaves out the calls that do not bear on the tree, so it must not hinge on descriptors.
+            if rivals.exhausted_from.is_some() && matches!(operation.call.op(), Op::Open { .. }) {
+                rivals.near.add(WriteSet::of_kinds(Kinds::DESCRIPTORS));
+                let on = this.occasion(operation, &rivals);
+                if let Some(fd) = on.descriptor() {
+                    this.translator.set_up(Setup::FreeDescriptor(on.proc, fd));
                 }
-                return self.translate(operation, &rivals);
             }
-            Happening::Spawn(spawn) => {
-                let child = self.translator.spawn(spawn);
-                self.doubt_inheritance(spawn, child, &rivals);
-            }
-            &Happening::Exit { tid, dumped_core } => {
-                if dumped_core {
-                    self.translator.dumped_core(tid);
-                }
-                self.translator.end_task(tid);
-            }
-        }
-        Ok(Verdict::Conforms)
+            this.translate(operation, &rivals)
+        })
     }
 
-    fn footprint(&mut self, happening: &Happening, writes: WriteSet, rivals: WriteSet) -> Usage {
+    fn force(&mut self, happening: &Happening, writes: WriteSet, usage: &mut Usage) {
+        _ = self.noting(usage, |this| {
+            let Happening::Operation(operation) = happening else { return Ok(Verdict::Conforms) };
+            let on = this.translator.occasion(operation, Overlap::default());
+            let is_open = writes.has(Kinds::TREE) || on.outcome == Outcome::Unseen(Reason::Unfinished);
+            let outcome = if is_open { Outcome::Succeeded } else { on.outcome };
+            this.translator.translate(&Occasion { outcome, stance: Stance::Final, ..on })
+        });
+    }
+
+    fn complete(&self, happening: &Happening, writes: WriteSet, rivals: WriteSet, usage: &mut Usage) {
         match happening {
-            Happening::Operation(operation) => self.usage(operation, writes, rivals),
-            Happening::Spawn(_) | Happening::Exit { .. } => {
-                _ = self.attempt(happening, Rivals::default());
-                Usage::default()
-            }
+            Happening::Operation(operation) => usage.complete(operation, writes, rivals, &self.translator.entities),
+            Happening::Spawn(_) | Happening::Exit { .. } => *usage = Usage::default(),
         }
     }
 
-    fn conflicts(&self, footprints: &mut [Usage], pairs: &[(usize, usize)]) -> Vec<Conflict> {
-        self.find_conflicts(footprints, pairs)
+    fn conflicts(&self, all: &mut [Usage], sequence: &[usize], pairs: &[(usize, usize)], found: &mut Vec<Conflict>) {
+        self.find_conflicts(all, sequence, pairs, found);
     }
 
     fn feeds(writer: &Usage, other: &Usage) -> bool {
         writer.feeds(other)
     }
 
-    fn are_atomic(footprints: &[&Usage]) -> bool {
-        Usage::are_atomic(footprints)
+    fn are_atomic(&self, footprints: &[&Usage]) -> bool {
+        Usage::are_atomic(footprints) && !footprints.iter().any(|usage| self.rests_on_doubt(usage))
     }
 
     fn commit(
@@ -171,7 +184,7 @@ impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
     ) -> bool {
         match happening {
             Happening::Operation(operation) => self.settle(operation, rivals, exits_soon),
-            Happening::Spawn(_) | Happening::Exit { .. } => self.attempt(happening, rivals).is_ok(),
+            Happening::Spawn(_) | Happening::Exit { .. } => self.apply_task_change(happening, &rivals).is_ok(),
         }
     }
 }

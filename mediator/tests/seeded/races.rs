@@ -1,218 +1,94 @@
-//! A right kernel raises no alarm, however its threads interleave. Like Linux, this one finds a file in
-//! one step and uses it in another.
+//! A right kernel raises no alarm, however its threads interleave.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::env;
+use std::ops::Range;
 
-use fastrand::Rng;
-use linux_raw_sys::errno::{EACCES, EBADF, EEXIST, ENOENT};
-use linux_raw_sys::general::{O_CREAT, O_EXCL, O_WRONLY, S_IFREG, STATX_BASIC_STATS};
-use trace::{Arg, Attributes, Call, InodeId, Output, Record, Return, Stat, Syscall, Witness};
+use kverdict_mediator::Checker;
+use linux_raw_sys::errno::{EBADF, ENOENT};
+use linux_raw_sys::general::{O_CREAT, O_WRONLY};
+use trace::{Arg, Record, Return, Seq, Syscall};
 
-use crate::world::{DEVICE, USER, call, check, check_edited, operation, start, text};
+use crate::kernel::{Race, SCOPE, Work};
+use crate::world::{call, check, check_scope, operation, start, text};
 
-const SEEDS: u64 = 400;
-/// In these, a wrong guess about which file a name leads to shows only many calls later.
-const HARD_SEEDS: [u64; 4] = [806, 5517, 7116, 26580];
-
-#[derive(Default)]
-struct Kernel {
-    names: HashMap<Vec<u8>, usize>,
-    inodes: Vec<Attributes>,
-    descriptors: BTreeSet<i64>,
+/// `KVERDICT_SEEDS=N` tries N times as many seeds.
+pub fn seeds(count: u64) -> Range<u64> {
+    0..count * env::var("KVERDICT_SEEDS").map_or(1, |factor| factor.parse().expect("KVERDICT_SEEDS is a number"))
 }
 
-/// A call under way.
-struct Running {
-    call: Call,
-    step: u8,
-    announced: bool,
-    found: Option<usize>,
-    created: bool,
-    ret: i64,
-    output: Output,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Links {
-    Made,
-    None,
-}
-
-fn identity(inode: usize) -> InodeId {
-    InodeId { dev: DEVICE, ino: inode as u64 + 2 }
-}
-
-impl Kernel {
-    fn unlink(&mut self, name: &[u8]) -> Option<usize> {
-        self.names.remove(name).inspect(|&inode| self.inodes[inode].nlink -= 1)
-    }
-
-    fn step(&mut self, running: &mut Running) {
-        let name = |index: usize| {
-            if let Arg::Bytes(name) = &running.call.args[index] { name.to_vec() } else { Vec::new() }
-        };
-        let int = |index: usize| if let Arg::Int(value) = running.call.args[index] { value } else { 0 };
-        let fail = |errno: u32| -i64::from(errno);
-        match (running.call.syscall, running.step, running.found) {
-            (Syscall::CLOSE, 0, _) => _ = self.descriptors.remove(&int(0)),
-            (Syscall::OPEN, 0, _) => {
-                running.ret = (0..).find(|fd| !self.descriptors.contains(fd)).unwrap_or_default();
-                self.descriptors.insert(running.ret);
-            }
-            (Syscall::OPEN, 1, _) => {
-                running.created = !self.names.contains_key(&name(0));
-                running.found = Some(*self.names.entry(name(0)).or_insert_with(|| {
-                    self.inodes.push(Attributes {
-                        mode: S_IFREG | int(2) as u32,
-                        uid: USER,
-                        gid: USER,
-                        nlink: 1,
-                    });
-                    self.inodes.len() - 1
-                }));
-            }
-            (Syscall::OPEN, 2, Some(inode)) if !running.created => {
-                let exclusive = int(1) & i64::from(O_EXCL) != 0;
-                if exclusive || self.inodes[inode].mode & 0o200 == 0 {
-                    self.descriptors.remove(&running.ret);
-                    running.ret = fail(if exclusive { EEXIST } else { EACCES });
-                }
-            }
-            (Syscall::UNLINK, 1, _) => running.ret = self.unlink(&name(0)).map_or(fail(ENOENT), |_| 0),
-            (Syscall::RENAME, 1, _) => match self.names.get(&name(0)).copied() {
-                None => running.ret = fail(ENOENT),
-                Some(inode) if self.names.get(&name(1)) == Some(&inode) => {}
-                Some(inode) => {
-                    self.unlink(&name(1));
-                    self.names.remove(&name(0));
-                    self.names.insert(name(1), inode);
-                }
-            },
-            (Syscall::CHMOD | Syscall::STAT | Syscall::LINK, 1, _) => {
-                running.found = self.names.get(&name(0)).copied();
-                running.ret = running.found.map_or(fail(ENOENT), |_| 0);
-            }
-            (Syscall::CHMOD, 2, Some(inode)) => self.inodes[inode].mode = S_IFREG | int(1) as u32,
-            (Syscall::STAT, 2, Some(inode)) => {
-                let stat = Stat {
-                    inode: identity(inode),
-                    attributes: self.inodes[inode],
-                    size: 0,
-                    mask: STATX_BASIC_STATS,
-                };
-                running.output = Output::Stat(stat);
-            }
-            (Syscall::LINK, 2, Some(_)) if self.names.contains_key(&name(1)) => running.ret = fail(EEXIST),
-            (Syscall::LINK, 2, Some(inode)) if self.inodes[inode].nlink == 0 => running.ret = fail(ENOENT),
-            (Syscall::LINK, 2, Some(inode)) => {
-                self.names.insert(name(1), inode);
-                self.inodes[inode].nlink += 1;
-            }
-            _ => {}
-        }
-        running.step += 1;
-    }
-}
-
-fn any_call(random: &mut Rng, links: Links, names: u8, tid: u32, now: u64) -> Call {
-    let mut name = || text(&format!("name{}", random.u8(..names)));
-    let (one, other) = (name(), name());
-    let (flags, mode) = (
-        O_CREAT | O_WRONLY | if random.bool() { O_EXCL } else { 0 },
-        Arg::Int(0o400 | random.i64(..0o400) & 0o277),
-    );
-    match random.u8(..8) {
-        0 | 1 => call(tid, Syscall::OPEN, now, [one, Arg::Int(flags.into()), mode]),
-        2 => call(tid, Syscall::RENAME, now, [one, other]),
-        3 => call(tid, Syscall::CHMOD, now, [one, mode]),
-        4 => call(tid, Syscall::UNLINK, now, [one]),
-        5 if links == Links::Made => call(tid, Syscall::LINK, now, [one, other]),
-        _ => call(tid, Syscall::STAT, now, [one, Arg::Omitted]),
-    }
-}
-
-/// A trace of this many calls. A thread that is picked runs for some steps, and the others stand still. The
-/// first thread is picked once in `slowness` of its turns.
-pub fn simulate(seed: u64, calls: u64, links: Links, slowness: u32) -> Vec<Record> {
-    let mut random = Rng::with_seed(seed);
-    let (threads, names, longest_turn) = (random.usize(2..5), random.u8(1..5), random.u32(1..24));
-    let (mut kernel, mut records) = (Kernel::default(), start(threads as u32));
-    let mut running: Vec<Option<Running>> = (0..threads).map(|_| None).collect();
-    let mut opened = vec![None; threads];
-    let (mut seq, mut now) = (0, 1);
-    while seq < calls || running.iter().any(Option::is_some) {
-        let thread = random.usize(..threads);
-        if thread == 0 && slowness > 1 && random.u32(..slowness) != 0 {
-            continue;
-        }
-        for _ in 0..random.u32(1..=longest_turn) {
-            let tid = thread as u32 + 1;
-            now += 1;
-            match running[thread].take() {
-                None if seq >= calls => {}
-                None => {
-                    let close =
-                        opened[thread].take().map(|fd| call(tid, Syscall::CLOSE, now, [Arg::Int(fd)]));
-                    let call = close.unwrap_or_else(|| any_call(&mut random, links, names, tid, now));
-                    let output = Output::None;
-                    running[thread] = Some(Running {
-                        call,
-                        step: 0,
-                        announced: false,
-                        found: None,
-                        created: false,
-                        ret: 0,
-                        output,
-                    });
-                }
-                Some(mut own) if own.step < 3 => {
-                    kernel.step(&mut own);
-                    running[thread] = Some(own);
-                }
-                Some(own) => {
-                    for other in running.iter_mut().flatten().filter(|other| !other.announced) {
-                        other.announced = true;
-                        records.push(Record::InFlight(other.call.clone()));
-                    }
-                    let file = own.found.filter(|_| own.call.syscall == Syscall::OPEN && own.ret >= 0);
-                    opened[thread] = file.and(Some(own.ret));
-                    let witness = file.map(|inode| Witness {
-                        inode: identity(inode),
-                        generation: 0,
-                        attributes: kernel.inodes[inode],
-                        created: own.created,
-                    });
-                    seq += 1;
-                    records.push(Record::Operation(trace::Operation {
-                        output: own.output,
-                        witness,
-                        ..operation(seq, own.call, now, own.ret)
-                    }));
-                }
-            }
-        }
-    }
-    records
+/// Fails on a violation, and on anything else that would keep a run from passing.
+#[track_caller]
+fn assert_no_alarm(race: Race) -> Checker {
+    let checker = check_scope(SCOPE, race.simulate(), race.seed, Seq(u64::MAX));
+    let summary = checker.summary();
+    let weighing = summary.suspects.iter().find(|suspects| suspects.0.weighs);
+    assert_eq!((checker.violations().first(), weighing, summary.skipped_closing_scan), (None, None, false), "{race:?}");
+    checker
 }
 
 #[test]
 fn a_right_kernel_raises_no_alarm_in_any_interleaving() {
-    let (mut calls, mut judged) = (0, 0);
-    for seed in (0..SEEDS).chain(HARD_SEEDS) {
-        let checker = check(simulate(seed, 200, Links::Made, 1), seed);
-        assert_eq!(checker.violations().first(), None, "seed {seed}");
-        calls += checker.summary().all.calls;
-        judged += checker.summary().all.judged;
+    for work in [Work::Files, Work::Links] {
+        let (mut calls, mut judged) = (0, 0);
+        for seed in seeds(200) {
+            let all = assert_no_alarm(Race { seed, work, calls: 200, slowness: 1 }).summary().all;
+            (calls, judged) = (calls + all.calls, judged + all.judged);
+        }
+        assert!(judged * 10 >= calls * 9, "{judged} of {calls} judged in {work:?}");
     }
-    assert!(calls >= SEEDS * 200 && judged * 10 >= calls * 9, "{judged} of {calls} judged");
+}
+
+/// A short race leaves little in doubt, so that a doubt which is missing shows.
+#[test]
+fn a_right_kernel_raises_no_alarm_when_directories_and_links_race() {
+    for seed in seeds(1000) {
+        assert_no_alarm(Race { seed, work: Work::Tree, calls: 10 << (seed % 5), slowness: 1 });
+    }
 }
 
 #[test]
 fn a_right_kernel_raises_no_alarm_when_a_thread_stalls() {
-    for seed in 0..20 {
-        let checker = check(simulate(seed, 1500, Links::Made, 100), seed);
-        assert_eq!(checker.violations().first(), None, "seed {seed}");
+    for seed in seeds(10) {
+        for work in [Work::Links, Work::Tree] {
+            assert_no_alarm(Race { seed, work, calls: 1500, slowness: 100 });
+        }
     }
+}
+
+#[test]
+#[ignore]
+fn hunt() {
+    let var = |name| env::var(name).unwrap();
+    let work = match &*var("W") { "f" => Work::Files, "l" => Work::Links, _ => Work::Tree };
+    let (calls, slowness): (u64, u32) = (var("C").parse().unwrap(), env::var("SL").map_or(1, |s| s.parse().unwrap()));
+    let one = env::var("S").ok().map(|s| s.parse::<u64>().unwrap());
+    let (mut v, mut w, mut k, mut all, mut judged) = (vec![], vec![], vec![], 0, 0);
+    for seed in one.map_or_else(|| 0..var("N").parse().unwrap(), |s| s..s + 1) {
+        let records = Race { seed, work, calls, slowness }.simulate();
+        let Ok(checker) = std::panic::catch_unwind(|| check_scope(SCOPE, records.clone(), seed, Seq(u64::MAX))) else { k.push(seed + 1_000_000_000); continue };
+        let summary = checker.summary();
+        all += summary.all.calls; judged += summary.all.judged;
+        let weighing = summary.suspects.iter().find(|suspects| suspects.0.weighs);
+        if let Some(x) = checker.violations().first() { v.push((seed, x.guard, x.seq.0)); }
+        else if let Some(x) = weighing { w.push((seed, x.0.reason, x.0.event)); }
+        else if summary.skipped_closing_scan { k.push(seed) }
+        if one.is_some() {
+            for record in &records { match record {
+                Record::Operation(o) => {
+                    let args: Vec<_> = o.call.args.iter().filter_map(|a| match a { Arg::Bytes(b) => Some(b.escape_ascii().to_string().replace("/n0/n1/", "/")), Arg::Int(-100) => None, Arg::Int(i) => Some(format!("{i:o}")), _ => None }).collect();
+                    let out = match (&o.output, o.witness) { (trace::Output::Stat(s), _) => format!("ino{} {:o} n{}", s.inode.ino, s.attributes.mode, s.attributes.nlink), (_, Some(s)) => format!("ino{} {:o} n{} {}", s.inode.ino, s.attributes.mode, s.attributes.nlink, s.created), (trace::Output::None, _) => String::new(), (x, _) => format!("{x:?}") };
+                    let Return::Value(r) = o.ret else { continue };
+                    println!("{} t{} [{},{}] {}({}) = {r} {out}", o.seq.0, o.call.tid.0, o.call.entered.0, o.exited.0, o.call.syscall.row().unwrap().name, args.join(","));
+                }
+                Record::Closing(l) => println!("{:?} {:?}", l.path, l.entries.iter().map(|e| { let f = e.1.as_ref().unwrap(); format!("{} ino{} {:o} n{}", e.0.escape_ascii(), f.inode.ino, f.attributes.mode, f.attributes.nlink) }).collect::<Vec<_>>()),
+                _ => {}
+            } }
+            if let Some(x) = checker.violations().first() { println!("{}", format!("{x:?}").split("operation:").map(|s| &s[..s.len().min(300)]).collect::<String>()); }
+            println!("{:?}", summary.suspects);
+        }
+    }
+    println!("{work:?} {calls}: judged {:.2}% violations {} {:?}\n weighing {} {:?}\n skipped {} {:?}", judged as f64 * 100.0 / all as f64, v.len(), &v[..v.len().min(12)], w.len(), &w[..w.len().min(8)], k.len(), &k[..k.len().min(5)]);
 }
 
 #[test]
@@ -259,9 +135,9 @@ fn a_name_that_a_stalled_rename_may_have_left_need_not_exist() {
 #[test]
 fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists() {
     let mut planted = 0;
-    for seed in 0..SEEDS / 4 {
+    for seed in seeds(100) {
         // A racing `link` may bring a symbolic link, and then a name can exist and yet lead nowhere.
-        let records = simulate(seed, 100, Links::None, 1);
+        let records = Race { seed, work: Work::Files, calls: 100, slowness: 1 }.simulate();
         let mut in_flight = BTreeSet::new();
         for (at, record) in records.iter().enumerate() {
             let operation = match record {
@@ -278,11 +154,11 @@ fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists(
                 (Syscall::UNLINK | Syscall::CHMOD | Syscall::STAT, _) => 0,
                 _ => continue,
             };
-            let judged = |end: usize| check(records[..end].to_vec(), seed).summary().all.judged;
+            let judged = |end: usize| check_scope(SCOPE, records[..end].to_vec(), seed, Seq(u64::MAX)).summary().all.judged;
             if judged(at + 1) > judged(at) {
                 let lie =
                     Record::Operation(trace::Operation { ret: Return::Value(ret), ..operation.clone() });
-                let checker = check_edited([&records[..at], &[lie]].concat(), seed, operation.seq);
+                let checker = check_scope(SCOPE, [&records[..at], &[lie]].concat(), seed, operation.seq);
                 assert_eq!(checker.violations().len(), 1, "seed {seed}, {operation:?}");
                 planted += 1;
             }

@@ -15,6 +15,12 @@ pub fn start(threads: u32) -> Vec<Record> {
     let attributes = Attributes { mode: 0o040_777, uid: 0, gid: 0, nlink: 2 };
     let inode = InodeId { dev: DEVICE, ino: 1 };
     let directory = FileFacts { inode, attributes, xattrs: Some(Vec::new()), ..FileFacts::default() };
+    let root = Listing { path: "/".into(), directory, complete: true, ..Listing::default() };
+    [Record::Scanned(Box::new(root))].into_iter().chain(tasks(threads, "/")).collect()
+}
+
+/// The records that make threads 1 to `threads` of process 1.
+pub fn tasks(threads: u32, cwd: &'static str) -> impl Iterator<Item = Record> {
     let task = TaskState {
         pid: Pid(1),
         tid: Tid(1),
@@ -25,16 +31,14 @@ pub fn start(threads: u32) -> Vec<Record> {
             ..Credentials::default()
         },
         root: "/".into(),
-        cwd: Some("/".into()),
+        cwd: Some(cwd.into()),
         descriptor_limit: 1024,
         ..TaskState::default()
     };
-    let root = Listing { path: "/".into(), directory, complete: true, ..Listing::default() };
     let flags = (model::CloneFlags::THREAD | model::CloneFlags::FS | model::CloneFlags::FILES).bits();
     let spawn =
-        |tid| Spawn { entered: Time(1), time: Time(1), parent: Tid(1), pid: Pid(1), tid: Tid(tid), flags };
-    let first = [Record::Scanned(Box::new(root)), Record::Task(Box::new(task))];
-    first.into_iter().chain((2..=threads).map(spawn).map(Record::Spawn)).collect()
+        move |tid| Spawn { entered: Time(1), time: Time(1), parent: Tid(1), pid: Pid(1), tid: Tid(tid), flags };
+    [Record::Task(Box::new(task))].into_iter().chain((2..=threads).map(spawn).map(Record::Spawn))
 }
 
 pub fn text(text: &str) -> Arg {

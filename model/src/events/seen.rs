@@ -64,7 +64,9 @@ impl Seen {
                 "The file has the group that the calls so far gave it.",
                 group
             ));
-            let links = self.links.map_or(Truth::default(), |links| equal(machine.links(file), Ok(links)));
+            // The count is read even if it is not compared, since the footprint decides whether it can be.
+            let known = machine.links(file);
+            let links = self.links.map_or(Truth::default(), |links| equal(known, Ok(links)));
             guards.require(guard!(
                 link_count,
                 result,

@@ -1,0 +1,105 @@
+//! Applying the items of the queue for good, once their order can be settled.
+
+use super::queue::Item;
+use super::search::{Found, Search};
+use super::{Happening, Model, Queue, Survey};
+use crate::writes::Kinds;
+
+/// Later calls often show which of two orders was the real one, so this many are tried before a choice
+/// is final.
+const LOOKAHEAD: usize = 64;
+/// The most items that are ordered at once.
+const WINDOW: usize = 2048;
+
+/// A task lets go of its program and files some time before its exit is seen. A contradiction about
+/// their use waits for this many items, or nanoseconds, to see if one is such an exit.
+const EXIT_LOOKAHEAD: usize = 1024;
+const EXIT_DELAY: u64 = 1_000_000_000;
+
+impl Queue {
+    /// Applies the items whose order can be settled. If `all`, no more will come.
+    pub(crate) fn advance<M: Model>(&mut self, model: &mut M, survey: &mut Survey<M::Footprint>, all: bool) {
+        loop {
+            let (ready, contended) = (self.ready(), self.contended());
+            let count = ready.min(WINDOW + LOOKAHEAD);
+            let is_past_contention =
+                ready >= contended + LOOKAHEAD && ready == count && ready == self.items.len();
+            let settled = match count {
+                _ if all || contended == 0 || is_past_contention => count,
+                count if count == WINDOW + LOOKAHEAD => WINDOW,
+                _ => 0,
+            };
+            if settled == 0 {
+                return;
+            }
+            self.meet_flights(count);
+            let finished = if contended == 0 && !self.meets_flight_in_tree(count) {
+                (0..settled).all(|index| self.commit(model, index, all))
+            } else {
+                survey.begin(self, count);
+                self.apply_in_order(model, survey, settled, all)
+            };
+            self.trim();
+            if !finished {
+                return;
+            }
+        }
+    }
+
+    /// Whether one of the first items overlaps a call in flight, and either may change the file tree.
+    fn meets_flight_in_tree(&self, count: usize) -> bool {
+        self.flights.iter().filter(|flight| !flight.is_off_tree).any(|flight| {
+            let mut items = self.items.iter().take(count).skip(self.index(flight.start));
+            items.any(|item| item.writes.has(Kinds::TREE) || flight.writes.has(Kinds::TREE))
+        })
+    }
+
+    /// Applies at least the first `settled` items, in an order that suits all of the survey's.
+    fn apply_in_order<M: Model>(&mut self, model: &mut M, survey: &mut Survey<M::Footprint>, settled: usize, all: bool) -> bool {
+        let first_open = |queue: &Self, from: usize| (from..settled).find(|&index| !queue.items[index].done);
+        let (mut head, mut surveyed) = (first_open(self, 0), 0);
+        while let Some(first) = head {
+            let Found { mut order, stuck } = Search::new(model, self, survey, surveyed).run(first);
+            let last = stuck.unwrap_or(survey.count - 1);
+            survey.find_rivals(model, self, &order, (first, last));
+            model.end_trial();
+            let mut end = settled;
+            match stuck {
+                // Its neighbours get another search, now that their conflicts are known.
+                Some(stuck) if stuck >= surveyed => (end, surveyed) = (stuck.saturating_sub(LOOKAHEAD), stuck + 1),
+                Some(stuck) => {
+                    self.items[stuck].in_tree.exhausted_from = survey.prove_impossible(model, self, &order, stuck);
+                    order.push(stuck);
+                }
+                None => {}
+            }
+            for index in order.into_iter().map(|slot| survey.index(slot)) {
+                let Some(open) = head.filter(|&open| open < end) else { break };
+                if index > last {
+                    self.assume_rivals(index, last);
+                }
+                if !self.commit(model, index, all) {
+                    return false;
+                }
+                head = first_open(self, open);
+            }
+        }
+        true
+    }
+
+    /// Applies an item for good, unless it must wait for later ones.
+    fn commit(&mut self, model: &mut impl Model, index: usize, all: bool) -> bool {
+        let item = &self.items[index];
+        let exits_soon = || {
+            let is_soon = |later: &&Item| later.exited.0 < item.exited.0.saturating_add(EXIT_DELAY);
+            let (exits, seen) =
+                self.items.range(index..).take_while(is_soon).fold((false, 0), |(exits, seen), later| {
+                    (exits || matches!(later.happening, Happening::Exit { .. }), seen + 1)
+                });
+            (exits || all || seen >= EXIT_LOOKAHEAD || index + seen < self.items.len()).then_some(exits)
+        };
+        let is_done = item.done || model.commit(&item.happening, item.rivals(), exits_soon);
+        self.items[index].done = is_done;
+        is_done
+    }
+}

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use linux_raw_sys::general as linux;
-use model::{Cell, Errno, Fd, Outcome};
+use model::{Cell, Errno, Fd, Outcome, Parts};
 use trace::op::{Confinement, MountOp, PathAt, RingOp, XattrOp};
 use trace::{Arg, Op, Operation, Output, Return};
 
@@ -21,6 +21,10 @@ bitflags::bitflags! {
         const SYMLINKS = 1 << 3;
         /// A directory may get its first file with several names.
         const HARD_LINKS = 1 << 9;
+        /// A name may be removed, or given to another file.
+        const REMOVALS = 1 << 10;
+        /// More of the attributes than the mode may change.
+        const MORE_THAN_MODES = 1 << 11;
         /// Who runs a file or can write to it.
         const USERS = 1 << 4;
         const DESCRIPTORS = 1 << 5;
@@ -35,9 +39,10 @@ bitflags::bitflags! {
 
 impl Kinds {
     const LINKS: Self = Self::SYMLINKS.union(Self::HARD_LINKS);
+    const ALL_ATTRIBUTES: Self = Self::ATTRIBUTES.union(Self::MORE_THAN_MODES);
     /// Those of the file tree, which all tasks share.
     pub(crate) const TREE: Self =
-        Self::ENTRIES.union(Self::ATTRIBUTES).union(Self::MOUNTS).union(Self::LINKS);
+        Self::ENTRIES.union(Self::REMOVALS).union(Self::ALL_ATTRIBUTES).union(Self::MOUNTS).union(Self::LINKS);
     /// Those that only tasks which share them can see.
     pub(crate) const PRIVATE: Self =
         Self::DESCRIPTORS.union(Self::DIRECTORIES).union(Self::SETTINGS).union(Self::CREDENTIALS);
@@ -124,6 +129,19 @@ impl WriteSet {
         self.without(!Kinds::TREE)
     }
 
+    /// Which attributes may change.
+    pub(crate) fn attributes(self) -> Parts {
+        let mut parts = Parts::empty();
+        parts.set(Parts::MODE, self.has(Kinds::ATTRIBUTES));
+        parts.set(Parts::REST, self.has(Kinds::MORE_THAN_MODES));
+        parts
+    }
+
+    /// The same, but it may add a name of any text.
+    pub(crate) fn with_any_name(self) -> Self {
+        Self { names: u128::MAX, ..self }
+    }
+
     pub(crate) fn overlap(self) -> Overlap {
         Overlap {
             entries: self.has(Kinds::ENTRIES),
@@ -180,7 +198,7 @@ impl WriteSet {
                 let mut writes = Self::of_descriptors(returned, none);
                 writes.kinds.set(Kinds::USERS, how.may_have(linux::O_ACCMODE));
                 // Truncating clears set-id bits.
-                writes.kinds.set(Kinds::ATTRIBUTES, how.may_truncate() && created != Some(true));
+                writes.kinds.set(Kinds::ALL_ATTRIBUTES, how.may_truncate() && created != Some(true));
                 if created != Some(false) {
                     writes.add(Self::of_entries(op, none));
                 }
@@ -199,20 +217,22 @@ impl WriteSet {
             }
             Op::OpenByHandle { flags } => Self::of_descriptors(
                 unnumbered,
-                if flags & linux::O_TRUNC == 0 { none } else { Kinds::ATTRIBUTES },
+                if flags & linux::O_TRUNC == 0 { none } else { Kinds::ALL_ATTRIBUTES },
             ),
 
-            Op::Mkdir { .. } | Op::Mknod { .. } | Op::Bind { .. } | Op::Remove { .. } => {
-                Self::of_entries(op, none)
-            }
+            Op::Mkdir { .. } | Op::Mknod { .. } | Op::Bind { .. } => Self::of_entries(op, none),
+            Op::Remove { .. } => Self::of_entries(op, Kinds::REMOVALS),
             Op::Symlink { .. } => Self::of_entries(op, Kinds::SYMLINKS),
             Op::Link { old, new, .. } => Self::of_entries(
                 op,
                 if directory_of(old) == directory_of(new) { Kinds::HARD_LINKS } else { Kinds::LINKS },
             ),
             Op::Rename { old, new, .. } => {
-                Self::of_entries(op, if directory_of(old) == directory_of(new) { none } else { Kinds::LINKS })
+                let links = if directory_of(old) == directory_of(new) { none } else { Kinds::LINKS };
+                Self::of_entries(op, Kinds::REMOVALS | links)
             }
+            // Whether the set-group-ID bit sticks depends on the caller, and new files inherit from it.
+            Op::Chmod { mode, .. } if mode & linux::S_ISGID == 0 => Self::of_kinds(Kinds::ATTRIBUTES),
             Op::Chmod { .. }
             | Op::Chown { .. }
             | Op::Truncate { .. }
@@ -220,7 +240,7 @@ impl WriteSet {
             | Op::Swap { .. }
             | Op::SwitchQuotas { .. }
             | Op::Xattr { request: XattrOp::Set { .. } | XattrOp::Remove { .. }, .. } => {
-                Self::of_kinds(Kinds::ATTRIBUTES)
+                Self::of_kinds(Kinds::ALL_ATTRIBUTES)
             }
             Op::Mount(MountOp::OpenTree { attributes: Arg::Null, .. }) => {
                 Self::of_descriptors(returned, none)

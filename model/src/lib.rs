@@ -51,7 +51,7 @@ pub use flags::{
 pub use guard::{Check, Guard, Guards, GuardsMark};
 pub use machine::{
     Attributes, BrokenInvariant, Cell, Checkpoint, Contents, ContextState, Descriptor, Entry, Footprint,
-    Inode, Machine, MountState, OpenFile, Origin, ProcessState, Settings, Standing, Superblock, Task, Xattr,
+    Inode, Machine, MountState, OpenFile, Origin, Parts, ProcessState, Settings, Standing, Superblock, Task, Xattr,
     XattrSpace,
 };
 pub use truth::{Known, Reason, Truth};

@@ -159,6 +159,8 @@ pub enum FileMark {
     ChangedByCall,
     /// A walk through it may leave its tree, by a link or a mount.
     LeadsOut,
+    /// A race may have swapped files below it with others below its parent.
+    Mixed,
 }
 
 /// The call, in an earlier part, that is blamed if a value turns out wrong.

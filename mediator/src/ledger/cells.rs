@@ -1,6 +1,6 @@
 //! Doubts about single cells.
 
-use model::{Cell, Errno, Footprint, Machine, Name, Outcome, Reason};
+use model::{Cell, Errno, Footprint, Machine, Name, Outcome, Parts, Reason};
 use rustc_hash::FxHashMap;
 
 use super::Doubt;
@@ -10,8 +10,6 @@ use super::Doubt;
 pub(crate) enum Degree {
     /// Which file an entry leads to, but not whether it exists.
     Identity,
-    /// A file's attributes but for its mode, which a later call has set.
-    AllButMode,
     /// All of it, until a call overwrites it.
     Whole,
     /// All of it, for good: its cause goes on working.
@@ -58,12 +56,24 @@ impl Cells {
         self.set(cell, Some((doubt, Degree::Whole)));
     }
 
+    /// A call has set some of a file's attributes `outright`, and may have left a new doubt about them.
+    pub(crate) fn set_attributes(&mut self, cell: Cell, outright: Parts, new: Option<Doubt>) {
+        let old = self.get(cell).map(|old| old.on(old.parts - outright)).filter(|old| !old.parts.is_empty());
+        let parts = old.into_iter().chain(new).map(|doubt| doubt.parts).collect();
+        self.set(cell, new.or(old).map(|doubt| (doubt.on(parts), Degree::Whole)));
+    }
+
     /// A cell has been forgotten. After a race, the file that is learnt in its place may still go by other
     /// names that are believed to be other files'.
     pub(crate) fn forgotten(&mut self, cell: Cell, doubt: Doubt) {
+        let left = self.get(cell).map_or(Parts::empty(), |old| old.parts);
         let lasts = doubt.reason == Reason::Race
             && matches!(cell, Cell::Entry(..) | Cell::Attributes(_) | Cell::Links(_));
-        self.set(cell, lasts.then_some((doubt, Degree::Identity)));
+        if lasts {
+            self.set(cell, Some((doubt.on(doubt.parts | left), Degree::Identity)));
+        } else {
+            self.set_attributes(cell, doubt.parts, None);
+        }
     }
 
     /// The doubt about this very cell.
@@ -140,7 +150,8 @@ impl Cells {
                 (Ok(true), Outcome::Failed(Errno::EEXIST)) if is_only() => {
                     self.set(cell, Some((doubt, Degree::Identity)))
                 }
-                (Ok(false), Outcome::Failed(Errno::ENOENT)) if is_only() => self.set(cell, None),
+                // A link that leads nowhere gives this errno too.
+                (Ok(false), Outcome::Failed(Errno::ENOENT)) if is_only() && !machine.inode(directory).may_hold_symlink => self.set(cell, None),
                 _ => {}
             }
         }

@@ -15,7 +15,7 @@ mod names;
 mod regions;
 
 pub(crate) use cells::{Cells, Degree};
-use model::{Cell, File, Machine, Name, Reason};
+use model::{Cell, File, Machine, Name, Parts, Reason};
 pub(crate) use names::Names;
 pub(crate) use regions::{Change, Extent, Regions, file_of};
 use rustc_hash::FxHashSet;
@@ -27,18 +27,25 @@ pub(crate) struct Doubt {
     pub(crate) reason: Reason,
     /// The call that caused it, if one did.
     pub(crate) cause: Option<Seq>,
+    /// Which of a file's attributes it is about, if it is about those.
+    pub(crate) parts: Parts,
 }
 
 impl Doubt {
     /// A doubt that the call being applied causes.
     pub(crate) fn now(reason: Reason, machine: &Machine) -> Self {
-        Self { reason, cause: Some(Seq(machine.now.seq)).filter(|seq| seq.0 != 0) }
+        Self { cause: Some(Seq(machine.now.seq)).filter(|seq| seq.0 != 0), ..reason.into() }
+    }
+
+    /// The same doubt about only some attributes.
+    pub(crate) fn on(self, parts: Parts) -> Self {
+        Self { parts, ..self }
     }
 }
 
 impl From<Reason> for Doubt {
     fn from(reason: Reason) -> Self {
-        Self { reason, cause: None }
+        Self { reason, cause: None, parts: Parts::all() }
     }
 }
 

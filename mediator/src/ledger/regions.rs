@@ -1,13 +1,13 @@
 //! Doubts about the files that a change may have reached, when it is not known which of them it did.
 
-use model::{Cell, Contents, Entry, File, Filesystem, Kind, Machine, Name, Reason, Standing};
+use model::{Cell, Contents, Entry, File, Filesystem, Kind, Machine, Name, Parts, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace::Op;
 
 use super::{Doubt, Names};
 use crate::Entities;
 use crate::entities::upwards;
-use crate::writes::{Kinds, WriteSet, changed_paths, last_name};
+use crate::writes::{WriteSet, changed_paths, last_name};
 
 /// With more numbers than this, a region covers every file.
 const MOST_INODES: usize = 4096;
@@ -43,9 +43,8 @@ impl Extent {
     fn around(cell: Cell, machine: &Machine) -> impl Iterator<Item = (Self, bool)> {
         file_of(cell).filter(|_| machine.holds(cell)).into_iter().flat_map(move |file| {
             let inode = machine.inode(file);
-            let is_inside = |file: File| machine.inode(file).standing == Standing::Inside;
             let below = upwards(machine, file)
-                .map(move |above| (Self::Below(above), is_inside(file) && !is_inside(above)));
+                .map(move |above| (Self::Below(above), machine.is_inside(file) && !machine.is_inside(above)));
             let is_shared = inode.kind != Ok(Kind::Directory) && inode.links != Ok(1);
             let wider =
                 is_shared.then_some(Self::HardLinks(inode.filesystem)).into_iter().chain([Self::Anywhere]);
@@ -74,7 +73,7 @@ fn reaches(reason: Reason, enters_scope: bool) -> bool {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Change {
     pub(crate) names: Names,
-    pub(crate) attributes: bool,
+    pub(crate) attributes: Parts,
     /// The number and kind of the one file whose attributes those are, if a witness gave them.
     pub(crate) inode: Option<(u64, Kind)>,
     /// What a directory hands down, and so the attributes of later files too.
@@ -87,7 +86,7 @@ pub(crate) struct Change {
 
 impl Change {
     pub(crate) fn anything() -> Self {
-        Self { names: Names::any(), attributes: true, ..Self::default() }
+        Self { names: Names::any(), attributes: Parts::all(), ..Self::default() }
     }
 
     /// What a call changes in the tree if it succeeds.
@@ -96,7 +95,7 @@ impl Change {
         for path in changed_paths(op) {
             names.add(&last_name(path).map_or_else(Names::any, Names::one));
         }
-        Self { names, attributes: WriteSet::of(op, None).has(Kinds::ATTRIBUTES), ..Self::default() }
+        Self { names, attributes: WriteSet::of(op, None).attributes(), ..Self::default() }
     }
 }
 
@@ -149,6 +148,7 @@ pub(crate) struct Regions {
     all: FxHashMap<Extent, Vec<Region>>,
     /// The call that last removed a name which was covered. No change before it explains that name.
     removals: FxHashMap<(File, Name), u64>,
+    has_raced_names: bool,
 }
 
 impl Regions {
@@ -157,17 +157,23 @@ impl Regions {
         self.all.is_empty()
     }
 
+    /// Whether a race may have changed names that it did not change in the model.
+    #[inline]
+    pub(crate) fn has_raced_names(&self) -> bool {
+        self.has_raced_names
+    }
+
     /// Adds a change that call number `now` may have made.
     pub(crate) fn add(&mut self, extent: Extent, change: &Change, doubt: Doubt, now: u64) {
         let until = if change.lasting { u64::MAX } else { now };
         self.merge(
             extent,
             &Region {
-                doubt,
+                doubt: doubt.on(if change.attributes == Parts::MODE && !change.heritage { Parts::MODE } else { Parts::all() }),
                 names: change.names.clone(),
                 entries_until: (!change.names.is_empty()).then_some(until),
-                attributes_until: change.attributes.then_some(until),
-                inodes: (change.inode.is_some() || !change.attributes)
+                attributes_until: (!change.attributes.is_empty()).then_some(until),
+                inodes: (change.inode.is_some() || change.attributes.is_empty())
                     .then(|| change.inode.into_iter().collect()),
                 heirs_until: change.heritage.then_some(u64::MAX),
                 only_adds: change.only_adds,
@@ -177,7 +183,9 @@ impl Regions {
 
     fn merge(&mut self, extent: Extent, new: &Region) {
         let regions = self.all.entry(extent).or_default();
-        let Some(old) = regions.iter_mut().find(|old| old.doubt.reason == new.doubt.reason) else {
+        self.has_raced_names |= new.doubt.reason == Reason::Race && !new.names.is_empty();
+        let kind = |region: &Region| (region.doubt.reason, region.doubt.parts, region.only_adds);
+        let Some(old) = regions.iter_mut().find(|old| kind(old) == kind(new)) else {
             return regions.push(new.clone());
         };
         old.doubt = old.doubt.max(new.doubt);
@@ -186,7 +194,6 @@ impl Regions {
             (Some(inodes), Some(more)) if inodes.len() < MOST_INODES => inodes.extend(more),
             _ => old.inodes = None,
         }
-        old.only_adds &= new.only_adds;
         old.entries_until = old.entries_until.max(new.entries_until);
         old.attributes_until = old.attributes_until.max(new.attributes_until);
         old.heirs_until = old.heirs_until.max(new.heirs_until);
@@ -203,14 +210,7 @@ impl Regions {
             Cell::Entry(directory, name) => self.removals.get(&(directory, name)).copied(),
             _ => None,
         };
-        // A file whose place in its scope has been forgotten may be below any directory there.
-        let is_inside = |file: File| machine.inode(file).standing == Standing::Inside;
-        let top =
-            file_of(cell).filter(|_| machine.holds(cell)).and_then(|file| upwards(machine, file).last());
-        let elsewhere = top.filter(|&top| is_inside(top) && !machine.inode(top).landmark && machine.superblock_of(top).root != top).into_iter().flat_map(|_| self.all.keys()).filter(move |extent| {
-            matches!(**extent, Extent::Below(file) if machine.holds(Cell::Attributes(file)) && is_inside(file))
-        });
-        let extents = Extent::around(cell, machine).chain(elsewhere.map(|&extent| (extent, false)));
+        let extents = Extent::around(cell, machine).chain(self.around_placeless(cell, machine).map(|extent| (extent, false)));
         extents.flat_map(move |(extent, enters_scope)| {
             let regions = self.all.get(&extent).into_iter().flatten();
             let covering = regions.filter(move |region| {
@@ -221,6 +221,17 @@ impl Regions {
             });
             covering.map(|region| region.doubt)
         })
+    }
+
+    /// A file whose place in its scope has been forgotten may be below any directory there.
+    fn around_placeless(&self, cell: Cell, machine: &Machine) -> impl Iterator<Item = Extent> {
+        let is_inside = |file: File| machine.holds(Cell::Attributes(file)) && machine.is_inside(file);
+        let top = file_of(cell).filter(|&file| is_inside(file)).and_then(|file| upwards(machine, file).last());
+        let is_placeless = top.is_some_and(|top| {
+            is_inside(top) && !machine.inode(top).landmark && machine.superblock_of(top).root != top
+        });
+        let all = is_placeless.then(|| self.all.keys().copied()).into_iter().flatten();
+        all.filter(move |&extent| matches!(extent, Extent::Below(file) if is_inside(file)))
     }
 
     /// The present call has removed a name.

@@ -4,36 +4,18 @@
 //! too, or if the call rests on something that is.
 
 use model::events::Setup;
-use model::{Cell, Entry, Fd, Footprint, Namespace, Outcome, Proc, Reason, Standing, Verdict};
+use model::{Cell, Entry, Fd, File, Footprint, Namespace, Outcome, Parts, Proc, Reason, Verdict};
 use trace::{Environment, Op, Operation, Seq, Spawn};
 
 use super::Settler;
-use crate::ledger::{Change, Degree, Doubt, Extent, file_of};
+use super::aim::{Aim, may_create_beyond_link};
+use crate::ledger::{Change, Degree, Doubt, Extent, Names, file_of};
 use crate::order::Rivals;
 use crate::translator::{has_dots, outcome_of};
 use crate::writes::{Kinds, WriteSet, descriptor_bit};
 use crate::{Judged, ModelTraceConsumer, Occasion, Overlap};
 
 impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
-    /// Why a rival may have changed a cell during the present call.
-    pub(super) fn raced(&self, cell: Cell, rivals: &Rivals) -> Option<Doubt> {
-        let machine = self.translator.machine();
-        let touches = |writes: WriteSet| writes.touches(cell, &self.translator.entities);
-        // Calls that stay in a scope cannot change the way to it.
-        let is_out_of_reach = || {
-            let holder = match cell {
-                _ if rivals.leave_scope || !machine.holds(cell) => None,
-                Cell::Parent(file) if machine.inode(file).landmark => machine.inode(file).parent(),
-                _ => file_of(cell),
-            };
-            holder.is_some_and(|file| machine.inode(file).standing == Standing::Above)
-        };
-        let reason = (touches(rivals.near) && !is_out_of_reach())
-            .then_some(Reason::Race)
-            .or_else(|| touches(rivals.far).then_some(Reason::UnlocatedChange))?;
-        Some(Doubt::now(reason, machine))
-    }
-
     pub(super) fn apply_among_doubts(&mut self, operation: &Operation, rivals: &Rivals) -> Judged {
         let ((judged, on, table), footprint) = self.watched(|this| {
             let on = this.occasion(operation, rivals);
@@ -66,19 +48,11 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     pub(super) fn follow(&mut self, operation: &Operation, footprint: Footprint, rivals: &Rivals) {
         let identified = self.translator.identified.take();
         if !(footprint.writes.is_empty() && footprint.learnt.is_empty() && identified.is_none()) {
-            let aim = self.aim(&footprint, rivals);
+            let op = operation.call.op();
+            let aim = self.aim(op, &footprint, rivals);
             self.doubt_learnt(&footprint, rivals, &aim);
-            self.doubt_written(operation, &footprint, rivals, &aim);
-            let changes_tree =
-                footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)));
-            if let Some((cell, doubt)) = aim.strayed_at.filter(|_| changes_tree) {
-                let change = Change::of(operation.call.op());
-                for (extent, reason) in
-                    self.translator.extents_from(cell, &footprint, doubt.reason, has_dots(&operation.call))
-                {
-                    self.translator.doubt(extent, &change, reason);
-                }
-            }
+            self.doubt_written(op, &footprint, rivals, &aim);
+            self.doubt_strays(operation, &footprint, rivals, &aim);
             if let Some(file) = identified.filter(|_| aim.mistaken.is_some()) {
                 self.translator.entities.forget_identity(file);
             }
@@ -86,31 +60,30 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         self.spare = footprint;
     }
 
-    fn aim(&self, footprint: &Footprint, rivals: &Rivals) -> Aim {
-        let doubted =
-            |&cell: &Cell| Some((cell, self.raced(cell, rivals).or(self.translator.ledger.cells.get(cell))?));
-        let first =
-            |kind: &dyn Fn(&Cell) -> bool| footprint.reads.iter().filter(|cell| kind(cell)).find_map(doubted);
-        let start = first(&|cell| match cell {
-            Cell::Descriptor(..) => !footprint.writes.contains(cell),
-            other => matches!(other, Cell::Cwd(_) | Cell::Root(_) | Cell::Mount(_)),
-        });
-        let astray = start.or_else(|| footprint.passages.iter().find_map(doubted));
-        let mistaken = astray.or_else(|| first(&|cell| matches!(cell, Cell::Entry(..))));
-        let machine = self.translator.machine();
-        let may_have_followed = |&(cell, _): &(Cell, Doubt)| {
-            let changes_old_file = |cell: &Cell| matches!(*cell, Cell::Attributes(file) if machine.inode(file).born != machine.now.seq);
-            footprint.writes.iter().any(changes_old_file)
-                && file_of(cell).is_some_and(|directory| machine.inode(directory).may_hold_symlink)
-        };
-        Aim {
-            astray: astray.map(|found| found.1),
-            mistaken: mistaken.map(|found| found.1),
-            derived: first(&|cell| {
-                matches!(cell, Cell::Attributes(_) | Cell::Credentials(_) | Cell::Umask(_))
-            })
-            .map(|found| found.1),
-            strayed_at: astray.or(mistaken.filter(may_have_followed)),
+    /// Notes what a call may have changed instead, if it did not go where the model believes.
+    fn doubt_strays(&mut self, operation: &Operation, footprint: &Footprint, rivals: &Rivals, aim: &Aim) {
+        let changes_tree = footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)));
+        if aim.mistaken.is_none() || !changes_tree {
+            return;
+        }
+        let (op, mut reached) = (operation.call.op(), smallvec::SmallVec::<[File; 4]>::new());
+        if let Some((cell, doubt)) = aim.strayed_at {
+            let mut change = Change::of(op);
+            if may_create_beyond_link(op) {
+                change.names = Names::any();
+            }
+            change.only_adds = !WriteSet::of(op, None).has(Kinds::REMOVALS);
+            for (extent, reason) in self.translator.extents_from(cell, footprint, doubt.reason, has_dots(&operation.call)) {
+                self.translator.doubt(extent, &change, reason);
+                if let Extent::Below(directory) = extent {
+                    reached.push(directory);
+                }
+            }
+        }
+        if matches!(op, Op::Rename { .. } | Op::Link { .. }) {
+            let ends = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)) && !footprint.passages.contains(cell));
+            reached.extend(ends.filter_map(|&cell| file_of(cell)));
+            self.translator.mix(&reached, rivals.near.has(Kinds::SYMLINKS));
         }
     }
 
@@ -123,36 +96,29 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             // A name that was listed gets a file for the walk's sake, which is no sign that it exists.
             let is_guessed = matches!(cell, Cell::Entry(..)) && cells.degree(cell) == Some(Degree::Whole);
             let is_whole = raced.or(aim.astray).is_some() || is_absent || is_guessed;
-            cells.set(cell, Some((doubt, if is_whole { Degree::Whole } else { Degree::Identity })));
+            let parts = cells.get(cell).map_or(doubt.parts, |old| old.parts | doubt.parts);
+            cells.set(cell, Some((doubt.on(parts), if is_whole { Degree::Whole } else { Degree::Identity })));
         }
     }
 
-    fn doubt_written(
-        &mut self,
-        operation: &Operation,
-        footprint: &Footprint,
-        rivals: &Rivals,
-        &Aim { astray, mistaken, derived, .. }: &Aim,
-    ) {
+    fn doubt_written(&mut self, op: Op<'_>, footprint: &Footprint, rivals: &Rivals, &Aim { astray, mistaken, .. }: &Aim) {
         let machine = self.translator.machine();
         let is_new = |file| machine.inode(file).born == machine.now.seq;
         let among_links = |cell: &Cell| matches!(*cell, Cell::Entry(directory, _) if machine.inode(directory).may_hold_hard_link);
         // A rename leaves the old name if both were of one file, and only then.
         let renames_a_link = footprint.writes.iter().any(|cell| matches!(cell, Cell::Parent(_)))
             && (rivals.near.has(Kinds::HARD_LINKS) || footprint.writes.iter().any(among_links));
+        // Of calls that only add a name, one alone succeeds.
+        let has_removals = matches!(op, Op::Remove { .. } | Op::Rename { .. })
+            || rivals.near.has(Kinds::REMOVALS)
+            || rivals.far.has(Kinds::REMOVALS);
         let whole = |doubt: Option<Doubt>| doubt.map(|doubt| (doubt, Degree::Whole));
-        // A new file seldom shows an earlier race on its directory, so that excuse must not pass for a race.
-        let inherited = |doubt: Doubt| match doubt.reason {
-            Reason::Race if doubt.cause != Some(Seq(machine.now.seq)) => {
-                Doubt { reason: Reason::UnknownState, ..doubt }
-            }
-            _ => doubt,
-        };
         let mut doubts = smallvec::SmallVec::<[_; 8]>::new();
+        let mut on_attributes = smallvec::SmallVec::<[_; 4]>::new();
         for &cell in &footprint.writes {
-            let raced = self.raced(cell, rivals);
+            let raced = || self.raced(cell, rivals);
             let doubt = match cell {
-                Cell::Entry(..) if raced.or(astray).is_some() => whole(raced.or(astray)),
+                Cell::Entry(..) if let Some(doubt) = raced().filter(|_| has_removals).or(astray) => whole(Some(doubt)),
                 Cell::Entry(directory, name) => match machine.entry(directory, name) {
                     Entry::File(file) if !is_new(file) && !renames_a_link => {
                         mistaken.map(|doubt| (doubt, Degree::Identity))
@@ -161,17 +127,20 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                     Entry::Absent if renames_a_link => whole(mistaken),
                     _ => None,
                 },
-                Cell::Attributes(file) if is_new(file) => whole(raced.or(astray).or(derived.map(inherited))),
-                Cell::Attributes(_) if raced.or(mistaken).is_none() && sets_mode_outright(operation) => {
-                    let cells = &self.translator.ledger.cells;
-                    cells
-                        .get(cell)
-                        .filter(|_| cells.degree(cell) == Some(Degree::Whole))
-                        .map(|doubt| (doubt, Degree::AllButMode))
+                Cell::Attributes(file) => {
+                    let (outright, doubt) = if is_new(file) {
+                        (Parts::all(), widest([astray, raced(), self.inherited(footprint, rivals)]))
+                    } else if WriteSet::of(op, None).attributes() == Parts::MODE {
+                        (Parts::MODE, raced().or(mistaken).map(|doubt| doubt.on(Parts::MODE)))
+                    } else {
+                        let doubt = raced().or(mistaken).or_else(|| self.derived(footprint, rivals).next().map(|found| found.1));
+                        (Parts::empty(), doubt.map(|doubt| doubt.on(Parts::all())))
+                    };
+                    on_attributes.push((cell, outright, doubt));
+                    continue;
                 }
-                Cell::Attributes(_) => whole(raced.or(mistaken).or(derived)),
                 Cell::Links(_) | Cell::Parent(_) | Cell::Users(_) => whole(mistaken),
-                _ => whole(raced.or(mistaken)),
+                _ => whole(raced().or(mistaken)),
             };
             let is_overwritten =
                 matches!(cell, Cell::Entry(..) | Cell::Descriptor(..) | Cell::Cwd(_) | Cell::Umask(_));
@@ -182,12 +151,36 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         // A call on one of these names may have found any of the files that had it.
         let is_raced = |cell: &Cell| matches!(cell, Cell::Entry(..)) && self.raced(*cell, rivals).is_some();
         for &file in footprint.relinked.iter().filter(|file| file.known().is_ok()) {
-            let doubt = mistaken.or_else(|| self.raced(Cell::Attributes(file), rivals));
+            let linked = || rivals.near.has(Kinds::HARD_LINKS).then(|| Doubt::now(Reason::Race, machine));
+            let doubt = mistaken.or_else(linked).or_else(|| self.raced(Cell::Attributes(file), rivals));
             if doubt.is_some() && (!is_new(file) || footprint.reads.iter().any(is_raced)) {
-                doubts.extend([Cell::Attributes(file), Cell::Links(file)].map(|cell| (cell, whole(doubt))));
+                on_attributes.push((Cell::Attributes(file), Parts::empty(), doubt));
+                doubts.push((Cell::Links(file), whole(doubt.map(|doubt| doubt.on(Parts::all())))));
             }
         }
-        doubts.into_iter().for_each(|(cell, doubt)| self.translator.ledger.cells.set(cell, doubt));
+        let cells = &mut self.translator.ledger.cells;
+        doubts.into_iter().for_each(|(cell, doubt)| cells.set(cell, doubt));
+        on_attributes.into_iter().for_each(|(cell, outright, doubt)| cells.set_attributes(cell, outright, doubt));
+    }
+
+    /// The attributes, credentials and umask that a call went by, and that may have been others.
+    fn derived(&self, footprint: &Footprint, rivals: &Rivals) -> impl Iterator<Item = (Cell, Doubt)> {
+        let read = footprint.reads.iter().copied();
+        let read = read.filter(|cell| matches!(cell, Cell::Attributes(_) | Cell::Credentials(_) | Cell::Umask(_)));
+        read.filter_map(|cell| Some((cell, self.unsure(cell, rivals)?)))
+    }
+
+    /// Why a new file may have got other attributes.
+    fn inherited(&self, footprint: &Footprint, rivals: &Rivals) -> Option<Doubt> {
+        let now = Some(Seq(self.translator.machine().now.seq));
+        widest(self.derived(footprint, rivals).map(|(cell, doubt)| match cell {
+            Cell::Umask(_) => Some(doubt.on(Parts::MODE)),
+            // A new file seldom shows an earlier race on its directory, so that excuse must not pass for a race.
+            Cell::Attributes(_) if doubt.reason == Reason::Race && doubt.cause != now => {
+                Some(Doubt { reason: Reason::UnknownState, ..doubt.on(Parts::all()) })
+            }
+            _ => Some(doubt.on(Parts::all())),
+        }))
     }
 
     /// A child's copies are as doubtful as its parent's originals, and were made at an unknown instant.
@@ -293,19 +286,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     }
 }
 
-/// Whether a call gives a file a mode that depends neither on the file nor on the caller.
-fn sets_mode_outright(operation: &Operation) -> bool {
-    matches!(operation.call.op(), Op::Chmod { mode, .. } if mode & linux_raw_sys::general::S_ISGID == 0)
-}
-
-/// How sure it is that a call went where the model believes.
-struct Aim {
-    /// Its paths may have led to other directories.
-    astray: Option<Doubt>,
-    /// It may have found other files.
-    mistaken: Option<Doubt>,
-    /// The attributes or credentials that it went by may have been others.
-    derived: Option<Doubt>,
-    /// The first cell from which it may have gone to files that it did not touch in the model.
-    strayed_at: Option<(Cell, Doubt)>,
+/// One doubt for several about a file's attributes. It has an expected reason if any of them does.
+fn widest(doubts: impl IntoIterator<Item = Option<Doubt>>) -> Option<Doubt> {
+    doubts.into_iter().flatten().reduce(|one, other| {
+        if one.reason.is_expected() { one } else { other }.on(one.parts | other.parts)
+    })
 }

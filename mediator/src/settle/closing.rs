@@ -20,8 +20,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             let retry = |this: &mut Self| this.translator.rescan(entry, Stance::Tentative, None);
             let (judged, footprint) = self.watched(retry);
             if judged.is_err() {
-                let doubt = |cell| Some((cell, *self.doubts_about(cell, &rivals).first()?));
-                let doubted: Doubted = self.cells_read(&footprint).into_iter().filter_map(doubt).collect();
+                let doubted = self.doubted(&self.cells_read(&footprint), &rivals, |_, _| true);
                 let expected: Doubted =
                     doubted.iter().copied().filter(|doubted| doubted.1.reason.is_expected()).collect();
                 let needed = self

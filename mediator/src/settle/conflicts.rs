@@ -3,11 +3,12 @@
 //! A footprint is that of one order. If a call looks up a name that a rival changes, it may have gone elsewhere in
 //! another order, and then stands for all that it could have reached from there.
 
-use model::{Cell, Contents, File, Footprint, Reason, Standing};
+use model::{Cell, Contents, File, Footprint, Reason};
 use rustc_hash::FxHashSet;
 use trace::{Environment, Op, Operation, Return};
 
 use super::Settler;
+use super::aim::may_create_beyond_link;
 use crate::ledger::{Extent, file_of};
 use crate::order::{Conflict, Rivals};
 use crate::translator::{Extents, has_dots};
@@ -52,6 +53,8 @@ pub(crate) struct Usage {
     task_rivals: WriteSet,
     in_scope: bool,
     has_dots: bool,
+    /// It makes a file, under another name than its own if that is a link.
+    creates_beyond_link: bool,
     /// Its result or its witness has a link count, or may have.
     shows_links: bool,
     /// The calls that overlap it and may change the tree.
@@ -71,6 +74,7 @@ impl Usage {
         (self.shape, self.may_write, self.task_rivals) = (Shape::of(op), writes.in_tree(), task_rivals);
         (self.contested_end, self.is_remote, self.has_dots) = (None, false, has_dots(&operation.call));
         self.shows_links = operation.witness.is_some() || matches!(op, Op::Stat { .. }) || operation.ret == Return::Never;
+        self.creates_beyond_link = self.may_write.has(Kinds::ENTRIES) && may_create_beyond_link(op);
         self.writers.clear();
         // In another order, it may have changed what it left alone in this one.
         if self.may_write.has(Kinds::ENTRIES | Kinds::MOUNTS) {
@@ -132,7 +136,7 @@ impl Usage {
     pub(super) fn are_atomic(all: &[&Self]) -> bool {
         let writers = || all.iter().filter(|usage| !usage.may_write.is_empty());
         let only_locked = all.iter().all(|usage| matches!(usage.shape, Shape::Adds | Shape::Removes));
-        let on_names = only_locked || writers().all(|usage| usage.may_write.kinds == Kinds::ENTRIES);
+        let on_names = only_locked || writers().all(|usage| usage.may_write.kinds - Kinds::REMOVALS == Kinds::ENTRIES);
         let modes: FxHashSet<_> = writers().flat_map(|usage| &usage.cells.writes).collect();
         let on_one_mode = modes.len() == 1 && writers().all(|usage| usage.shape == Shape::Chmod);
         let is_plain =
@@ -237,6 +241,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             };
             let usage = &mut all[index];
             (usage.contested_end, usage.is_remote) = (end, usage.is_remote || is_remote);
+            if strays && usage.creates_beyond_link {
+                usage.may_write = usage.may_write.with_any_name();
+            }
             for extent in extents {
                 if !usage.strays.contains(&extent) {
                     usage.strays.push(extent);
@@ -330,6 +337,6 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     pub(super) fn is_inside(&self, cell: Cell) -> bool {
         let machine = self.translator.machine();
         file_of(cell)
-            .is_some_and(|file| machine.holds(cell) && machine.inode(file).standing == Standing::Inside)
+            .is_some_and(|file| machine.holds(cell) && machine.is_inside(file))
     }
 }

@@ -1,7 +1,7 @@
 //! A call that contradicts the model is a violation only if nothing else explains it. If something does, it is a suspect.
 
 use model::events::Setup;
-use model::{Cell, Contents, Entry, Errno, Fd, File, Footprint, Outcome, Reason, Standing, Verdict};
+use model::{Cell, Contents, Entry, Errno, Fd, File, Footprint, Outcome, Parts, Reason, Standing, Verdict};
 use trace::{Environment, Op, Operation};
 
 use super::Settler;
@@ -53,7 +53,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             ),
         };
         for &(cell, doubt) in doubted.iter().filter(|doubted| !is_kept(doubted)) {
-            self.forget(cell, doubt.reason, &rivals);
+            self.forget(cell, doubt, &rivals);
             self.translator.ledger.cells.forgotten(cell, doubt);
         }
         let (judged, footprint) = self.watched(|this| {
@@ -92,17 +92,10 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         cells: &[Cell],
     ) -> (Doubted, Option<Doubt>) {
         let retry = |this: &mut Self| this.translate(operation, rivals);
-        let mut doubted: Doubted = cells
-            .iter()
-            .filter_map(|&cell| {
-                Some((
-                    cell,
-                    self.doubts_about(cell, rivals).into_iter().find(|doubt| {
-                        !awaits_a_look(doubt) || file_of(cell).is_none() || self.raced(cell, rivals).is_some()
-                    })?,
-                ))
-            })
-            .collect();
+        let needs_no_look = |cell: Cell, doubt: &Doubt| {
+            !awaits_a_look(doubt) || file_of(cell).is_none() || self.raced(cell, rivals).is_some()
+        };
+        let mut doubted = self.doubted(cells, rivals, needs_no_look);
         let expected: Doubted =
             doubted.iter().copied().filter(|doubted| doubted.1.reason.is_expected()).collect();
         if let Some(needed) = self.least_to_forget(&expected, rivals, retry) {
@@ -126,6 +119,22 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         changed.sort_by_key(|changed| changed.1.reason != Reason::OutsideChange);
         doubted.splice(..0, changed);
         self.least_to_forget(&doubted, rivals, retry).map_or((Vec::new(), excuse), |needed| (needed, None))
+    }
+
+    /// For each cell, the first doubt that `counts`, and any that is about more of a file's attributes.
+    pub(super) fn doubted(&self, cells: &[Cell], rivals: &Rivals, counts: impl Fn(Cell, &Doubt) -> bool) -> Doubted {
+        let mut doubted = Doubted::new();
+        for &cell in cells {
+            let mut left = Parts::all();
+            for doubt in self.doubts_about(cell, rivals).into_iter().filter(|doubt| counts(cell, doubt)) {
+                let parts = if matches!(cell, Cell::Attributes(_)) { doubt.parts } else { Parts::all() };
+                if left.intersects(parts) {
+                    doubted.push((cell, doubt.on(parts)));
+                    left -= parts;
+                }
+            }
+        }
+        doubted
     }
 
     /// The doubts about a cell, those that are expected first.
@@ -179,7 +188,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     ) -> Option<Doubted> {
         let mut explains = |cells: &[(Cell, Doubt)]| {
             self.on_trial(|this| {
-                cells.iter().for_each(|&(cell, doubt)| this.forget(cell, doubt.reason, rivals));
+                cells.iter().for_each(|&(cell, doubt)| this.forget(cell, doubt, rivals));
                 this.translator.looks = false;
                 let judged = retry(this);
                 this.translator.looks = true;
@@ -200,7 +209,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         Some(needed)
     }
 
-    fn forget(&mut self, cell: Cell, reason: Reason, rivals: &Rivals) {
+    fn forget(&mut self, cell: Cell, Doubt { reason, parts, .. }: Doubt, rivals: &Rivals) {
         if let Cell::Entry(directory, _) | Cell::Listing(directory) = cell {
             let [symbolic, hard] = [Kinds::SYMLINKS, Kinds::HARD_LINKS]
                 .map(|kind| reason != Reason::Race || rivals.near.has(kind));
@@ -214,8 +223,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             {
                 return self.forget_doubted_entries(directory, reason, rivals);
             }
-            Cell::Attributes(file) if self.has_sure_mode(cell, reason, rivals) => {
-                return self.translator.set_up(Setup::ForgetAllButMode(file, reason));
+            Cell::Attributes(file) if parts != Parts::all() => {
+                return self.translator.set_up(Setup::ForgetAttributes(file, parts, reason));
             }
             _ => {}
         }
@@ -243,12 +252,6 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let doubted: Vec<_> = entries.filter(|&entry| !self.doubts_about(entry, rivals).is_empty()).collect();
         doubted.into_iter().for_each(|entry| self.translator.set_up(Setup::Forget(entry, reason)));
         self.translator.set_up(Setup::ReopenListing(directory, reason));
-    }
-
-    /// Whether a `chmod` has set a file's mode since the only doubt about its attributes arose.
-    fn has_sure_mode(&self, cell: Cell, reason: Reason, rivals: &Rivals) -> bool {
-        self.translator.ledger.cells.degree(cell) == Some(Degree::AllButMode)
-            && matches!(self.doubts_about(cell, rivals)[..], [only] if only.reason == reason)
     }
 
     /// What explains a contradiction, if no state does.
@@ -326,7 +329,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             .iter()
             .map(|&(cell, doubt)| (doubt, counts(cell)))
             .chain(excuse.map(|doubt| (doubt, in_scope)));
-        let suspects = all.map(|(Doubt { reason, cause }, counts)| Suspect {
+        let suspects = all.map(|(Doubt { reason, cause, .. }, counts)| Suspect {
             reason,
             cause,
             weighs: counts && !reason.is_expected(),

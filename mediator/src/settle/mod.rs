@@ -1,6 +1,7 @@
 //! The built-in model as the ordering sees it: trying calls, applying them for good, and keeping the ledger.
 
 mod aftermath;
+mod aim;
 mod closing;
 mod conflicts;
 mod contradiction;
@@ -96,7 +97,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         rivals: Rivals,
         exits_soon: impl FnOnce() -> Option<bool>,
     ) -> bool {
-        let judged = if rivals.is_empty() && self.translator.ledger.cells.is_empty() {
+        let ledger = &self.translator.ledger;
+        let judged = if rivals.is_empty() && ledger.cells.is_empty() && !ledger.regions.has_raced_names() {
             self.translate(operation, &rivals)
         } else {
             self.apply_among_doubts(operation, &rivals)

@@ -106,7 +106,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             (None | Some(Reason::ForeignFilesystem), _) => CallPlace::Outside,
             (Some(_), _) => CallPlace::Unknown,
         };
-        let is_inside = |file| self.machine().inode(file).standing == model::Standing::Inside;
+        let is_inside = |file| self.machine().is_inside(file);
         let place = if is_inside(directory) || is_inside(at.lost_in) { CallPlace::InScope } else { by_file };
         self.emitter.place = self.emitter.place.max(Some(place));
     }
@@ -120,7 +120,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     #[inline]
     fn place_of_file(&self, file: File) -> CallPlace {
         match self.machine().opacity(file) {
-            _ if self.machine().inode(file).standing == model::Standing::Inside => CallPlace::InScope,
+            _ if self.machine().is_inside(file) => CallPlace::InScope,
             Some(Reason::PseudoFilesystem) => CallPlace::Pseudo,
             Some(reason) if file.known().is_err() && reason != Reason::ForeignFilesystem => {
                 CallPlace::Unknown

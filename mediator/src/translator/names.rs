@@ -119,9 +119,14 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// A file that gets a name elsewhere stays as doubtful as it was in its old directory.
     fn carry_doubts(&mut self, on: &Occasion<'_>, file: File, from: File) {
-        if !self.ledger.regions.is_empty() && on.succeeded() && !self.emitter.on_trial && file.known().is_ok()
-        {
-            self.ledger.regions.carry(file, from, &self.emitter.machine);
+        if on.succeeded() && !self.emitter.on_trial && file.known().is_ok() {
+            if !self.ledger.regions.is_empty() {
+                self.ledger.regions.carry(file, from, &self.emitter.machine);
+            }
+            let inode = self.machine().inode(file);
+            if let Some(parent) = inode.parent().filter(|_| inode.mixed) {
+                self.mix(&[from, parent], false);
+            }
         }
     }
 

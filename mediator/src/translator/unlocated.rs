@@ -1,6 +1,6 @@
 //! Changes whose object the model cannot name: how far each can have reached, for the ledger.
 
-use model::events::Object;
+use model::events::{Object, Setup};
 use model::{Cell, Contents, File, Footprint, Kind, Reached, Reason, Standing};
 use smallvec::{SmallVec, smallvec};
 use trace::{Arg, Call, Environment};
@@ -59,13 +59,35 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
     }
 
-    /// A walk stays below a directory unless it climbs, or meets a link or a mount that leads out.
+    /// A call that may have found other files than the model's has moved or linked one among these directories. From now
+    /// on, a name that is in doubt in one of them may lead to a file that the model has in another.
+    pub(crate) fn mix(&mut self, directories: &[File], rivals_add_symlinks: bool) {
+        let machine = self.machine();
+        let directories: SmallVec<[_; 4]> = directories.iter().copied().filter(|&file| file.known().is_ok()).collect();
+        if directories.iter().all(|&directory| directory == directories[0]) {
+            return;
+        }
+        let is_above_all = |above: File| directories.iter().all(|&own| upwards(machine, own).any(|file| file == above));
+        let between = |&directory: &File| upwards(machine, directory).take_while(|&above| !is_above_all(above));
+        let unmarked = directories.iter().flat_map(between).filter(|&above| !machine.inode(above).mixed);
+        let symbolic = rivals_add_symlinks || directories.iter().any(|&own| machine.inode(own).may_hold_symlink);
+        let hard = directories.iter().any(|&own| machine.inode(own).may_hold_hard_link);
+        let links = directories.iter().map(|&directory| Setup::SuspectLinks { directory, symbolic, hard });
+        let setups: Vec<_> = unmarked.map(Setup::SuspectMixing).chain(links).collect();
+        setups.into_iter().for_each(|setup| self.set_up(setup));
+    }
+
+    /// A walk stays below a directory unless it climbs, meets a link or a mount that leads out, or finds a file that a race
+    /// has brought from elsewhere.
     fn extents_below(&self, directory: File, reason: Reason, has_dots: bool) -> Extents {
         if directory.known().is_err() || !self.machine().holds(Cell::Attributes(directory)) {
             return self.extents_around(File::default(), reason);
         }
-        let inode = self.machine().inode(directory);
-        if has_dots || inode.leads_out || (inode.standing == Standing::Above && inode.may_hold_symlink) {
+        let machine = self.machine();
+        let is_top = |file: File| machine.is_inside(file) && machine.inode(file).parent().is_none_or(|parent| !machine.is_inside(parent));
+        let directory = upwards(machine, directory).find(|&above| !machine.inode(above).mixed || is_top(above)).unwrap_or(directory);
+        let inode = machine.inode(directory);
+        if has_dots || inode.mixed || inode.leads_out || (inode.standing == Standing::Above && inode.may_hold_symlink) {
             return self.extents_around(directory, reason);
         }
         let hard_links =
@@ -77,9 +99,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     fn extents_around(&self, file: File, reason: Reason) -> Extents {
         let machine = self.machine();
         let file = file.known().ok().filter(|&file| machine.holds(Cell::Attributes(file)));
-        let is_inside = |file: File| machine.inode(file).standing == Standing::Inside;
         let top = file.and_then(|file| {
-            upwards(machine, file).take_while(|&above| is_inside(above) == is_inside(file)).last()
+            upwards(machine, file).take_while(|&above| machine.is_inside(above) == machine.is_inside(file)).last()
         });
         top.map(|top| (Extent::Below(top), reason))
             .into_iter()
@@ -99,7 +120,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             let start = directory.known().unwrap_or(machine.context(on.proc).cwd.file);
             let reason = match reason {
                 Reason::Race | Reason::EarlierViolation => reason,
-                Reason::UnknownState if machine.inode(start).standing == Standing::Inside => {
+                Reason::UnknownState if machine.is_inside(start) => {
                     cells.latest_reason()?
                 }
                 _ => return None,

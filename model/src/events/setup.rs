@@ -58,8 +58,8 @@ pub enum Setup {
     CompleteListing(File),
     /// A directory may have other entries than those learnt.
     ReopenListing(File, Reason),
-    /// Of a file's attributes, only the mode can be relied on.
-    ForgetAllButMode(File, Reason),
+    /// Some of a file's attributes are no longer known.
+    ForgetAttributes(File, crate::Parts, Reason),
     /// How a file stands to the scopes.
     SetStanding(File, Standing),
     /// `chattr`.
@@ -134,6 +134,8 @@ pub enum Setup {
         /// It may hold files with several names.
         hard: bool,
     },
+    /// A race may have swapped files below a directory with others below its parent.
+    SuspectMixing(File),
     /// A file may be open for writing, through a descriptor that the model does not know.
     SuspectWriter(File),
     /// No file and no descriptor is known any longer.
@@ -181,7 +183,7 @@ impl Setup {
             Self::LearnEntry(parent, name, entry) => with!("learn_entry", parent, name, entry),
             Self::CompleteListing(directory) => with!("complete_listing", directory),
             Self::ReopenListing(directory, reason) => with!("reopen_listing", directory, reason),
-            Self::ForgetAllButMode(file, reason) => with!("forget_all_but_mode", file, reason),
+            Self::ForgetAttributes(file, parts, reason) => with!("forget_attributes", file, parts, reason),
             Self::SetStanding(file, standing) => with!("set_standing", file, standing),
             Self::SetInodeFlags(file, flags) => with!("set_inode_flags", file, flags),
             Self::SetCaseFolding(directory, folds) => with!("set_case_folding", directory, folds),
@@ -210,6 +212,7 @@ impl Setup {
             Self::SuspectLinks { directory, symbolic, hard } => {
                 with!("suspect_links", directory, symbolic, hard)
             }
+            Self::SuspectMixing(directory) => with!("suspect_mixing", directory),
             Self::SuspectWriter(file) => with!("suspect_writer", file),
             Self::ForgetFiles(reason) => with!("forget_files", reason),
         }
@@ -338,15 +341,8 @@ impl Setup {
             Self::ReopenListing(directory, reason) => machine.change_file(directory, |inode| {
                 (inode.unlisted, inode.links) = (Some(reason), Err(reason));
             }),
-            Self::ForgetAllButMode(file, reason) => machine.change_file(file, |inode| {
-                let crate::Attributes { mode, mode_origin, maybe_written, .. } = inode.attributes;
-                inode.attributes = crate::Attributes {
-                    mode,
-                    mode_origin,
-                    maybe_written,
-                    ..crate::Attributes::unknown(reason)
-                };
-            }),
+            Self::ForgetAttributes(file, parts, reason) => machine.change_file(file, |inode| inode.attributes.forget(parts, reason)),
+            Self::SuspectMixing(directory) => machine.change_file(directory, |inode| inode.mixed = true),
             Self::SuspectLinks { directory, symbolic, hard } => machine.change_file(directory, |inode| {
                 inode.may_hold_symlink |= symbolic;
                 inode.may_hold_hard_link |= hard;

@@ -54,6 +54,17 @@ pub struct Xattr {
     pub space: XattrSpace,
 }
 
+bitflags::bitflags! {
+    /// The parts of a file's [`Attributes`] that can be forgotten apart.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+    pub struct Parts: u8 {
+        /// The mode.
+        const MODE = 1;
+        /// The owner, the group, the flags and the extended attributes.
+        const REST = 1 << 1;
+    }
+}
+
 /// What `chmod`, `chown`, `chattr` and `setxattr` change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attributes {
@@ -97,6 +108,17 @@ impl Attributes {
             maybe_written: false,
             mode_origin: Origin::default(),
             ids_origin: Origin::default(),
+        }
+    }
+
+    /// Makes some parts unknown.
+    pub(crate) fn forget(&mut self, parts: Parts, reason: Reason) {
+        if parts.contains(Parts::REST) {
+            let Self { mode, mode_origin, maybe_written, .. } = *self;
+            *self = Self { mode, mode_origin, maybe_written, ..Self::unknown(reason) };
+        }
+        if parts.contains(Parts::MODE) {
+            (self.mode, self.mode_origin) = (Err(reason), Origin::default());
         }
     }
 
@@ -215,6 +237,8 @@ pub struct Inode {
     pub may_hold_symlink: bool,
     /// A file with several names may have been among them.
     pub may_hold_hard_link: bool,
+    /// A race may have swapped files below it with others below its parent.
+    pub mixed: bool,
     /// It ignores the case of names.
     pub folds_case: bool,
     /// It has lost a file that had been opened, and its filesystem may keep that under a hidden name.
@@ -275,6 +299,7 @@ impl Inode {
             unlisted: Some(reason),
             may_hold_symlink: true,
             may_hold_hard_link: true,
+            mixed: false,
             entries_origin: Origin::default(),
             standing: Standing::Outside,
             landmark: false,
@@ -304,6 +329,12 @@ impl Machine {
     #[inline]
     pub fn inode(&self, file: File) -> &Inode {
         &self.files[file]
+    }
+
+    /// Whether a file is in a scope.
+    #[inline]
+    pub fn is_inside(&self, file: File) -> bool {
+        self.files[file].standing == Standing::Inside
     }
 
     /// Every file but the stand-ins.

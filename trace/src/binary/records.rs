@@ -57,7 +57,7 @@ enums! {
     LeadsTo { 0 Nothing, 1 Unknown, 2 Something, 3 File(file), 4 SameAs(path) }
     FileMark {
         0 Created, 1 LinksCounted, 2 Anonymous, 3 MaybeWritten, 4 HasUnseenWriter, 5 Opened, 6 MayHoldSymlink,
-        7 MayHoldHardLink, 8 MayHoldHidden, 9 FoldsCase, 10 NamedByCall, 11 ChangedByCall, 12 LeadsOut
+        7 MayHoldHardLink, 8 MayHoldHidden, 9 FoldsCase, 10 NamedByCall, 11 ChangedByCall, 12 LeadsOut, 13 Mixed
     }
     Architecture { 0 X86_64 }
     CallResult { 0 Returned(value), 1 Failed(errno), 2 Refused, 3 Unfinished, 4 NotReached }

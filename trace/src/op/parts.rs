@@ -1,6 +1,6 @@
 //! The parts of a decoded call.
 
-use linux_raw_sys::general::{O_CLOEXEC, O_CREAT, O_TRUNC};
+use linux_raw_sys::general::{O_CLOEXEC, O_CREAT, O_EXCL, O_NOFOLLOW, O_TRUNC};
 
 use crate::Arg;
 
@@ -61,6 +61,11 @@ impl OpenRequest<'_> {
     /// Whether it may make a file.
     pub fn may_create(self) -> bool {
         self.may_have(O_CREAT)
+    }
+
+    /// Whether it may follow a link at its last name, and make the file that the link lacks.
+    pub fn may_create_beyond_link(self) -> bool {
+        matches!(self, Self::Structure { fields: None, .. }) || (self.may_create() && !self.may_have(O_EXCL | O_NOFOLLOW))
     }
 
     /// Whether it may empty a file.

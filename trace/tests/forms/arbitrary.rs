@@ -274,6 +274,7 @@ fn carried_file() -> impl Strategy<Value = CarriedFile> {
         NamedByCall,
         ChangedByCall,
         LeadsOut,
+        Mixed,
     ];
     let set_by = any::<(u64, u32, Option<String>)>().prop_map(|(seq, syscall, predicted_by)| SetBy {
         seq: Seq(seq),

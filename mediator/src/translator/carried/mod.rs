@@ -19,7 +19,7 @@ const KINDS: [(Kind, u32); 7] = [
 ];
 
 /// The fields of a file that are carried as they are, each by a mark.
-fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 12] {
+fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 13] {
     // There is no `..`, so that whoever adds a field decides whether it is carried.
     let Inode {
         created,
@@ -33,6 +33,7 @@ fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 12] {
         named_by_call,
         changed_by_call,
         leads_out,
+        mixed,
         // These have fields of their own in a record.
         attributes,
         kind: _,
@@ -71,5 +72,6 @@ fn marked_fields(inode: &mut Inode) -> [(FileMark, &mut bool); 12] {
         (FileMark::NamedByCall, named_by_call),
         (FileMark::ChangedByCall, changed_by_call),
         (FileMark::LeadsOut, leads_out),
+        (FileMark::Mixed, mixed),
     ]
 }

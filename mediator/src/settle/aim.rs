@@ -1,0 +1,87 @@
+//! How sure it is that a call went where the model believes.
+
+use model::{Cell, File, Footprint, Reason, Standing};
+use trace::{Environment, Op};
+
+use super::Settler;
+use crate::ModelTraceConsumer;
+use crate::ledger::{Doubt, file_of};
+use crate::order::Rivals;
+use crate::writes::{Kinds, WriteSet};
+
+/// Why a call may have worked on other state than the model's.
+pub(super) struct Aim {
+    /// Its paths may have led to other directories.
+    pub(super) astray: Option<Doubt>,
+    /// It may have found other files.
+    pub(super) mistaken: Option<Doubt>,
+    /// The first cell from which it may have gone to files that it did not touch in the model.
+    pub(super) strayed_at: Option<(Cell, Doubt)>,
+}
+
+impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
+    /// Why a rival may have changed a cell during the present call.
+    pub(super) fn raced(&self, cell: Cell, rivals: &Rivals) -> Option<Doubt> {
+        let machine = self.translator.machine();
+        let touches = |writes: WriteSet| writes.touches(cell, &self.translator.entities);
+        // Calls that stay in a scope cannot change the way to it.
+        let is_out_of_reach = || {
+            let holder = match cell {
+                _ if rivals.leave_scope || !machine.holds(cell) => None,
+                Cell::Parent(file) if machine.inode(file).landmark => machine.inode(file).parent(),
+                _ => file_of(cell),
+            };
+            holder.is_some_and(|file| machine.inode(file).standing == Standing::Above)
+        };
+        let (reason, writes) = if touches(rivals.near) && !is_out_of_reach() {
+            (Reason::Race, rivals.near)
+        } else {
+            touches(rivals.far).then_some((Reason::UnlocatedChange, rivals.far))?
+        };
+        let doubt = Doubt::now(reason, machine);
+        Some(if matches!(cell, Cell::Attributes(_)) { doubt.on(writes.attributes()) } else { doubt })
+    }
+
+    /// Why a cell may have had another value when the present call read it. While rivals only add names, one that a
+    /// call has found can lead to no other file.
+    pub(super) fn unsure(&self, cell: Cell, rivals: &Rivals) -> Option<Doubt> {
+        let (ledger, machine) = (&self.translator.ledger, self.translator.machine());
+        let is_entry = matches!(cell, Cell::Entry(..));
+        let may_differ = !is_entry || rivals.near.has(Kinds::REMOVALS) || rivals.far.has(Kinds::REMOVALS);
+        let raced = may_differ.then(|| self.raced(cell, rivals)).flatten();
+        raced.or_else(|| ledger.cells.get(cell)).or_else(|| {
+            let mut regions = (is_entry && ledger.regions.has_raced_names())
+                .then(|| ledger.regions.covering(cell, machine, &self.translator.entities))?;
+            regions.find(|doubt| doubt.reason == Reason::Race)
+        })
+    }
+
+    pub(super) fn aim(&self, op: Op<'_>, footprint: &Footprint, rivals: &Rivals) -> Aim {
+        let doubted = |&cell: &Cell| Some((cell, self.unsure(cell, rivals)?));
+        let is_start = |cell: &&Cell| match cell {
+            Cell::Descriptor(..) => !footprint.writes.contains(cell),
+            other => matches!(other, Cell::Cwd(_) | Cell::Root(_) | Cell::Mount(_)),
+        };
+        let astray = footprint.reads.iter().filter(is_start).chain(&footprint.passages).find_map(doubted);
+        let mut names = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)));
+        let mistaken = astray.or_else(|| names.find_map(doubted));
+
+        // Another file under its last name is one that it changed instead, or a link that it followed.
+        let machine = self.translator.machine();
+        let may_be_link = |directory: File| machine.inode(directory).may_hold_symlink || rivals.near.has(Kinds::SYMLINKS);
+        let goes_on = |&(cell, _): &(Cell, Doubt)| {
+            let follows = may_create_beyond_link(op) || WriteSet::of(op, None).has(Kinds::ATTRIBUTES);
+            matches!(op, Op::Link { .. }) || (follows && file_of(cell).is_some_and(may_be_link))
+        };
+        Aim {
+            astray: astray.map(|found| found.1),
+            mistaken: mistaken.map(|found| found.1),
+            strayed_at: astray.or(mistaken.filter(goes_on)),
+        }
+    }
+}
+
+/// Whether a call follows a link at its last name, and makes the file that the link lacks.
+pub(super) fn may_create_beyond_link(op: Op<'_>) -> bool {
+    matches!(op, Op::Open { how, .. } if how.may_create_beyond_link())
+}

@@ -150,8 +150,8 @@ impl Cells {
                 (Ok(true), Outcome::Failed(Errno::EEXIST)) if is_only() => {
                     self.set(cell, Some((doubt, Degree::Identity)))
                 }
-                // A link that leads nowhere gives this errno too.
-                (Ok(false), Outcome::Failed(Errno::ENOENT)) if is_only() && !machine.inode(directory).may_hold_symlink => self.set(cell, None),
+                // A link that leads nowhere gives this errno too, and so does a later name of the path.
+                (Ok(false), Outcome::Failed(Errno::ENOENT)) if is_only() && !machine.inode(directory).may_hold_symlink && !footprint.passages.contains(&cell) => self.set(cell, None),
                 _ => {}
             }
         }

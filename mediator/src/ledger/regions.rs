@@ -21,6 +21,8 @@ pub(crate) enum Extent {
     Directory(File),
     /// To this file, or below it.
     Below(File),
+    /// To a file of this filesystem that is in a scope.
+    Scopes(Filesystem),
     /// To a file of this filesystem that has several names, by one that the model does not know.
     HardLinks(Filesystem),
     Anywhere,
@@ -38,6 +40,12 @@ pub(crate) fn file_of(cell: Cell) -> Option<File> {
     }
 }
 
+/// Whether a file is in a scope, but the model does not know where.
+pub(crate) fn is_placeless(machine: &Machine, file: File) -> bool {
+    let inode = machine.inode(file);
+    machine.is_inside(file) && inode.name.is_none() && !inode.landmark && machine.superblock_of(file).root != file
+}
+
 impl Extent {
     /// The extents that hold a cell, the narrowest first. With each comes whether it reaches into a scope from outside.
     fn around(cell: Cell, machine: &Machine) -> impl Iterator<Item = (Self, bool)> {
@@ -46,14 +54,14 @@ impl Extent {
             let below = upwards(machine, file)
                 .map(move |above| (Self::Below(above), machine.is_inside(file) && !machine.is_inside(above)));
             let is_shared = inode.kind != Ok(Kind::Directory) && inode.links != Ok(1);
-            let wider =
-                is_shared.then_some(Self::HardLinks(inode.filesystem)).into_iter().chain([Self::Anywhere]);
+            let in_scope = machine.is_inside(file) && !(matches!(cell, Cell::Parent(_)) && inode.landmark);
+            let wider = [in_scope.then_some(Self::Scopes(inode.filesystem)), is_shared.then_some(Self::HardLinks(inode.filesystem)), Some(Self::Anywhere)];
             [(Self::Directory(file), false)]
                 .into_iter()
                 .chain(below)
                 // What happens in a scope does not move it.
                 .skip(if matches!(cell, Cell::Parent(_)) && inode.landmark { 2 } else { 0 })
-                .chain(wider.map(|extent| (extent, false)))
+                .chain(wider.into_iter().flatten().map(|extent| (extent, false)))
         })
     }
 
@@ -163,9 +171,9 @@ impl Regions {
         self.has_raced_names
     }
 
-    /// Adds a change that call number `now` may have made.
-    pub(crate) fn add(&mut self, extent: Extent, change: &Change, doubt: Doubt, now: u64) {
-        let until = if change.lasting { u64::MAX } else { now };
+    /// Adds a change that may have reached the files of all calls up to number `last`.
+    pub(crate) fn add(&mut self, extent: Extent, change: &Change, doubt: Doubt, last: u64) {
+        let until = if change.lasting { u64::MAX } else { last };
         self.merge(
             extent,
             &Region {
@@ -227,10 +235,7 @@ impl Regions {
     fn around_placeless(&self, cell: Cell, machine: &Machine) -> impl Iterator<Item = Extent> {
         let is_inside = |file: File| machine.holds(Cell::Attributes(file)) && machine.is_inside(file);
         let top = file_of(cell).filter(|&file| is_inside(file)).and_then(|file| upwards(machine, file).last());
-        let is_placeless = top.is_some_and(|top| {
-            is_inside(top) && !machine.inode(top).landmark && machine.superblock_of(top).root != top
-        });
-        let all = is_placeless.then(|| self.all.keys().copied()).into_iter().flatten();
+        let all = top.filter(|&top| is_placeless(machine, top)).into_iter().flat_map(|_| self.all.keys().copied());
         all.filter(move |&extent| matches!(extent, Extent::Below(file) if is_inside(file)))
     }
 
@@ -279,7 +284,7 @@ impl Regions {
         self.removals.retain(|&(directory, _), _| machine.holds(Cell::Attributes(directory)));
         self.all.retain(|extent, _| match *extent {
             Extent::Directory(file) | Extent::Below(file) => machine.holds(Cell::Attributes(file)),
-            Extent::HardLinks(_) | Extent::Anywhere => true,
+            Extent::Scopes(_) | Extent::HardLinks(_) | Extent::Anywhere => true,
         });
     }
 }

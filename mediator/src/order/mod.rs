@@ -33,8 +33,10 @@ pub(crate) struct Rivals {
     pub(crate) near: WriteSet,
     /// By those of which that cannot be ruled out, since it is not known where they went.
     pub(crate) far: WriteSet,
-    /// The near ones may change directories outside the scopes too.
+    /// They may change directories outside the scopes too.
     pub(crate) leave_scope: bool,
+    /// The last call that overlaps it, whether or not that is a rival. It may have come after any call up to this one.
+    pub(crate) last_overlap: Option<Seq>,
     /// Every order of the calls from this one on has been tried, and none fits.
     pub(crate) exhausted_from: Option<Seq>,
 }

@@ -234,6 +234,7 @@ impl Queue {
         {
             other.overlapping.add(other.observer.sees(item.observer.pid, item.writes, share));
             item.overlapping.add(item.observer.sees(other.observer.pid, other.writes, share));
+            other.in_tree.last_overlap = other.in_tree.last_overlap.max(item.seq());
             has_siblings |= other.observer.pid == item.observer.pid;
             if !(other.overlapping.is_empty() && item.overlapping.is_empty()) {
                 self.contended_until = number + 1;

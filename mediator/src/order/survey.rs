@@ -155,11 +155,8 @@ impl Queue {
     /// An item is applied far ahead of its place, so the calls that overlap it after `surveyed` have left no footprints to
     /// compare. They are all its rivals.
     pub(super) fn assume_rivals(&mut self, index: usize, surveyed: usize) {
-        let anywhere = |writes: WriteSet| {
-            let mut rivals = Rivals::default();
-            rivals.add_anywhere(writes.in_tree());
-            rivals
-        };
+        // The way to a scope is taken to be still. Otherwise a name that only has the same hash would put all of it in doubt.
+        let anywhere = |writes: WriteSet| Rivals { near: writes.in_tree(), ..Rivals::default() };
         let later = (index + 1..self.items.len()).filter(|&later| self.overlap(index, later));
         let others: Vec<_> = self.overlapped_by(index).filter(|&earlier| earlier > surveyed).chain(later).collect();
         let (own, mut theirs) = (anywhere(self.items[index].writes), WriteSet::default());

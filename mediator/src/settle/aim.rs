@@ -33,12 +33,12 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             };
             holder.is_some_and(|file| machine.inode(file).standing == Standing::Above)
         };
-        let (reason, writes) = if touches(rivals.near) && !is_out_of_reach() {
+        let (reason, writes) = if touches(rivals.near) {
             (Reason::Race, rivals.near)
         } else {
             touches(rivals.far).then_some((Reason::UnlocatedChange, rivals.far))?
         };
-        let doubt = Doubt::now(reason, machine);
+        let doubt = (!is_out_of_reach()).then(|| Doubt::now(reason, machine))?;
         Some(if matches!(cell, Cell::Attributes(_)) { doubt.on(writes.attributes()) } else { doubt })
     }
 
@@ -64,7 +64,12 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         };
         let astray = footprint.reads.iter().filter(is_start).chain(&footprint.passages).find_map(doubted);
         let mut names = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)));
-        let mistaken = astray.or_else(|| names.find_map(doubted));
+        // A rename also works if a rival has just added its new name.
+        let replaced = |&cell: &Cell| {
+            let is_end = matches!(op, Op::Rename { .. }) && !footprint.passages.contains(&cell);
+            Some((cell, is_end.then(|| self.raced(cell, rivals))??))
+        };
+        let mistaken = astray.or_else(|| names.find_map(|cell| doubted(cell).or_else(|| replaced(cell))));
 
         // Another file under its last name is one that it changed instead, or a link that it followed.
         let machine = self.translator.machine();

@@ -3,7 +3,7 @@
 //! A footprint is that of one order. If a call looks up a name that a rival changes, it may have gone elsewhere in
 //! another order, and then stands for all that it could have reached from there.
 
-use model::{Cell, Contents, File, Footprint, Reason};
+use model::{Cell, Contents, File, Footprint, Reason, Standing};
 use rustc_hash::FxHashSet;
 use trace::{Environment, Op, Operation, Return};
 
@@ -257,8 +257,10 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     /// Why a call that strays may have changed a cell.
     fn may_reach(&self, writer: &Usage, cell: Cell) -> Option<Reason> {
         let machine = self.translator.machine();
+        // The way to a scope is trusted against a call that only may have gone anywhere.
+        let is_trusted = || file_of(cell).is_some_and(|file| machine.holds(cell) && machine.inode(file).standing == Standing::Above);
         let reaches = |&&(extent, reason): &&(Extent, Reason)| {
-            writer.may_write.touches(cell, &self.translator.entities) && extent.holds(cell, reason, machine)
+            !(extent == Extent::Anywhere && matches!(cell, Cell::Entry(..)) && is_trusted()) && writer.may_write.touches(cell, &self.translator.entities) && extent.holds(cell, reason, machine)
         };
         writer.strays.iter().find(reaches).map(|stray| stray.1)
     }
@@ -316,7 +318,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 })
             }
             _ => (near.is_some() || strayed.is_some())
-                .then_some(Rivals { far: writer.may_write, ..Rivals::default() }),
+                .then(|| Rivals { far: writer.may_write, leave_scope: self.leaves_scope(writer), ..Rivals::default() }),
         }
     }
 
@@ -327,11 +329,11 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             |cell: &Cell| file_of(*cell).is_some() && machine.holds(*cell) && !self.is_inside(*cell);
         let strays_out = |stray: &(Extent, Reason)| match stray.0 {
             Extent::Directory(file) | Extent::Below(file) => is_outside(&Cell::Attributes(file)),
-            // Only directories lead to a scope, and those have one name.
-            Extent::HardLinks(_) => false,
-            Extent::Anywhere => true,
+            // Only directories lead to a scope, and those have one name. A call that may have gone anywhere says so in the
+            // ledger, with a reason that weighs.
+            Extent::HardLinks(_) | Extent::Scopes(_) | Extent::Anywhere => false,
         };
-        !writer.in_scope || writer.cells.writes.iter().any(is_outside) || writer.strays.iter().any(strays_out)
+        writer.cells.writes.iter().any(is_outside) || writer.strays.iter().any(strays_out)
     }
 
     pub(super) fn is_inside(&self, cell: Cell) -> bool {

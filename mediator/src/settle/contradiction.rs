@@ -53,7 +53,10 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             ),
         };
         for &(cell, doubt) in doubted.iter().filter(|doubted| !is_kept(doubted)) {
+            // A directory's parent is forgotten with the entry that it had there.
+            let name = if let Cell::Parent(file) = cell { self.translator.machine().inode(file).name } else { None };
             self.forget(cell, doubt, &rivals);
+            let cell = name.map_or(cell, |(parent, name)| Cell::Entry(parent, name));
             self.translator.ledger.cells.forgotten(cell, doubt);
         }
         let (judged, footprint) = self.watched(|this| {

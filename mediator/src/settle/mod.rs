@@ -97,6 +97,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         rivals: Rivals,
         exits_soon: impl FnOnce() -> Option<bool>,
     ) -> bool {
+        self.translator.last_overlap = rivals.last_overlap;
         let ledger = &self.translator.ledger;
         let judged = if rivals.is_empty() && ledger.cells.is_empty() && !ledger.regions.has_raced_names() {
             self.translate(operation, &rivals)
@@ -155,7 +156,12 @@ impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
             let on = this.translator.occasion(operation, Overlap::default());
             let is_open = writes.has(Kinds::TREE) || on.outcome == Outcome::Unseen(Reason::Unfinished);
             let outcome = if is_open { Outcome::Succeeded } else { on.outcome };
-            this.translator.translate(&Occasion { outcome, stance: Stance::Final, ..on })
+            let judged = this.translator.translate(&Occasion { outcome, stance: Stance::Final, ..on });
+            // Its walk was not lost, but stopped at a name that another order may have. That name says where it may go.
+            if this.translator.emitter.guards.walk_failed() {
+                this.translator.unlocated.clear();
+            }
+            judged
         });
     }
 

@@ -1,7 +1,7 @@
 //! The closing scan of a scope, which checks what no call has looked at.
 
 use model::events::Rescan;
-use model::{Entry, Event, File, Name, Origin, Outcome, Standing};
+use model::{Cell, Entry, Event, File, Name, Origin, Outcome, Standing};
 use trace::{Environment, FileFacts, Listing};
 
 use super::reports::Report;
@@ -11,10 +11,12 @@ use crate::entities::{components, values};
 use crate::{CallPlace, Judged, ModelTraceConsumer, Suspect};
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// The names that a directory has at the end or should have, each with what the scan found.
+    /// The names that a directory has at the end or should have, each with what the scan found. The
+    /// entries of scopes that lead to it are added to `way`.
     pub(crate) fn closing_entries<'a>(
         &mut self,
         listing: &'a Listing,
+        way: &mut Vec<Cell>,
     ) -> Vec<(File, Name, Option<&'a FileFacts>)> {
         let mut place = self.top();
         for component in components(&listing.path) {
@@ -26,6 +28,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 }
                 return Vec::new();
             };
+            way.extend(self.machine().is_inside(place.file).then_some(Cell::Entry(place.file, name)));
             place = self.machine().uncover(place.with(file));
         }
         let directory = place.file;

@@ -118,6 +118,8 @@ pub struct TraceTranslator<C, E> {
     pub(crate) ledger: Ledger,
     /// Where the calls on trial may have gone, beyond the files that the model can name.
     pub(crate) unlocated: Extents,
+    /// The last call that overlaps the present one, which may have reached the files that it made.
+    pub(crate) last_overlap: Option<trace::Seq>,
     /// The environment is asked for the facts that are lacking.
     pub(crate) looks: bool,
     /// The file that was there before the present call, and whose identity that call was the first to show.
@@ -146,6 +148,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             layers: initial.mounts.iter().flat_map(|mount| mount.layers.clone()).collect(),
             ledger: Ledger::default(),
             unlocated: Extents::new(),
+            last_overlap: None,
             looks: true,
             identified: None,
             just_read: Vec::new(),

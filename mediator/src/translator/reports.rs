@@ -178,6 +178,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             // A link of proc may lead to any file, also to one that has a name and no identity yet.
             let known = self.find_identity(neighbour, report.identity, report.kind());
             known.unwrap_or_else(|| self.add_file(neighbour, report.kind(), true))
+        } else if !named && self.machine().is_inside(at.lost_in) && self.machine().inode(at.lost_in).filesystem == self.machine().inode(neighbour).filesystem {
+            self.file_known_as(at.lost_in, report.identity, report.kind())
         } else {
             self.file_known_as(neighbour, report.identity, report.kind())
         };

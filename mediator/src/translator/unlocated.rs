@@ -9,7 +9,7 @@ use super::files::Found;
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
 use crate::entities::upwards;
-use crate::ledger::{Change, Doubt, Extent, Names, file_of};
+use crate::ledger::{Change, Doubt, Extent, Names, file_of, is_placeless};
 
 /// The places where a change may have gone, each with the reason to doubt it.
 pub(crate) type Extents = SmallVec<[(Extent, Reason); 2]>;
@@ -35,7 +35,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(crate) fn doubt(&mut self, extent: Extent, change: &Change, reason: Reason) {
         let machine = &self.emitter.machine;
         if !self.emitter.on_trial {
-            self.ledger.regions.add(extent, change, Doubt::now(reason, machine), machine.now.seq);
+            let until = self.last_overlap.map_or(0, |seq| seq.0).max(machine.now.seq);
+            self.ledger.regions.add(extent, change, Doubt::now(reason, machine), until);
         } else if !self.unlocated.contains(&(extent, reason)) {
             self.unlocated.push((extent, reason));
         }
@@ -90,8 +91,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if has_dots || inode.mixed || inode.leads_out || (inode.standing == Standing::Above && inode.may_hold_symlink) {
             return self.extents_around(directory, reason);
         }
-        let hard_links =
-            inode.may_hold_hard_link.then_some((Extent::HardLinks(inode.filesystem), further(reason)));
+        // The other names of a file in a scope are its own as much as this one.
+        let by_other_name = if machine.is_inside(directory) { reason } else { further(reason) };
+        let hard_links = inode.may_hold_hard_link.then_some((Extent::HardLinks(inode.filesystem), by_other_name));
         [(Extent::Below(directory), reason)].into_iter().chain(hard_links).collect()
     }
 
@@ -102,7 +104,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let top = file.and_then(|file| {
             upwards(machine, file).take_while(|&above| machine.is_inside(above) == machine.is_inside(file)).last()
         });
-        top.map(|top| (Extent::Below(top), reason))
+        let extent = |top: File| if is_placeless(machine, top) { Extent::Scopes(machine.inode(top).filesystem) } else { Extent::Below(top) };
+        top.map(|top| (extent(top), reason))
             .into_iter()
             .chain([(Extent::Anywhere, further(reason))])
             .collect()
@@ -226,7 +229,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
         if at.target.is_some()
             && at.parent.file.known().is_ok()
-            && self.machine().inode(at.parent.file).may_hold_hard_link
+            && (self.machine().inode(at.parent.file).may_hold_hard_link || self.machine().is_inside(at.parent.file))
         {
             self.note_change(on, &Found::from(*at), false);
         }

@@ -64,7 +64,7 @@ fn hunt() {
     let (calls, slowness): (u64, u32) = (var("C").parse().unwrap(), env::var("SL").map_or(1, |s| s.parse().unwrap()));
     let one = env::var("S").ok().map(|s| s.parse::<u64>().unwrap());
     let (mut v, mut w, mut k, mut all, mut judged) = (vec![], vec![], vec![], 0, 0);
-    for seed in one.map_or_else(|| 0..var("N").parse().unwrap(), |s| s..s + 1) {
+    for seed in one.map_or_else(|| { let o: u64 = env::var("O").map_or(0, |s| s.parse().unwrap()); o..o + var("N").parse::<u64>().unwrap() }, |s| s..s + 1) {
         let records = Race { seed, work, calls, slowness }.simulate();
         let Ok(checker) = std::panic::catch_unwind(|| check_scope(SCOPE, records.clone(), seed, Seq(u64::MAX))) else { k.push(seed + 1_000_000_000); continue };
         let summary = checker.summary();

@@ -139,6 +139,10 @@ impl Rule for ReadDirectory {
                 Entry::Absent | Entry::Unknown(_) | Entry::Listed(None)
             ) {
                 machine.learnt(Cell::Entry(directory, name));
+                if machine.entry(directory, name) == Entry::Absent {
+                    // It may be a subdirectory that the link count lacks.
+                    machine.forget(Cell::Entry(directory, name), Reason::UnknownState);
+                }
                 machine.set_entry(directory, name, Entry::Listed(kind));
             }
         }

@@ -2,6 +2,7 @@
 
 use model::{Cell, Errno, Footprint, Machine, Name, Outcome, Parts, Reason};
 use rustc_hash::FxHashMap;
+use trace::Op;
 
 use super::Doubt;
 
@@ -134,24 +135,31 @@ impl Cells {
             .map(|doubt| doubt.0.reason)
     }
 
-    /// Takes the word of a call without rivals for whether the names that it looked up exist. A failure
-    /// shows that only if there is one name that it can be about.
-    pub(crate) fn confirm_existence(&mut self, footprint: &Footprint, outcome: Outcome, machine: &Machine) {
+    /// Takes the word of a call without rivals for whether the names that it looked up exist. A failure shows that
+    /// only for one name.
+    pub(crate) fn confirm_existence(&mut self, op: Op<'_>, footprint: &Footprint, outcome: Outcome, machine: &Machine) {
         let entries = || footprint.reads.iter().copied().filter(|cell| matches!(cell, Cell::Entry(..)));
+        // These errnos come from a file that is there. A slash after a name to create gives EISDIR without one.
+        let has_found_file = match (outcome, op) {
+            (_, Op::Rename { .. } | Op::Link { .. }) | (Outcome::Failed(Errno::EISDIR), Op::Open { .. }) => false,
+            (Outcome::Failed(Errno::EINVAL), Op::Readlink { size, .. }) => size > 0,
+            (Outcome::Failed(errno), _) => {
+                [Errno::EEXIST, Errno::ENOTDIR, Errno::EISDIR, Errno::ENOTEMPTY, Errno::ELOOP].contains(&errno)
+            }
+            _ => false,
+        };
+        let first = entries().find(|&cell| self.get(cell).is_some());
         for cell in entries().filter(|cell| !footprint.writes.contains(cell)) {
             let (Cell::Entry(directory, name), Some(doubt)) = (cell, self.get(cell)) else { continue };
             let is_only = || {
-                entries().all(|other| {
-                    other == cell || (footprint.passages.contains(&other) && self.get(other).is_none())
-                })
+                let is_passage = |other: Cell| footprint.passages.contains(&other);
+                !is_passage(cell) && entries().all(|other| other == cell || (is_passage(other) && self.get(other).is_none()))
             };
-            match (machine.entry(directory, name).exists().known(), outcome) {
-                (Ok(true), Outcome::Succeeded) => self.set(cell, Some((doubt, Degree::Identity))),
-                (Ok(true), Outcome::Failed(Errno::EEXIST)) if is_only() => {
+            match machine.entry(directory, name).exists().known() {
+                Ok(true) if outcome == Outcome::Succeeded || (has_found_file && first == Some(cell)) => {
                     self.set(cell, Some((doubt, Degree::Identity)))
                 }
-                // A link that leads nowhere gives this errno too, and so does a later name of the path.
-                (Ok(false), Outcome::Failed(Errno::ENOENT)) if is_only() && !machine.inode(directory).may_hold_symlink && !footprint.passages.contains(&cell) => self.set(cell, None),
+                Ok(false) if outcome == Outcome::Failed(Errno::ENOENT) && is_only() => self.set(cell, None),
                 _ => {}
             }
         }

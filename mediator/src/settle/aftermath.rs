@@ -26,6 +26,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         });
         if rivals.is_empty() && judged.is_ok() {
             self.translator.ledger.cells.confirm_existence(
+                operation.call.op(),
                 &footprint,
                 on.outcome,
                 &self.translator.emitter.machine,

@@ -43,7 +43,7 @@ pub enum Cell {
 pub struct Footprint {
     /// The cells that it read, in order and with repeats.
     pub reads: Vec<Cell>,
-    /// The entries among them that a walk went through rather than ended at.
+    /// The entries among them that a walk went through, or would have if they were links.
     pub passages: Vec<Cell>,
     /// The cells that it changed.
     pub writes: Vec<Cell>,

@@ -296,6 +296,10 @@ impl<'a> Walker<'a> {
             self.guards.when(unchecked, |guards| _ = guards.require(entry_exists(Truth::FALSE)));
         }
         if !optional && (fits.is_false() || self.guards.require(entry_exists(entry.exists())).is_false()) {
+            // A link there that leads nowhere would have ended the walk in the same way.
+            if last && self.follows_last() && machine.inode(here.file).may_hold_symlink {
+                machine.note(|footprint| footprint.passages.push(cell));
+            }
             self.reached.target = None;
             return Err(End::Stopped);
         }

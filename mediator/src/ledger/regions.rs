@@ -21,6 +21,8 @@ pub(crate) enum Extent {
     Directory(File),
     /// To this file, or below it.
     Below(File),
+    /// To a file below this directory, but not to the directory or its own entries.
+    Under(File),
     /// To a file of this filesystem that is in a scope.
     Scopes(Filesystem),
     /// To a file of this filesystem that has several names, by one that the model does not know.
@@ -52,7 +54,10 @@ impl Extent {
         file_of(cell).filter(|_| machine.holds(cell)).into_iter().flat_map(move |file| {
             let inode = machine.inode(file);
             let below = upwards(machine, file)
-                .map(move |above| (Self::Below(above), machine.is_inside(file) && !machine.is_inside(above)));
+                .flat_map(move |above| {
+                    let enters_scope = machine.is_inside(file) && !machine.is_inside(above);
+                    [Self::Under(above), Self::Below(above)].into_iter().skip(usize::from(above == file)).map(move |extent| (extent, enters_scope))
+                });
             let is_shared = inode.kind != Ok(Kind::Directory) && inode.links != Ok(1);
             let in_scope = machine.is_inside(file) && !(matches!(cell, Cell::Parent(_)) && inode.landmark);
             let wider = [in_scope.then_some(Self::Scopes(inode.filesystem)), is_shared.then_some(Self::HardLinks(inode.filesystem)), Some(Self::Anywhere)];
@@ -63,6 +68,14 @@ impl Extent {
                 .skip(if matches!(cell, Cell::Parent(_)) && inode.landmark { 2 } else { 0 })
                 .chain(wider.into_iter().flatten().map(|extent| (extent, false)))
         })
+    }
+
+    /// The file that it starts at.
+    pub(crate) fn top(self) -> Option<File> {
+        match self {
+            Self::Directory(file) | Self::Below(file) | Self::Under(file) => Some(file),
+            Self::Scopes(_) | Self::HardLinks(_) | Self::Anywhere => None,
+        }
     }
 
     /// Whether a change of this reason that went here may have reached a cell.
@@ -236,7 +249,7 @@ impl Regions {
         let is_inside = |file: File| machine.holds(Cell::Attributes(file)) && machine.is_inside(file);
         let top = file_of(cell).filter(|&file| is_inside(file)).and_then(|file| upwards(machine, file).last());
         let all = top.filter(|&top| is_placeless(machine, top)).into_iter().flat_map(|_| self.all.keys().copied());
-        all.filter(move |&extent| matches!(extent, Extent::Below(file) if is_inside(file)))
+        all.filter(move |&extent| matches!(extent, Extent::Below(file) | Extent::Under(file) if is_inside(file)))
     }
 
     /// The present call has removed a name.
@@ -269,7 +282,7 @@ impl Regions {
         let stays_below: Vec<_> = upwards(machine, file).collect();
         let left = upwards(machine, from).take_while(|above| !stays_below.contains(above));
         let regions: Vec<_> =
-            left.filter_map(|above| self.all.get(&Extent::Below(above))).flatten().cloned().collect();
+            left.flat_map(|above| [Extent::Below(above), Extent::Under(above)]).filter_map(|extent| self.all.get(&extent)).flatten().cloned().collect();
         regions.iter().for_each(|region| self.merge(Extent::Below(file), region));
     }
 
@@ -282,9 +295,6 @@ impl Regions {
 
     pub(super) fn retain(&mut self, machine: &Machine) {
         self.removals.retain(|&(directory, _), _| machine.holds(Cell::Attributes(directory)));
-        self.all.retain(|extent, _| match *extent {
-            Extent::Directory(file) | Extent::Below(file) => machine.holds(Cell::Attributes(file)),
-            Extent::Scopes(_) | Extent::HardLinks(_) | Extent::Anywhere => true,
-        });
+        self.all.retain(|extent, _| extent.top().is_none_or(|file| machine.holds(Cell::Attributes(file))));
     }
 }

@@ -4,7 +4,7 @@
 //! too, or if the call rests on something that is.
 
 use model::events::Setup;
-use model::{Cell, Entry, Fd, File, Footprint, Namespace, Outcome, Parts, Proc, Reason, Verdict};
+use model::{Cell, Entry, Fd, File, Footprint, Kind, Namespace, Outcome, Parts, Proc, Reason, Verdict};
 use trace::{Environment, Op, Operation, Seq, Spawn};
 
 use super::Settler;
@@ -68,17 +68,22 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             return;
         }
         let (op, mut reached) = (operation.call.op(), smallvec::SmallVec::<[File; 4]>::new());
-        if let Some((cell, doubt)) = aim.strayed_at {
+        let has_dots = has_dots(&operation.call);
+        for &(cell, doubt) in &aim.strayed_at {
+            let is_passage = footprint.passages.contains(&cell) && !(may_create_beyond_link(op) && self.leads_to_link(cell));
             let mut change = Change::of(op);
             if may_create_beyond_link(op) {
                 change.names = Names::any();
             }
             change.only_adds = !WriteSet::of(op, None).has(Kinds::REMOVALS);
-            for (extent, reason) in self.translator.extents_from(cell, footprint, doubt.reason, has_dots(&operation.call)) {
+            for (extent, reason) in self.translator.extents_from(cell, footprint, doubt.reason, has_dots) {
+                // A walk that goes through a name ends further down, unless it makes what a link there lacks.
+                let extent = match extent {
+                    Extent::Below(directory) if is_passage && self.translator.stays_below(directory, has_dots) => Extent::Under(directory),
+                    other => other,
+                };
                 self.translator.doubt(extent, &change, reason);
-                if let Extent::Below(directory) = extent {
-                    reached.push(directory);
-                }
+                reached.extend(extent.top());
             }
         }
         if matches!(op, Op::Rename { .. } | Op::Link { .. }) {
@@ -86,6 +91,11 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             reached.extend(ends.filter_map(|&cell| file_of(cell)));
             self.translator.mix(&reached, rivals.near.has(Kinds::SYMLINKS));
         }
+    }
+
+    fn leads_to_link(&self, cell: Cell) -> bool {
+        let machine = self.translator.machine();
+        matches!(cell, Cell::Entry(directory, name) if machine.inode(machine.entry(directory, name).file()).kind != Ok(Kind::Directory))
     }
 
     fn doubt_learnt(&mut self, footprint: &Footprint, rivals: &Rivals, aim: &Aim) {
@@ -141,6 +151,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                     continue;
                 }
                 Cell::Links(_) | Cell::Parent(_) | Cell::Users(_) => whole(mistaken),
+                Cell::Descriptor(..) if self.translator.recognised => whole(raced()),
                 _ => whole(raced().or(mistaken)),
             };
             let is_overwritten =

@@ -1,6 +1,7 @@
 //! How sure it is that a call went where the model believes.
 
 use model::{Cell, File, Footprint, Reason, Standing};
+use smallvec::SmallVec;
 use trace::{Environment, Op};
 
 use super::Settler;
@@ -15,8 +16,8 @@ pub(super) struct Aim {
     pub(super) astray: Option<Doubt>,
     /// It may have found other files.
     pub(super) mistaken: Option<Doubt>,
-    /// The first cell from which it may have gone to files that it did not touch in the model.
-    pub(super) strayed_at: Option<(Cell, Doubt)>,
+    /// The cells from which it may have gone to files that it did not touch in the model.
+    pub(super) strayed_at: SmallVec<[(Cell, Doubt); 2]>,
 }
 
 impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
@@ -62,7 +63,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             Cell::Descriptor(..) => !footprint.writes.contains(cell),
             other => matches!(other, Cell::Cwd(_) | Cell::Root(_) | Cell::Mount(_)),
         };
-        let astray = footprint.reads.iter().filter(is_start).chain(&footprint.passages).find_map(doubted);
+        let way = footprint.reads.iter().filter(is_start).chain(&footprint.passages);
+        let mut strayed_at: SmallVec<_> = way.filter_map(doubted).collect();
+        let astray = strayed_at.first().copied();
         let mut names = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)));
         // A rename also works if a rival has just added its new name.
         let replaced = |&cell: &Cell| {
@@ -78,11 +81,10 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             let follows = may_create_beyond_link(op) || WriteSet::of(op, None).has(Kinds::ATTRIBUTES);
             matches!(op, Op::Link { .. }) || (follows && file_of(cell).is_some_and(may_be_link))
         };
-        Aim {
-            astray: astray.map(|found| found.1),
-            mistaken: mistaken.map(|found| found.1),
-            strayed_at: astray.or(mistaken.filter(goes_on)),
+        if astray.is_none() {
+            strayed_at.extend(mistaken.filter(goes_on));
         }
+        Aim { astray: astray.map(|found| found.1), mistaken: mistaken.map(|found| found.1), strayed_at }
     }
 }
 

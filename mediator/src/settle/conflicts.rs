@@ -327,12 +327,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let machine = self.translator.machine();
         let is_outside =
             |cell: &Cell| file_of(*cell).is_some() && machine.holds(*cell) && !self.is_inside(*cell);
-        let strays_out = |stray: &(Extent, Reason)| match stray.0 {
-            Extent::Directory(file) | Extent::Below(file) => is_outside(&Cell::Attributes(file)),
-            // Only directories lead to a scope, and those have one name. A call that may have gone anywhere says so in the
-            // ledger, with a reason that weighs.
-            Extent::HardLinks(_) | Extent::Scopes(_) | Extent::Anywhere => false,
-        };
+        // A call that may have gone anywhere says so in the ledger, with a reason that weighs.
+        let strays_out = |stray: &(Extent, Reason)| stray.0.top().is_some_and(|file| is_outside(&Cell::Attributes(file)));
         writer.cells.writes.iter().any(is_outside) || writer.strays.iter().any(strays_out)
     }
 

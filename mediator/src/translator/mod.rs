@@ -124,6 +124,8 @@ pub struct TraceTranslator<C, E> {
     pub(crate) looks: bool,
     /// The file that was there before the present call, and whose identity that call was the first to show.
     pub(crate) identified: Option<model::File>,
+    /// The present call has shown a file that is known by its identity, and it is the one that the model expected.
+    pub(crate) recognised: bool,
     /// The processes that have been read from /proc since the last call, each with one of its threads.
     just_read: Vec<(trace::Pid, Tid)>,
     lacks: Vec<Lack>,
@@ -151,6 +153,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             last_overlap: None,
             looks: true,
             identified: None,
+            recognised: false,
             just_read: Vec::new(),
             lacks: Vec::new(),
         };
@@ -175,7 +178,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.emitter.machine.now =
             Origin { seq: operation.seq.0, call: operation.call.syscall.0, predicted_by: None };
         self.emitter.guards.clear();
-        (self.emitter.place, self.identified) = (None, None);
+        (self.emitter.place, self.identified, self.recognised) = (None, None, false);
         self.just_read.clear();
         let proc = self.proc(operation.call.pid, operation.call.tid);
         Occasion {

@@ -135,7 +135,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if file.known().is_ok() && !self.machine().inode(file).anonymous {
             let trusted = self.has_identity(file, report) || report.source != Source::Probe;
             let made = on.operation.witness.is_some_and(|witness| witness.created);
-            match self.entities.identity(file) {
+            let known = self.entities.identity(file);
+            self.recognised = !made && known.is_some_and(|known| known.matches(report.identity)) && self.has_identity(file, report);
+            match known {
                 _ if self.shows_indirect_number(file, report) && !on.overlap.entries => {
                     self.entities.identify(file, report.identity.inode.into())
                 }

@@ -80,6 +80,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// A walk stays below a directory unless it climbs, meets a link or a mount that leads out, or finds a file that a race
     /// has brought from elsewhere.
+    pub(crate) fn stays_below(&self, directory: File, has_dots: bool) -> bool {
+        let inode = self.machine().inode(directory);
+        !(has_dots || inode.mixed || inode.leads_out || (inode.standing == Standing::Above && inode.may_hold_symlink))
+    }
+
+    /// Where a walk may have ended that came to a directory.
     fn extents_below(&self, directory: File, reason: Reason, has_dots: bool) -> Extents {
         if directory.known().is_err() || !self.machine().holds(Cell::Attributes(directory)) {
             return self.extents_around(File::default(), reason);
@@ -88,7 +94,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let is_top = |file: File| machine.is_inside(file) && machine.inode(file).parent().is_none_or(|parent| !machine.is_inside(parent));
         let directory = upwards(machine, directory).find(|&above| !machine.inode(above).mixed || is_top(above)).unwrap_or(directory);
         let inode = machine.inode(directory);
-        if has_dots || inode.mixed || inode.leads_out || (inode.standing == Standing::Above && inode.may_hold_symlink) {
+        if !self.stays_below(directory, has_dots) {
             return self.extents_around(directory, reason);
         }
         // The other names of a file in a scope are its own as much as this one.

@@ -263,7 +263,7 @@ pub struct Inode {
     pub changed_by_call: bool,
     /// A bit for each name that a traced call removed from it.
     pub removed_names: u64,
-    /// It is a link that is absolute or has `..`, or a mount is on it, or such a file has been below it.
+    /// It is a link that is absolute, has `..` or is `.`, or a mount is on it, or such a file has been below it.
     pub leads_out: bool,
     /// The call that made it; 0 if none did.
     pub born: u64,
@@ -384,7 +384,8 @@ impl Machine {
     }
 
     pub(crate) fn set_link(&mut self, file: File, link: Arc<Link>) {
-        if link.path.absolute || link.path.names.contains(&Name::DOT_DOT) {
+        let names = &link.path.names;
+        if link.path.absolute || names.contains(&Name::DOT_DOT) || names.iter().all(|&name| name == Name::DOT) {
             self.mark_way_out(file);
         }
         self.change_file(file, |inode| inode.link = Ok(link));

@@ -19,7 +19,7 @@ pub struct TargetOptions {
     #[arg(long, value_name = "UID[:GID]", value_parser = parse_user, conflicts_with = "running")]
     user: Option<User>,
 
-    /// Trace a running process, with its threads and later children
+    /// Trace a running process, with its threads and later children; with --scope, also the children that it has
     #[arg(short, long, group = "running", value_parser = clap::value_parser!(u32).range(1..))]
     pid: Option<u32>,
 

@@ -41,8 +41,11 @@ impl Kinds {
     const LINKS: Self = Self::SYMLINKS.union(Self::HARD_LINKS);
     const ALL_ATTRIBUTES: Self = Self::ATTRIBUTES.union(Self::MORE_THAN_MODES);
     /// Those of the file tree, which all tasks share.
-    pub(crate) const TREE: Self =
-        Self::ENTRIES.union(Self::REMOVALS).union(Self::ALL_ATTRIBUTES).union(Self::MOUNTS).union(Self::LINKS);
+    pub(crate) const TREE: Self = Self::ENTRIES
+        .union(Self::REMOVALS)
+        .union(Self::ALL_ATTRIBUTES)
+        .union(Self::MOUNTS)
+        .union(Self::LINKS);
     /// Those that only tasks which share them can see.
     pub(crate) const PRIVATE: Self =
         Self::DESCRIPTORS.union(Self::DIRECTORIES).union(Self::SETTINGS).union(Self::CREDENTIALS);

@@ -51,8 +51,8 @@ pub use flags::{
 pub use guard::{Check, Guard, Guards, GuardsMark};
 pub use machine::{
     Attributes, BrokenInvariant, Cell, Checkpoint, Contents, ContextState, Descriptor, Entry, Footprint,
-    Inode, Machine, MountState, OpenFile, Origin, Parts, ProcessState, Settings, Standing, Superblock, Task, Xattr,
-    XattrSpace,
+    Inode, Machine, MountState, OpenFile, Origin, Parts, ProcessState, Settings, Standing, Superblock, Task,
+    Xattr, XattrSpace,
 };
 pub use truth::{Known, Reason, Truth};
 pub use verdict::{Outcome, Verdict};

@@ -77,8 +77,8 @@ pub(crate) struct Drain {
 pub(crate) enum Subject {
     /// A launched command. It is one of the traced tasks, and gets the signals that kverdict gets.
     Command(Child),
-    /// The process with this pidfd. Those of its threads that have made no call are not yet counted.
-    Process(OwnedFd),
+    /// The processes with these pidfds. Those of their threads that have made no call are not yet counted.
+    Processes(Vec<OwnedFd>),
     /// Tasks may come into reach at any time.
     Open,
 }
@@ -88,9 +88,11 @@ impl Subject {
     fn is_counted(&self) -> Result<bool, Error> {
         match self {
             Self::Command(_) => Ok(true),
-            Self::Process(pidfd) => {
-                let ended = || poll(&mut [PollFd::new(pidfd, PollFlags::IN)], Some(&Timespec::default()));
-                Ok(rustix::io::retry_on_intr(ended).to("watch the process")? != 0)
+            Self::Processes(pidfds) => {
+                let mut watched: Vec<_> =
+                    pidfds.iter().map(|pidfd| PollFd::new(pidfd, PollFlags::IN)).collect();
+                let ended = rustix::io::retry_on_intr(|| poll(&mut watched, Some(&Timespec::default())));
+                Ok(ended.to("watch the process")? == pidfds.len())
             }
             Self::Open => Ok(false),
         }

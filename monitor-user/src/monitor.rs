@@ -16,7 +16,7 @@ use crate::options::{Options, Selection, User};
 use crate::probes::Probes;
 use crate::readers;
 use crate::session::Session;
-use crate::target::Target;
+use crate::target::{Target, mark_descendants};
 
 /// Probes that are loaded, and trace nothing yet.
 pub struct Monitor {
@@ -67,10 +67,13 @@ impl Monitor {
         // Reading kverdict's output is harmless, so only a wider selection can feed back on itself.
         let readers =
             if options.selection == Selection::Relevant { Vec::new() } else { readers::of_own_output() };
-        let subject = reach.apply(&mut probes, &readers)?;
+        let mut subject = reach.apply(&mut probes, &readers)?;
         sample_file_clock();
         let decoder = Decoder::new(&options.selection, now());
         probes.start()?;
+        if let (Target::Family(root), Subject::Processes(pidfds)) = (target, &mut subject) {
+            pidfds.extend(mark_descendants(root, &mut probes, &readers)?);
+        }
         Session::start(Drain { probes, ring, subject, duration }, decoder)
     }
 }

@@ -93,12 +93,20 @@ impl Probes {
         map.set(0, directory, 0).map_err(|error| refusal("the cgroup", &error))
     }
 
-    /// Marks the main thread of a process. One that has ended needs no mark.
-    pub(crate) fn mark(&mut self, pidfd: BorrowedFd<'_>, mark: Mark) -> Result<(), Error> {
+    /// Marks the main thread of a process, and tells whether that was needed: it may have ended, or have a mark.
+    pub(crate) fn mark(&mut self, pidfd: BorrowedFd<'_>, mark: Mark) -> Result<bool, Error> {
+        const BPF_NOEXIST: u64 = 1;
         let bytes: [u8; size_of::<Mark>()] = transmute!(mark);
-        match self.marks.insert(&pidfd, bytes, 0) {
-            Err(MapError::SyscallError(error)) if error.io_error.kind() == io::ErrorKind::NotFound => Ok(()),
-            marked => marked.map_err(|error| refusal("a task's mark", &error)),
+        match self.marks.insert(&pidfd, bytes, BPF_NOEXIST) {
+            Err(MapError::SyscallError(error))
+                if matches!(
+                    error.io_error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists
+                ) =>
+            {
+                Ok(false)
+            }
+            marked => marked.map(|()| true).map_err(|error| refusal("a task's mark", &error)),
         }
     }
 

@@ -11,6 +11,7 @@ use rustix::process::{PidfdFlags, pidfd_open};
 use trace::Pid;
 
 use crate::drain::Subject;
+use crate::environment::descendants;
 use crate::error::{Action, Error};
 use crate::probes::Probes;
 
@@ -19,6 +20,8 @@ use crate::probes::Probes;
 pub enum Target {
     /// The threads of this process.
     Process(Pid),
+    /// The same, and those of the descendants that it already has.
+    Family(Pid),
     /// The tasks that are in this cgroup2 directory or below it, or join it later. A task stays traced
     /// if it leaves.
     Cgroup(PathBuf),
@@ -36,10 +39,10 @@ pub(crate) enum Reach {
 impl Target {
     pub(crate) fn open(&self) -> Result<Reach, Error> {
         match *self {
-            Self::Process(Pid(pid)) if pid == process::id() => {
+            Self::Process(Pid(pid)) | Self::Family(Pid(pid)) if pid == process::id() => {
                 Err(Error::BadOption(format!("process {pid} is kverdict itself: give another")))
             }
-            Self::Process(Pid(pid)) => Ok(Reach::Process(pid, open_process(pid)?)),
+            Self::Process(Pid(pid)) | Self::Family(Pid(pid)) => Ok(Reach::Process(pid, open_process(pid)?)),
             Self::Cgroup(ref path) => open_cgroup(path).map(Reach::Cgroup),
             Self::All => Ok(Reach::All),
         }
@@ -57,11 +60,11 @@ impl Reach {
 
     /// Tells the probes whom to trace, and to mute `readers`.
     pub(crate) fn apply(self, probes: &mut Probes, readers: &[u32]) -> Result<Subject, Error> {
-        let noted = |pid| Mark { muted: readers.contains(&pid), ..Mark::new(pid, pid, Phase::Noted) };
+        let noted = |pid| noted(pid, readers);
         match self {
             Self::Process(pid, pidfd) => {
                 probes.mark(pidfd.as_fd(), noted(pid))?;
-                return Ok(Subject::Process(pidfd));
+                return Ok(Subject::Processes(vec![pidfd]));
             }
             Self::Cgroup(directory) => probes.set_cgroup(directory.as_fd())?,
             Self::All => {}
@@ -74,6 +77,35 @@ impl Reach {
             }
         }
         Ok(Subject::Open)
+    }
+}
+
+fn noted(pid: u32, readers: &[u32]) -> Mark {
+    Mark { muted: readers.contains(&pid), ..Mark::new(pid, pid, Phase::Noted) }
+}
+
+/// Marks the descendants of a process, and gives their pidfds. The probes are on and mark the children of whoever has a
+/// mark, so another round finds only those that a process made before it got its own.
+pub(crate) fn mark_descendants(
+    root: Pid,
+    probes: &mut Probes,
+    readers: &[u32],
+) -> Result<Vec<OwnedFd>, Error> {
+    let mut pidfds = Vec::new();
+    loop {
+        let before = pidfds.len();
+        for Pid(pid) in descendants(root) {
+            match open_process(pid) {
+                Err(Error::NoSuchProcess(_)) => {}
+                pidfd => {
+                    let pidfd = pidfd?;
+                    pidfds.extend(probes.mark(pidfd.as_fd(), noted(pid, readers))?.then_some(pidfd));
+                }
+            }
+        }
+        if pidfds.len() == before {
+            return Ok(pidfds);
+        }
     }
 }
 

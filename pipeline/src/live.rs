@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use monitor_user::environment::{
-    Traced, View, Viewer, closing_scan, opening_scan, read_child, read_credentials, read_initial,
-    running_processes,
+    Traced, View, Viewer, closing_scan, descendants, opening_scan, read_child, read_credentials,
+    read_initial, running_processes,
 };
 use monitor_user::{Monitor, Options, Session, Target as Tasks, User};
 use trace::{Initial, Pid, Record};
@@ -46,6 +46,7 @@ impl Target {
 fn processes(tasks: &Tasks) -> Vec<Pid> {
     match tasks {
         Tasks::Process(pid) => vec![*pid],
+        Tasks::Family(pid) => [vec![*pid], descendants(*pid)].concat(),
         Tasks::Cgroup(path) => running_processes(Some(path)),
         Tasks::All => running_processes(None),
     }
@@ -133,9 +134,16 @@ fn start(
         }
         // The probes come first, so that they show every call that overlaps the reading.
         Target::Running { tasks, duration } => {
+            // A child that is at work in a scope breaks its promise unless it is traced.
+            let tasks = &match (tasks, scan) {
+                (&Tasks::Process(pid), Scan::Scopes([_, ..])) => Tasks::Family(pid),
+                _ => tasks.clone(),
+            };
             let session = Monitor::attach(options, tasks.clone(), *duration)?;
             let viewer = match tasks {
-                Tasks::Process(pid) => read_credentials(*pid).as_ref().and_then(Viewer::limited),
+                Tasks::Process(pid) | Tasks::Family(pid) => {
+                    read_credentials(*pid).as_ref().and_then(Viewer::limited)
+                }
                 Tasks::Cgroup(_) | Tasks::All => None,
             };
             let traced = Traced { cwd: None, viewer: viewer.as_ref(), are_running: true };

@@ -137,14 +137,23 @@ impl Cells {
 
     /// Takes the word of a call without rivals for whether the names that it looked up exist. A failure shows that
     /// only for one name.
-    pub(crate) fn confirm_existence(&mut self, op: Op<'_>, footprint: &Footprint, outcome: Outcome, machine: &Machine) {
+    pub(crate) fn confirm_existence(
+        &mut self,
+        op: Op<'_>,
+        footprint: &Footprint,
+        outcome: Outcome,
+        machine: &Machine,
+    ) {
         let entries = || footprint.reads.iter().copied().filter(|cell| matches!(cell, Cell::Entry(..)));
         // These errnos come from a file that is there. A slash after a name to create gives EISDIR without one.
         let has_found_file = match (outcome, op) {
-            (_, Op::Rename { .. } | Op::Link { .. }) | (Outcome::Failed(Errno::EISDIR), Op::Open { .. }) => false,
+            (_, Op::Rename { .. } | Op::Link { .. }) | (Outcome::Failed(Errno::EISDIR), Op::Open { .. }) => {
+                false
+            }
             (Outcome::Failed(Errno::EINVAL), Op::Readlink { size, .. }) => size > 0,
             (Outcome::Failed(errno), _) => {
-                [Errno::EEXIST, Errno::ENOTDIR, Errno::EISDIR, Errno::ENOTEMPTY, Errno::ELOOP].contains(&errno)
+                [Errno::EEXIST, Errno::ENOTDIR, Errno::EISDIR, Errno::ENOTEMPTY, Errno::ELOOP]
+                    .contains(&errno)
             }
             _ => false,
         };
@@ -153,7 +162,9 @@ impl Cells {
             let (Cell::Entry(directory, name), Some(doubt)) = (cell, self.get(cell)) else { continue };
             let is_only = || {
                 let is_passage = |other: Cell| footprint.passages.contains(&other);
-                !is_passage(cell) && entries().all(|other| other == cell || (is_passage(other) && self.get(other).is_none()))
+                !is_passage(cell)
+                    && entries()
+                        .all(|other| other == cell || (is_passage(other) && self.get(other).is_none()))
             };
             match machine.entry(directory, name).exists().known() {
                 Ok(true) if outcome == Outcome::Succeeded || (has_found_file && first == Some(cell)) => {

@@ -45,7 +45,10 @@ pub(crate) fn file_of(cell: Cell) -> Option<File> {
 /// Whether a file is in a scope, but the model does not know where.
 pub(crate) fn is_placeless(machine: &Machine, file: File) -> bool {
     let inode = machine.inode(file);
-    machine.is_inside(file) && inode.name.is_none() && !inode.landmark && machine.superblock_of(file).root != file
+    machine.is_inside(file)
+        && inode.name.is_none()
+        && !inode.landmark
+        && machine.superblock_of(file).root != file
 }
 
 impl Extent {
@@ -53,14 +56,20 @@ impl Extent {
     fn around(cell: Cell, machine: &Machine) -> impl Iterator<Item = (Self, bool)> {
         file_of(cell).filter(|_| machine.holds(cell)).into_iter().flat_map(move |file| {
             let inode = machine.inode(file);
-            let below = upwards(machine, file)
-                .flat_map(move |above| {
-                    let enters_scope = machine.is_inside(file) && !machine.is_inside(above);
-                    [Self::Under(above), Self::Below(above)].into_iter().skip(usize::from(above == file)).map(move |extent| (extent, enters_scope))
-                });
+            let below = upwards(machine, file).flat_map(move |above| {
+                let enters_scope = machine.is_inside(file) && !machine.is_inside(above);
+                [Self::Under(above), Self::Below(above)]
+                    .into_iter()
+                    .skip(usize::from(above == file))
+                    .map(move |extent| (extent, enters_scope))
+            });
             let is_shared = inode.kind != Ok(Kind::Directory) && inode.links != Ok(1);
             let in_scope = machine.is_inside(file) && !(matches!(cell, Cell::Parent(_)) && inode.landmark);
-            let wider = [in_scope.then_some(Self::Scopes(inode.filesystem)), is_shared.then_some(Self::HardLinks(inode.filesystem)), Some(Self::Anywhere)];
+            let wider = [
+                in_scope.then_some(Self::Scopes(inode.filesystem)),
+                is_shared.then_some(Self::HardLinks(inode.filesystem)),
+                Some(Self::Anywhere),
+            ];
             [(Self::Directory(file), false)]
                 .into_iter()
                 .chain(below)
@@ -190,7 +199,11 @@ impl Regions {
         self.merge(
             extent,
             &Region {
-                doubt: doubt.on(if change.attributes == Parts::MODE && !change.heritage { Parts::MODE } else { Parts::all() }),
+                doubt: doubt.on(if change.attributes == Parts::MODE && !change.heritage {
+                    Parts::MODE
+                } else {
+                    Parts::all()
+                }),
                 names: change.names.clone(),
                 entries_until: (!change.names.is_empty()).then_some(until),
                 attributes_until: (!change.attributes.is_empty()).then_some(until),
@@ -231,7 +244,8 @@ impl Regions {
             Cell::Entry(directory, name) => self.removals.get(&(directory, name)).copied(),
             _ => None,
         };
-        let extents = Extent::around(cell, machine).chain(self.around_placeless(cell, machine).map(|extent| (extent, false)));
+        let extents = Extent::around(cell, machine)
+            .chain(self.around_placeless(cell, machine).map(|extent| (extent, false)));
         extents.flat_map(move |(extent, enters_scope)| {
             let regions = self.all.get(&extent).into_iter().flatten();
             let covering = regions.filter(move |region| {
@@ -247,9 +261,13 @@ impl Regions {
     /// A file whose place in its scope has been forgotten may be below any directory there.
     fn around_placeless(&self, cell: Cell, machine: &Machine) -> impl Iterator<Item = Extent> {
         let is_inside = |file: File| machine.holds(Cell::Attributes(file)) && machine.is_inside(file);
-        let top = file_of(cell).filter(|&file| is_inside(file)).and_then(|file| upwards(machine, file).last());
-        let all = top.filter(|&top| is_placeless(machine, top)).into_iter().flat_map(|_| self.all.keys().copied());
-        all.filter(move |&extent| matches!(extent, Extent::Below(file) | Extent::Under(file) if is_inside(file)))
+        let top =
+            file_of(cell).filter(|&file| is_inside(file)).and_then(|file| upwards(machine, file).last());
+        let all =
+            top.filter(|&top| is_placeless(machine, top)).into_iter().flat_map(|_| self.all.keys().copied());
+        all.filter(
+            move |&extent| matches!(extent, Extent::Below(file) | Extent::Under(file) if is_inside(file)),
+        )
     }
 
     /// The present call has removed a name.
@@ -281,8 +299,12 @@ impl Regions {
     pub(crate) fn carry(&mut self, file: File, from: File, machine: &Machine) {
         let stays_below: Vec<_> = upwards(machine, file).collect();
         let left = upwards(machine, from).take_while(|above| !stays_below.contains(above));
-        let regions: Vec<_> =
-            left.flat_map(|above| [Extent::Below(above), Extent::Under(above)]).filter_map(|extent| self.all.get(&extent)).flatten().cloned().collect();
+        let regions: Vec<_> = left
+            .flat_map(|above| [Extent::Below(above), Extent::Under(above)])
+            .filter_map(|extent| self.all.get(&extent))
+            .flatten()
+            .cloned()
+            .collect();
         regions.iter().for_each(|region| self.merge(Extent::Below(file), region));
     }
 

@@ -55,7 +55,13 @@ impl Queue {
     }
 
     /// Applies at least the first `settled` items, in an order that suits all of the survey's.
-    fn apply_in_order<M: Model>(&mut self, model: &mut M, survey: &mut Survey<M::Footprint>, settled: usize, all: bool) -> bool {
+    fn apply_in_order<M: Model>(
+        &mut self,
+        model: &mut M,
+        survey: &mut Survey<M::Footprint>,
+        settled: usize,
+        all: bool,
+    ) -> bool {
         let first_open = |queue: &Self, from: usize| (from..settled).find(|&index| !queue.items[index].done);
         let (mut head, mut surveyed) = (first_open(self, 0), 0);
         while let Some(first) = head {
@@ -66,9 +72,12 @@ impl Queue {
             let mut end = settled;
             match stuck {
                 // Its neighbours get another search, now that their conflicts are known.
-                Some(stuck) if stuck >= surveyed => (end, surveyed) = (stuck.saturating_sub(LOOKAHEAD), stuck + 1),
+                Some(stuck) if stuck >= surveyed => {
+                    (end, surveyed) = (stuck.saturating_sub(LOOKAHEAD), stuck + 1)
+                }
                 Some(stuck) => {
-                    self.items[stuck].in_tree.exhausted_from = survey.prove_impossible(model, self, &order, stuck);
+                    self.items[stuck].in_tree.exhausted_from =
+                        survey.prove_impossible(model, self, &order, stuck);
                     order.push(stuck);
                 }
                 None => {}

@@ -22,7 +22,9 @@ impl<F: Default> Survey<F> {
         stuck: usize,
     ) -> Option<Seq> {
         let members = self.members::<M>(queue, stuck)?;
-        if members.len() < 2 || !model.are_atomic(&Vec::from_iter(members.iter().map(|&slot| &self.footprints[slot]))) {
+        if members.len() < 2
+            || !model.are_atomic(&Vec::from_iter(members.iter().map(|&slot| &self.footprints[slot])))
+        {
             return None;
         }
         let mut items: Vec<_> = members.iter().map(|&slot| self.index(slot)).collect();
@@ -30,8 +32,10 @@ impl<F: Default> Survey<F> {
         let start = items.iter().copied().min()?;
         model.checkpoint();
         // What ended before all of them, and is none of them, comes first in any order that matters.
-        let mut before = order.iter().filter(|&&slot| slot < start).map(|&slot| &queue.items[self.index(slot)]);
-        let is_prepared = before.all(|item| model.attempt(&item.happening, item.rivals(), &mut F::default()).is_ok());
+        let mut before =
+            order.iter().filter(|&&slot| slot < start).map(|&slot| &queue.items[self.index(slot)]);
+        let is_prepared =
+            before.all(|item| model.attempt(&item.happening, item.rivals(), &mut F::default()).is_ok());
         let fits = !is_prepared || some_order_fits(model, queue, &mut items, stuck);
         model.end_trial();
         first.filter(|_| !fits)
@@ -40,8 +44,9 @@ impl<F: Default> Survey<F> {
     /// The slots of `stuck`, of the items that conflict with it or feed it, and so on. There are none if they are too
     /// many, or if one of them is in flight.
     fn members<M: Model<Footprint = F>>(&self, queue: &Queue, stuck: usize) -> Option<Vec<usize>> {
-        let is_contested =
-            |slot: usize| self.conflicts.iter().any(|conflict| [conflict.writer, conflict.other].contains(&slot));
+        let is_contested = |slot: usize| {
+            self.conflicts.iter().any(|conflict| [conflict.writer, conflict.other].contains(&slot))
+        };
         let mut members = self.sequence.contains(&stuck).then(|| vec![stuck])?;
         loop {
             let conflicting = self.conflicts.iter().find_map(|conflict| {
@@ -54,7 +59,9 @@ impl<F: Default> Survey<F> {
             let first = *members.iter().min()?;
             let feeds = |&slot: &usize| {
                 !members.contains(&slot)
-                    && members.iter().any(|&member| M::feeds(&self.footprints[slot], &self.footprints[member]))
+                    && members
+                        .iter()
+                        .any(|&member| M::feeds(&self.footprints[slot], &self.footprints[member]))
                     && (slot > first || is_contested(slot))
             };
             let Some(next) = conflicting.or_else(|| self.sequence.iter().copied().find(feeds)) else { break };

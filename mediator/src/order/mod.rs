@@ -92,7 +92,13 @@ pub(crate) trait Model {
 
     /// Adds what a happening might have done in another order. It may change `writes`, and shares what is outside the
     /// file tree with `rivals`.
-    fn complete(&self, happening: &Happening, writes: WriteSet, rivals: WriteSet, footprint: &mut Self::Footprint);
+    fn complete(
+        &self,
+        happening: &Happening,
+        writes: WriteSet,
+        rivals: WriteSet,
+        footprint: &mut Self::Footprint,
+    );
 
     /// Finds which of the `pairs` that overlap are in conflict, in any order. The footprints are complete, and were made in
     /// the order of `sequence` by a trial that still goes on.

@@ -55,7 +55,12 @@ pub(super) struct Search<'a, M: Model> {
 }
 
 impl<'a, M: Model> Search<'a, M> {
-    pub(super) fn new(model: &'a mut M, queue: &'a Queue, survey: &'a mut Survey<M::Footprint>, surveyed: usize) -> Self {
+    pub(super) fn new(
+        model: &'a mut M,
+        queue: &'a Queue,
+        survey: &'a mut Survey<M::Footprint>,
+        surveyed: usize,
+    ) -> Self {
         let placed = (0..survey.items()).map(|slot| queue.items[survey.index(slot)].done).collect();
         Self { model, queue, survey, surveyed, placed, order: Vec::new() }
     }
@@ -76,13 +81,20 @@ impl<'a, M: Model> Search<'a, M> {
             if self.placed[head] {
                 continue;
             }
-            choices.push(Choice { checkpoint: self.model.checkpoint(), depth: self.order.len(), head, next: 0 });
+            choices.push(Choice {
+                checkpoint: self.model.checkpoint(),
+                depth: self.order.len(),
+                head,
+                next: 0,
+            });
             loop {
                 let Some(choice) = choices.last_mut().filter(|_| budget > 0) else { break 'search };
                 head = choice.head;
                 let slot = match choice.next {
                     0 => Some(head),
-                    next => self.survey.later(head).get(next - 1).copied().filter(|_| self.matters(head, head)),
+                    next => {
+                        self.survey.later(head).get(next - 1).copied().filter(|_| self.matters(head, head))
+                    }
                 };
                 choice.next += 1;
                 let Some(slot) = slot else {

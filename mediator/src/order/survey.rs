@@ -30,7 +30,9 @@ impl<F: Default> Survey<F> {
     pub(super) fn begin(&mut self, queue: &Queue, count: usize) {
         self.count = count;
         self.beyond.clear();
-        self.beyond.extend((count..queue.items.len()).filter(|&index| queue.index(queue.items[index].start) < count));
+        self.beyond.extend(
+            (count..queue.items.len()).filter(|&index| queue.index(queue.items[index].start) < count),
+        );
         self.ends.clear();
         self.ends.resize(count, 0);
         let slots = || (0..count).chain(self.beyond.iter().copied()).enumerate();
@@ -85,7 +87,11 @@ impl<F: Default> Survey<F> {
         let mut rest: Vec<_> = pairs.iter().map(|pair| pair.1).filter(|&slot| slot > last).collect();
         rest.sort_unstable();
         rest.dedup();
-        pairs.extend(rest.iter().enumerate().flat_map(|(at, &one)| rest[at + 1..].iter().map(move |&other| (one, other))));
+        pairs.extend(
+            rest.iter()
+                .enumerate()
+                .flat_map(|(at, &one)| rest[at + 1..].iter().map(move |&other| (one, other))),
+        );
         let changes_tree = |slot: usize| self.writes(queue, slot).has(Kinds::TREE);
         pairs.retain(|&(one, other)| changes_tree(one) || changes_tree(other));
 
@@ -95,7 +101,12 @@ impl<F: Default> Survey<F> {
             return;
         }
         self.sequence.extend(order);
-        self.sequence.extend([last].into_iter().chain(rest).filter(|&slot| !order.contains(&slot) && (slot != last || !queue.items[last].done)));
+        self.sequence.extend(
+            [last]
+                .into_iter()
+                .chain(rest)
+                .filter(|&slot| !order.contains(&slot) && (slot != last || !queue.items[last].done)),
+        );
         for at in 0..self.sequence.len() {
             self.complete_footprint(model, queue, self.sequence[at], at < order.len());
         }
@@ -119,7 +130,13 @@ impl<F: Default> Survey<F> {
     }
 
     /// A call that the search has not run is run now, whatever the model says, and undone.
-    fn complete_footprint<M: Model<Footprint = F>>(&mut self, model: &mut M, queue: &Queue, slot: usize, has_run: bool) {
+    fn complete_footprint<M: Model<Footprint = F>>(
+        &mut self,
+        model: &mut M,
+        queue: &Queue,
+        slot: usize,
+        has_run: bool,
+    ) {
         let unfinished;
         let (happening, writes, overlapping) = match slot.checked_sub(self.items()) {
             Some(flight) => {
@@ -158,7 +175,8 @@ impl Queue {
         // The way to a scope is taken to be still. Otherwise a name that only has the same hash would put all of it in doubt.
         let anywhere = |writes: WriteSet| Rivals { near: writes.in_tree(), ..Rivals::default() };
         let later = (index + 1..self.items.len()).filter(|&later| self.overlap(index, later));
-        let others: Vec<_> = self.overlapped_by(index).filter(|&earlier| earlier > surveyed).chain(later).collect();
+        let others: Vec<_> =
+            self.overlapped_by(index).filter(|&earlier| earlier > surveyed).chain(later).collect();
         let (own, mut theirs) = (anywhere(self.items[index].writes), WriteSet::default());
         for other in others {
             self.items[other].in_tree.add(own);

@@ -63,14 +63,16 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
 
     /// Notes what a call may have changed instead, if it did not go where the model believes.
     fn doubt_strays(&mut self, operation: &Operation, footprint: &Footprint, rivals: &Rivals, aim: &Aim) {
-        let changes_tree = footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)));
+        let changes_tree =
+            footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)));
         if aim.mistaken.is_none() || !changes_tree {
             return;
         }
         let (op, mut reached) = (operation.call.op(), smallvec::SmallVec::<[File; 4]>::new());
         let has_dots = has_dots(&operation.call);
         for &(cell, doubt) in &aim.strayed_at {
-            let is_passage = footprint.passages.contains(&cell) && !(may_create_beyond_link(op) && self.leads_to_link(cell));
+            let is_passage = footprint.passages.contains(&cell)
+                && !(may_create_beyond_link(op) && self.leads_to_link(cell));
             let mut change = Change::of(op);
             if may_create_beyond_link(op) {
                 change.names = Names::any();
@@ -79,7 +81,11 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             for (extent, reason) in self.translator.extents_from(cell, footprint, doubt.reason, has_dots) {
                 // A walk that goes through a name ends further down, unless it makes what a link there lacks.
                 let extent = match extent {
-                    Extent::Below(directory) if is_passage && self.translator.stays_below(directory, has_dots) => Extent::Under(directory),
+                    Extent::Below(directory)
+                        if is_passage && self.translator.stays_below(directory, has_dots) =>
+                    {
+                        Extent::Under(directory)
+                    }
                     other => other,
                 };
                 self.translator.doubt(extent, &change, reason);
@@ -87,7 +93,10 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             }
         }
         if matches!(op, Op::Rename { .. } | Op::Link { .. }) {
-            let ends = footprint.reads.iter().filter(|cell| matches!(cell, Cell::Entry(..)) && !footprint.passages.contains(cell));
+            let ends = footprint
+                .reads
+                .iter()
+                .filter(|cell| matches!(cell, Cell::Entry(..)) && !footprint.passages.contains(cell));
             reached.extend(ends.filter_map(|&cell| file_of(cell)));
             self.translator.mix(&reached, rivals.near.has(Kinds::SYMLINKS));
         }
@@ -112,7 +121,13 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         }
     }
 
-    fn doubt_written(&mut self, op: Op<'_>, footprint: &Footprint, rivals: &Rivals, &Aim { astray, mistaken, .. }: &Aim) {
+    fn doubt_written(
+        &mut self,
+        op: Op<'_>,
+        footprint: &Footprint,
+        rivals: &Rivals,
+        &Aim { astray, mistaken, .. }: &Aim,
+    ) {
         let machine = self.translator.machine();
         let is_new = |file| machine.inode(file).born == machine.now.seq;
         let among_links = |cell: &Cell| matches!(*cell, Cell::Entry(directory, _) if machine.inode(directory).may_hold_hard_link);
@@ -129,7 +144,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         for &cell in &footprint.writes {
             let raced = || self.raced(cell, rivals);
             let doubt = match cell {
-                Cell::Entry(..) if let Some(doubt) = raced().filter(|_| has_removals).or(astray) => whole(Some(doubt)),
+                Cell::Entry(..) if let Some(doubt) = raced().filter(|_| has_removals).or(astray) => {
+                    whole(Some(doubt))
+                }
                 Cell::Entry(directory, name) => match machine.entry(directory, name) {
                     Entry::File(file) if !is_new(file) && !renames_a_link => {
                         mistaken.map(|doubt| (doubt, Degree::Identity))
@@ -144,7 +161,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                     } else if WriteSet::of(op, None).attributes() == Parts::MODE {
                         (Parts::MODE, raced().or(mistaken).map(|doubt| doubt.on(Parts::MODE)))
                     } else {
-                        let doubt = raced().or(mistaken).or_else(|| self.derived(footprint, rivals).next().map(|found| found.1));
+                        let doubt = raced()
+                            .or(mistaken)
+                            .or_else(|| self.derived(footprint, rivals).next().map(|found| found.1));
                         (Parts::empty(), doubt.map(|doubt| doubt.on(Parts::all())))
                     };
                     on_attributes.push((cell, outright, doubt));
@@ -172,13 +191,16 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         }
         let cells = &mut self.translator.ledger.cells;
         doubts.into_iter().for_each(|(cell, doubt)| cells.set(cell, doubt));
-        on_attributes.into_iter().for_each(|(cell, outright, doubt)| cells.set_attributes(cell, outright, doubt));
+        on_attributes
+            .into_iter()
+            .for_each(|(cell, outright, doubt)| cells.set_attributes(cell, outright, doubt));
     }
 
     /// The attributes, credentials and umask that a call went by, and that may have been others.
     fn derived(&self, footprint: &Footprint, rivals: &Rivals) -> impl Iterator<Item = (Cell, Doubt)> {
         let read = footprint.reads.iter().copied();
-        let read = read.filter(|cell| matches!(cell, Cell::Attributes(_) | Cell::Credentials(_) | Cell::Umask(_)));
+        let read =
+            read.filter(|cell| matches!(cell, Cell::Attributes(_) | Cell::Credentials(_) | Cell::Umask(_)));
         read.filter_map(|cell| Some((cell, self.unsure(cell, rivals)?)))
     }
 
@@ -300,7 +322,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
 
 /// One doubt for several about a file's attributes. It has an expected reason if any of them does.
 fn widest(doubts: impl IntoIterator<Item = Option<Doubt>>) -> Option<Doubt> {
-    doubts.into_iter().flatten().reduce(|one, other| {
-        if one.reason.is_expected() { one } else { other }.on(one.parts | other.parts)
-    })
+    doubts
+        .into_iter()
+        .flatten()
+        .reduce(|one, other| if one.reason.is_expected() { one } else { other }.on(one.parts | other.parts))
 }

@@ -76,7 +76,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
 
         // Another file under its last name is one that it changed instead, or a link that it followed.
         let machine = self.translator.machine();
-        let may_be_link = |directory: File| machine.inode(directory).may_hold_symlink || rivals.near.has(Kinds::SYMLINKS);
+        let may_be_link =
+            |directory: File| machine.inode(directory).may_hold_symlink || rivals.near.has(Kinds::SYMLINKS);
         let goes_on = |&(cell, _): &(Cell, Doubt)| {
             let follows = may_create_beyond_link(op) || WriteSet::of(op, None).has(Kinds::ATTRIBUTES);
             matches!(op, Op::Link { .. }) || (follows && file_of(cell).is_some_and(may_be_link))

@@ -18,7 +18,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let (rivals, mut way) = (Rivals::default(), Vec::new());
         let entries = self.translator.closing_entries(listing, &mut way);
         // The model may have another directory at this path, unless the scan has shown the one that it knows.
-        let is_known = entries.first().is_some_and(|entry| self.translator.entities.identity(entry.0).is_some());
+        let is_known =
+            entries.first().is_some_and(|entry| self.translator.entities.identity(entry.0).is_some());
         let astray = self.doubted(&way, &rivals, |_, _| !is_known).first().map(|&first| vec![first]);
         for entry in entries {
             let retry = |this: &mut Self| this.translator.rescan(entry, Stance::Tentative, None);

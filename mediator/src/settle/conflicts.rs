@@ -69,17 +69,27 @@ pub(crate) struct Usage {
 
 impl Usage {
     /// Adds what follows from the call itself.
-    pub(super) fn complete(&mut self, operation: &Operation, writes: WriteSet, task_rivals: WriteSet, entities: &Entities) {
+    pub(super) fn complete(
+        &mut self,
+        operation: &Operation,
+        writes: WriteSet,
+        task_rivals: WriteSet,
+        entities: &Entities,
+    ) {
         let (op, cells) = (operation.call.op(), &mut self.cells);
         (self.shape, self.may_write, self.task_rivals) = (Shape::of(op), writes.in_tree(), task_rivals);
         (self.contested_end, self.is_remote, self.has_dots) = (None, false, has_dots(&operation.call));
-        self.shows_links = operation.witness.is_some() || matches!(op, Op::Stat { .. }) || operation.ret == Return::Never;
+        self.shows_links =
+            operation.witness.is_some() || matches!(op, Op::Stat { .. }) || operation.ret == Return::Never;
         self.creates_beyond_link = self.may_write.has(Kinds::ENTRIES) && may_create_beyond_link(op);
         self.writers.clear();
         // In another order, it may have changed what it left alone in this one.
         if self.may_write.has(Kinds::ENTRIES | Kinds::MOUNTS) {
             for &cell in &cells.reads {
-                if matches!(cell, Cell::Entry(..)) && !cells.passages.contains(&cell) && !cells.writes.contains(&cell) {
+                if matches!(cell, Cell::Entry(..))
+                    && !cells.passages.contains(&cell)
+                    && !cells.writes.contains(&cell)
+                {
                     cells.writes.push(cell);
                 }
             }
@@ -136,7 +146,8 @@ impl Usage {
     pub(super) fn are_atomic(all: &[&Self]) -> bool {
         let writers = || all.iter().filter(|usage| !usage.may_write.is_empty());
         let only_locked = all.iter().all(|usage| matches!(usage.shape, Shape::Adds | Shape::Removes));
-        let on_names = only_locked || writers().all(|usage| usage.may_write.kinds - Kinds::REMOVALS == Kinds::ENTRIES);
+        let on_names =
+            only_locked || writers().all(|usage| usage.may_write.kinds - Kinds::REMOVALS == Kinds::ENTRIES);
         let modes: FxHashSet<_> = writers().flat_map(|usage| &usage.cells.writes).collect();
         let on_one_mode = modes.len() == 1 && writers().all(|usage| usage.shape == Shape::Chmod);
         let is_plain =
@@ -168,7 +179,13 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         })
     }
 
-    pub(super) fn find_conflicts(&self, all: &mut [Usage], sequence: &[usize], pairs: &[(usize, usize)], found: &mut Vec<Conflict>) {
+    pub(super) fn find_conflicts(
+        &self,
+        all: &mut [Usage],
+        sequence: &[usize],
+        pairs: &[(usize, usize)],
+        found: &mut Vec<Conflict>,
+    ) {
         for (writer, other) in pairs.iter().flat_map(|&(one, other)| [(one, other), (other, one)]) {
             if !all[writer].may_write.is_empty() {
                 all[other].writers.push(writer);
@@ -177,7 +194,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         // A call that strays may contest another's way, which then strays too.
         while self.find_strays(all, sequence) {}
         for &other in sequence {
-            let conflict = |&writer: &usize| Some(Conflict { writer, other, rivals: self.rivals(&all[writer], &all[other])? });
+            let conflict = |&writer: &usize| {
+                Some(Conflict { writer, other, rivals: self.rivals(&all[writer], &all[other])? })
+            };
             found.extend(all[other].writers.iter().filter_map(conflict));
         }
     }
@@ -258,9 +277,14 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     fn may_reach(&self, writer: &Usage, cell: Cell) -> Option<Reason> {
         let machine = self.translator.machine();
         // The way to a scope is trusted against a call that only may have gone anywhere.
-        let is_trusted = || file_of(cell).is_some_and(|file| machine.holds(cell) && machine.inode(file).standing == Standing::Above);
+        let is_trusted = || {
+            file_of(cell)
+                .is_some_and(|file| machine.holds(cell) && machine.inode(file).standing == Standing::Above)
+        };
         let reaches = |&&(extent, reason): &&(Extent, Reason)| {
-            !(extent == Extent::Anywhere && matches!(cell, Cell::Entry(..)) && is_trusted()) && writer.may_write.touches(cell, &self.translator.entities) && extent.holds(cell, reason, machine)
+            !(extent == Extent::Anywhere && matches!(cell, Cell::Entry(..)) && is_trusted())
+                && writer.may_write.touches(cell, &self.translator.entities)
+                && extent.holds(cell, reason, machine)
         };
         writer.strays.iter().find(reaches).map(|stray| stray.1)
     }
@@ -317,8 +341,11 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                     ..Rivals::default()
                 })
             }
-            _ => (near.is_some() || strayed.is_some())
-                .then(|| Rivals { far: writer.may_write, leave_scope: self.leaves_scope(writer), ..Rivals::default() }),
+            _ => (near.is_some() || strayed.is_some()).then(|| Rivals {
+                far: writer.may_write,
+                leave_scope: self.leaves_scope(writer),
+                ..Rivals::default()
+            }),
         }
     }
 
@@ -328,13 +355,13 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let is_outside =
             |cell: &Cell| file_of(*cell).is_some() && machine.holds(*cell) && !self.is_inside(*cell);
         // A call that may have gone anywhere says so in the ledger, with a reason that weighs.
-        let strays_out = |stray: &(Extent, Reason)| stray.0.top().is_some_and(|file| is_outside(&Cell::Attributes(file)));
+        let strays_out =
+            |stray: &(Extent, Reason)| stray.0.top().is_some_and(|file| is_outside(&Cell::Attributes(file)));
         writer.cells.writes.iter().any(is_outside) || writer.strays.iter().any(strays_out)
     }
 
     pub(super) fn is_inside(&self, cell: Cell) -> bool {
         let machine = self.translator.machine();
-        file_of(cell)
-            .is_some_and(|file| machine.holds(cell) && machine.is_inside(file))
+        file_of(cell).is_some_and(|file| machine.holds(cell) && machine.is_inside(file))
     }
 }

@@ -54,7 +54,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         };
         for &(cell, doubt) in doubted.iter().filter(|doubted| !is_kept(doubted)) {
             // A directory's parent is forgotten with the entry that it had there.
-            let name = if let Cell::Parent(file) = cell { self.translator.machine().inode(file).name } else { None };
+            let name =
+                if let Cell::Parent(file) = cell { self.translator.machine().inode(file).name } else { None };
             self.forget(cell, doubt, &rivals);
             let cell = name.map_or(cell, |(parent, name)| Cell::Entry(parent, name));
             self.translator.ledger.cells.forgotten(cell, doubt);
@@ -125,7 +126,12 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     }
 
     /// For each cell, the first doubt that `counts`, and any that is about more of a file's attributes.
-    pub(super) fn doubted(&self, cells: &[Cell], rivals: &Rivals, counts: impl Fn(Cell, &Doubt) -> bool) -> Doubted {
+    pub(super) fn doubted(
+        &self,
+        cells: &[Cell],
+        rivals: &Rivals,
+        counts: impl Fn(Cell, &Doubt) -> bool,
+    ) -> Doubted {
         let mut doubted = Doubted::new();
         for &cell in cells {
             let mut left = Parts::all();

@@ -137,7 +137,9 @@ impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
 
     fn attempt(&mut self, happening: &Happening, mut rivals: Rivals, usage: &mut Usage) -> Judged {
         self.noting(usage, |this| {
-            let Happening::Operation(operation) = happening else { return this.apply_task_change(happening, &rivals) };
+            let Happening::Operation(operation) = happening else {
+                return this.apply_task_change(happening, &rivals);
+            };
             // A proof leaves out the calls that do not bear on the tree, so it must not hinge on descriptors.
             if rivals.exhausted_from.is_some() && matches!(operation.call.op(), Op::Open { .. }) {
                 rivals.near.add(WriteSet::of_kinds(Kinds::DESCRIPTORS));
@@ -167,12 +169,20 @@ impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
 
     fn complete(&self, happening: &Happening, writes: WriteSet, rivals: WriteSet, usage: &mut Usage) {
         match happening {
-            Happening::Operation(operation) => usage.complete(operation, writes, rivals, &self.translator.entities),
+            Happening::Operation(operation) => {
+                usage.complete(operation, writes, rivals, &self.translator.entities)
+            }
             Happening::Spawn(_) | Happening::Exit { .. } => *usage = Usage::default(),
         }
     }
 
-    fn conflicts(&self, all: &mut [Usage], sequence: &[usize], pairs: &[(usize, usize)], found: &mut Vec<Conflict>) {
+    fn conflicts(
+        &self,
+        all: &mut [Usage],
+        sequence: &[usize],
+        pairs: &[(usize, usize)],
+        found: &mut Vec<Conflict>,
+    ) {
         self.find_conflicts(all, sequence, pairs, found);
     }
 
@@ -192,7 +202,9 @@ impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
     ) -> bool {
         match happening {
             Happening::Operation(operation) => self.settle(operation, rivals, exits_soon),
-            Happening::Spawn(_) | Happening::Exit { .. } => self.apply_task_change(happening, &rivals).is_ok(),
+            Happening::Spawn(_) | Happening::Exit { .. } => {
+                self.apply_task_change(happening, &rivals).is_ok()
+            }
         }
     }
 }

@@ -136,7 +136,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             let trusted = self.has_identity(file, report) || report.source != Source::Probe;
             let made = on.operation.witness.is_some_and(|witness| witness.created);
             let known = self.entities.identity(file);
-            self.recognised = !made && known.is_some_and(|known| known.matches(report.identity)) && self.has_identity(file, report);
+            self.recognised = !made
+                && known.is_some_and(|known| known.matches(report.identity))
+                && self.has_identity(file, report);
             match known {
                 _ if self.shows_indirect_number(file, report) && !on.overlap.entries => {
                     self.entities.identify(file, report.identity.inode.into())
@@ -180,7 +182,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             // A link of proc may lead to any file, also to one that has a name and no identity yet.
             let known = self.find_identity(neighbour, report.identity, report.kind());
             known.unwrap_or_else(|| self.add_file(neighbour, report.kind(), true))
-        } else if !named && self.machine().is_inside(at.lost_in) && self.machine().inode(at.lost_in).filesystem == self.machine().inode(neighbour).filesystem {
+        } else if !named
+            && self.machine().is_inside(at.lost_in)
+            && self.machine().inode(at.lost_in).filesystem == self.machine().inode(neighbour).filesystem
+        {
             self.file_known_as(at.lost_in, report.identity, report.kind())
         } else {
             self.file_known_as(neighbour, report.identity, report.kind())

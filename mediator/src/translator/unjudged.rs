@@ -199,7 +199,11 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let file = fd.and_then(|fd| self.machine().open_file(on.proc, fd).place.file.known().ok());
         let extent =
             file.map_or(Extent::Anywhere, |file| Extent::Below(self.machine().superblock_of(file).root));
-        self.doubt(extent, &Change { attributes: model::Parts::all(), ..Change::default() }, Reason::UnlocatedChange);
+        self.doubt(
+            extent,
+            &Change { attributes: model::Parts::all(), ..Change::default() },
+            Reason::UnlocatedChange,
+        );
         self.note_unjudged(on);
     }
 

@@ -64,14 +64,18 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// on, a name that is in doubt in one of them may lead to a file that the model has in another.
     pub(crate) fn mix(&mut self, directories: &[File], rivals_add_symlinks: bool) {
         let machine = self.machine();
-        let directories: SmallVec<[_; 4]> = directories.iter().copied().filter(|&file| file.known().is_ok()).collect();
+        let directories: SmallVec<[_; 4]> =
+            directories.iter().copied().filter(|&file| file.known().is_ok()).collect();
         if directories.iter().all(|&directory| directory == directories[0]) {
             return;
         }
-        let is_above_all = |above: File| directories.iter().all(|&own| upwards(machine, own).any(|file| file == above));
-        let between = |&directory: &File| upwards(machine, directory).take_while(|&above| !is_above_all(above));
+        let is_above_all =
+            |above: File| directories.iter().all(|&own| upwards(machine, own).any(|file| file == above));
+        let between =
+            |&directory: &File| upwards(machine, directory).take_while(|&above| !is_above_all(above));
         let unmarked = directories.iter().flat_map(between).filter(|&above| !machine.inode(above).mixed);
-        let symbolic = rivals_add_symlinks || directories.iter().any(|&own| machine.inode(own).may_hold_symlink);
+        let symbolic =
+            rivals_add_symlinks || directories.iter().any(|&own| machine.inode(own).may_hold_symlink);
         let hard = directories.iter().any(|&own| machine.inode(own).may_hold_hard_link);
         let links = directories.iter().map(|&directory| Setup::SuspectLinks { directory, symbolic, hard });
         let setups: Vec<_> = unmarked.map(Setup::SuspectMixing).chain(links).collect();
@@ -82,7 +86,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// has brought from elsewhere.
     pub(crate) fn stays_below(&self, directory: File, has_dots: bool) -> bool {
         let inode = self.machine().inode(directory);
-        !(has_dots || inode.mixed || inode.leads_out || (inode.standing == Standing::Above && inode.may_hold_symlink))
+        !(has_dots
+            || inode.mixed
+            || inode.leads_out
+            || (inode.standing == Standing::Above && inode.may_hold_symlink))
     }
 
     /// Where a walk may have ended that came to a directory.
@@ -91,15 +98,21 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             return self.extents_around(File::default(), reason);
         }
         let machine = self.machine();
-        let is_top = |file: File| machine.is_inside(file) && machine.inode(file).parent().is_none_or(|parent| !machine.is_inside(parent));
-        let directory = upwards(machine, directory).find(|&above| !machine.inode(above).mixed || is_top(above)).unwrap_or(directory);
+        let is_top = |file: File| {
+            machine.is_inside(file)
+                && machine.inode(file).parent().is_none_or(|parent| !machine.is_inside(parent))
+        };
+        let directory = upwards(machine, directory)
+            .find(|&above| !machine.inode(above).mixed || is_top(above))
+            .unwrap_or(directory);
         let inode = machine.inode(directory);
         if !self.stays_below(directory, has_dots) {
             return self.extents_around(directory, reason);
         }
         // The other names of a file in a scope are its own as much as this one.
         let by_other_name = if machine.is_inside(directory) { reason } else { further(reason) };
-        let hard_links = inode.may_hold_hard_link.then_some((Extent::HardLinks(inode.filesystem), by_other_name));
+        let hard_links =
+            inode.may_hold_hard_link.then_some((Extent::HardLinks(inode.filesystem), by_other_name));
         [(Extent::Below(directory), reason)].into_iter().chain(hard_links).collect()
     }
 
@@ -108,9 +121,17 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let machine = self.machine();
         let file = file.known().ok().filter(|&file| machine.holds(Cell::Attributes(file)));
         let top = file.and_then(|file| {
-            upwards(machine, file).take_while(|&above| machine.is_inside(above) == machine.is_inside(file)).last()
+            upwards(machine, file)
+                .take_while(|&above| machine.is_inside(above) == machine.is_inside(file))
+                .last()
         });
-        let extent = |top: File| if is_placeless(machine, top) { Extent::Scopes(machine.inode(top).filesystem) } else { Extent::Below(top) };
+        let extent = |top: File| {
+            if is_placeless(machine, top) {
+                Extent::Scopes(machine.inode(top).filesystem)
+            } else {
+                Extent::Below(top)
+            }
+        };
         top.map(|top| (extent(top), reason))
             .into_iter()
             .chain([(Extent::Anywhere, further(reason))])
@@ -129,9 +150,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             let start = directory.known().unwrap_or(machine.context(on.proc).cwd.file);
             let reason = match reason {
                 Reason::Race | Reason::EarlierViolation => reason,
-                Reason::UnknownState if machine.is_inside(start) => {
-                    cells.latest_reason()?
-                }
+                Reason::UnknownState if machine.is_inside(start) => cells.latest_reason()?,
                 _ => return None,
             };
             Some(if start == directory {
@@ -235,7 +254,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
         if at.target.is_some()
             && at.parent.file.known().is_ok()
-            && (self.machine().inode(at.parent.file).may_hold_hard_link || self.machine().is_inside(at.parent.file))
+            && (self.machine().inode(at.parent.file).may_hold_hard_link
+                || self.machine().is_inside(at.parent.file))
         {
             self.note_change(on, &Found::from(*at), false);
         }

@@ -1,7 +1,7 @@
 //! Traces written as a list of calls, some of which overlap.
 
-use linux_raw_sys::general::{O_WRONLY, S_IFREG, STATX_BASIC_STATS};
-use trace::{Arg, Attributes, InodeId, Operation, Output, Record, Stat, Syscall, Witness};
+use linux_raw_sys::general::{DT_REG, O_WRONLY, S_IFREG, STATX_BASIC_STATS};
+use trace::{Arg, Attributes, DirEntry, Entries, InodeId, Operation, Output, Record, Stat, Syscall, Witness};
 
 use crate::world::{DEVICE, USER, call, operation, text};
 
@@ -21,6 +21,14 @@ pub struct Step {
 impl Step {
     fn new(syscall: Syscall, args: impl Into<Vec<Arg>>) -> Self {
         Self { syscall, args: args.into(), ret: 0, output: Output::None, witness: None }
+    }
+
+    /// The same `stat`, but it shows another group.
+    pub fn with_other_group(mut self) -> Self {
+        if let Output::Stat(stat) = &mut self.output {
+            stat.attributes.gid += 1;
+        }
+        self
     }
 
     pub fn fails(self, errno: u32) -> Self {
@@ -60,6 +68,22 @@ pub fn rename(old: &str, new: &str) -> Step {
 
 pub fn chmod(path: &str, mode: u32) -> Step {
     Step::new(Syscall::CHMOD, [text(path), Arg::Int(mode.into())])
+}
+
+pub fn link(old: &str, new: &str) -> Step {
+    Step::new(Syscall::LINK, [text(old), text(new)])
+}
+
+/// Opens a directory as descriptor 0, and finds these regular files in it.
+pub fn list(path: &str, names: &[&'static str]) -> [Step; 3] {
+    let read = |from, names: &[&'static str]| {
+        let entries =
+            names.iter().map(|&name| DirEntry { ino: 1, kind: DT_REG as u8, name: name.into() }).collect();
+        let output = Output::Entries(Box::new(Entries { from, to: 1, entries, cut: false }));
+        let ret = if from == 0 { 48 } else { 0 };
+        Step { ret, output, ..Step::new(Syscall::GETDENTS64, [Arg::Int(0), Arg::Omitted, Arg::Int(1024)]) }
+    };
+    [Step::new(Syscall::OPEN, [text(path), Arg::Int(0), Arg::Int(0)]), read(0, names), read(1, &[])]
 }
 
 /// Asks only whether the file exists.

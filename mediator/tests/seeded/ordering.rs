@@ -6,7 +6,8 @@ use linux_raw_sys::general::{O_CREAT, O_EXCL, O_TRUNC};
 use trace::Record;
 
 use crate::history::{
-    History, Step, THREADS, access, chmod, ftruncate, mkdir, mknod, open, rename, rmdir, stat, unlink,
+    History, Step, THREADS, access, chmod, ftruncate, link, list, mkdir, mknod, open, rename, rmdir, stat,
+    unlink,
 };
 use crate::world::{check, start};
 
@@ -245,6 +246,57 @@ fn a_race_on_a_mode_excuses_no_later_chmod() {
 
     for history in [on_file, on_parent] {
         assert_eq!(violations(&history), [(history.calls, "file_mode")]);
+    }
+}
+
+#[test]
+fn a_race_on_a_mode_excuses_no_other_attribute() {
+    let raced = after([mknod("a")]).together([chmod("a", 0o700), chmod("a", 0o750)]);
+    assert_eq!(violations(&raced.then([stat("a", ONE, 0o750).with_other_group()])), [(4, "file_group")]);
+}
+
+/// So many calls follow that the order of the race is final.
+fn settled(history: History) -> History {
+    history.then((0..100).map(|_| access("/")))
+}
+
+/// As in a parallel build, where each job makes the directory that it needs.
+#[test]
+fn a_walk_through_a_directory_that_a_rival_makes_leaves_no_doubt() {
+    for raced in rotations(&after([mkdir("other")]), [mkdir("a"), mkdir("a").fails(EEXIST), mknod("a/file")])
+    {
+        for lie in [access("other/file"), access("a/file").fails(ENOENT)] {
+            let history = settled(raced.clone()).then([lie]);
+            assert_eq!(violations(&history), [(history.calls, "entry_exists")]);
+        }
+    }
+}
+
+#[test]
+fn a_walk_that_a_rename_leads_astray_may_end_further_down_but_not_beside() {
+    let raced = settled(
+        after([mkdir("a"), mkdir("b")]).during([mknod("a/new")], [rename("a", "c"), rename("b", "a")]),
+    );
+    for made in ["a/new", "c/new"] {
+        assert_eq!(violations(&raced.clone().then([access(made)])), []);
+    }
+    for lie in ["new", "a/other"] {
+        assert_eq!(violations(&raced.clone().then([access(lie)])), [(raced.calls + 1, "entry_exists")]);
+    }
+}
+
+/// The rename does nothing if both names are of one file, so the race leaves them in doubt.
+#[test]
+fn a_race_on_one_name_excuses_no_listing_that_lacks_another() {
+    let files = after([mkdir("d"), mknod("d/a"), mknod("d/quiet")]);
+    let raced = settled(files.together([rename("d/a", "d/b"), link("d/a", "d/b")]));
+    for names in [&["b"][..], &["a", "b"]] {
+        let whole = [names, &["quiet"]].concat();
+        assert_eq!(violations(&raced.clone().then(list("d", &whole))), []);
+        assert_eq!(
+            violations(&raced.clone().then(list("d", names))),
+            [(raced.calls + 3, "listing_is_complete")]
+        );
     }
 }
 

@@ -9,12 +9,13 @@ use linux_raw_sys::errno::{EBADF, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_WRONLY};
 use trace::{Arg, Record, Return, Seq, Syscall};
 
-use crate::kernel::{Race, SCOPE, Work};
+use crate::kernel::{KEPT, Race, SCOPE, Work};
 use crate::world::{call, check, check_scope, operation, start, text};
 
 /// `KVERDICT_SEEDS=N` tries N times as many seeds.
 pub fn seeds(count: u64) -> Range<u64> {
-    0..count * env::var("KVERDICT_SEEDS").map_or(1, |factor| factor.parse().expect("KVERDICT_SEEDS is a number"))
+    0..count
+        * env::var("KVERDICT_SEEDS").map_or(1, |factor| factor.parse().expect("KVERDICT_SEEDS is a number"))
 }
 
 /// Fails on a violation, and on anything else that would keep a run from passing.
@@ -23,7 +24,11 @@ fn assert_no_alarm(race: Race) -> Checker {
     let checker = check_scope(SCOPE, race.simulate(), race.seed, Seq(u64::MAX));
     let summary = checker.summary();
     let weighing = summary.suspects.iter().find(|suspects| suspects.0.weighs);
-    assert_eq!((checker.violations().first(), weighing, summary.skipped_closing_scan), (None, None, false), "{race:?}");
+    assert_eq!(
+        (checker.violations().first(), weighing, summary.skipped_closing_scan),
+        (None, None, false),
+        "{race:?}"
+    );
     checker
 }
 
@@ -56,39 +61,70 @@ fn a_right_kernel_raises_no_alarm_when_a_thread_stalls() {
     }
 }
 
+/// Each of these shows a doubt that few races need.
 #[test]
-#[ignore]
-fn hunt() {
-    let var = |name| env::var(name).unwrap();
-    let work = match &*var("W") { "f" => Work::Files, "l" => Work::Links, _ => Work::Tree };
-    let (calls, slowness): (u64, u32) = (var("C").parse().unwrap(), env::var("SL").map_or(1, |s| s.parse().unwrap()));
-    let one = env::var("S").ok().map(|s| s.parse::<u64>().unwrap());
-    let (mut v, mut w, mut k, mut all, mut judged) = (vec![], vec![], vec![], 0, 0);
-    for seed in one.map_or_else(|| { let o: u64 = env::var("O").map_or(0, |s| s.parse().unwrap()); o..o + var("N").parse::<u64>().unwrap() }, |s| s..s + 1) {
-        let records = Race { seed, work, calls, slowness }.simulate();
-        let Ok(checker) = std::panic::catch_unwind(|| check_scope(SCOPE, records.clone(), seed, Seq(u64::MAX))) else { k.push(seed + 1_000_000_000); continue };
-        let summary = checker.summary();
-        all += summary.all.calls; judged += summary.all.judged;
-        let weighing = summary.suspects.iter().find(|suspects| suspects.0.weighs);
-        if let Some(x) = checker.violations().first() { v.push((seed, x.guard, x.seq.0)); }
-        else if let Some(x) = weighing { w.push((seed, x.0.reason, x.0.event)); }
-        else if summary.skipped_closing_scan { k.push(seed) }
-        if one.is_some() {
-            for record in &records { match record {
-                Record::Operation(o) => {
-                    let args: Vec<_> = o.call.args.iter().filter_map(|a| match a { Arg::Bytes(b) => Some(b.escape_ascii().to_string().replace("/n0/n1/", "/")), Arg::Int(-100) => None, Arg::Int(i) => Some(format!("{i:o}")), _ => None }).collect();
-                    let out = match (&o.output, o.witness) { (trace::Output::Stat(s), _) => format!("ino{} {:o} n{}", s.inode.ino, s.attributes.mode, s.attributes.nlink), (_, Some(s)) => format!("ino{} {:o} n{} {}", s.inode.ino, s.attributes.mode, s.attributes.nlink, s.created), (trace::Output::None, _) => String::new(), (x, _) => format!("{x:?}") };
-                    let Return::Value(r) = o.ret else { continue };
-                    println!("{} t{} [{},{}] {}({}) = {r} {out}", o.seq.0, o.call.tid.0, o.call.entered.0, o.exited.0, o.call.syscall.row().unwrap().name, args.join(","));
-                }
-                Record::Closing(l) => println!("{:?} {:?}", l.path, l.entries.iter().map(|e| { let f = e.1.as_ref().unwrap(); format!("{} ino{} {:o} n{}", e.0.escape_ascii(), f.inode.ino, f.attributes.mode, f.attributes.nlink) }).collect::<Vec<_>>()),
-                _ => {}
-            } }
-            if let Some(x) = checker.violations().first() { println!("{}", format!("{x:?}").split("operation:").map(|s| &s[..s.len().min(300)]).collect::<String>()); }
-            println!("{:?}", summary.suspects);
-        }
+fn a_right_kernel_raises_no_alarm_in_rare_interleavings() {
+    let rare = [
+        // A `chmod` comes between the making of a file and its witness.
+        (Work::Files, 957, 20, 1),
+        // A link count changes in another order than that of the exits.
+        (Work::Links, 87, 20, 1),
+        // A `link` that is under way makes a rename do nothing.
+        (Work::Links, 1387, 40, 1),
+        (Work::Links, 39_444, 50, 1),
+        // A `link` finds a file that a rename then takes away.
+        (Work::Links, 48_038, 15, 1),
+        (Work::Links, 39_773, 50, 1),
+        // A call that fits no order has a name of the path to the scope.
+        (Work::Links, 3600, 15, 1),
+        (Work::Tree, 118, 3000, 100),
+        // A new directory races with the umask.
+        (Work::Tree, 12_136, 15, 1),
+        // An open makes the file that a link lacks, and the link goes.
+        (Work::Tree, 64_877, 15, 1),
+        (Work::Tree, 138_627, 15, 1),
+        // ENOENT comes from a link that leads nowhere, or from a later name.
+        (Work::Tree, 124_934, 15, 1),
+        (Work::Tree, 249_023, 25, 1),
+        // A descriptor is of another directory than the model's, which may be made by a call that returns later.
+        (Work::Tree, 79_144, 15, 1),
+        (Work::Tree, 114_965, 15, 1),
+        (Work::Tree, 163_160, 15, 1),
+        (Work::Tree, 176_271, 25, 1),
+        // The closing scan finds another directory at a path.
+        (Work::Tree, 13_859, 25, 1),
+        // A listing shows a subdirectory that the model lacks.
+        (Work::Tree, 19_951, 40, 1),
+        // A directory's place is forgotten, and it is then changed or removed.
+        (Work::Tree, 20_768, 80, 1),
+        (Work::Tree, 370, 3000, 100),
+        // A call that strays removes another name of a file.
+        (Work::Tree, 10_736, 300, 1),
+    ];
+    for (work, seed, calls, slowness) in rare {
+        assert_no_alarm(Race { seed, work, calls, slowness });
     }
-    println!("{work:?} {calls}: judged {:.2}% violations {} {:?}\n weighing {} {:?}\n skipped {} {:?}", judged as f64 * 100.0 / all as f64, v.len(), &v[..v.len().min(12)], w.len(), &w[..w.len().min(8)], k.len(), &k[..k.len().min(5)]);
+}
+
+#[test]
+fn the_closing_scan_finds_a_replaced_file_that_no_racing_call_names() {
+    for seed in seeds(300) {
+        let work = [Work::Files, Work::Links, Work::Tree][seed as usize % 3];
+        let mut records = Race { seed, work, calls: 200, slowness: 1 + seed as u32 % 2 * 30 }.simulate();
+        let scans = records
+            .iter_mut()
+            .filter_map(|record| if let Record::Closing(scan) = record { Some(scan) } else { None });
+        let kept = scans.flat_map(|scan| &mut scan.entries).find(|entry| entry.0 == KEPT);
+        kept.and_then(|entry| entry.1.as_mut()).expect("the file is there").inode.ino += 1_000_000;
+
+        let checker = check_scope(SCOPE, records, seed, Seq(u64::MAX));
+
+        assert_eq!(
+            Vec::from_iter(checker.violations().iter().map(|found| found.guard)),
+            ["same_file"],
+            "seed {seed}"
+        );
+    }
 }
 
 #[test]
@@ -154,7 +190,9 @@ fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists(
                 (Syscall::UNLINK | Syscall::CHMOD | Syscall::STAT, _) => 0,
                 _ => continue,
             };
-            let judged = |end: usize| check_scope(SCOPE, records[..end].to_vec(), seed, Seq(u64::MAX)).summary().all.judged;
+            let judged = |end: usize| {
+                check_scope(SCOPE, records[..end].to_vec(), seed, Seq(u64::MAX)).summary().all.judged
+            };
             if judged(at + 1) > judged(at) {
                 let lie =
                     Record::Operation(trace::Operation { ret: Return::Value(ret), ..operation.clone() });

@@ -4,12 +4,11 @@ use fastrand::Rng;
 use kverdict_mediator::Blame;
 use linux_raw_sys::errno::{EEXIST, ENOENT, ENOTEMPTY};
 use linux_raw_sys::general::{S_IFDIR, S_IFREG};
-use trace::{Arg, Attributes, FileFacts, InodeId, Listing, Record, Seq, Tid, Time};
+use trace::{Attributes, FileFacts, InodeId, Listing, Record, Seq, Tid, Time};
 
 use crate::history::{History, Step, THREADS, access, mkdir, mknod, rename, rmdir, symlink, unlink};
-use crate::world::{DEVICE, USER, check_scope, start, text};
+use crate::world::{DEVICE, USER, check_scope, start};
 
-/// The calls that race on files use these names inside the scope too.
 const SCOPE: &str = "/name0/name1";
 const KEPT: u64 = 1_000_003;
 
@@ -59,12 +58,6 @@ fn closing_violations(race: &[Record], seed: u64, ino: u64) -> Option<Vec<&'stat
 fn assert_scan_is_compared(race: &[Record], seed: u64) {
     let found = [KEPT, KEPT + 1].map(|ino| closing_violations(race, seed, ino));
     assert_eq!(found, [Some(vec![]), Some(vec!["same_file"])], "seed {seed}");
-}
-
-#[test]
-fn the_closing_scan_finds_a_replaced_file_after_a_race_on_files() {
-    for seed in 0..200 {
-    }
 }
 
 /// A call in the scope with any result, so that the model often has to forget what it knew. No path leads out.

@@ -36,8 +36,14 @@ pub fn tasks(threads: u32, cwd: &'static str) -> impl Iterator<Item = Record> {
         ..TaskState::default()
     };
     let flags = (model::CloneFlags::THREAD | model::CloneFlags::FS | model::CloneFlags::FILES).bits();
-    let spawn =
-        move |tid| Spawn { entered: Time(1), time: Time(1), parent: Tid(1), pid: Pid(1), tid: Tid(tid), flags };
+    let spawn = move |tid| Spawn {
+        entered: Time(1),
+        time: Time(1),
+        parent: Tid(1),
+        pid: Pid(1),
+        tid: Tid(tid),
+        flags,
+    };
     [Record::Task(Box::new(task))].into_iter().chain((2..=threads).map(spawn).map(Record::Spawn))
 }
 
@@ -79,12 +85,7 @@ impl Environment for Busy {
 /// Checks records, and fails if an invariant of the machine breaks.
 #[track_caller]
 pub fn check(records: Vec<Record>, seed: u64) -> Checker {
-    check_edited(records, seed, Seq(u64::MAX))
-}
-
-#[track_caller]
-pub fn check_edited(records: Vec<Record>, seed: u64, edited: Seq) -> Checker {
-    check_scope("/", records, seed, edited)
+    check_scope("/", records, seed, Seq(u64::MAX))
 }
 
 /// The same with another scope than the root.

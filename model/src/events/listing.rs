@@ -49,6 +49,38 @@ fn digest(names: impl Iterator<Item = Name>) -> (usize, u64) {
     names.fold((0, 0), |(count, sum), name| (count + 1, sum.wrapping_add(hash(name))))
 }
 
+/// The most names of unknown existence, and the most times that they were listed, for which a pass is still judged.
+const MOST_UNKNOWN: usize = 8;
+
+/// Whether some `count` of these names, with repeats, have this digest.
+fn add_up_to(names: &[Name], count: usize, sum: u64) -> bool {
+    if count == 0 {
+        return sum == 0;
+    }
+    (0..names.len())
+        .any(|at| add_up_to(&names[at..], count - 1, sum.wrapping_sub(digest([names[at]].into_iter()).1)))
+}
+
+/// Whether a whole pass has listed each name that is known to exist once. The model has learnt every name that the pass
+/// gave, so any other in its digest must be one that was forgotten since.
+fn lists_all(machine: &Machine, directory: File, pass: Pass) -> Truth {
+    let stored = || machine.entries(directory).filter(|entry| !machine.is_hidden_name(directory, entry.0));
+    let unknown = || stored().filter_map(|(name, entry)| Some((name, entry.exists().known().err()?)));
+    let reason = machine.inode(directory).unlisted.or_else(|| Some(unknown().next()?.1));
+    // Outside a scope, a name that was learnt long ago is no promise.
+    if let Some(reason) = reason.filter(|_| !machine.is_inside(directory)) {
+        return Truth::unknown(reason);
+    }
+    let (count, sum) = digest(stored().filter(|entry| entry.1.exists().is_true()).map(|entry| entry.0));
+    let (Some(reason), Some(more)) = (reason, pass.count.checked_sub(count)) else {
+        return ((count, sum) == (pass.count, pass.digest)).into();
+    };
+    let names: Vec<_> = unknown().map(|entry| entry.0).take(MOST_UNKNOWN + 1).collect();
+    let may_fit =
+        names.len().max(more) > MOST_UNKNOWN || add_up_to(&names, more, pass.digest.wrapping_sub(sum));
+    Truth::unknown(reason) & may_fit
+}
+
 impl ReadDirectory {
     /// The pass with this call's entries added, unless it skipped some or the directory has changed.
     fn pass(&self, machine: &Machine) -> Option<(File, &Batch, Pass)> {
@@ -110,13 +142,8 @@ impl Rule for ReadDirectory {
                     kinds = kinds & equal(machine.inode(file).kind, Ok(kind));
                 }
             }
-            let stored =
-                || machine.entries(directory).filter(|entry| !machine.is_hidden_name(directory, entry.0));
-            if batch.end
-                && machine.inode(directory).unlisted.is_none()
-                && stored().all(|entry| entry.1.exists().is_true())
-            {
-                complete = (digest(stored().map(|entry| entry.0)) == (pass.count, pass.digest)).into();
+            if batch.end {
+                complete = lists_all(machine, directory, pass);
             }
         }
         guards.require(guard!(entries_exist, result, "Each name that is listed is in the directory.", exist));

@@ -341,7 +341,9 @@ impl Setup {
             Self::ReopenListing(directory, reason) => machine.change_file(directory, |inode| {
                 (inode.unlisted, inode.links) = (Some(reason), Err(reason));
             }),
-            Self::ForgetAttributes(file, parts, reason) => machine.change_file(file, |inode| inode.attributes.forget(parts, reason)),
+            Self::ForgetAttributes(file, parts, reason) => {
+                machine.change_file(file, |inode| inode.attributes.forget(parts, reason))
+            }
             Self::SuspectMixing(directory) => machine.change_file(directory, |inode| inode.mixed = true),
             Self::SuspectLinks { directory, symbolic, hard } => machine.change_file(directory, |inode| {
                 inode.may_hold_symlink |= symbolic;

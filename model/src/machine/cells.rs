@@ -179,7 +179,9 @@ impl Machine {
 
     fn forget_entry(&mut self, directory: File, name: Name, reason: Reason) {
         if let Entry::File(file) = self.entry(directory, name) {
-            self.change_file(file, |inode| (inode.links, inode.removed) = (Err(reason), inode.removed | Truth::unknown(reason)));
+            self.change_file(file, |inode| {
+                (inode.links, inode.removed) = (Err(reason), inode.removed | Truth::unknown(reason))
+            });
         }
         // A subdirectory may have come or gone.
         self.change_file(directory, |inode| inode.links = Err(reason));

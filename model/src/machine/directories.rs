@@ -99,7 +99,9 @@ impl Machine {
             other => other,
         };
         let entry = if self.is_hidden_name(directory, name) { self.default_entry(directory) } else { entry };
-        let stored = Some(entry).filter(|&entry| entry != self.default_entry(directory));
+        // A listing under way in a scope needs to know which names have been forgotten.
+        let is_forgotten = || matches!(entry, Entry::Unknown(_)) && self.is_inside(directory);
+        let stored = Some(entry).filter(|&entry| entry != self.default_entry(directory) || is_forgotten());
         let before = self.directories.put(directory, name, stored);
         if self.directories.undoable {
             self.directories.undo.push((directory, name, before));

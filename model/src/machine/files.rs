@@ -385,7 +385,8 @@ impl Machine {
 
     pub(crate) fn set_link(&mut self, file: File, link: Arc<Link>) {
         let names = &link.path.names;
-        if link.path.absolute || names.contains(&Name::DOT_DOT) || names.iter().all(|&name| name == Name::DOT) {
+        if link.path.absolute || names.contains(&Name::DOT_DOT) || names.iter().all(|&name| name == Name::DOT)
+        {
             self.mark_way_out(file);
         }
         self.change_file(file, |inode| inode.link = Ok(link));

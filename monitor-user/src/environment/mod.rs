@@ -33,5 +33,5 @@ pub use initial::read_initial;
 pub use look::LiveEnvironment;
 pub use scan::{Traced, closing_scan, opening_scan};
 pub(crate) use task::numbered;
-pub use task::{read_child, read_credentials, read_running, running_processes};
+pub use task::{descendants, read_child, read_credentials, read_running, running_processes};
 pub use view::View;

@@ -68,6 +68,24 @@ pub fn running_processes(cgroup: Option<&Path>) -> Vec<Pid> {
     own.chain(below.flat_map(|entry| running_processes(Some(&entry.path())))).collect()
 }
 
+/// The descendants that a process has now, parents first. kverdict and its own are left out.
+pub fn descendants(root: Pid) -> Vec<Pid> {
+    let parent = |pid: Pid| {
+        let status = fs::read(format!("/proc/{}/status", pid.0)).ok()?;
+        numbers(&status, "PPid:", 10).next().map(|number| Pid(number as u32))
+    };
+    let others =
+        running_processes(None).into_iter().filter(|&pid| pid != root && pid != Pid(std::process::id()));
+    let parents: Vec<_> = others.filter_map(|pid| Some((pid, parent(pid)?))).collect();
+    let mut family = vec![root];
+    let mut next = 0;
+    while let Some(&member) = family.get(next) {
+        family.extend(parents.iter().filter(|found| found.1 == member).map(|found| found.0));
+        next += 1;
+    }
+    family.split_off(1)
+}
+
 /// All but the descriptors.
 fn read_thread(view: &View, tid: Tid) -> Result<TaskState, EnvironmentError> {
     let entry = |name: &str| format!("/proc/{}/{name}", tid.0);

@@ -51,6 +51,31 @@ fn a_process_that_renames_files_and_directories_is_judged() {
 }
 
 #[test]
+fn a_shell_whose_children_rename_is_judged() {
+    let scratch = scope();
+    let script = "trap exit=yes TERM; echo; until [ $exit ]; do mv a0 b0; mv b0 a0; done; mkdir last";
+
+    let report = check(&scratch, Command::new("sh").args(["-c", script]).env_remove("LD_LIBRARY_PATH"));
+
+    // A child that was born during the scan is not known. Its share of the calls depends on the machine's speed.
+    let count = |op: &str, key: &str| report.json["by_op"][op][key].as_u64().unwrap();
+    assert!(report.violations.is_empty() && count("mkdir", "judged") == 1, "{report}");
+    assert!(count("renameat2", "calls") - count("renameat2", "judged") <= 2, "{report}");
+    report.assert_suspects(&[]).assert_undetermined_only_for(&["unknown state", "pseudo filesystem"]);
+}
+
+#[test]
+fn a_grandchild_that_was_there_before_is_traced() {
+    let scratch = scope();
+    let grandchild = "echo; until [ -e stop ]; do sleep 0.01; done; mkdir by_grandchild";
+    let script = format!("trap ': >stop' TERM; sh -c \"sh -c '{grandchild}'; :\" & until wait; do :; done");
+
+    let report = check(&scratch, Command::new("sh").args(["-c", &script]).env_remove("LD_LIBRARY_PATH"));
+
+    assert!(report.violations.is_empty() && report.json["by_op"]["mkdir"]["judged"] == 1, "{report}");
+}
+
+#[test]
 fn links_that_are_renamed_during_the_scan_raise_no_alarm() {
     for links in ["rm a1 a2; ln -s quiet a1; ln -s quiet/1 a2", "ln -f a1 a2; ln -f a3 quiet/1"] {
         let scratch = scope();

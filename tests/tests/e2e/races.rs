@@ -19,7 +19,8 @@ fn assert_conforms_and_mostly_judged(target: &Target<'_>) {
 #[test]
 fn a_million_racing_calls_raise_no_false_alarm_on_host() {
     let scratch = Scratch::on(Filesystem::Tmpfs);
-    assert_conforms_and_mostly_judged(&race(&scratch, "4", "1000000", "4"));
+    // The buffer holds the whole run, so that the result does not depend on how much time the checker gets.
+    assert_conforms_and_mostly_judged(&race(&scratch, "4", "1000000", "4").options(["--buffer", "256M"]));
 }
 
 #[test]

@@ -65,7 +65,8 @@ impl OpenRequest<'_> {
 
     /// Whether it may follow a link at its last name, and make the file that the link lacks.
     pub fn may_create_beyond_link(self) -> bool {
-        matches!(self, Self::Structure { fields: None, .. }) || (self.may_create() && !self.may_have(O_EXCL | O_NOFOLLOW))
+        matches!(self, Self::Structure { fields: None, .. })
+            || (self.may_create() && !self.may_have(O_EXCL | O_NOFOLLOW))
     }
 
     /// Whether it may empty a file.

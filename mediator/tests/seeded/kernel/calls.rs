@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use std::task::Poll;
 
 use linux_raw_sys::errno::{EEXIST, EINVAL, EISDIR, ELOOP, ENOENT, ENOTDIR};
-use linux_raw_sys::general::{
-    O_ACCMODE, O_CREAT, O_EXCL, S_IFDIR, S_IFMT, S_IFREG, STATX_BASIC_STATS, W_OK,
-};
+use linux_raw_sys::general::{O_ACCMODE, O_CREAT, O_EXCL, S_IFDIR, S_IFMT, S_IFREG, STATX_BASIC_STATS, W_OK};
 use trace::{Arg, Bytes, Call, DirEntry, Entries, Output, Stat, Syscall, Witness};
 
 use super::tree::{Errno, Node, ROOT, Slot, Tree, demand};
@@ -41,7 +39,10 @@ pub struct Done {
 /// Lets other threads run.
 pub async fn pause() {
     let mut has_paused = false;
-    std::future::poll_fn(|_| if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+    std::future::poll_fn(|_| {
+        if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
 }
 
 /// A walk under way.
@@ -112,7 +113,8 @@ impl Walk<'_> {
                 pause().await;
                 let tree = &self.kernel.borrow().tree;
                 demand(!tree.is_directory(node) || flags & (O_CREAT | O_ACCMODE) == 0, EISDIR)?;
-                return if flags & O_ACCMODE == 0 { Ok(()) } else { tree.may_write(node) }.map(|()| (node, false));
+                return if flags & O_ACCMODE == 0 { Ok(()) } else { tree.may_write(node) }
+                    .map(|()| (node, false));
             }
         }
     }
@@ -120,12 +122,16 @@ impl Walk<'_> {
 
 impl Kernel {
     fn open_file(&mut self, fd: u32) -> &mut Open {
-        self.descriptors.get_mut(&fd.into()).and_then(Option::as_mut).expect("a thread uses its own descriptors")
+        self.descriptors
+            .get_mut(&fd.into())
+            .and_then(Option::as_mut)
+            .expect("a thread uses its own descriptors")
     }
 
     fn stat(&self, node: Node) -> Done {
         let facts = self.tree.facts(node);
-        let stat = Stat { inode: facts.inode, attributes: facts.attributes, size: 0, mask: STATX_BASIC_STATS };
+        let stat =
+            Stat { inode: facts.inode, attributes: facts.attributes, size: 0, mask: STATX_BASIC_STATS };
         Done { output: Output::Stat(stat), ..Done::default() }
     }
 
@@ -156,7 +162,8 @@ impl Kernel {
 }
 
 pub async fn execute(kernel: &RefCell<Kernel>, call: &Call) -> Result<Done, Errno> {
-    let text = |index: usize| if let Arg::Bytes(text) = &call.args[index] { text.clone() } else { Bytes::new() };
+    let text =
+        |index: usize| if let Arg::Bytes(text) = &call.args[index] { text.clone() } else { Bytes::new() };
     let int = |index: usize| if let Arg::Int(value) = call.args[index] { value as u32 } else { 0 };
     let file = |index: usize| kernel.borrow_mut().open_file(int(index)).node;
     let walk_from = |here: Node, index: usize| {
@@ -183,7 +190,11 @@ pub async fn execute(kernel: &RefCell<Kernel>, call: &Call) -> Result<Done, Errn
             let (node, created) = opened.inspect_err(|_| _ = kernel.borrow_mut().descriptors.remove(&fd))?;
             kernel.borrow_mut().descriptors.insert(fd, Some(Open { node, position: 0 }));
             pause().await;
-            return Ok(Done { value: fd, witness: kernel.borrow().witness(node, created), ..Done::default() });
+            return Ok(Done {
+                value: fd,
+                witness: kernel.borrow().witness(node, created),
+                ..Done::default()
+            });
         }
         Syscall::CLOSE => _ = kernel.borrow_mut().descriptors.remove(&int(0).into()),
         Syscall::MKDIR => mkdir(walk(0), int(1)).await?,

@@ -76,7 +76,11 @@ impl Process {
     }
 
     fn relative_path(&self) -> String {
-        let depth = if self.race.work == Work::Tree { [1, 1, 1, 1, 1, 1, 2, 2, 3][self.below(9) as usize] } else { 1 };
+        let depth = if self.race.work == Work::Tree {
+            [1, 1, 1, 1, 1, 1, 2, 2, 3][self.below(9) as usize]
+        } else {
+            1
+        };
         Vec::from_iter((0..depth).map(|_| format!("n{}", self.below(self.names.into())))).join("/")
     }
 
@@ -95,7 +99,11 @@ impl Process {
         let Recorder { records, unannounced, seq } = &mut *self.recorder.borrow_mut();
         records.extend(unannounced.drain(..).filter(|other| other.tid != call.tid).map(Record::InFlight));
         *seq += 1;
-        records.push(Record::Operation(Operation { output, witness, ..operation(*seq, call, self.tick(), value) }));
+        records.push(Record::Operation(Operation {
+            output,
+            witness,
+            ..operation(*seq, call, self.tick(), value)
+        }));
         value
     }
 
@@ -107,7 +115,9 @@ impl Process {
             2 => _ = self.call(tid, Syscall::FCHMOD, vec![int(fd), int(0o700 | self.below(0o100))]).await,
             3 => _ = self.call(tid, Syscall::UNLINKAT, vec![int(fd), path, int(0)]).await,
             4 => _ = self.call(tid, Syscall::MKDIRAT, vec![int(fd), path, int(0o777)]).await,
-            _ => while self.call(tid, Syscall::GETDENTS64, vec![int(fd), Arg::Omitted, int(1024)]).await > 0 {},
+            _ => {
+                while self.call(tid, Syscall::GETDENTS64, vec![int(fd), Arg::Omitted, int(1024)]).await > 0 {}
+            }
         }
         self.call(tid, Syscall::CLOSE, vec![int(fd)]).await;
     }
@@ -161,7 +171,11 @@ impl Process {
         while !running.is_empty() {
             let at = self.below(running.len() as u32) as usize;
             let (tid, thread) = &mut running[at];
-            let turn = if *tid == 1 && self.below(self.race.slowness) != 0 { 0 } else { 1 + self.below(longest_turn) };
+            let turn = if *tid == 1 && self.below(self.race.slowness) != 0 {
+                0
+            } else {
+                1 + self.below(longest_turn)
+            };
             if (0..turn).any(|_| thread.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready()) {
                 drop(running.swap_remove(at));
             }
@@ -173,11 +187,14 @@ impl Race {
     /// The whole trace: the first scan, the race, as many calls again as a tenth of it in one thread, and the closing scan.
     pub fn simulate(self) -> Vec<Record> {
         let (mut tree, mut random) = (Tree::new(), Rng::with_seed(self.seed));
-        let mut make = |directory, name: &'static str, mode| tree.make((directory, name.into()), mode).expect("a new name");
+        let mut make = |directory, name: &'static str, mode| {
+            tree.make((directory, name.into()), mode).expect("a new name")
+        };
         let above = make(ROOT, "n0", S_IFDIR | 0o777);
         let top = make(above, "n1", S_IFDIR | 0o777);
         make(top, KEPT, S_IFREG | 0o600);
-        let way = [(ROOT, "/"), (above, "/n0")].map(|(node, path)| Listing { complete: false, ..tree.listing(node, path) });
+        let way = [(ROOT, "/"), (above, "/n0")]
+            .map(|(node, path)| Listing { complete: false, ..tree.listing(node, path) });
         let scans = way.into_iter().chain(tree.scan(top, SCOPE)).map(|scan| Record::Scanned(Box::new(scan)));
 
         let threads = random.u32(2..6);

@@ -116,7 +116,8 @@ impl Tree {
     /// `do_renameat2` and `vfs_rename`.
     pub fn rename(&mut self, old: Slot, new: Slot, flags: u32) -> Result<(), Errno> {
         demand(self.is_directory(new.0), ENOTDIR)?;
-        let (source, target, exchanges) = (self.get(&old)?, self.get(&new).ok(), flags & RENAME_EXCHANGE != 0);
+        let (source, target, exchanges) =
+            (self.get(&old)?, self.get(&new).ok(), flags & RENAME_EXCHANGE != 0);
         demand(self.0[new.0].links != 0 && (target.is_some() || !exchanges), ENOENT)?;
         demand(target.is_none() || flags & RENAME_NOREPLACE == 0, EEXIST)?;
         demand(!self.is_within(new.0, source), EINVAL)?;
@@ -157,7 +158,8 @@ impl Tree {
 
     /// What a scan finds in a directory.
     pub fn listing(&self, node: Node, path: &str) -> Listing {
-        let entries = self.0[node].entries.iter().map(|(name, &child)| (name.clone(), Some(self.facts(child))));
+        let entries =
+            self.0[node].entries.iter().map(|(name, &child)| (name.clone(), Some(self.facts(child))));
         Listing {
             path: path.to_owned().into(),
             directory: self.facts(node),
@@ -170,7 +172,8 @@ impl Tree {
     /// The same for a directory and all below it, each before its subdirectories.
     pub fn scan(&self, node: Node, path: &str) -> Vec<Listing> {
         let below = self.0[node].entries.iter().filter(|&(_, &child)| self.is_directory(child));
-        let below = below.flat_map(|(name, &child)| self.scan(child, &format!("{path}/{}", name.escape_ascii())));
+        let below =
+            below.flat_map(|(name, &child)| self.scan(child, &format!("{path}/{}", name.escape_ascii())));
         [self.listing(node, path)].into_iter().chain(below).collect()
     }
 }

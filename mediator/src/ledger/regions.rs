@@ -103,6 +103,8 @@ fn reaches(reason: Reason, enters_scope: bool) -> bool {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Change {
     pub(crate) names: Names,
+    /// Link counts, even if no name is among them.
+    pub(crate) links: bool,
     pub(crate) attributes: Parts,
     /// The number and kind of the one file whose attributes those are, if a witness gave them.
     pub(crate) inode: Option<(u64, Kind)>,
@@ -117,6 +119,12 @@ pub(crate) struct Change {
 impl Change {
     pub(crate) fn anything() -> Self {
         Self { names: Names::any(), attributes: Parts::all(), ..Self::default() }
+    }
+
+    /// What a call changes of the file that it finds, and not of that file's directory.
+    pub(crate) fn of_file(op: Op<'_>) -> Self {
+        let change = Self::of(op);
+        Self { links: !change.names.is_empty(), names: Names::default(), ..change }
     }
 
     /// What a call changes in the tree if it succeeds.
@@ -167,7 +175,10 @@ impl Region {
                     && !matches!(machine.entry(directory, name), Entry::File(file) if !existed(file, self.entries_until))
                     && self.names.contains(&entities.text(name))
             }
-            Cell::Listing(file) | Cell::Parent(file) | Cell::Links(file) => existed(file, self.entries_until),
+            Cell::Listing(file) | Cell::Parent(file) => {
+                !self.names.is_empty() && existed(file, self.entries_until)
+            }
+            Cell::Links(file) => existed(file, self.entries_until),
             _ => false,
         }
     }
@@ -205,7 +216,7 @@ impl Regions {
                     Parts::all()
                 }),
                 names: change.names.clone(),
-                entries_until: (!change.names.is_empty()).then_some(until),
+                entries_until: (change.links || !change.names.is_empty()).then_some(until),
                 attributes_until: (!change.attributes.is_empty()).then_some(until),
                 inodes: (change.inode.is_some() || change.attributes.is_empty())
                     .then(|| change.inode.into_iter().collect()),
@@ -218,7 +229,9 @@ impl Regions {
     fn merge(&mut self, extent: Extent, new: &Region) {
         let regions = self.all.entry(extent).or_default();
         self.has_raced_names |= new.doubt.reason == Reason::Race && !new.names.is_empty();
-        let kind = |region: &Region| (region.doubt.reason, region.doubt.parts, region.only_adds);
+        let kind = |region: &Region| {
+            (region.doubt.reason, region.doubt.parts, region.only_adds, region.names.is_empty())
+        };
         let Some(old) = regions.iter_mut().find(|old| kind(old) == kind(new)) else {
             return regions.push(new.clone());
         };

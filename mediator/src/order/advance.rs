@@ -82,15 +82,18 @@ impl Queue {
                 }
                 None => {}
             }
-            for index in order.into_iter().map(|slot| survey.index(slot)) {
-                let Some(open) = head.filter(|&open| open < end) else { break };
+            let goes_on = order.into_iter().map(|slot| survey.index(slot)).all(|index| {
+                let Some(open) = head.filter(|&open| open < end) else { return true };
                 if index > last {
                     self.assume_rivals(index, last);
                 }
-                if !self.commit(model, index, all) {
-                    return false;
-                }
+                let is_done = self.commit(model, index, all);
                 head = first_open(self, open);
+                is_done
+            });
+            survey.note_applied(self);
+            if !goes_on {
+                return false;
             }
         }
         true

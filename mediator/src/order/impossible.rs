@@ -6,7 +6,6 @@
 use trace::Seq;
 
 use super::{Model, Queue, Rivals, Survey};
-use crate::writes::WriteSet;
 
 /// The most calls whose every order is tried.
 const MOST_MEMBERS: usize = 8;
@@ -67,15 +66,9 @@ impl<F: Default> Survey<F> {
             let Some(next) = conflicting.or_else(|| self.sequence.iter().copied().find(feeds)) else { break };
             members.push(Some(next).filter(|&slot| slot < self.items() && members.len() < MOST_MEMBERS)?);
         }
-        // Its rivals may be calls that this survey did not run: earlier ones, or those of a gap.
         let is_accounted_for = |&slot: &usize| {
-            let mut found = WriteSet::default();
-            self.conflicts
-                .iter()
-                .filter(|conflict| conflict.other == slot)
-                .for_each(|conflict| found.add(conflict.rivals.near));
             let rivals = queue.items[self.index(slot)].in_tree;
-            rivals.near == found && rivals.far.is_empty()
+            !rivals.are_fixed && rivals.far.is_empty()
         };
         members.iter().all(is_accounted_for).then_some(members)
     }

@@ -35,6 +35,8 @@ pub(crate) struct Rivals {
     pub(crate) far: WriteSet,
     /// They may change directories outside the scopes too.
     pub(crate) leave_scope: bool,
+    /// Some have been applied for good or are not known, so no other order of them can be tried.
+    pub(crate) are_fixed: bool,
     /// The last call that overlaps it, whether or not that is a rival. It may have come after any call up to this one.
     pub(crate) last_overlap: Option<Seq>,
     /// Every order of the calls from this one on has been tried, and none fits.
@@ -46,12 +48,14 @@ impl Rivals {
         self.near.add(more.near);
         self.far.add(more.far);
         self.leave_scope |= more.leave_scope;
+        self.are_fixed |= more.are_fixed;
     }
 
     /// Adds rivals of which nothing is known but what they may change.
     pub(crate) fn add_anywhere(&mut self, writes: WriteSet) {
         self.near.add(writes);
         self.leave_scope |= !writes.is_empty();
+        self.are_fixed |= !writes.is_empty();
     }
 
     #[inline]

@@ -112,13 +112,26 @@ impl<F: Default> Survey<F> {
         }
         model.conflicts(&mut self.footprints, &self.sequence, &pairs, &mut self.conflicts);
         for conflict in &self.conflicts {
-            match conflict.other.checked_sub(self.items()) {
-                Some(flight) => queue.flights[flight].in_tree.add(conflict.rivals),
-                None => queue.items[self.index(conflict.other)].in_tree.add(conflict.rivals),
-            }
+            self.rivals(queue, conflict.other).add(conflict.rivals);
             if conflict.writer < self.items() {
                 queue.items[self.index(conflict.writer)].is_rival = true;
             }
+        }
+    }
+
+    /// Tells the calls that still wait which of their rivals have been applied since the last survey.
+    pub(super) fn note_applied(&self, queue: &mut Queue) {
+        for conflict in &self.conflicts {
+            if conflict.writer < self.items() && queue.items[self.index(conflict.writer)].done {
+                self.rivals(queue, conflict.other).are_fixed = true;
+            }
+        }
+    }
+
+    fn rivals<'a>(&self, queue: &'a mut Queue, slot: usize) -> &'a mut Rivals {
+        match slot.checked_sub(self.items()) {
+            Some(flight) => &mut queue.flights[flight].in_tree,
+            None => &mut queue.items[self.index(slot)].in_tree,
         }
     }
 
@@ -173,7 +186,11 @@ impl Queue {
     /// compare. They are all its rivals.
     pub(super) fn assume_rivals(&mut self, index: usize, surveyed: usize) {
         // The way to a scope is taken to be still. Otherwise a name that only has the same hash would put all of it in doubt.
-        let anywhere = |writes: WriteSet| Rivals { near: writes.in_tree(), ..Rivals::default() };
+        let anywhere = |writes: WriteSet| Rivals {
+            near: writes.in_tree(),
+            are_fixed: writes.has(Kinds::TREE),
+            ..Rivals::default()
+        };
         let later = (index + 1..self.items.len()).filter(|&later| self.overlap(index, later));
         let others: Vec<_> =
             self.overlapped_by(index).filter(|&earlier| earlier > surveyed).chain(later).collect();

@@ -63,9 +63,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
 
     /// Notes what a call may have changed instead, if it did not go where the model believes.
     fn doubt_strays(&mut self, operation: &Operation, footprint: &Footprint, rivals: &Rivals, aim: &Aim) {
-        let changes_tree =
-            footprint.writes.iter().any(|cell| matches!(cell, Cell::Entry(..) | Cell::Attributes(_)));
-        if aim.mistaken.is_none() || !changes_tree {
+        if aim.mistaken.is_none()
+            || !WriteSet::of_operation(operation).has(Kinds::ENTRIES | Kinds::ATTRIBUTES)
+        {
             return;
         }
         let (op, mut reached) = (operation.call.op(), smallvec::SmallVec::<[File; 4]>::new());

@@ -1,6 +1,6 @@
 //! How sure it is that a call went where the model believes.
 
-use model::{Cell, File, Footprint, Reason, Standing};
+use model::{Cell, Footprint, Reason, Standing};
 use smallvec::SmallVec;
 use trace::{Environment, Op};
 
@@ -74,13 +74,15 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         };
         let mistaken = astray.or_else(|| names.find_map(|cell| doubted(cell).or_else(|| replaced(cell))));
 
-        // Another file under its last name is one that it changed instead, or a link that it followed.
+        // Another file under its last name may be a link that it followed, or one that it changed under other names too.
         let machine = self.translator.machine();
-        let may_be_link =
-            |directory: File| machine.inode(directory).may_hold_symlink || rivals.near.has(Kinds::SYMLINKS);
         let goes_on = |&(cell, _): &(Cell, Doubt)| {
-            let follows = may_create_beyond_link(op) || WriteSet::of(op, None).has(Kinds::ATTRIBUTES);
-            matches!(op, Op::Link { .. }) || (follows && file_of(cell).is_some_and(may_be_link))
+            let directory = machine.inode(file_of(cell).unwrap_or_default());
+            let may_be_symlink = directory.may_hold_symlink || rivals.near.has(Kinds::SYMLINKS);
+            let may_be_shared = directory.may_hold_hard_link || rivals.near.has(Kinds::HARD_LINKS);
+            matches!(op, Op::Link { .. })
+                || (may_be_symlink && may_create_beyond_link(op))
+                || ((may_be_symlink || may_be_shared) && WriteSet::of(op, None).has(Kinds::ATTRIBUTES))
         };
         if astray.is_none() {
             strayed_at.extend(mistaken.filter(goes_on));

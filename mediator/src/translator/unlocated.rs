@@ -237,7 +237,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                     && witness
                         .is_none_or(|seen| Kind::of_mode(seen.attributes.mode) == Some(Kind::Directory)),
                 inode: witness.and_then(|seen| Some((seen.inode.ino, Kind::of_mode(seen.attributes.mode)?))),
-                ..Change::of(on.operation.call.op())
+                ..Change::of_file(on.operation.call.op())
             });
         }
     }
@@ -279,6 +279,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let reason = at.place().file.known().err().unwrap_or(Reason::UnknownState);
         self.doubt_all(self.extents_of_lost(on, at, reason), || Change {
             names: Names::any(),
+            only_adds: true,
             ..Change::default()
         });
     }

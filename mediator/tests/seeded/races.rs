@@ -98,6 +98,12 @@ fn a_right_kernel_raises_no_alarm_in_rare_interleavings() {
         // A directory's place is forgotten, and it is then changed or removed.
         (Work::Tree, 20_768, 80, 1),
         (Work::Tree, 370, 3000, 100),
+        // An open that fits no order makes its file in another directory.
+        (Work::Tree, 45_774, 160, 1),
+        // A `chmod` reaches another file than the model's through a link that was made in a race.
+        (Work::Links, 1526, 200, 1),
+        // A call seems to fit no order, since one of its rivals has been applied for good.
+        (Work::Links, 6_040_561, 200, 1),
         // A call that strays removes another name of a file.
         (Work::Tree, 10_736, 300, 1),
     ];

@@ -246,7 +246,7 @@ pub async fn execute(kernel: &RefCell<Kernel>, call: &Call) -> Result<Done, Errn
             let before = std::mem::replace(&mut kernel.borrow_mut().umask, int(0));
             return Ok(Done { value: before.into(), ..Done::default() });
         }
-        other => unimplemented!("{other:?}"),
+        other => panic!("no thread calls {other:?}"),
     }
     Ok(Done::default())
 }

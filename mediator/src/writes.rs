@@ -23,6 +23,12 @@ bitflags::bitflags! {
         const HARD_LINKS = 1 << 9;
         /// A name may be removed, or given to another file.
         const REMOVALS = 1 << 10;
+        /// A name may be given to a file.
+        const ADDITIONS = 1 << 12;
+        /// It may be, whether or not another file has it.
+        const RENAMES = 1 << 13;
+        /// The name that is added may be one that a symbolic link leads to.
+        const FOLLOWS = 1 << 14;
         /// More of the attributes than the mode may change.
         const MORE_THAN_MODES = 1 << 11;
         /// Who runs a file or can write to it.
@@ -39,13 +45,13 @@ bitflags::bitflags! {
 
 impl Kinds {
     const LINKS: Self = Self::SYMLINKS.union(Self::HARD_LINKS);
+    /// Those that say what happens to names, and nothing else.
+    pub(crate) const NAMES: Self =
+        Self::ENTRIES.union(Self::REMOVALS).union(Self::ADDITIONS).union(Self::RENAMES).union(Self::FOLLOWS);
     const ALL_ATTRIBUTES: Self = Self::ATTRIBUTES.union(Self::MORE_THAN_MODES);
     /// Those of the file tree, which all tasks share.
-    pub(crate) const TREE: Self = Self::ENTRIES
-        .union(Self::REMOVALS)
-        .union(Self::ALL_ATTRIBUTES)
-        .union(Self::MOUNTS)
-        .union(Self::LINKS);
+    pub(crate) const TREE: Self =
+        Self::NAMES.union(Self::ALL_ATTRIBUTES).union(Self::MOUNTS).union(Self::LINKS);
     /// Those that only tasks which share them can see.
     pub(crate) const PRIVATE: Self =
         Self::DESCRIPTORS.union(Self::DIRECTORIES).union(Self::SETTINGS).union(Self::CREDENTIALS);
@@ -203,7 +209,10 @@ impl WriteSet {
                 // Truncating clears set-id bits.
                 writes.kinds.set(Kinds::ALL_ATTRIBUTES, how.may_truncate() && created != Some(true));
                 if created != Some(false) {
-                    writes.add(Self::of_entries(op, none));
+                    writes.add(Self::of_entries(
+                        op,
+                        if how.may_create_beyond_link() { Kinds::FOLLOWS } else { none },
+                    ));
                 }
                 writes
             }
@@ -232,7 +241,7 @@ impl WriteSet {
             ),
             Op::Rename { old, new, .. } => {
                 let links = if directory_of(old) == directory_of(new) { none } else { Kinds::LINKS };
-                Self::of_entries(op, Kinds::REMOVALS | links)
+                Self::of_entries(op, Kinds::REMOVALS | Kinds::RENAMES | links)
             }
             // Whether the set-group-ID bit sticks depends on the caller, and new files inherit from it.
             Op::Chmod { mode, .. } if mode & linux::S_ISGID == 0 => Self::of_kinds(Kinds::ATTRIBUTES),
@@ -284,7 +293,8 @@ impl WriteSet {
         }
     }
 
-    fn of_entries(op: Op<'_>, others: Kinds) -> Self {
+    fn of_entries(op: Op<'_>, mut others: Kinds) -> Self {
+        others.set(Kinds::ADDITIONS, !matches!(op, Op::Remove { .. }));
         let bit = |path| last_name(path).map_or(u128::MAX, name_bit);
         let names = changed_paths(op).fold(0, |names, path| names | bit(path));
         if names == 0 { Self::default() } else { Self { names, ..Self::of_kinds(Kinds::ENTRIES | others) } }

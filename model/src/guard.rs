@@ -91,6 +91,8 @@ pub(crate) struct Excuse {
 #[derive(Clone, Debug, Default)]
 pub struct Guards {
     pub(crate) checks: Vec<Check>,
+    /// No guard before this one is false or unknown, so that the verdict need not look at those.
+    pub(crate) first_open: Option<usize>,
     pub(crate) excuses: Vec<Excuse>,
     /// A walk lost its way, or something unseen decides, so that any result is possible.
     pub(crate) lost: Option<Reason>,
@@ -130,7 +132,7 @@ impl Guards {
         self.checks.clear();
         self.excuses.clear();
         (self.lost, self.overruled, self.stopped, self.subject) = (None, None, false, File::default());
-        (self.owner, self.in_scope) = (None, false);
+        (self.owner, self.in_scope, self.first_open) = (None, false, None);
     }
 
     /// The guards that applied, in the order of evaluation.
@@ -161,6 +163,7 @@ impl Guards {
     /// Goes back to an earlier state, to make a walk again.
     pub fn truncate(&mut self, mark: GuardsMark) {
         self.checks.truncate(mark.checks);
+        self.first_open = self.first_open.filter(|&at| at < mark.checks);
         self.excuses.truncate(mark.excuses);
         (self.lost, self.owner, self.stopped) = (mark.lost, mark.owner, mark.stopped);
     }
@@ -183,6 +186,9 @@ impl Guards {
             check.truth = check.truth | Truth::unknown(reason);
         }
         (check.in_walk, check.subject) = (self.in_walk, self.subject);
+        if !check.truth.is_true() {
+            self.first_open = self.first_open.or(Some(self.checks.len()));
+        }
         self.checks.push(check);
         check.truth
     }

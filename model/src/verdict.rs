@@ -48,9 +48,13 @@ impl Guards {
         }
     }
 
+    fn open_checks(&self) -> &[Check] {
+        self.first_open.map_or(&[], |first| &self.checks[first..])
+    }
+
     fn on_success(&self) -> Verdict {
         let mut doubt = self.lost;
-        for check in self.checks.iter().filter(|check| !check.truth.is_true()) {
+        for check in self.open_checks().iter().filter(|check| !check.truth.is_true()) {
             match check.truth.known() {
                 Ok(_) => return Verdict::Violation,
                 // An unknown result guard does not make the call undetermined: the model learns the value from it.
@@ -65,7 +69,7 @@ impl Guards {
             return Verdict::Violation;
         }
         let mut doubt = self.lost;
-        for check in self.checks.iter().filter(|check| check.guard.errno == Some(errno)) {
+        for check in self.open_checks().iter().filter(|check| check.guard.errno == Some(errno)) {
             match check.truth.known() {
                 Ok(false) => return Verdict::Conforms,
                 Ok(true) => {}

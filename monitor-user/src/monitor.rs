@@ -72,7 +72,7 @@ impl Monitor {
         let decoder = Decoder::new(&options.selection, now());
         probes.start()?;
         if let (Target::Family(root), Subject::Processes(pidfds)) = (target, &mut subject) {
-            pidfds.extend(mark_descendants(root, &mut probes, &readers)?);
+            pidfds.extend(mark_descendants(root, &mut probes)?);
         }
         Session::start(Drain { probes, ring, subject, duration }, decoder)
     }

@@ -7,13 +7,14 @@ use std::process;
 use monitor_common::wire::{Mark, Phase, reach};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{PidfdFlags, pidfd_open};
+use rustix::process::{PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
 use trace::Pid;
 
 use crate::drain::Subject;
 use crate::environment::descendants;
 use crate::error::{Action, Error};
 use crate::probes::Probes;
+use crate::readers;
 
 /// Running tasks to trace. kverdict itself is never among them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +61,7 @@ impl Reach {
 
     /// Tells the probes whom to trace, and to mute `readers`.
     pub(crate) fn apply(self, probes: &mut Probes, readers: &[u32]) -> Result<Subject, Error> {
-        let noted = |pid| noted(pid, readers);
+        let noted = |pid| Mark { muted: readers.contains(&pid), ..Mark::new(pid, pid, Phase::Noted) };
         match self {
             Self::Process(pid, pidfd) => {
                 probes.mark(pidfd.as_fd(), noted(pid))?;
@@ -80,26 +81,26 @@ impl Reach {
     }
 }
 
-fn noted(pid: u32, readers: &[u32]) -> Mark {
-    Mark { muted: readers.contains(&pid), ..Mark::new(pid, pid, Phase::Noted) }
-}
-
 /// Marks the descendants of a process, and gives their pidfds. The probes are on and mark the children of whoever has a
 /// mark, so another round finds only those that a process made before it got its own.
-pub(crate) fn mark_descendants(
-    root: Pid,
-    probes: &mut Probes,
-    readers: &[u32],
-) -> Result<Vec<OwnedFd>, Error> {
+pub(crate) fn mark_descendants(root: Pid, probes: &mut Probes) -> Result<Vec<OwnedFd>, Error> {
+    // A large family needs more pidfds than the usual soft limit allows.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })
+        .to("raise the limit on descriptors")?;
+    // These end only after kverdict does.
+    let waiting = readers::of_own_output();
     let mut pidfds = Vec::new();
     loop {
         let before = pidfds.len();
-        for Pid(pid) in descendants(root) {
+        for Pid(pid) in descendants(root).into_iter().filter(|pid| !waiting.contains(&pid.0)) {
             match open_process(pid) {
                 Err(Error::NoSuchProcess(_)) => {}
                 pidfd => {
                     let pidfd = pidfd?;
-                    pidfds.extend(probes.mark(pidfd.as_fd(), noted(pid, readers))?.then_some(pidfd));
+                    pidfds.extend(
+                        probes.mark(pidfd.as_fd(), Mark::new(pid, pid, Phase::Noted))?.then_some(pidfd),
+                    );
                 }
             }
         }

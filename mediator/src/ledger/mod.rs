@@ -17,7 +17,7 @@ mod regions;
 pub(crate) use cells::{Cells, Degree};
 use model::{Cell, File, Machine, Name, Parts, Reason};
 pub(crate) use names::Names;
-pub(crate) use regions::{Change, Extent, Regions, file_of, is_placeless};
+pub(crate) use regions::{Change, Effect, Extent, Regions, file_of, is_placeless};
 use rustc_hash::FxHashSet;
 use trace::Seq;
 

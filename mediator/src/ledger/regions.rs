@@ -7,12 +7,12 @@ use trace::Op;
 use super::{Doubt, Names};
 use crate::Entities;
 use crate::entities::upwards;
-use crate::writes::{WriteSet, changed_paths, last_name};
+use crate::writes::{Kinds, WriteSet, changed_paths, last_name};
 
 /// With more numbers than this, a region covers every file.
 const MOST_INODES: usize = 4096;
-/// The most removals that are remembered. Past that, regions cover those names again.
-const MOST_REMOVALS: usize = 65_536;
+/// The most cells that are remembered as overwritten. Past that, regions cover them again.
+const MOST_OVERWRITTEN: usize = 65_536;
 
 /// Where a change may have gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,8 +112,19 @@ pub(crate) struct Change {
     pub(crate) heritage: bool,
     /// Its cause goes on working, so it reaches later files in every way.
     pub(crate) lasting: bool,
-    /// It removes no name, and gives none to another file.
-    pub(crate) only_adds: bool,
+    pub(crate) effect: Effect,
+}
+
+/// What a change can do to a name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// Give it to a new regular file, if it is free.
+    AddsFiles,
+    /// Give it to any file, if it is free.
+    Adds,
+    /// Also remove it, or give it to another file.
+    #[default]
+    Any,
 }
 
 impl Change {
@@ -133,7 +144,13 @@ impl Change {
         for path in changed_paths(op) {
             names.add(&last_name(path).map_or_else(Names::any, Names::one));
         }
-        Self { names, attributes: WriteSet::of(op, None).attributes(), ..Self::default() }
+        let writes = WriteSet::of(op, None);
+        let effect = match op {
+            Op::Open { .. } => Effect::AddsFiles,
+            _ if writes.has(Kinds::REMOVALS) => Effect::Any,
+            _ => Effect::Adds,
+        };
+        Self { names, effect, attributes: writes.attributes(), ..Self::default() }
     }
 }
 
@@ -147,10 +164,24 @@ struct Region {
     /// The files whose attributes were changed, if all are known.
     inodes: Option<FxHashSet<(u64, Kind)>>,
     heirs_until: Option<u64>,
-    only_adds: bool,
+    effect: Effect,
 }
 
 impl Region {
+    /// What is left of its doubt about a cell that the call of this number has overwritten.
+    fn left_after(&self, cell: Cell, overwritten: Option<u64>) -> Option<Doubt> {
+        match cell {
+            Cell::Entry(..) if overwritten > self.entries_until => None,
+            // Only a race leaves a doubt about that `chmod` too, if it may have gone elsewhere.
+            Cell::Attributes(_)
+                if overwritten > self.attributes_until && self.doubt.reason == Reason::Race =>
+            {
+                Some(self.doubt.on(self.doubt.parts - Parts::MODE)).filter(|doubt| !doubt.parts.is_empty())
+            }
+            _ => Some(self.doubt),
+        }
+    }
+
     fn covers(&self, cell: Cell, machine: &Machine, entities: &Entities) -> bool {
         let existed =
             |file: File, until: Option<u64>| until.is_some_and(|until| machine.inode(file).born <= until);
@@ -171,7 +202,7 @@ impl Region {
             // A name that was given to a new file was written no earlier than that was made.
             Cell::Entry(directory, name) => {
                 existed(directory, self.entries_until)
-                    && !(self.only_adds && machine.entry(directory, name).exists().is_true())
+                    && !(self.effect != Effect::Any && machine.entry(directory, name).exists().is_true())
                     && !matches!(machine.entry(directory, name), Entry::File(file) if !existed(file, self.entries_until))
                     && self.names.contains(&entities.text(name))
             }
@@ -187,8 +218,8 @@ impl Region {
 #[derive(Debug, Default)]
 pub(crate) struct Regions {
     all: FxHashMap<Extent, Vec<Region>>,
-    /// The call that last removed a name which was covered. No change before it explains that name.
-    removals: FxHashMap<(File, Name), u64>,
+    /// The call that last removed a name which was covered, or set such a file's mode. No change before it explains that.
+    overwritten: FxHashMap<Cell, u64>,
     has_raced_names: bool,
 }
 
@@ -221,16 +252,17 @@ impl Regions {
                 inodes: (change.inode.is_some() || change.attributes.is_empty())
                     .then(|| change.inode.into_iter().collect()),
                 heirs_until: change.heritage.then_some(u64::MAX),
-                only_adds: change.only_adds,
+                effect: change.effect,
             },
         );
     }
 
     fn merge(&mut self, extent: Extent, new: &Region) {
         let regions = self.all.entry(extent).or_default();
-        self.has_raced_names |= new.doubt.reason == Reason::Race && !new.names.is_empty();
+        self.has_raced_names |=
+            new.doubt.reason == Reason::Race && !new.names.is_empty() && new.effect != Effect::AddsFiles;
         let kind = |region: &Region| {
-            (region.doubt.reason, region.doubt.parts, region.only_adds, region.names.is_empty())
+            (region.doubt.reason, region.doubt.parts, region.effect, region.names.is_empty())
         };
         let Some(old) = regions.iter_mut().find(|old| kind(old) == kind(new)) else {
             return regions.push(new.clone());
@@ -253,21 +285,24 @@ impl Regions {
         machine: &Machine,
         entities: &Entities,
     ) -> impl Iterator<Item = Doubt> {
-        let removed = match cell {
-            Cell::Entry(directory, name) => self.removals.get(&(directory, name)).copied(),
-            _ => None,
-        };
+        let overwritten = self.overwritten.get(&cell).copied();
+        self.all_covering(cell, machine, entities)
+            .filter_map(move |region| region.left_after(cell, overwritten))
+    }
+
+    fn all_covering(
+        &self,
+        cell: Cell,
+        machine: &Machine,
+        entities: &Entities,
+    ) -> impl Iterator<Item = &Region> {
         let extents = Extent::around(cell, machine)
             .chain(self.around_placeless(cell, machine).map(|extent| (extent, false)));
         extents.flat_map(move |(extent, enters_scope)| {
             let regions = self.all.get(&extent).into_iter().flatten();
-            let covering = regions.filter(move |region| {
-                reaches(region.doubt.reason, enters_scope)
-                    // After a race, the removal may itself have been in another directory.
-                    && (removed <= region.entries_until || region.doubt.reason == Reason::Race)
-                    && region.covers(cell, machine, entities)
-            });
-            covering.map(|region| region.doubt)
+            regions.filter(move |region| {
+                reaches(region.doubt.reason, enters_scope) && region.covers(cell, machine, entities)
+            })
         })
     }
 
@@ -283,24 +318,31 @@ impl Regions {
         )
     }
 
-    /// The present call has removed a name.
-    pub(crate) fn note_removal(
-        &mut self,
-        directory: File,
-        name: Name,
-        machine: &Machine,
-        entities: &Entities,
-    ) {
-        if self.covering(Cell::Entry(directory, name), machine, entities).next().is_some() {
-            if self.removals.len() == MOST_REMOVALS {
-                self.removals.clear();
+    /// The present call has removed a name, or set a file's mode outright.
+    pub(crate) fn note_overwritten(&mut self, cell: Cell, machine: &Machine, entities: &Entities) {
+        if self.covering(cell, machine, entities).next().is_some() {
+            if self.overwritten.len() == MOST_OVERWRITTEN {
+                self.overwritten.clear();
             }
-            self.removals.insert((directory, name), machine.now.seq);
+            self.overwritten.insert(cell, machine.now.seq);
         }
     }
 
+    /// Why a name may lead to another directory or link than the model's, since a race may have changed it.
+    pub(crate) fn raced_name(&self, cell: Cell, machine: &Machine, entities: &Entities) -> Option<Doubt> {
+        let overwritten = self.overwritten.get(&cell).copied();
+        let mut regions = self.has_raced_names.then(|| self.all_covering(cell, machine, entities))?;
+        regions.find_map(|region| {
+            region
+                .left_after(cell, overwritten)
+                .filter(|doubt| doubt.reason == Reason::Race && region.effect != Effect::AddsFiles)
+        })
+    }
+
     pub(super) fn names(&self) -> impl Iterator<Item = Name> {
-        self.removals.keys().map(|removal| removal.1)
+        self.overwritten
+            .keys()
+            .filter_map(|&cell| if let Cell::Entry(_, name) = cell { Some(name) } else { None })
     }
 
     /// Whether a change of this reason may have gone anywhere.
@@ -329,7 +371,7 @@ impl Regions {
     }
 
     pub(super) fn retain(&mut self, machine: &Machine) {
-        self.removals.retain(|&(directory, _), _| machine.holds(Cell::Attributes(directory)));
+        self.overwritten.retain(|&cell, _| machine.holds(cell));
         self.all.retain(|extent, _| extent.top().is_none_or(|file| machine.holds(Cell::Attributes(file))));
     }
 }

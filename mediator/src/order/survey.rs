@@ -83,15 +83,17 @@ impl<F: Default> Survey<F> {
             let others = self.later(index).iter().copied().filter(|&slot| is_open(slot));
             pairs.extend(others.chain(in_flight.map(|flight| flight.1)).map(|other| (index, other)));
         }
-        // These were all under way when the last item ended, and so overlap each other too.
         let mut rest: Vec<_> = pairs.iter().map(|pair| pair.1).filter(|&slot| slot > last).collect();
         rest.sort_unstable();
         rest.dedup();
-        pairs.extend(
-            rest.iter()
-                .enumerate()
-                .flat_map(|(at, &one)| rest[at + 1..].iter().map(move |&other| (one, other))),
-        );
+        let is_stuck = is_open(last) && !order.contains(&last);
+        if is_stuck {
+            // These were all under way when it ended, and a proof needs their conflicts with each other too.
+            let items = &rest[..rest.partition_point(|&slot| slot < self.items())];
+            for (at, &one) in items.iter().enumerate() {
+                pairs.extend(rest[at + 1..].iter().map(|&other| (one, other)));
+            }
+        }
         let changes_tree = |slot: usize| self.writes(queue, slot).has(Kinds::TREE);
         pairs.retain(|&(one, other)| changes_tree(one) || changes_tree(other));
 
@@ -101,12 +103,8 @@ impl<F: Default> Survey<F> {
             return;
         }
         self.sequence.extend(order);
-        self.sequence.extend(
-            [last]
-                .into_iter()
-                .chain(rest)
-                .filter(|&slot| !order.contains(&slot) && (slot != last || !queue.items[last].done)),
-        );
+        self.sequence.extend(is_stuck.then_some(last));
+        self.sequence.extend(rest.into_iter().filter(|slot| !order.contains(slot)));
         for at in 0..self.sequence.len() {
             self.complete_footprint(model, queue, self.sequence[at], at < order.len());
         }

@@ -73,11 +73,12 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         for &(cell, doubt) in &aim.strayed_at {
             let is_passage = footprint.passages.contains(&cell)
                 && !(may_create_beyond_link(op) && self.leads_to_link(cell));
-            let mut change = Change::of(op);
+            // A `link` that may have found another file has still added the name that the model believes.
+            let is_only_mistaken = aim.astray.is_none() && matches!(op, Op::Link { .. });
+            let mut change = if is_only_mistaken { Change::of_file(op) } else { Change::of(op) };
             if may_create_beyond_link(op) {
                 change.names = Names::any();
             }
-            change.only_adds = !WriteSet::of(op, None).has(Kinds::REMOVALS);
             for (extent, reason) in self.translator.extents_from(cell, footprint, doubt.reason, has_dots) {
                 // A walk that goes through a name ends further down, unless it makes what a link there lacks.
                 let extent = match extent {
@@ -112,6 +113,15 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             let raced = self.raced(cell, rivals);
             let Some(doubt) = aim.mistaken.or(raced) else { continue };
             let (machine, cells) = (&self.translator.emitter.machine, &mut self.translator.ledger.cells);
+            // A file's type cannot be forgotten, so the name by which the model learnt it must be.
+            if let (Cell::Attributes(file), Some(doubt)) = (cell, aim.mistaken)
+                && let Some(entry) =
+                    machine.inode(file).name.map(|(directory, name)| Cell::Entry(directory, name))
+                && footprint.reads.contains(&entry)
+                && cells.get(entry).is_none()
+            {
+                cells.set(entry, Some((doubt.on(Parts::all()), Degree::Identity)));
+            }
             let is_absent = matches!(cell, Cell::Entry(directory, name) if machine.entry(directory, name) == Entry::Absent);
             // A name that was listed gets a file for the walk's sake, which is no sign that it exists.
             let is_guessed = matches!(cell, Cell::Entry(..)) && cells.degree(cell) == Some(Degree::Whole);
@@ -134,18 +144,32 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         // A rename leaves the old name if both were of one file, and only then.
         let renames_a_link = footprint.writes.iter().any(|cell| matches!(cell, Cell::Parent(_)))
             && (rivals.near.has(Kinds::HARD_LINKS) || footprint.writes.iter().any(among_links));
-        // Of calls that only add a name, one alone succeeds.
-        let has_removals = matches!(op, Op::Remove { .. } | Op::Rename { .. })
-            || rivals.near.has(Kinds::REMOVALS)
-            || rivals.far.has(Kinds::REMOVALS);
+        let (own, mut others) = (WriteSet::of(op, None), rivals.near);
+        others.add(rivals.far);
+        let any_has = |kinds: Kinds| own.has(kinds) || others.has(kinds);
         let whole = |doubt: Option<Doubt>| doubt.map(|doubt| (doubt, Degree::Whole));
         let mut doubts = smallvec::SmallVec::<[_; 8]>::new();
         let mut on_attributes = smallvec::SmallVec::<[_; 4]>::new();
         for &cell in &footprint.writes {
             let raced = || self.raced(cell, rivals);
             let doubt = match cell {
-                Cell::Entry(..) if let Some(doubt) = raced().filter(|_| has_removals).or(astray) => {
-                    whole(Some(doubt))
+                Cell::Entry(..) if astray.is_some() => whole(astray),
+                // Of calls that only add a name, one alone succeeds.
+                Cell::Entry(directory, name)
+                    if any_has(Kinds::REMOVALS)
+                        && let Some(doubt) = raced() =>
+                {
+                    // Additions and removals must take turns, so every order leaves the name there, or none does.
+                    let take_turns = !any_has(Kinds::RENAMES)
+                        && self.translator.ledger.cells.degree(cell) != Some(Degree::Whole)
+                        && !(any_has(Kinds::FOLLOWS)
+                            && (any_has(Kinds::SYMLINKS) || machine.inode(directory).may_hold_symlink));
+                    let may_be_other = others.has(Kinds::ADDITIONS) || matches!(op, Op::Link { .. });
+                    match machine.entry(directory, name) {
+                        _ if !take_turns => whole(Some(doubt)),
+                        Entry::Absent => None,
+                        _ => may_be_other.then_some((doubt, Degree::Identity)),
+                    }
                 }
                 Cell::Entry(directory, name) => match machine.entry(directory, name) {
                     Entry::File(file) if !is_new(file) && !renames_a_link => {
@@ -158,7 +182,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 Cell::Attributes(file) => {
                     let (outright, doubt) = if is_new(file) {
                         (Parts::all(), widest([astray, raced(), self.inherited(footprint, rivals)]))
-                    } else if WriteSet::of(op, None).attributes() == Parts::MODE {
+                    } else if own.attributes() == Parts::MODE {
                         (Parts::MODE, raced().or(mistaken).map(|doubt| doubt.on(Parts::MODE)))
                     } else {
                         let doubt = raced()

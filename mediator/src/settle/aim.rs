@@ -50,11 +50,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         let is_entry = matches!(cell, Cell::Entry(..));
         let may_differ = !is_entry || rivals.near.has(Kinds::REMOVALS) || rivals.far.has(Kinds::REMOVALS);
         let raced = may_differ.then(|| self.raced(cell, rivals)).flatten();
-        raced.or_else(|| ledger.cells.get(cell)).or_else(|| {
-            let mut regions = (is_entry && ledger.regions.has_raced_names())
-                .then(|| ledger.regions.covering(cell, machine, &self.translator.entities))?;
-            regions.find(|doubt| doubt.reason == Reason::Race)
-        })
+        let by_region =
+            || is_entry.then(|| ledger.regions.raced_name(cell, machine, &self.translator.entities))?;
+        raced.or_else(|| ledger.cells.get(cell)).or_else(by_region)
     }
 
     pub(super) fn aim(&self, op: Op<'_>, footprint: &Footprint, rivals: &Rivals) -> Aim {

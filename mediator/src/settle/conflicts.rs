@@ -8,7 +8,6 @@ use rustc_hash::FxHashSet;
 use trace::{Environment, Op, Operation, Return};
 
 use super::Settler;
-use super::aim::may_create_beyond_link;
 use crate::ledger::{Extent, file_of};
 use crate::order::{Conflict, Rivals};
 use crate::translator::{Extents, has_dots};
@@ -53,8 +52,6 @@ pub(crate) struct Usage {
     task_rivals: WriteSet,
     in_scope: bool,
     has_dots: bool,
-    /// It makes a file, under another name than its own if that is a link.
-    creates_beyond_link: bool,
     /// Its result or its witness has a link count, or may have.
     shows_links: bool,
     /// The calls that overlap it and may change the tree.
@@ -81,7 +78,6 @@ impl Usage {
         (self.contested_end, self.is_remote, self.has_dots) = (None, false, has_dots(&operation.call));
         self.shows_links =
             operation.witness.is_some() || matches!(op, Op::Stat { .. }) || operation.ret == Return::Never;
-        self.creates_beyond_link = self.may_write.has(Kinds::ENTRIES) && may_create_beyond_link(op);
         self.writers.clear();
         // In another order, it may have changed what it left alone in this one.
         if self.may_write.has(Kinds::ENTRIES | Kinds::MOUNTS) {
@@ -146,8 +142,7 @@ impl Usage {
     pub(super) fn are_atomic(all: &[&Self]) -> bool {
         let writers = || all.iter().filter(|usage| !usage.may_write.is_empty());
         let only_locked = all.iter().all(|usage| matches!(usage.shape, Shape::Adds | Shape::Removes));
-        let on_names =
-            only_locked || writers().all(|usage| usage.may_write.kinds - Kinds::REMOVALS == Kinds::ENTRIES);
+        let on_names = only_locked || writers().all(|usage| Kinds::NAMES.contains(usage.may_write.kinds));
         let modes: FxHashSet<_> = writers().flat_map(|usage| &usage.cells.writes).collect();
         let on_one_mode = modes.len() == 1 && writers().all(|usage| usage.shape == Shape::Chmod);
         let is_plain =
@@ -260,7 +255,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             };
             let usage = &mut all[index];
             (usage.contested_end, usage.is_remote) = (end, usage.is_remote || is_remote);
-            if strays && usage.creates_beyond_link {
+            if strays && usage.may_write.has(Kinds::FOLLOWS) {
                 usage.may_write = usage.may_write.with_any_name();
             }
             for extent in extents {

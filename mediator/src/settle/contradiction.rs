@@ -65,6 +65,10 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             this.translator.translate(&Occasion { stance: Stance::Final, suspect, ..on })
         });
         let changed = [&footprint.writes[..], &footprint.learnt].concat();
+        // It fits no order that was found, so it may have added a name that was there, or removed one that was not.
+        if rivals.near.has(Kinds::ENTRIES) {
+            rivals.near.add(WriteSet::of_kinds(Kinds::REMOVALS | Kinds::RENAMES));
+        }
         self.follow(operation, footprint, &rivals);
         if doubted.is_empty() || doubted.iter().any(is_kept) {
             self.doubt_all(

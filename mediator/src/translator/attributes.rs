@@ -42,7 +42,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if found.place.file.known() == Err(Reason::PseudoFilesystem) && !self.emitter.on_trial {
             self.ledger.socket_modes = Some(crate::ledger::Doubt::now(Reason::UnknownState, self.machine()));
         }
-        self.judge_change(on, &found, Chmod { proc: on.proc, object: found.object, mode, arguments, seen })
+        let verdict = self.judge_change(
+            on,
+            &found,
+            Chmod { proc: on.proc, object: found.object, mode, arguments, seen },
+        )?;
+        if !mode.contains(Mode::SETGID) {
+            self.note_overwritten(on, model::Cell::Attributes(found.place.file));
+        }
+        Ok(verdict)
     }
 
     /// Sets a file's owner or group.

@@ -1,7 +1,7 @@
 //! The calls that add, remove and move names.
 
 use model::events::{Bind, HardLink, Mkdir, Mknod, Rename, Rmdir, Symlink, Unlink};
-use model::{AtFlags, Errno, Event, Fd, File, Kind, Mode, Reached, Reason, RenameFlags, Start};
+use model::{AtFlags, Cell, Errno, Event, Fd, File, Kind, Mode, Reached, Reason, RenameFlags, Start};
 use trace::{Arg, Environment};
 
 use super::files::{PathAt, Target};
@@ -103,6 +103,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.excuse_subvolumes(old.parent.file, new.parent.file);
         let verdict = self.judge(on, Rename { proc: on.proc, old, new, flags })?;
         self.note_entry_change(on, &old);
+        self.note_overwritten(on, Cell::Entry(old.parent.file, old.name));
         self.note_removal(on, &new);
         self.carry_doubts(on, old.place().file, old.parent.file);
         if flags.contains(RenameFlags::EXCHANGE) {

@@ -174,7 +174,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
         if MAKE_SUBVOLUME.contains(&request) || request == ioctl::BTRFS_IOC_SNAP_DESTROY {
             let only_adds = MAKE_SUBVOLUME.contains(&request);
-            let change = Change { names: Names::any(), only_adds, ..Change::default() };
+            let effect = if only_adds { crate::ledger::Effect::Adds } else { crate::ledger::Effect::Any };
+            let change = Change { names: Names::any(), effect, ..Change::default() };
             self.doubt(Extent::Directory(file), &change, Reason::FilesystemFeature);
         } else {
             let filesystem = Extent::Below(machine.superblock_of(file).root);

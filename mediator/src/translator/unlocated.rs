@@ -9,7 +9,7 @@ use super::files::Found;
 use super::{Occasion, TraceTranslator};
 use crate::ModelTraceConsumer;
 use crate::entities::upwards;
-use crate::ledger::{Change, Doubt, Extent, Names, file_of, is_placeless};
+use crate::ledger::{Change, Doubt, Effect, Extent, Names, file_of, is_placeless};
 
 /// The places where a change may have gone, each with the reason to doubt it.
 pub(crate) type Extents = SmallVec<[(Extent, Reason); 2]>;
@@ -245,13 +245,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// The same for a name that a call removed or replaced, whose file has one link less.
     pub(super) fn note_removal(&mut self, on: &Occasion<'_>, at: &Reached) {
         self.note_entry_change(on, at);
-        if !self.ledger.regions.is_empty()
-            && on.succeeded()
-            && !self.emitter.on_trial
-            && let Ok(directory) = at.parent.file.known()
-        {
-            self.ledger.regions.note_removal(directory, at.name, &self.emitter.machine, &self.entities);
-        }
+        self.note_overwritten(on, Cell::Entry(at.parent.file, at.name));
         if at.target.is_some()
             && at.parent.file.known().is_ok()
             && (self.machine().inode(at.parent.file).may_hold_hard_link
@@ -261,7 +255,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
     }
 
-    /// The same for a change to the entries of a directory.
+    /// Ends the doubts that earlier changes left about a name that a call has removed, or a mode that it has set.
+    #[inline]
+    pub(super) fn note_overwritten(&mut self, on: &Occasion<'_>, cell: Cell) {
+        if !self.ledger.regions.is_empty() && on.succeeded() && !self.emitter.on_trial {
+            self.ledger.regions.note_overwritten(cell, &self.emitter.machine, &self.entities);
+        }
+    }
+
+    /// Notes it if a successful change went to the entries of a directory that the model cannot name.
     pub(super) fn note_entry_change(&mut self, on: &Occasion<'_>, at: &Reached) {
         let extents = match at.parent.file.known() {
             _ if !on.succeeded() => return,
@@ -279,7 +281,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let reason = at.place().file.known().err().unwrap_or(Reason::UnknownState);
         self.doubt_all(self.extents_of_lost(on, at, reason), || Change {
             names: Names::any(),
-            only_adds: true,
+            effect: Effect::AddsFiles,
             ..Change::default()
         });
     }

@@ -7,7 +7,7 @@ use trace::Record;
 
 use crate::history::{
     History, Step, THREADS, access, chmod, ftruncate, link, list, mkdir, mknod, open, rename, rmdir, stat,
-    unlink,
+    symlink, unlink,
 };
 use crate::world::{check, start};
 
@@ -297,6 +297,22 @@ fn a_race_on_one_name_excuses_no_listing_that_lacks_another() {
             violations(&raced.clone().then(list("d", names))),
             [(raced.calls + 3, "listing_is_complete")]
         );
+    }
+}
+
+#[test]
+fn a_chmod_that_may_have_followed_a_link_excuses_no_later_chmod() {
+    let files = after([symlink("b", "link"), mknod("a"), mknod("new"), mknod("b")]);
+    let raced = settled(files.together([chmod("a", 0o700), rename("new", "a")]));
+    let history = raced.then([chmod("b", 0o640), stat("b", ONE, 0o600)]);
+    assert_eq!(violations(&history), [(history.calls, "file_mode")]);
+}
+
+#[test]
+fn a_directory_that_is_removed_and_made_anew_at_once_is_in_no_doubt() {
+    for raced in rotations(&after([mkdir("d")]), [rmdir("d"), mkdir("d")]) {
+        let history = settled(raced).then([mknod("d/new"), access("d/new").fails(ENOENT)]);
+        assert_eq!(violations(&history), [(history.calls, "entry_exists")]);
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use kverdict_mediator::Checker;
 use linux_raw_sys::errno::{EBADF, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_WRONLY};
-use trace::{Arg, Record, Return, Seq, Syscall};
+use trace::{Arg, Operation, Record, Return, Seq, Syscall};
 
 use crate::kernel::{KEPT, Race, SCOPE, Work};
 use crate::world::{call, check, check_scope, operation, start, text};
@@ -104,11 +104,54 @@ fn a_right_kernel_raises_no_alarm_in_rare_interleavings() {
         (Work::Links, 1526, 200, 1),
         // A call seems to fit no order, since one of its rivals has been applied for good.
         (Work::Links, 6_040_561, 200, 1),
+        // A slow `stat` shows the type of a file that got its name later.
+        (Work::Tree, 1031, 200, 31),
         // A call that strays removes another name of a file.
         (Work::Tree, 10_736, 300, 1),
     ];
     for (work, seed, calls, slowness) in rare {
         assert_no_alarm(Race { seed, work, calls, slowness });
+    }
+}
+
+#[test]
+fn a_race_leaves_no_doubt_once_its_files_are_gone() {
+    const LATER: usize = 100;
+    for seed in seeds(150) {
+        let work = [Work::Files, Work::Links, Work::Tree][seed as usize % 3];
+        let records = Race { seed, work, calls: 200, slowness: 1 }.simulate_fresh_start(LATER as u64);
+        let is_call = |record: &Record| matches!(record, Record::Operation(_));
+        let later: Vec<_> =
+            (0..records.len()).rev().filter(|&at| is_call(&records[at])).take(LATER).collect();
+        let undetermined = |end: usize| {
+            let all = check_scope(SCOPE, records[..end].to_vec(), seed, Seq(u64::MAX)).summary().all;
+            (all.calls - all.judged, all.violations)
+        };
+        assert_eq!(undetermined(records.len()), (undetermined(later[LATER - 1]).0, 0), "seed {seed}");
+
+        for &at in &later {
+            let Record::Operation(operation) = &records[at] else { continue };
+            if [Syscall::UNLINK, Syscall::RMDIR].contains(&operation.call.syscall)
+                && operation.ret == Return::Value(0)
+            {
+                let lie = Operation { ret: Return::Value(-i64::from(ENOENT)), ..operation.clone() };
+                let summary = check_scope(
+                    SCOPE,
+                    [&records[..at], &[Record::Operation(lie)]].concat(),
+                    seed,
+                    Seq(u64::MAX),
+                )
+                .summary();
+                // A change through a descriptor that was in doubt may have gone anywhere, and the scope's own path has these names.
+                let weighing =
+                    summary.suspects.iter().filter(|suspects| suspects.0.weighs && work == Work::Tree);
+                assert_eq!(
+                    summary.violations + weighing.map(|suspects| suspects.1.count).sum::<u64>(),
+                    1,
+                    "seed {seed}, {operation:?}"
+                );
+            }
+        }
     }
 }
 
@@ -200,8 +243,7 @@ fn a_judged_call_that_overlaps_nothing_cannot_lie_about_whether_its_name_exists(
                 check_scope(SCOPE, records[..end].to_vec(), seed, Seq(u64::MAX)).summary().all.judged
             };
             if judged(at + 1) > judged(at) {
-                let lie =
-                    Record::Operation(trace::Operation { ret: Return::Value(ret), ..operation.clone() });
+                let lie = Record::Operation(Operation { ret: Return::Value(ret), ..operation.clone() });
                 let checker = check_scope(SCOPE, [&records[..at], &[lie]].concat(), seed, operation.seq);
                 assert_eq!(checker.violations().len(), 1, "seed {seed}, {operation:?}");
                 planted += 1;

@@ -194,8 +194,7 @@ impl Rule for Rename {
         let impossible = machine.is_within(to, old.file()).is_true()
             || (new.target.is_some() && machine.is_within(from, new.file()).is_true())
             || !(old.name.is_normal() && new.name.is_normal());
-        let same =
-            if impossible { Truth::unknown(Reason::EarlierViolation) } else { self.same_file(machine) };
+        let same = if impossible { Truth::unknown(Reason::UnknownState) } else { self.same_file(machine) };
         let apart = machine.inode(from).filesystem != machine.inode(to).filesystem;
         let moved = |at: &Reached| Some(if apart { File::default() } else { at.file() });
         let stays = match same.known() {

@@ -99,7 +99,7 @@ impl Seen {
         if !news || self.same == Some(false) || machine.opacity(file).is_some() {
             return;
         }
-        if !attributes_agree {
+        if !attributes_agree || inode.kind.is_err() {
             machine.learnt(Cell::Attributes(file));
         }
         if links.is_some_and(|links| inode.links != Ok(links)) {

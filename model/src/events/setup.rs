@@ -249,6 +249,7 @@ impl Setup {
                 match knowledge {
                     Self::LearnEntry(directory, name, _) => machine.learnt(Cell::Entry(directory, name)),
                     Self::CompleteListing(directory) => machine.learnt(Cell::Listing(directory)),
+                    Self::LearnLink(file, _) => machine.learnt(Cell::Attributes(file)),
                     Self::LearnFile { file, .. } | Self::Observe(file, _) => {
                         machine.learnt(Cell::Attributes(file));
                         machine.learnt(Cell::Links(file));

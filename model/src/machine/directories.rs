@@ -38,7 +38,8 @@ impl Entry {
 /// The entries that differ from their directory's default: absent if all are known, else unknown.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Directories {
-    pub(super) entries: FxHashMap<File, FxHashMap<Name, Entry>>,
+    /// By the directory's number. A walk comes here at each step, so this is no map.
+    pub(super) entries: Vec<FxHashMap<Name, Entry>>,
     /// What names become when case is ignored, or `None` if that takes Unicode's tables. These are facts about
     /// texts, so they are never undone.
     pub(super) folded: FxHashMap<Name, Option<Name>>,
@@ -50,10 +51,11 @@ pub(super) struct Directories {
 
 impl Directories {
     fn put(&mut self, directory: File, name: Name, entry: Option<Entry>) -> Option<Entry> {
-        match entry {
-            Some(entry) => self.entries.entry(directory).or_default().insert(name, entry),
-            None => self.entries.get_mut(&directory)?.remove(&name),
+        let Some(entry) = entry else { return self.entries.get_mut(directory.index())?.remove(&name) };
+        if self.entries.len() <= directory.index() {
+            self.entries.resize_with(directory.index() + 1, FxHashMap::default);
         }
+        self.entries[directory.index()].insert(name, entry)
     }
 
     pub(super) fn changes(&self) -> u32 {
@@ -75,18 +77,23 @@ impl Machine {
     }
 
     /// What a name in a directory leads to.
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self, directory: File, name: Name) -> Entry {
         if self.is_hidden_name(directory, name) {
             return Entry::Unknown(Reason::FilesystemFeature);
         }
-        let stored = self.directories.entries.get(&directory).and_then(|entries| entries.get(&name));
+        let stored = self.directories.entries.get(directory.index()).and_then(|entries| entries.get(&name));
         stored.copied().unwrap_or_else(|| self.default_entry(directory))
     }
 
     /// The entries that are stored for a directory, in no order.
     pub fn entries(&self, directory: File) -> impl Iterator<Item = (Name, Entry)> {
-        self.directories.entries.get(&directory).into_iter().flatten().map(|(&name, &entry)| (name, entry))
+        self.directories
+            .entries
+            .get(directory.index())
+            .into_iter()
+            .flatten()
+            .map(|(&name, &entry)| (name, entry))
     }
 
     /// Stores an entry, and leaves link counts alone.

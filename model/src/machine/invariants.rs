@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Entry, Machine};
+use crate::entity::Entity;
 use crate::{File, Kind, Mount, Proc};
 
 /// A fault in the model itself.
@@ -59,7 +60,7 @@ impl Machine {
 
     fn check_tree(&self) -> Result<(), BrokenInvariant> {
         let mut found = FxHashMap::<File, u32>::default();
-        for (&directory, entries) in &self.directories.entries {
+        for (directory, entries) in (0..).map(File::from_index).zip(&self.directories.entries) {
             for (&name, &entry) in entries {
                 let Entry::File(file) = entry else { continue };
                 if self.is(directory, Kind::Directory).is_false()

@@ -14,7 +14,7 @@ use linux_raw_sys::general::{
 use trace::{Arg, Call, Listing, Operation, Record, Syscall, Tid, Time};
 
 use self::calls::{Done, Kernel, execute, pause};
-use self::tree::{ROOT, Tree};
+use self::tree::{Node, ROOT, Tree};
 use crate::world::{call, operation, tasks, text};
 
 /// The scope has a file that no racing call names.
@@ -164,6 +164,32 @@ impl Process {
         }
     }
 
+    /// Removes all that the threads have made in a directory.
+    async fn wipe(&self, directory: Node, path: &str) {
+        let entries = self.kernel.borrow().tree.0[directory].entries.clone();
+        for (name, node) in entries.into_iter().filter(|entry| entry.0 != KEPT) {
+            let (path, is_directory) =
+                (format!("{path}/{}", name.escape_ascii()), self.kernel.borrow().tree.is_directory(node));
+            if is_directory {
+                self.call(1, Syscall::CHMOD, vec![text(&path), int(0o700)]).await;
+                Box::pin(self.wipe(node, &path)).await;
+            }
+            self.call(1, if is_directory { Syscall::RMDIR } else { Syscall::UNLINK }, vec![text(&path)])
+                .await;
+        }
+    }
+
+    /// Empties the scope. Every name has then been made and removed by a call without a rival.
+    async fn start_afresh(&self) {
+        let top = self.kernel.borrow().cwd;
+        self.wipe(top, SCOPE).await;
+        for name in 0..self.names {
+            self.call(1, Syscall::MKDIR, vec![text(&format!("n{name}")), int(0o700)]).await;
+        }
+        self.wipe(top, SCOPE).await;
+        self.call(1, Syscall::UMASK, vec![int(0)]).await;
+    }
+
     /// A thread that is picked runs for some steps, and the others stand still.
     fn run(&self, threads: u32, calls: u64) {
         let longest_turn = 1 + self.below(24);
@@ -184,8 +210,22 @@ impl Process {
 }
 
 impl Race {
-    /// The whole trace: the first scan, the race, as many calls again as a tenth of it in one thread, and the closing scan.
+    /// The whole trace: the first scan, the race, a tenth as many calls in one thread, and the closing scan.
     pub fn simulate(self) -> Vec<Record> {
+        self.simulate_with(|process| process.run(1, self.calls + self.calls / 10))
+    }
+
+    /// The same, but the scope is emptied after the race, and then one thread makes this many calls or a few more.
+    pub fn simulate_fresh_start(self, calls: u64) -> Vec<Record> {
+        self.simulate_with(|process| {
+            let mut emptying = Box::pin(process.start_afresh());
+            while emptying.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {}
+            let made = process.recorder.borrow().seq;
+            process.run(1, made + calls);
+        })
+    }
+
+    fn simulate_with(self, afterwards: impl FnOnce(&Process)) -> Vec<Record> {
         let (mut tree, mut random) = (Tree::new(), Rng::with_seed(self.seed));
         let mut make = |directory, name: &'static str, mode| {
             tree.make((directory, name.into()), mode).expect("a new name")
@@ -209,7 +249,7 @@ impl Race {
             random: random.into(),
         };
         process.run(threads, self.calls);
-        process.run(1, self.calls + self.calls / 10);
+        afterwards(&process);
 
         let time = Time(process.tick());
         let mut records = process.recorder.into_inner().records;

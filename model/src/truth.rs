@@ -189,7 +189,15 @@ impl Truth {
 /// `then` if the condition holds, else `otherwise`. If both agree, the condition need not be known.
 #[inline]
 pub(crate) fn if_else(condition: Truth, then: Truth, otherwise: Truth) -> Truth {
-    (condition & then) | (!condition & otherwise) | (then & otherwise)
+    // The first two are the usual cases, and spare a long chain of comparisons.
+    match condition {
+        Truth::TRUE => then,
+        Truth::FALSE => otherwise,
+        _ => {
+            std::hint::cold_path();
+            (condition & then) | (!condition & otherwise) | (then & otherwise)
+        }
+    }
 }
 
 /// Whether two values are equal.

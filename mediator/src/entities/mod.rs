@@ -179,10 +179,11 @@ impl Entities {
         self.devices.retain(|_, &mut file| lives(file));
         self.types.retain(|&file, _| lives(file));
         self.mounts.retain(|&mount, _| machine.holds(Cell::Mount(mount)));
-        let mut identities = vec![None; self.identities.len()];
-        for file in machine.files().filter(|file| file.number() < self.identities.len()) {
-            identities[file.number()] = self.identities[file.number()];
+        let mut numbers = machine.files().map(File::number).peekable();
+        for (number, identity) in self.identities.iter_mut().enumerate() {
+            if numbers.next_if_eq(&number).is_none() {
+                *identity = None;
+            }
         }
-        self.identities = identities;
     }
 }

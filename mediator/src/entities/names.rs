@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use bstr::ByteSlice;
 use linux_raw_sys::general::{NAME_MAX, PATH_MAX};
 use model::{Link, Name, NameLimit, Path, PathArgument, Xattr, XattrSpace};
 use rustc_hash::FxHashMap;
@@ -15,6 +16,8 @@ const RESERVED: [&[u8]; 11] =
 
 #[derive(Debug)]
 pub(crate) struct Names {
+    /// The last path that had a directory, up to its last slash, and its names. The next is often in the same one.
+    last_directory: (Vec<u8>, Vec<Name>),
     by_text: FxHashMap<Arc<[u8]>, Name>,
     texts: Vec<Option<Arc<[u8]>>>,
     free: Vec<usize>,
@@ -27,6 +30,7 @@ pub(crate) struct Names {
 impl Default for Names {
     fn default() -> Self {
         let mut names = Self {
+            last_directory: Default::default(),
             by_text: FxHashMap::default(),
             texts: Vec::new(),
             free: Vec::new(),
@@ -117,8 +121,19 @@ impl Names {
     #[inline]
     pub(crate) fn path(&mut self, text: &[u8]) -> Path {
         let mut path = Path { absolute: text.starts_with(b"/"), ..Path::default() };
-        for component in components(text) {
-            path.names.push(self.name(component));
+        let (directory, last) = text.rsplit_once_str("/").unwrap_or((b"", text));
+        if !directory.is_empty() {
+            if self.last_directory.0 != directory {
+                let (mut kept, mut names) = std::mem::take(&mut self.last_directory);
+                directory.clone_into(&mut kept);
+                names.clear();
+                names.extend(components(directory).map(|component| self.name(component)));
+                self.last_directory = (kept, names);
+            }
+            path.names.extend_from_slice(&self.last_directory.1);
+        }
+        if !last.is_empty() {
+            path.names.push(self.name(last));
         }
         path.trailing_slash = text.ends_with(b"/") && !path.names.is_empty();
         path
@@ -173,6 +188,7 @@ impl Names {
     }
 
     pub(super) fn retain(&mut self, keep: &[bool]) {
+        self.last_directory = Default::default();
         for (index, slot) in self.texts.iter_mut().enumerate().filter(|&(index, _)| !keep[index]) {
             if let Some(text) = slot.take() {
                 self.by_text.remove(&text);

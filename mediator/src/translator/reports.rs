@@ -77,6 +77,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     }
 
     /// Whether a report's identity names the file for as long as it lives.
+    #[inline]
     fn has_identity(&self, file: File, report: &Report) -> bool {
         report.valid & STATX_INO != 0
             && self.machine().superblock_of(file).contents == Contents::Local
@@ -133,12 +134,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     ) -> File {
         let Some(report) = report.filter(|report| report.valid & STATX_INO != 0) else { return file };
         if file.known().is_ok() && !self.machine().inode(file).anonymous {
-            let trusted = self.has_identity(file, report) || report.source != Source::Probe;
+            let has_identity = self.has_identity(file, report);
+            let trusted = has_identity || report.source != Source::Probe;
             let made = on.operation.witness.is_some_and(|witness| witness.created);
             let known = self.entities.identity(file);
-            self.recognised = !made
-                && known.is_some_and(|known| known.matches(report.identity))
-                && self.has_identity(file, report);
+            self.recognised =
+                has_identity && !made && known.is_some_and(|known| known.matches(report.identity));
             match known {
                 _ if self.shows_indirect_number(file, report) && !on.overlap.entries => {
                     self.entities.identify(file, report.identity.inode.into())

@@ -7,6 +7,7 @@ use std::ops::Range;
 use kverdict_mediator::Checker;
 use linux_raw_sys::errno::{EBADF, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_WRONLY};
+use model::Reason;
 use trace::{Arg, Operation, Record, Return, Seq, Syscall};
 
 use crate::kernel::{KEPT, Race, SCOPE, Work};
@@ -125,7 +126,7 @@ fn a_race_leaves_no_doubt_once_its_files_are_gone() {
             (0..records.len()).rev().filter(|&at| is_call(&records[at])).take(LATER).collect();
         let undetermined = |end: usize| {
             let all = check_scope(SCOPE, records[..end].to_vec(), seed, Seq(u64::MAX)).summary().all;
-            (all.calls - all.judged, all.violations)
+            (all.undetermined.get(&Reason::Race).copied(), all.violations)
         };
         assert_eq!(undetermined(records.len()), (undetermined(later[LATER - 1]).0, 0), "seed {seed}");
 

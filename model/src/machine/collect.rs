@@ -38,7 +38,7 @@ impl Machine {
             let xattrs = inode.attributes.xattrs.iter().flatten().map(|xattr| &xattr.name);
             link.chain(xattrs).chain(inode.name.iter().map(|name| &name.1)).for_each(|&name| keep_name(name));
         }
-        self.directories.entries.iter().flat_map(|entries| entries.keys()).for_each(|&name| keep_name(name));
+        self.directories.all().flat_map(|(_, entries)| entries.keys()).for_each(|&name| keep_name(name));
     }
 
     /// Gives the files and mounts that the remaining tasks hold.
@@ -108,14 +108,8 @@ impl Machine {
         }
         self.files.retain(&files);
         self.filesystems.retain(&filesystems);
-        for (entries, _) in self
-            .directories
-            .entries
-            .iter_mut()
-            .zip(files)
-            .filter(|(entries, lives)| !lives || entries.is_empty())
-        {
-            *entries = Default::default();
+        for (entries, lives) in self.directories.entries.iter_mut().zip(files) {
+            entries.take_if(|entries| !lives || entries.is_empty());
         }
         self.directories.added = entries;
         outside > REMEMBERED
@@ -133,7 +127,9 @@ impl Machine {
         }
         let files = &mut self.files;
         for (directory, entries) in (0..).map(File::from_index).zip(&mut self.directories.entries) {
-            if !entries.is_empty() && files[directory].standing != Standing::Inside {
+            if let Some(entries) = entries
+                && files[directory].standing != Standing::Inside
+            {
                 let kept = |file: File| needed[file.index()] || files[file].landmark;
                 entries.retain(|_, entry| matches!(*entry, Entry::File(file) if kept(file)));
                 entries.shrink_to_fit();

@@ -38,8 +38,8 @@ impl Entry {
 /// The entries that differ from their directory's default: absent if all are known, else unknown.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Directories {
-    /// By the directory's number. A walk comes here at each step, so this is no map.
-    pub(super) entries: Vec<FxHashMap<Name, Entry>>,
+    /// By the directory's number. A walk comes here at each step, so this is no map. Most files have none.
+    pub(super) entries: Vec<Option<Box<FxHashMap<Name, Entry>>>>,
     /// What names become when case is ignored, or `None` if that takes Unicode's tables. These are facts about
     /// texts, so they are never undone.
     pub(super) folded: FxHashMap<Name, Option<Name>>,
@@ -50,12 +50,27 @@ pub(super) struct Directories {
 }
 
 impl Directories {
+    #[inline]
+    fn of(&self, directory: File) -> Option<&FxHashMap<Name, Entry>> {
+        self.entries.get(directory.index())?.as_deref()
+    }
+
+    /// The directories that have had entries, each with those that it has.
+    pub(super) fn all(&self) -> impl Iterator<Item = (File, &FxHashMap<Name, Entry>)> {
+        self.entries
+            .iter()
+            .enumerate()
+            .filter_map(|(index, entries)| Some((File::from_index(index), entries.as_deref()?)))
+    }
+
     fn put(&mut self, directory: File, name: Name, entry: Option<Entry>) -> Option<Entry> {
-        let Some(entry) = entry else { return self.entries.get_mut(directory.index())?.remove(&name) };
+        let Some(entry) = entry else {
+            return self.entries.get_mut(directory.index())?.as_mut()?.remove(&name);
+        };
         if self.entries.len() <= directory.index() {
-            self.entries.resize_with(directory.index() + 1, FxHashMap::default);
+            self.entries.resize_with(directory.index() + 1, || None);
         }
-        self.entries[directory.index()].insert(name, entry)
+        self.entries[directory.index()].get_or_insert_default().insert(name, entry)
     }
 
     pub(super) fn changes(&self) -> u32 {
@@ -82,18 +97,13 @@ impl Machine {
         if self.is_hidden_name(directory, name) {
             return Entry::Unknown(Reason::FilesystemFeature);
         }
-        let stored = self.directories.entries.get(directory.index()).and_then(|entries| entries.get(&name));
+        let stored = self.directories.of(directory).and_then(|entries| entries.get(&name));
         stored.copied().unwrap_or_else(|| self.default_entry(directory))
     }
 
     /// The entries that are stored for a directory, in no order.
     pub fn entries(&self, directory: File) -> impl Iterator<Item = (Name, Entry)> {
-        self.directories
-            .entries
-            .get(directory.index())
-            .into_iter()
-            .flatten()
-            .map(|(&name, &entry)| (name, entry))
+        self.directories.of(directory).into_iter().flatten().map(|(&name, &entry)| (name, entry))
     }
 
     /// Stores an entry, and leaves link counts alone.

@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 
 use super::{Entry, Machine};
-use crate::entity::Entity;
 use crate::{File, Kind, Mount, Proc};
 
 /// A fault in the model itself.
@@ -60,7 +59,7 @@ impl Machine {
 
     fn check_tree(&self) -> Result<(), BrokenInvariant> {
         let mut found = FxHashMap::<File, u32>::default();
-        for (directory, entries) in (0..).map(File::from_index).zip(&self.directories.entries) {
+        for (directory, entries) in self.directories.all() {
             for (&name, &entry) in entries {
                 let Entry::File(file) = entry else { continue };
                 if self.is(directory, Kind::Directory).is_false()

@@ -1,6 +1,7 @@
 //! The walk from a path to a file (`link_path_walk` and its callers in fs/namei.c).
 
 mod guards;
+mod pending;
 mod walker;
 
 pub(crate) use guards::describe;

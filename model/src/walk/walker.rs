@@ -1,8 +1,7 @@
 //! The steps of a walk.
 
-use smallvec::SmallVec;
-
 use super::guards::*;
+use super::pending::Pending;
 use super::{Goal, Lack, PathArgument, Reached, Start, TaskInProc, Walk};
 use crate::truth::equal;
 use crate::{
@@ -75,25 +74,6 @@ impl Walk {
     }
 }
 
-/// The components still to walk: those of the path, under those of each link being followed.
-#[derive(Clone, Default)]
-struct Pending<'a>(SmallVec<[&'a [Name]; 4]>);
-
-impl<'a> Pending<'a> {
-    fn push(&mut self, names: &'a [Name]) {
-        if !names.is_empty() {
-            self.0.push(names);
-        }
-    }
-
-    #[inline]
-    fn next(&mut self) -> Option<Name> {
-        let (&name, rest) = self.0.pop()?.split_first()?;
-        self.push(rest);
-        Some(name)
-    }
-}
-
 struct Walker<'a> {
     machine: &'a Machine,
     walk: &'a Walk,
@@ -132,7 +112,7 @@ impl<'a> Walker<'a> {
                 continue;
             }
             self.enter(here, name)?;
-            let last = self.pending.0.is_empty();
+            let last = self.pending.is_empty();
             if last {
                 (self.reached.parent, self.reached.name) = (here, name);
             }
@@ -264,8 +244,7 @@ impl<'a> Walker<'a> {
 
     /// Ends the walk in a directory whose entries the model does not hold.
     fn lost_before(&mut self, name: Name, reason: Reason) -> End {
-        let mut rest =
-            [name].into_iter().chain(self.pending.0.iter().flat_map(|names| names.iter().copied()));
+        let mut rest = [name].into_iter().chain(self.pending.all());
         let leads_out = |name| {
             [Name::DOT_DOT, Name::CWD, Name::ROOT, Name::FD, Name::EXE, Name::MAP_FILES].contains(&name)
         };
@@ -475,7 +454,7 @@ impl<'a> Walker<'a> {
             }
             _ => return Ok(None),
         };
-        let stops_here = rest.0.is_empty() && !self.follows_last();
+        let stops_here = rest.is_empty() && !self.follows_last();
         if stops_here && self.walk.goal != Goal::Link {
             return Ok(None);
         }

@@ -7,11 +7,10 @@ use std::ops::Range;
 use kverdict_mediator::Checker;
 use linux_raw_sys::errno::{EBADF, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_WRONLY};
-use model::Reason;
 use trace::{Arg, Operation, Record, Return, Seq, Syscall};
 
 use crate::kernel::{KEPT, Race, SCOPE, Work};
-use crate::world::{call, check, check_scope, operation, start, text};
+use crate::world::{call, check, check_scope, mediator, operation, start, text};
 
 /// `KVERDICT_SEEDS=N` tries N times as many seeds.
 pub fn seeds(count: u64) -> Range<u64> {
@@ -124,11 +123,14 @@ fn a_race_leaves_no_doubt_once_its_files_are_gone() {
         let is_call = |record: &Record| matches!(record, Record::Operation(_));
         let later: Vec<_> =
             (0..records.len()).rev().filter(|&at| is_call(&records[at])).take(LATER).collect();
-        let undetermined = |end: usize| {
-            let all = check_scope(SCOPE, records[..end].to_vec(), seed, Seq(u64::MAX)).summary().all;
-            (all.undetermined.get(&Reason::Race).copied(), all.violations)
-        };
-        assert_eq!(undetermined(records.len()), (undetermined(later[LATER - 1]).0, 0), "seed {seed}");
+        let mut mediator = mediator(SCOPE, Seq(u64::MAX));
+        let [before, after] = [&records[..later[LATER - 1]], &records[later[LATER - 1]..]].map(|part| {
+            part.iter().for_each(|record| mediator.push(record));
+            mediator.flush();
+            let all = mediator.consumer().summary().all;
+            (all.undetermined, all.violations)
+        });
+        assert_eq!(after, (before.0, 0), "seed {seed}");
 
         for &at in &later {
             let Record::Operation(operation) = &records[at] else { continue };

@@ -1,7 +1,9 @@
 //! A call that contradicts the model is a violation only if nothing else explains it. If something does, it is a suspect.
 
 use model::events::Setup;
-use model::{Cell, Contents, Entry, Errno, Fd, File, Footprint, Outcome, Parts, Reason, Standing, Verdict};
+use model::{
+    Cell, Contents, Entry, Errno, Fd, File, Footprint, Kind, Outcome, Parts, Reason, Standing, Verdict,
+};
 use trace::{Environment, Op, Operation};
 
 use super::Settler;
@@ -199,8 +201,8 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         rivals: &Rivals,
         retry: impl Fn(&mut Self) -> Judged,
     ) -> Option<Doubted> {
-        let mut explains = |cells: &[(Cell, Doubt)]| {
-            self.on_trial(|this| {
+        let explains = |this: &mut Self, cells: &[(Cell, Doubt)]| {
+            this.on_trial(|this| {
                 cells.iter().for_each(|&(cell, doubt)| this.forget(cell, doubt, rivals));
                 this.translator.looks = false;
                 let judged = retry(this);
@@ -208,14 +210,15 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 judged.is_ok()
             })
         };
-        if doubted.is_empty() || !explains(doubted) {
+        if doubted.is_empty() || !explains(self, doubted) {
             return None;
         }
-        // Those that were read first are the costliest to lose, so they are spared first.
-        let mut needed = doubted.to_vec();
+        // The costliest to lose are spared first: a directory's attributes, and then the cells that were read first.
+        let (mut needed, machine) = (doubted.to_vec(), self.translator.machine());
+        needed.sort_by_key(|doubted| matches!(doubted.0, Cell::Attributes(file) if machine.inode(file).kind == Ok(Kind::Directory)));
         for at in (0..needed.len()).rev() {
             let spared = needed.remove(at);
-            if needed.is_empty() || !explains(&needed) {
+            if needed.is_empty() || !explains(self, &needed) {
                 needed.insert(at, spared);
             }
         }

@@ -11,13 +11,17 @@
 //! | Settings | `fs.protected_*`, or the mode of sockets | Never |
 
 mod cells;
+mod change;
+mod extents;
 mod names;
 mod regions;
 
 pub(crate) use cells::{Cells, Degree};
+pub(crate) use change::{Change, Effect};
+pub(crate) use extents::{Extent, file_of, is_placeless};
 use model::{Cell, File, Machine, Name, Parts, Reason};
 pub(crate) use names::Names;
-pub(crate) use regions::{Change, Effect, Extent, Regions, file_of, is_placeless};
+pub(crate) use regions::Regions;
 use rustc_hash::FxHashSet;
 use trace::Seq;
 

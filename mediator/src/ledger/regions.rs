@@ -1,158 +1,17 @@
 //! Doubts about the files that a change may have reached, when it is not known which of them it did.
 
-use model::{Cell, Contents, Entry, File, Filesystem, Kind, Machine, Name, Parts, Reason};
+use model::{Cell, Contents, Entry, File, Kind, Machine, Name, Parts, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
-use trace::Op;
 
-use super::{Doubt, Names};
+use super::extents::reaches;
+use super::{Change, Doubt, Effect, Extent, Names, file_of, is_placeless};
 use crate::Entities;
 use crate::entities::upwards;
-use crate::writes::{Kinds, WriteSet, changed_paths, last_name};
 
 /// With more numbers than this, a region covers every file.
 const MOST_INODES: usize = 4096;
 /// The most cells that are remembered as overwritten. Past that, regions cover them again.
 const MOST_OVERWRITTEN: usize = 65_536;
-
-/// Where a change may have gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Extent {
-    /// To this directory itself.
-    Directory(File),
-    /// To this file, or below it.
-    Below(File),
-    /// To a file below this directory, but not to the directory or its own entries.
-    Under(File),
-    /// To a file of this filesystem that is in a scope.
-    Scopes(Filesystem),
-    /// To a file of this filesystem that has several names, by one that the model does not know.
-    HardLinks(Filesystem),
-    Anywhere,
-}
-
-/// The file that a cell of the tree belongs to.
-pub(crate) fn file_of(cell: Cell) -> Option<File> {
-    match cell {
-        Cell::Entry(file, _)
-        | Cell::Listing(file)
-        | Cell::Parent(file)
-        | Cell::Attributes(file)
-        | Cell::Links(file) => file.known().ok(),
-        _ => None,
-    }
-}
-
-/// Whether a file is in a scope, but the model does not know where.
-pub(crate) fn is_placeless(machine: &Machine, file: File) -> bool {
-    let inode = machine.inode(file);
-    machine.is_inside(file)
-        && inode.name.is_none()
-        && !inode.landmark
-        && machine.superblock_of(file).root != file
-}
-
-impl Extent {
-    /// The extents that hold a cell, the narrowest first. With each comes whether it reaches into a scope from outside.
-    fn around(cell: Cell, machine: &Machine) -> impl Iterator<Item = (Self, bool)> {
-        file_of(cell).filter(|_| machine.holds(cell)).into_iter().flat_map(move |file| {
-            let inode = machine.inode(file);
-            let below = upwards(machine, file).flat_map(move |above| {
-                let enters_scope = machine.is_inside(file) && !machine.is_inside(above);
-                [Self::Under(above), Self::Below(above)]
-                    .into_iter()
-                    .skip(usize::from(above == file))
-                    .map(move |extent| (extent, enters_scope))
-            });
-            let is_shared = inode.kind != Ok(Kind::Directory) && inode.links != Ok(1);
-            let in_scope = machine.is_inside(file) && !(matches!(cell, Cell::Parent(_)) && inode.landmark);
-            let wider = [
-                in_scope.then_some(Self::Scopes(inode.filesystem)),
-                is_shared.then_some(Self::HardLinks(inode.filesystem)),
-                Some(Self::Anywhere),
-            ];
-            [(Self::Directory(file), false)]
-                .into_iter()
-                .chain(below)
-                // What happens in a scope does not move it.
-                .skip(if matches!(cell, Cell::Parent(_)) && inode.landmark { 2 } else { 0 })
-                .chain(wider.into_iter().flatten().map(|extent| (extent, false)))
-        })
-    }
-
-    /// The file that it starts at.
-    pub(crate) fn top(self) -> Option<File> {
-        match self {
-            Self::Directory(file) | Self::Below(file) | Self::Under(file) => Some(file),
-            Self::Scopes(_) | Self::HardLinks(_) | Self::Anywhere => None,
-        }
-    }
-
-    /// Whether a change of this reason that went here may have reached a cell.
-    pub(crate) fn holds(self, cell: Cell, reason: Reason, machine: &Machine) -> bool {
-        Self::around(cell, machine)
-            .any(|(extent, enters_scope)| extent == self && reaches(reason, enters_scope))
-    }
-}
-
-/// A race does not spread into a scope from outside. If a link may have led there, that is an entry of its own.
-fn reaches(reason: Reason, enters_scope: bool) -> bool {
-    !(enters_scope && matches!(reason, Reason::Race | Reason::EarlierViolation))
-}
-
-/// What may have been changed.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Change {
-    pub(crate) names: Names,
-    /// Link counts, even if no name is among them.
-    pub(crate) links: bool,
-    pub(crate) attributes: Parts,
-    /// The number and kind of the one file whose attributes those are, if a witness gave them.
-    pub(crate) inode: Option<(u64, Kind)>,
-    /// What a directory hands down, and so the attributes of later files too.
-    pub(crate) heritage: bool,
-    /// Its cause goes on working, so it reaches later files in every way.
-    pub(crate) lasting: bool,
-    pub(crate) effect: Effect,
-}
-
-/// What a change can do to a name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Effect {
-    /// Give it to a new regular file, if it is free.
-    AddsFiles,
-    /// Give it to any file, if it is free.
-    Adds,
-    /// Also remove it, or give it to another file.
-    #[default]
-    Any,
-}
-
-impl Change {
-    pub(crate) fn anything() -> Self {
-        Self { names: Names::any(), attributes: Parts::all(), ..Self::default() }
-    }
-
-    /// What a call changes of the file that it finds, and not of that file's directory.
-    pub(crate) fn of_file(op: Op<'_>) -> Self {
-        let change = Self::of(op);
-        Self { links: !change.names.is_empty(), names: Names::default(), ..change }
-    }
-
-    /// What a call changes in the tree if it succeeds.
-    pub(crate) fn of(op: Op<'_>) -> Self {
-        let mut names = Names::default();
-        for path in changed_paths(op) {
-            names.add(&last_name(path).map_or_else(Names::any, Names::one));
-        }
-        let writes = WriteSet::of(op, None);
-        let effect = match op {
-            Op::Open { .. } => Effect::AddsFiles,
-            _ if writes.has(Kinds::REMOVALS) => Effect::Any,
-            _ => Effect::Adds,
-        };
-        Self { names, effect, attributes: writes.attributes(), ..Self::default() }
-    }
-}
 
 /// The changes of one reason in one extent, and the last call whose files each kind can have reached.
 #[derive(Clone, Debug)]

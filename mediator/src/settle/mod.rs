@@ -5,12 +5,13 @@ mod aim;
 mod closing;
 mod conflicts;
 mod contradiction;
+mod usage;
 
 use model::events::Setup;
 use model::{Footprint, Outcome, Reason, Verdict};
 use trace::{Environment, Op, Operation};
 
-pub(crate) use self::conflicts::Usage;
+pub(crate) use self::usage::Usage;
 use crate::emitter::Stance;
 use crate::order::{Conflict, Happening, Model, Rivals};
 use crate::translator::Mark;

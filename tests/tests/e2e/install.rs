@@ -34,5 +34,7 @@ fn stable_rust_alone_installs_a_binary_that_works_outside_the_checkout() {
     check.env_clear().env("PATH", "/usr/bin:/bin").current_dir(scratch.path());
     check.args(["check", "--format", "json", "-o"]).arg(&report);
     check.args(["--", "sh", "-ec", "mkdir a; echo >a/b; mv a c; ! rmdir c; rm -r c"]);
-    Report::read(&report, check.outcome()).assert_conforms().assert_judged(90.0);
+    Report::read(&report, check.outcome())
+        .assert_conforms()
+        .assert_undetermined_only_for(&["pseudo filesystem"]);
 }

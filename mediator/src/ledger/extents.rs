@@ -1,0 +1,90 @@
+//! The parts of the file tree that a change may have reached.
+
+use model::{Cell, File, Filesystem, Kind, Machine, Reason};
+
+use crate::entities::upwards;
+
+/// Where a change may have gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Extent {
+    /// To this directory itself.
+    Directory(File),
+    /// To this file, or below it.
+    Below(File),
+    /// To a file below this directory, but not to the directory or its own entries.
+    Under(File),
+    /// To a file of this filesystem that is in a scope.
+    Scopes(Filesystem),
+    /// To a file of this filesystem that has several names, by one that the model does not know.
+    HardLinks(Filesystem),
+    Anywhere,
+}
+
+/// The file that a cell of the tree belongs to.
+pub(crate) fn file_of(cell: Cell) -> Option<File> {
+    match cell {
+        Cell::Entry(file, _)
+        | Cell::Listing(file)
+        | Cell::Parent(file)
+        | Cell::Attributes(file)
+        | Cell::Links(file) => file.known().ok(),
+        _ => None,
+    }
+}
+
+/// Whether a file is in a scope, but the model does not know where.
+pub(crate) fn is_placeless(machine: &Machine, file: File) -> bool {
+    let inode = machine.inode(file);
+    machine.is_inside(file)
+        && inode.name.is_none()
+        && !inode.landmark
+        && machine.superblock_of(file).root != file
+}
+
+impl Extent {
+    /// The extents that hold a cell, the narrowest first. With each comes whether it reaches into a scope from outside.
+    pub(super) fn around(cell: Cell, machine: &Machine) -> impl Iterator<Item = (Self, bool)> {
+        file_of(cell).filter(|_| machine.holds(cell)).into_iter().flat_map(move |file| {
+            let inode = machine.inode(file);
+            let below = upwards(machine, file).flat_map(move |above| {
+                let enters_scope = machine.is_inside(file) && !machine.is_inside(above);
+                [Self::Under(above), Self::Below(above)]
+                    .into_iter()
+                    .skip(usize::from(above == file))
+                    .map(move |extent| (extent, enters_scope))
+            });
+            let is_shared = inode.kind != Ok(Kind::Directory) && inode.links != Ok(1);
+            let in_scope = machine.is_inside(file) && !(matches!(cell, Cell::Parent(_)) && inode.landmark);
+            let wider = [
+                in_scope.then_some(Self::Scopes(inode.filesystem)),
+                is_shared.then_some(Self::HardLinks(inode.filesystem)),
+                Some(Self::Anywhere),
+            ];
+            [(Self::Directory(file), false)]
+                .into_iter()
+                .chain(below)
+                // What happens in a scope does not move it.
+                .skip(if matches!(cell, Cell::Parent(_)) && inode.landmark { 2 } else { 0 })
+                .chain(wider.into_iter().flatten().map(|extent| (extent, false)))
+        })
+    }
+
+    /// The file that it starts at.
+    pub(crate) fn top(self) -> Option<File> {
+        match self {
+            Self::Directory(file) | Self::Below(file) | Self::Under(file) => Some(file),
+            Self::Scopes(_) | Self::HardLinks(_) | Self::Anywhere => None,
+        }
+    }
+
+    /// Whether a change of this reason that went here may have reached a cell.
+    pub(crate) fn holds(self, cell: Cell, reason: Reason, machine: &Machine) -> bool {
+        Self::around(cell, machine)
+            .any(|(extent, enters_scope)| extent == self && reaches(reason, enters_scope))
+    }
+}
+
+/// A race does not spread into a scope from outside. If a link may have led there, that is an entry of its own.
+pub(super) fn reaches(reason: Reason, enters_scope: bool) -> bool {
+    !(enters_scope && matches!(reason, Reason::Race | Reason::EarlierViolation))
+}

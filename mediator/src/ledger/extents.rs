@@ -13,8 +13,8 @@ pub(crate) enum Extent {
     Below(File),
     /// To a file below this directory, but not to the directory or its own entries.
     Under(File),
-    /// To a file of this filesystem that is in a scope.
-    Scopes(Filesystem),
+    /// To a file in any scope.
+    Scopes,
     /// To a file of this filesystem that has several names, by one that the model does not know.
     HardLinks(Filesystem),
     Anywhere,
@@ -56,7 +56,7 @@ impl Extent {
             let is_shared = inode.kind != Ok(Kind::Directory) && inode.links != Ok(1);
             let in_scope = machine.is_inside(file) && !(matches!(cell, Cell::Parent(_)) && inode.landmark);
             let wider = [
-                in_scope.then_some(Self::Scopes(inode.filesystem)),
+                in_scope.then_some(Self::Scopes),
                 is_shared.then_some(Self::HardLinks(inode.filesystem)),
                 Some(Self::Anywhere),
             ];
@@ -73,7 +73,7 @@ impl Extent {
     pub(crate) fn top(self) -> Option<File> {
         match self {
             Self::Directory(file) | Self::Below(file) | Self::Under(file) => Some(file),
-            Self::Scopes(_) | Self::HardLinks(_) | Self::Anywhere => None,
+            Self::Scopes | Self::HardLinks(_) | Self::Anywhere => None,
         }
     }
 

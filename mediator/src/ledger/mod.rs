@@ -33,6 +33,8 @@ pub(crate) struct Doubt {
     pub(crate) cause: Option<Seq>,
     /// Which of a file's attributes it is about, if it is about those.
     pub(crate) parts: Parts,
+    /// It is about a working directory, a root or a descriptor that a call in a scope gave.
+    pub(crate) in_scope: bool,
 }
 
 impl Doubt {
@@ -49,7 +51,7 @@ impl Doubt {
 
 impl From<Reason> for Doubt {
     fn from(reason: Reason) -> Self {
-        Self { reason, cause: None, parts: Parts::all() }
+        Self { reason, cause: None, parts: Parts::all(), in_scope: false }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::ledger::{Change, Degree, Doubt, Extent, Names, file_of};
 use crate::order::Rivals;
 use crate::translator::{has_dots, outcome_of};
 use crate::writes::{Kinds, WriteSet, descriptor_bit};
-use crate::{Judged, ModelTraceConsumer, Occasion, Overlap};
+use crate::{CallPlace, Judged, ModelTraceConsumer, Occasion, Overlap};
 
 impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
     pub(super) fn apply_among_doubts(&mut self, operation: &Operation, rivals: &Rivals) -> Judged {
@@ -79,7 +79,12 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             if may_create_beyond_link(op) {
                 change.names = Names::any();
             }
-            for (extent, reason) in self.translator.extents_from(cell, footprint, doubt.reason, has_dots) {
+            let mut extents = self.translator.extents_from(cell, footprint, doubt.reason, has_dots);
+            // Where it started is no longer known at all, but that was in a scope.
+            if doubt.in_scope && extents.iter().all(|extent| extent.0 == Extent::Anywhere) {
+                extents.push((Extent::Scopes, doubt.reason));
+            }
+            for (extent, reason) in extents {
                 // A walk that goes through a name ends further down, unless it makes what a link there lacks.
                 let extent = match extent {
                     Extent::Below(directory)
@@ -195,7 +200,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                 }
                 Cell::Links(_) | Cell::Parent(_) | Cell::Users(_) => whole(mistaken),
                 Cell::Descriptor(..) if self.translator.recognised => whole(raced()),
-                _ => whole(raced().or(mistaken)),
+                _ => whole(raced().or(mistaken).map(|doubt| self.placed(cell, doubt))),
             };
             let is_overwritten =
                 matches!(cell, Cell::Entry(..) | Cell::Descriptor(..) | Cell::Cwd(_) | Cell::Umask(_));
@@ -315,8 +320,17 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             cells.push(Cell::FreeDescriptors(machine.task(proc).table));
         }
         for cell in cells.into_iter().filter(|&cell| machine.holds(cell)) {
-            self.translator.ledger.cells.add(cell, Doubt::now(reason, machine));
+            let doubt = self.placed(cell, Doubt::now(reason, machine));
+            self.translator.ledger.cells.add(cell, doubt);
         }
+    }
+
+    /// Notes in the doubt about a place where walks start whether the present call, which sets it, is in a scope.
+    fn placed(&self, cell: Cell, doubt: Doubt) -> Doubt {
+        let is_start = matches!(cell, Cell::Cwd(_) | Cell::Root(_) | Cell::Descriptor(..));
+        let in_scope =
+            is_start && (doubt.in_scope || self.translator.emitter.place == Some(CallPlace::InScope));
+        Doubt { in_scope, ..doubt }
     }
 
     /// Forgets what lost events could have changed. What cannot be learnt again is kept as a guess.

@@ -126,11 +126,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 .last()
         });
         let extent = |top: File| {
-            if is_placeless(machine, top) {
-                Extent::Scopes(machine.inode(top).filesystem)
-            } else {
-                Extent::Below(top)
-            }
+            if is_placeless(machine, top) { Extent::Scopes } else { Extent::Below(top) }
         };
         top.map(|top| (extent(top), reason))
             .into_iter()

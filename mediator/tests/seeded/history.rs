@@ -70,6 +70,10 @@ pub fn chmod(path: &str, mode: u32) -> Step {
     Step::new(Syscall::CHMOD, [text(path), Arg::Int(mode.into())])
 }
 
+pub fn chdir(path: &str) -> Step {
+    Step::new(Syscall::CHDIR, [text(path)])
+}
+
 pub fn link(old: &str, new: &str) -> Step {
     Step::new(Syscall::LINK, [text(old), text(new)])
 }

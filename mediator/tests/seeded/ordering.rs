@@ -3,11 +3,12 @@
 use kverdict_mediator::Checker;
 use linux_raw_sys::errno::{EACCES, EEXIST, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_EXCL, O_TRUNC};
+use model::Reason;
 use trace::Record;
 
 use crate::history::{
-    History, Step, THREADS, access, chmod, ftruncate, link, list, mkdir, mknod, open, rename, rmdir, stat,
-    symlink, unlink,
+    History, Step, THREADS, access, chdir, chmod, ftruncate, link, list, mkdir, mknod, open, rename, rmdir,
+    stat, symlink, unlink,
 };
 use crate::world::{check, start};
 
@@ -314,6 +315,18 @@ fn a_directory_that_is_removed_and_made_anew_at_once_is_in_no_doubt() {
         let history = settled(raced).then([mknod("d/new"), access("d/new").fails(ENOENT)]);
         assert_eq!(violations(&history), [(history.calls, "entry_exists")]);
     }
+}
+
+/// Both walks start before either thread has moved, so no order of whole calls fits.
+#[test]
+fn a_change_after_two_threads_entered_one_directory_is_excused_by_their_race() {
+    let raced = after([mkdir("d")]).together([chdir("d"), chdir("d")]).then([mknod("new")]);
+
+    let summary = checked(&raced.clone().then([access("/d/new")])).summary();
+
+    assert_eq!(summary.violations, 0);
+    assert!(summary.suspects.keys().all(|kind| kind.reason == Reason::Race), "{summary:#?}");
+    assert_eq!(violations(&raced.then([access("/d/other")])), [(5, "entry_exists")]);
 }
 
 #[test]

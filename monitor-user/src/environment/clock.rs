@@ -85,15 +85,16 @@ impl Clock {
     }
 
     pub fn instant(&mut self, time: Time) -> Instant {
-        // One sample is low if this thread was preempted between the two clocks, and would stay so.
-        self.offset = self.offset.min(Self::offset().max(Self::offset()));
+        self.offset = self.offset.min(Self::offset());
         let wall = i128::from(time.0) + self.offset;
         let least_stamp = TICKS.lock().unwrap_or_else(PoisonError::into_inner).least_stamp(time);
         Instant { wall, tick: self.tick, least_stamp: least_stamp.unwrap_or(wall - SECOND) }
     }
 
     fn offset() -> i128 {
-        wall_clock() - i128::from(now().0)
+        // One sample is low if this thread was preempted between the two clocks, and would stay so.
+        let sample = || wall_clock() - i128::from(now().0);
+        sample().max(sample())
     }
 }
 

@@ -61,7 +61,9 @@ fn a_shell_whose_children_rename_is_judged() {
     let count = |op: &str, key: &str| report.json["by_op"][op][key].as_u64().unwrap();
     assert!(report.violations.is_empty() && count("mkdir", "judged") == 1, "{report}");
     assert!(count("renameat2", "calls") - count("renameat2", "judged") <= 2, "{report}");
-    report.assert_suspects(&[]).assert_undetermined_only_for(&["unknown state", "pseudo filesystem"]);
+    // The arguments of a call that was under way when its task was marked may be gone by its end.
+    let reasons = ["unknown state", "pseudo filesystem", "caller's memory"];
+    report.assert_suspects(&[]).assert_undetermined_only_for(&reasons);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::ledger::{Change, Extent};
 
 /// `UMOUNT_NOFOLLOW` in include/linux/fs.h.
 const UMOUNT_NOFOLLOW: u32 = 8;
+const MNT_DETACH: u32 = 2;
 
 /// The options that `mount` passes to a filesystem.
 struct Options<'a>(Option<&'a [u8]>);
@@ -225,9 +226,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let follow = if flags & UMOUNT_NOFOLLOW == 0 { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
         let Some(place) = self.mount_place(on, path, follow) else { return };
         let place = self.machine().uncover(place);
-        if self.machine().mount(place.mount).root == place.file
-            && place.mount != self.machine().root(on.proc).mount
-        {
+        // Unless it is detached, the caller's own root only becomes read-only (`do_umount`).
+        let stays = place.mount == self.machine().root(on.proc).mount && flags & MNT_DETACH == 0;
+        if self.machine().mount(place.mount).root == place.file && !stays {
             self.set_up(Setup::Mounts(MountChange::Unmount(place.mount)));
         } else {
             self.lose_mounts(on);

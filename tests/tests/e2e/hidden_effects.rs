@@ -90,3 +90,14 @@ fn a_directory_that_was_opened_through_another_process_may_be_one_in_the_scope()
     let suspect = "suspect: 1 call excused by unlocated change: the closing scan of /made";
     assert!(outcome.stdout.contains(suspect) && outcome.stdout.contains(" 0 violations"), "{outcome}");
 }
+
+#[test]
+fn a_task_that_has_detached_its_own_root_is_still_followed_on_host() {
+    let scratch = Scratch::new();
+    let python = "import ctypes, os; libc = ctypes.CDLL(None); os.chroot('.'); assert libc.umount2(b'.', 2) == 0; os.mkdir('a')";
+    let script = format!("mount --no-mtab --bind . .; cd \"$PWD\"; exec /usr/bin/python3 -S -c \"{python}\"");
+
+    let report = scratch.command("unshare").args(["-m", "sh", "-ec", &script]).scope(scratch.path()).check();
+
+    assert_eq!(report.assert_conforms().assert_suspects(&[]).json["by_op"]["mkdir"]["judged"], 1, "{report}");
+}

@@ -36,5 +36,6 @@ fn stable_rust_alone_installs_a_binary_that_works_outside_the_checkout() {
     check.args(["--", "sh", "-ec", "mkdir a; echo >a/b; mv a c; ! rmdir c; rm -r c"]);
     Report::read(&report, check.outcome())
         .assert_conforms()
+        .assert_judged(90.0)
         .assert_undetermined_only_for(&["pseudo filesystem"]);
 }

@@ -1,12 +1,12 @@
 //! Turns the checker's verdicts into the findings of a report, as they come.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
-use mediator::{Checker, ModelTraceConsumer, Notice, Step};
+use mediator::{Checker, ModelTraceConsumer, Notice, Step, Violation};
 use model::{CoverageCounter, Verdict};
 use pipeline::{Consumer, Run};
-use report::check::{Cases, Cause, Findings, Problem, Violation, Waivers};
+use report::check::{Acceptance, Cases, Findings, InCase, Problem};
 use trace::{Case, Initial, Operation, Seq};
 
 use crate::evidence;
@@ -14,12 +14,27 @@ use crate::evidence;
 pub struct Collector<'a> {
     checker: Checker,
     coverage: Option<CoverageCounter>,
-    /// Only its violations are filled in.
-    findings: Findings,
-    waivers: &'a Waivers,
+    /// Only its violations and its filesystem are filled in.
+    pub findings: Findings,
+    acceptance: &'a Acceptance,
+    /// The cases are made at random, so that their names mean nothing to a baseline.
+    has_random_cases: bool,
     is_alarmed: bool,
-    /// The case of the sandbox that the steps belong to: its name, and the number of each call by its operation.
-    case: Option<(String, BTreeMap<Seq, usize>)>,
+    /// The cases of this part of the trace so far.
+    cases: Vec<SeenCase>,
+    /// The index of each, by its directory.
+    directories: HashMap<String, usize>,
+    /// The index of the one that the steps belong to.
+    case: Option<usize>,
+}
+
+struct SeenCase {
+    name: String,
+    directory: String,
+    /// The number of each call, by its operation.
+    calls: BTreeMap<Seq, usize>,
+    /// It has asked for a feature that the filesystem lacks, so that the rest of it tests nothing.
+    is_skipped: bool,
 }
 
 /// All that a report is made from.
@@ -33,9 +48,16 @@ impl ModelTraceConsumer for Collector<'_> {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
         let Some(judgement) = step.judgement() else { return };
-        let is_remarkable = judgement.verdict == Verdict::Violation || judgement.suspect.is_some();
-        if !is_remarkable && judgement.call.is_some_and(|(operation, _)| self.is_executors(operation)) {
-            return;
+        if let Some(case) = self.case.map(|index| &mut self.cases[index]) {
+            if let Some(feature) = judgement.guards.lacking().filter(|_| !case.is_skipped) {
+                case.is_skipped = true;
+                *self.findings.filesystem.skipped.entry(feature).or_default() += 1;
+            }
+            let is_remarkable = judgement.verdict == Verdict::Violation || judgement.suspect.is_some();
+            if case.is_skipped || (!is_remarkable && judgement.call.is_some_and(|(call, _)| !case.has(call)))
+            {
+                return;
+            }
         }
         self.checker.consume(step);
         self.coverage.consume(step);
@@ -49,7 +71,8 @@ impl ModelTraceConsumer for Collector<'_> {
     }
 
     fn notice(&mut self, notice: Notice<'_>) {
-        if !matches!(notice, Notice::Unjudged(operation) if self.is_executors(operation)) {
+        let case = self.case.map(|index| &self.cases[index]);
+        if !matches!(notice, Notice::Unjudged(operation) if case.is_some_and(|case| !case.has(operation))) {
             self.checker.notice(notice);
         }
     }
@@ -57,16 +80,30 @@ impl ModelTraceConsumer for Collector<'_> {
 
 impl Consumer for Collector<'_> {
     fn enter_part(&mut self, initial: &Initial) {
-        self.case = None;
+        (self.case, self.cases, self.directories) = Default::default();
         self.checker.enter_part(initial);
+        self.findings.forget_files();
+        for (feature, support) in self.findings.filesystem.learn(initial) {
+            self.findings.weigh_feature(
+                self.acceptance,
+                feature,
+                support,
+                &explore::features::case_name(feature),
+            );
+        }
     }
 
     fn enter_case(&mut self, case: Option<&Case>) {
         self.case = case.map(|case| {
-            let calls =
-                case.calls.iter().zip(1..).filter_map(|(call, number)| Some((call.operation?, number)));
-            (case.name.clone(), calls.collect())
+            let known =
+                self.directories.get(&case.directory).filter(|&&index| self.cases[index].name == case.name);
+            known.copied().unwrap_or_else(|| self.add_case(case))
         });
+    }
+
+    fn incident(&mut self, violation: &Violation) {
+        let filesystem = self.findings.filesystem.only_type().cloned();
+        self.add_violation(&Violation { filesystem, ..violation.clone() });
     }
 
     fn take_alarm(&mut self) -> bool {
@@ -74,44 +111,74 @@ impl Consumer for Collector<'_> {
     }
 }
 
+impl SeenCase {
+    /// The calls that the sandbox makes around those of a case would pad the counts and the coverage.
+    #[inline]
+    fn has(&self, operation: &Operation) -> bool {
+        self.calls.contains_key(&operation.seq)
+    }
+}
+
 impl<'a> Collector<'a> {
-    pub fn new(waivers: &'a Waivers, coverage: Option<CoverageCounter>) -> Self {
-        let (checker, findings) = Default::default();
-        Self { checker, coverage, findings, waivers, is_alarmed: false, case: None }
+    pub fn new(acceptance: &'a Acceptance, coverage: Option<CoverageCounter>) -> Self {
+        let (checker, findings, cases, directories) = Default::default();
+        let (has_random_cases, is_alarmed) = (false, false);
+        Self {
+            checker,
+            coverage,
+            findings,
+            acceptance,
+            has_random_cases,
+            is_alarmed,
+            cases,
+            directories,
+            case: None,
+        }
+    }
+
+    /// For cases that are made at random.
+    pub fn with_random_cases(self) -> Self {
+        Self { has_random_cases: true, ..self }
     }
 
     pub fn finish(self, run: Run) -> Judged {
-        let evidence = evidence::gather(self.checker.summary(), &run);
+        let mut findings = self.findings;
+        findings.evidence = evidence::gather(self.checker.summary(), &run);
         let problems =
             run.mishaps.into_iter().map(|one| Problem { case: one.case, message: one.message }).collect();
-        let findings = Findings {
-            kernel: run.kernel,
-            command: run.command,
-            status: run.status,
-            cases: (run.cases > 0).then_some(Cases {
-                count: run.cases,
-                problem_count: run.mishap_count,
-                problems,
-            }),
-            evidence,
-            causes: self.findings.causes,
-        };
+        let skipped = findings.filesystem.skipped.values().sum();
+        findings.cases = (run.cases > 0).then_some(Cases {
+            count: run.cases,
+            skipped,
+            problem_count: run.mishap_count,
+            problems,
+        });
+        (findings.kernel, findings.command, findings.status) = (run.kernel, run.command, run.status);
         Judged { findings, coverage: self.coverage, store_failed: run.store_failed }
     }
 
-    /// The calls that the sandbox makes around those of a case would pad the counts and the coverage.
-    #[inline]
-    fn is_executors(&self, operation: &Operation) -> bool {
-        self.case.as_ref().is_some_and(|(_, calls)| !calls.contains_key(&operation.seq))
+    fn add_case(&mut self, case: &Case) -> usize {
+        let calls = case.calls.iter().zip(1..).filter_map(|(call, number)| Some((call.operation?, number)));
+        let (name, directory) = (case.name.clone(), case.directory.clone());
+        self.findings.note_case(self.acceptance, &name);
+        self.directories.insert(directory.clone(), self.cases.len());
+        self.cases.push(SeenCase { name, directory, calls: calls.collect(), is_skipped: false });
+        self.cases.len() - 1
     }
 
-    fn add_violation(&mut self, found: &mediator::Violation) {
-        let (cause, mut violation) = (Cause::from(found), Violation::from(found));
-        if let Some((name, calls)) = &self.case {
-            violation.case = Some(name.clone());
-            violation.case_call = calls.get(&found.seq).copied();
+    fn add_violation(&mut self, found: &Violation) {
+        // The closing scan compares a case's own directory as an entry of the root, which belongs to no case.
+        let scanned = || self.directories.get(found.paths.last()?).copied();
+        let case = self.case.or_else(scanned).map(|index| &self.cases[index]);
+        if self.case.is_none() && case.is_some_and(|case| case.is_skipped) {
+            return;
         }
-        self.is_alarmed |= !self.waivers.cover(&cause);
-        self.findings.add(cause, violation);
+        let place = case.map(|case| InCase {
+            name: &case.name,
+            directory: &case.directory,
+            call: case.calls.get(&found.seq).copied(),
+            is_lasting: !self.has_random_cases,
+        });
+        self.is_alarmed |= self.findings.weigh(self.acceptance, found, place);
     }
 }

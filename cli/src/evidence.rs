@@ -55,6 +55,7 @@ fn gaps(summary: &Summary, run: &Run) -> Vec<Gap> {
     let gaps = [
         run.has_gaps.then_some(Gap::LostEvents),
         run.was_interrupted.then_some(Gap::Interrupted),
+        run.stopped_by.clone().map(Gap::Stopped),
         run.is_cut.then_some(if run.cases > 0 { Gap::CutCases } else { Gap::Cut }),
         (!run.untraced.is_empty()).then(|| Gap::Untraced(run.untraced.iter().copied().collect())),
         (summary.skipped_closing_scan || run.closing_scans.is_any_skipped())

@@ -1,5 +1,7 @@
 //! The `kverdict` command.
 
+mod acceptance;
+mod calibration;
 mod clashes;
 mod collector;
 mod commands;
@@ -13,6 +15,7 @@ mod output;
 mod parsers;
 mod progress;
 mod reporting;
+mod reproducers;
 mod runs;
 mod sandbox;
 mod status;

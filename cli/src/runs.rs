@@ -8,7 +8,7 @@ use diff::{BrokenRule, Judgement, Observer, Run, Verdicts, Vocabulary};
 use mediator::{ModelTraceConsumer, Notice, Step, Violation};
 use model::{Event, Verdict};
 use pipeline::{Consumer, Invariants, SavedTrace};
-use report::check::Waivers;
+use report::check::Acceptance;
 use tempfile::NamedTempFile;
 use trace::{Case, Initial, Record};
 
@@ -34,8 +34,8 @@ pub fn read_runs(paths: [&Path; 2]) -> Result<[Run; 2]> {
         each_record(path, |record| vocabulary.learn(record)).map(|()| vocabulary)
     })?;
     for_both([0, 1], |side| {
-        let no_waivers = Waivers::default();
-        let collector = Collector::new(&no_waivers, None);
+        let nothing = Acceptance::default();
+        let collector = Collector::new(&nothing, None);
         let mut judge = Judge { collector, verdicts: Verdicts::default(), directory: String::new() };
         let judged = pipeline::judge_saved(SavedTrace::open(paths[side])?, &mut judge, Invariants::Trusted)?;
         let mut observer = Observer::new(&vocabularies[side], &vocabularies[1 - side], judge.verdicts);

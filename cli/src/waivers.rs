@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::Result;
 use support::diagnostic::Diagnostic;
 
-use crate::input::read_text;
+use crate::acceptance::parse;
 
 #[derive(clap::Args)]
 pub struct WaiverOptions {
@@ -24,7 +24,6 @@ impl WaiverOptions {
     }
 
     pub fn read<W: Default + FromStr<Err = Diagnostic>>(&self) -> Result<W> {
-        let Some(path) = self.path() else { return Ok(W::default()) };
-        Ok(W::from_str(&read_text(path, "waiver file")?).map_err(|mistake| mistake.in_file(path))?)
+        Ok(parse(self.path(), "waiver file")?.unwrap_or_default())
     }
 }

@@ -28,11 +28,12 @@ mod translator;
 mod writes;
 
 pub use checker::{
-    Blame, BytesRead, BytesReadBack, Checker, Instances, MOST_VIOLATIONS, Shares, StateLine, Summary,
-    SuspectKind, Tally, Violation, call_in_words,
+    Blame, BytesRead, BytesReadBack, Checker, Instances, KNOWN_FAULTS, KnownFault, MOST_VIOLATIONS, Shares,
+    StateLine, Summary, SuspectKind, Tally, Violation, call_in_words, is_disconnection,
 };
 pub use consumer::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step, StepEvent, Suspect};
 pub use emitter::{Contradiction, Judged};
 pub use entities::Entities;
+pub use entities::filesystems::{features_of, offer_of, support_of};
 pub use mediator::{Bequest, Mediator};
 pub use translator::{CallContext, Overlap, PathAt, Target, TimesRequest, TraceTranslator};

@@ -128,7 +128,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
                     self.settler.translator.change_holdings(HoldingsChange::UnseenReads(i128::MIN));
                 }
             }
-            Record::End { .. } => self.flush(),
+            Record::Incident(_) | Record::End { .. } => self.flush(),
         }
         self.tidy();
     }

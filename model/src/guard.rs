@@ -1,6 +1,6 @@
 //! Guards, and the record of evaluating those of one event.
 
-use crate::{Errno, File, Reason, Truth};
+use crate::{Errno, Feature, File, Reason, Truth};
 
 /// A named condition on a call.
 #[derive(Debug)]
@@ -17,6 +17,13 @@ pub struct Guard {
     pub formula: &'static str,
     /// The formula, on atoms given as bits.
     pub evaluate: fn(u16) -> bool,
+}
+
+impl Guard {
+    /// Whether it weighs who the caller is against who owns a file.
+    pub fn is_about_rights(&self) -> bool {
+        self.atoms.iter().any(|atom| *atom == "is_owner" || atom.starts_with("owns_"))
+    }
 }
 
 /// Defines a guard and evaluates it, giving a [`Check`].
@@ -61,6 +68,8 @@ pub struct Check {
     pub in_walk: bool,
     /// The directory or link that a walk was at, or the file whose report is checked.
     pub subject: File,
+    /// The filesystem does not enforce it: if it is false the call may fail, but need not.
+    pub is_optional: bool,
     atoms: [Truth; MAX_ATOMS],
 }
 
@@ -69,7 +78,7 @@ impl Check {
     pub(crate) fn new<const N: usize>(guard: &'static Guard, truth: Truth, values: [Truth; N]) -> Self {
         let mut atoms = [Truth::FALSE; MAX_ATOMS];
         atoms[..N].copy_from_slice(&values);
-        Self { guard, truth, in_walk: false, subject: File::default(), atoms }
+        Self { guard, truth, in_walk: false, subject: File::default(), is_optional: false, atoms }
     }
 
     /// The values of the guard's atoms.
@@ -105,6 +114,10 @@ pub struct Guards {
     pub(crate) owner: Option<Reason>,
     /// A walk ended in a scope, or the call's descriptor is of a file in one.
     pub(crate) in_scope: bool,
+    /// The last file that a walk or a descriptor has led to.
+    pub(crate) reached: File,
+    /// The feature that the call needed and did not get.
+    pub(crate) lacking: Option<Feature>,
     /// A walk ended at a false guard, so that the call never reached its object.
     pub(crate) stopped: bool,
     pub(crate) in_walk: bool,
@@ -143,6 +156,7 @@ impl Guards {
         self.refusals.clear();
         (self.lost, self.overruled, self.stopped, self.subject) = (None, None, false, File::default());
         (self.owner, self.in_scope, self.first_open, self.is_32_bit) = (None, false, None, false);
+        (self.reached, self.lacking) = (File::default(), None);
     }
 
     /// The guards that applied, in the order of evaluation.
@@ -158,6 +172,11 @@ impl Guards {
     /// Why any result is possible, as it is when the model could not follow a walk.
     pub fn walk_lost(&self) -> Option<Reason> {
         self.lost
+    }
+
+    /// The file that the call's last walk led to, or else the directory in which it ended.
+    pub fn reached(&self) -> File {
+        self.reached
     }
 
     /// The directory that a walk was last in.
@@ -238,6 +257,7 @@ impl Guards {
     pub(crate) fn reach(&mut self, machine: &crate::Machine, file: File) {
         self.owner = self.owner.or(machine.opacity(file));
         self.in_scope |= machine.is_in_scope(file);
+        self.reached = file;
     }
 
     /// Makes a result that contradicts the guards undetermined.

@@ -23,6 +23,7 @@ mod coverage;
 mod credentials;
 mod entity;
 pub mod events;
+mod features;
 mod flags;
 mod guard;
 mod machine;
@@ -42,6 +43,7 @@ pub use entity::{
     PeerGroup, Place, Policy, Proc, Process, Table, User,
 };
 pub use events::{Event, EventKind};
+pub use features::{Feature, Features, Support};
 pub use flags::{
     Access, AtFlags, Capabilities, CloneFlags, CloseRangeFlags, InodeFlags, Kind, Mode, MountFlags,
     OpenFlags, RenameFlags, Resolve, SecureBits, XattrFlags,

@@ -54,7 +54,7 @@ impl Guards {
 
     fn on_success(&self) -> Verdict {
         let mut doubt = self.lost;
-        for check in self.open_checks().iter().filter(|check| !check.truth.is_true()) {
+        for check in self.open_checks().iter().filter(|check| !check.truth.is_true() && !check.is_optional) {
             match check.truth.known() {
                 Ok(_) => return Verdict::Violation,
                 // An unknown result guard does not make the call undetermined: the model learns the value from it.
@@ -97,7 +97,7 @@ impl Guards {
             self.lost.or(self.owner),
             Some(Reason::Driver | Reason::Contents | Reason::PseudoFilesystem | Reason::ForeignFilesystem)
         );
-        if errno.is_io_error() && self.in_scope && !is_of_another {
+        if errno.is_io_error() && self.in_scope && !is_of_another && !self.refusals.contains(&errno) {
             self.require(guard!(
                 filesystem_is_sound,
                 result,
@@ -113,7 +113,7 @@ impl Guards {
         self.checks.last().filter(|check| check.guard.errno.is_none() && check.truth.is_false())
     }
 
-    /// The guard that a violation is reported against. After a success, it is the first false guard. After a
+    /// The guard that is nearest to a wrong result. After a success, it is the first false guard. After a
     /// failure, it is the one with the most atoms among those that give the errno, preferring the event's
     /// guards to the walk's. There is none if no guard gives that errno.
     pub fn broken(&self, outcome: Outcome) -> Option<&Check> {
@@ -123,7 +123,7 @@ impl Guards {
                 self.broken_filesystem()
                     .or_else(|| giving().max_by_key(|check| (!check.in_walk, check.guard.atoms.len())))
             }
-            _ => self.checks.iter().find(|check| check.truth.is_false()),
+            _ => self.checks.iter().find(|check| check.truth.is_false() && !check.is_optional),
         }
     }
 }

@@ -1,15 +1,16 @@
 //! Judging the sandbox's server, a child process that runs cases in batches. Each batch becomes one part of
 //! the trace.
 
+use mediator::Violation;
 use monitor_user::environment::{
     LiveEnvironment, Traced, View, closing_scan, now, opening_scan, prepare_holdings, read_child,
     read_initial, sample_file_clock,
 };
 use monitor_user::{Monitor, Options, Payload, Session, Target, Watched};
-use trace::{Answer, Environment, Initial, Pid, Question, Record, ScopedCalls, Seq, Subject, Tid};
+use trace::{Answer, Case, Environment, Incident, Initial, Offer, Pid, Question, Record, Seq, Subject, Tid};
 
 use crate::bytes::WithBytes;
-use crate::cases::Cases;
+use crate::cases::{Cases, tell_of};
 use crate::journal::Journal;
 use crate::{Consumer, Error, Invariants, Run, Store};
 
@@ -18,7 +19,9 @@ use crate::{Consumer, Error, Invariants, Run, Store};
 pub struct Batches {
     server: Pid,
     session: Session,
-    scoped_calls: ScopedCalls,
+    monitor: Options,
+    /// What the filesystem under test offers.
+    features: Vec<Offer>,
     /// What the calls of the last batch read and wrote.
     payloads: Vec<Payload>,
     /// The description of the system. It is read before the first batch and after a remount, since else only its clocks
@@ -40,6 +43,23 @@ pub struct Opening {
     records: Vec<Record>,
 }
 
+/// What [`Batches::pause`] has taken away.
+pub struct Paused {
+    store: Option<Box<dyn Store>>,
+    run: Run,
+    is_part_open: bool,
+}
+
+/// What is done between a batch's last call and its end.
+pub enum Closing<F> {
+    /// The closing scan.
+    Scan,
+    /// This is called, while nothing here holds the server's root, and then comes the scan.
+    Remount(F),
+    /// Nothing, since a case is stuck and may hold locks that a scan would wait for.
+    Nothing,
+}
+
 impl Batches {
     /// Loads the probes, which record reads and writes if `contents` is set. From now on SIGINT, SIGTERM and SIGHUP only [stop](Self::has_stopped) the tracing.
     pub fn attach(
@@ -53,7 +73,8 @@ impl Batches {
         Ok(Self {
             server,
             session,
-            scoped_calls: monitor.scoped_calls(),
+            monitor,
+            features: Vec::new(),
             payloads: Vec::new(),
             system: None,
             has_started: false,
@@ -69,6 +90,50 @@ impl Batches {
         self.session.has_stopped()
     }
 
+    /// Traces another server from now on.
+    pub fn follow(&mut self, server: Pid) -> Result<(), Error> {
+        self.session = Monitor::attach(&self.monitor, Target::Process(server), None)?;
+        (self.server, self.system) = (server, None);
+        Ok(())
+    }
+
+    /// The server has been given another root.
+    pub fn forget_system(&mut self) {
+        self.system = None;
+    }
+
+    /// Has later batches judged by what the filesystem under test offers.
+    pub fn set_features(&mut self, features: Vec<Offer>) {
+        self.features = features;
+    }
+
+    /// Takes the store and the summary away, so that the next batches are in neither.
+    pub fn pause(&mut self) -> Paused {
+        Paused {
+            store: self.store.take(),
+            run: std::mem::take(&mut self.run),
+            is_part_open: self.is_part_open,
+        }
+    }
+
+    /// Puts them back.
+    pub fn resume(&mut self, paused: Paused) {
+        Paused { store: self.store, run: self.run, is_part_open: self.is_part_open } = paused;
+    }
+
+    /// Adds an incident to the last batch, and gives the violation that it is.
+    pub fn report(
+        &mut self,
+        incident: Incident,
+        case: &Case,
+        consumer: &mut impl Consumer,
+    ) -> Result<Violation, Error> {
+        let violation = tell_of(&incident, Some(case), consumer);
+        let record = Record::Incident(Box::new(incident));
+        self.store.iter_mut().try_for_each(|store| store.write(&record))?;
+        Ok(violation)
+    }
+
     /// Reads the system and the idle server.
     pub fn open(&mut self) -> Result<Opening, Error> {
         let (view, mut initial) = match &self.system {
@@ -78,13 +143,15 @@ impl Batches {
                 self.session.catch_up()?;
                 let view = View::shared_by(&[self.server])?;
                 let mut initial = read_initial(&view, &[], &["/".into()])?;
-                prepare_holdings(&view, &mut initial, self.scoped_calls, false);
-                if !std::mem::replace(&mut self.has_started, true) {
-                    self.store.iter_mut().try_for_each(|store| store.started())?;
-                }
+                prepare_holdings(&view, &mut initial, self.monitor.scoped_calls(), false);
                 self.system.insert((view, initial)).clone()
             }
         };
+        if let Some(store) = self.store.as_mut().filter(|_| !self.has_started) {
+            store.started()?;
+            self.has_started = true;
+        }
+        initial.features.clone_from(&self.features);
         sample_file_clock();
         let elapsed = now().0 - initial.time.0;
         (initial.time.0, initial.wall_clock) = (initial.time.0 + elapsed, initial.wall_clock + elapsed);
@@ -102,14 +169,13 @@ impl Batches {
         Ok(Some(records))
     }
 
-    /// Judges and stores a batch, with a closing scan. `known` is asked each question first, and a look is
-    /// made only if it has no answer. `remount` is called before the scan, while nothing here holds the server's root.
+    /// Judges and stores a batch. `known` is asked each question first, and a look is made only if it has no answer.
     pub fn judge<E: From<Error>>(
         &mut self,
         opening: Opening,
         records: Vec<Record>,
         known: impl Fn(&Question<'_>) -> Option<Answer>,
-        remount: Option<impl FnOnce() -> Result<(), E>>,
+        closing: Closing<impl FnOnce() -> Result<(), E>>,
         consumer: &mut impl Consumer,
     ) -> Result<(), E> {
         let Opening { mut view, initial, records: before } = opening;
@@ -132,7 +198,8 @@ impl Batches {
         // The server lives on, but makes no more calls in this part.
         let exit = Record::Exit { tid: server, time: now(), dumped_core: false };
         before.into_iter().chain(records).chain([exit]).try_for_each(|record| push(&mut mediator, record))?;
-        if let Some(remount) = remount {
+        let is_scanned = !matches!(closing, Closing::Nothing);
+        if let Closing::Remount(remount) = closing {
             push(&mut mediator, Record::Remounted)?;
             let environment = &mut mediator.environment().inner;
             (environment.view, environment.looks.looks, self.system) = (None, None, None);
@@ -141,9 +208,12 @@ impl Batches {
             view = View::shared_by(&[self.server]).map_err(Error::from)?;
             mediator.environment().inner.view = Some(view.clone());
         }
-        let closing =
-            closing_scan(&view, &initial).into_iter().map(|listing| Record::Closing(listing.into()));
-        closing.chain([Record::End { status: None }]).try_for_each(|record| push(&mut mediator, record))?;
+        let listings = if is_scanned { closing_scan(&view, &initial) } else { Vec::new() };
+        listings
+            .into_iter()
+            .map(|listing| Record::Closing(listing.into()))
+            .chain([Record::End { status: None }])
+            .try_for_each(|record| push(&mut mediator, record))?;
         self.run.end(mediator);
         let Some(store) = &mut self.store else { return Ok(()) };
         journal.release_all(store.as_mut())?;
@@ -160,16 +230,16 @@ impl Batches {
         }
     }
 
-    /// Detaches the probes. If the run `was_interrupted`, the stored trace gets no `End` record, to show that
-    /// cases are missing.
-    pub fn finish(mut self, was_interrupted: bool) -> Result<Run, Error> {
-        if !was_interrupted {
+    /// Detaches the probes. If the run `was_interrupted` or `stopped_by` something else, the stored trace gets no `End`
+    /// record, to show that cases are missing.
+    pub fn finish(mut self, was_interrupted: bool, stopped_by: Option<String>) -> Result<Run, Error> {
+        if !was_interrupted && stopped_by.is_none() {
             self.end_part()?;
         }
         if self.has_started {
             self.store.iter_mut().try_for_each(|store| store.close_part())?;
         }
-        Ok(Run { was_interrupted, ..self.run })
+        Ok(Run { was_interrupted, stopped_by, ..self.run })
     }
 }
 

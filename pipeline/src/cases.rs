@@ -1,7 +1,7 @@
 //! Tells a consumer which case of the sandbox its next steps belong to.
 
-use mediator::Mediator;
-use trace::{Case, Environment, Record};
+use mediator::{Mediator, Violation};
+use trace::{Case, Environment, Incident, Record};
 
 use crate::Consumer;
 
@@ -30,6 +30,11 @@ impl Cases {
                 self.scanned = found.unwrap_or(self.scanned);
                 mediator.consumer().enter_case(found.map(|index| &self.all[index]));
             }
+            Record::Incident(incident) => {
+                mediator.flush();
+                let case = self.all.iter().find(|case| case.directory == incident.directory);
+                tell_of(incident, case, &mut **mediator.consumer());
+            }
             Record::End { .. } if !self.all.is_empty() => {
                 mediator.flush();
                 mediator.consumer().enter_case(None);
@@ -38,4 +43,13 @@ impl Cases {
         }
         mediator.push(record);
     }
+}
+
+/// Tells a consumer of an incident in a case, and gives the violation that it is.
+pub(crate) fn tell_of(incident: &Incident, case: Option<&Case>, consumer: &mut impl Consumer) -> Violation {
+    let violation = Violation::of_incident(incident, case);
+    consumer.enter_case(case);
+    consumer.incident(&violation);
+    consumer.enter_case(None);
+    violation
 }

@@ -23,6 +23,8 @@ pub struct LiveRun<'a> {
     pub monitor: Options,
     /// The trees that only traced tasks change.
     pub scopes: &'a [PathBuf],
+    /// What their filesystems are said to offer.
+    pub features: &'a [trace::Offer],
     /// What runs between the last call and the closing scan, which then compares contents too.
     pub remount: Option<&'a Remount>,
     /// Where the trace goes, if anywhere.
@@ -35,7 +37,7 @@ pub struct LiveRun<'a> {
 
 /// Traces a target to its end, and passes its model trace to a consumer.
 pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run, Error> {
-    let LiveRun { target, monitor, scopes, remount, store, needs_store, invariants } = live;
+    let LiveRun { target, monitor, scopes, features, remount, store, needs_store, invariants } = live;
     let (journal, run) = (Journal::default(), Run::default());
     let view = &target.view()?;
     let monitor = Options { watched: watched_trees(view, scopes)?, ..monitor };
@@ -57,11 +59,11 @@ pub fn judge_live(live: LiveRun<'_>, consumer: &mut impl Consumer) -> Result<Run
             view,
             target,
             &monitor,
-            Scan::Scopes(scopes, remount),
+            Scan::Scopes(scopes, remount, features),
             &mut Joining::new(view, &mut judge),
         )?;
     } else {
-        follow_in(view, target, &monitor, Scan::Scopes(scopes, remount), &mut judge)?;
+        follow_in(view, target, &monitor, Scan::Scopes(scopes, remount, features), &mut judge)?;
     }
     Ok(judge.run)
 }

@@ -27,7 +27,7 @@ mod run;
 mod saved;
 mod store;
 
-pub use batches::{Batches, Opening};
+pub use batches::{Batches, Closing, Opening, Paused};
 pub use closing_scans::ClosingScans;
 pub use error::Error;
 pub use judge_live::{LiveRun, judge_live};

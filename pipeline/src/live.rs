@@ -61,7 +61,7 @@ pub(crate) enum Scan<'a> {
     Nothing,
     /// These scopes, and the places where the command will probably work.
     /// The remount comes before the closing scan.
-    Scopes(&'a [PathBuf], Option<&'a Remount>),
+    Scopes(&'a [PathBuf], Option<&'a Remount>, &'a [trace::Offer]),
 }
 
 /// Takes the records of a live trace, from `Initial` to `End`.
@@ -124,7 +124,7 @@ pub(crate) fn follow_in(
 
 /// Sends the closing scan. There is none if the remount fails, so the run is inconclusive at best.
 fn close(view: &View, initial: &Initial, scan: Scan<'_>, observer: &mut impl Observer) -> Result<(), Error> {
-    if let Scan::Scopes(_, Some(remount)) = scan {
+    if let Scan::Scopes(_, Some(remount), _) = scan {
         let scopes: Vec<_> = initial.scopes.iter().map(|scope| OsStr::from_bytes(scope)).collect();
         if let Err(error) = remount.run(&scopes) {
             log::error!("{error}");
@@ -160,7 +160,7 @@ fn start(
         Target::Running { tasks, duration } => {
             // Only traced tasks may change a scope, so a process's existing children are traced too.
             let tasks = &match (tasks, scan) {
-                (&Tasks::Process(pid), Scan::Scopes([_, ..], _)) => Tasks::Family(pid),
+                (&Tasks::Process(pid), Scan::Scopes([_, ..], ..)) => Tasks::Family(pid),
                 _ => tasks.clone(),
             };
             let session = Monitor::attach(options, tasks.clone(), *duration)?;
@@ -193,8 +193,8 @@ fn describe(
 ) -> Result<Initial, Error> {
     let (initial, listings) = match scan {
         Scan::Nothing => (read_initial(view, command, &[])?, Vec::new()),
-        Scan::Scopes(scopes, _) => {
-            let mut initial = read_initial(view, command, scopes)?;
+        Scan::Scopes(scopes, _, features) => {
+            let mut initial = Initial { features: features.into(), ..read_initial(view, command, scopes)? };
             prepare_holdings(view, &mut initial, options.scoped_calls(), traced.are_running);
             let listings = opening_scan(view, &initial, traced)?;
             (initial, listings)

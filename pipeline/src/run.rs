@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mediator::{Checker, Mediator, ModelTraceConsumer};
+use mediator::{Checker, Mediator, ModelTraceConsumer, Violation};
 use model::BrokenInvariant;
 use monitor_common::calls::ROWS;
 use trace::{Bytes, CallResult, Case, CommandStatus, Effect, Ending, Environment, Initial, Record, Seq};
@@ -30,6 +30,9 @@ pub trait Consumer: ModelTraceConsumer {
         false
     }
 
+    /// Something has gone wrong outside any call, in the case that was entered last.
+    fn incident(&mut self, _violation: &Violation) {}
+
     /// Whether it has no use for the rest of a saved trace.
     fn has_given_up(&self) -> bool {
         false
@@ -41,6 +44,7 @@ impl Consumer for () {}
 impl Consumer for Checker {
     fn enter_part(&mut self, initial: &Initial) {
         self.expect_scopes(&initial.scopes);
+        self.expect_kernel(&initial.kernel);
     }
 }
 
@@ -74,6 +78,8 @@ pub struct Run {
     pub is_cut: bool,
     /// A signal stopped it before all its cases had run.
     pub was_interrupted: bool,
+    /// Something else did, for this reason.
+    pub stopped_by: Option<String>,
     /// How many cases of the sandbox it has.
     pub cases: u64,
     /// How often one of them hung, was killed or had a call refused.
@@ -119,6 +125,7 @@ impl Run {
             has_gaps: self.has_gaps || later.has_gaps,
             is_cut: self.is_cut || later.is_cut,
             was_interrupted: self.was_interrupted || later.was_interrupted,
+            stopped_by: self.stopped_by.or(later.stopped_by),
             cases: self.cases + later.cases,
             mishap_count: self.mishap_count + later.mishap_count,
             mishaps: self.mishaps,

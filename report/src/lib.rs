@@ -2,10 +2,10 @@
 //! and the model itself.
 //!
 //! ```
-//! use kverdict_report::check::{self, Findings, Report, Verdict, Waivers};
+//! use kverdict_report::check::{self, Acceptance, Findings, Report, Verdict};
 //!
-//! let (findings, waivers) = (Findings::default(), Waivers::default());
-//! let report = Report::new(&findings, &waivers, Default::default());
+//! let (findings, acceptance) = (Findings::default(), Acceptance::default());
+//! let report = Report::new(&findings, &acceptance, Default::default());
 //! assert_eq!(report.verdict(), Verdict::Inconclusive);
 //! check::write_ktap(&mut std::io::stdout(), &report)?;
 //! # Ok::<(), std::io::Error>(())

@@ -1,5 +1,6 @@
 //! What the waivers of a check and of a comparison share: their file, and the count of what each covered.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -98,7 +99,13 @@ pub(crate) struct Counted<'a, T> {
 impl<'a, W: Table> Uses<'a, W> {
     /// Starts each waiver's count at 0.
     pub fn new(file: &'a WaiverFile<W>) -> Self {
-        Self(file.0.iter().map(|item| Counted { item, count: 0 }).collect())
+        Self::counted(file, &BTreeMap::new())
+    }
+
+    /// Starts from what each waiver has covered, by its index.
+    pub fn counted(file: &'a WaiverFile<W>, counts: &BTreeMap<usize, u64>) -> Self {
+        let counted = |(index, item)| Counted { item, count: counts.get(&index).copied().unwrap_or(0) };
+        Self(file.0.iter().enumerate().map(counted).collect())
     }
 
     /// Adds `count` to the first waiver that `covers` accepts, and says whether there is one.
@@ -149,6 +156,8 @@ mod tests {
             (of_check("  gaurd = 'b'"), "5:3: unknown field `gaurd`"),
             (of_check(&good.replace("'c'", "' '")), "5:1: this waiver has an empty reason"),
             (of_check("[[waiver]]\nreason = 'all'"), "5:1: this waiver names no guard"),
+            (of_check("errno = 'EPREM'"), "1:1: this waiver's errno is unknown"),
+            (of_check("case = 'a/[b'"), "1:1: this waiver's case is no pattern"),
             (of_check("excuse = 'race'"), "1:1: a waiver with an excuse"),
             (of_check("[[waiver]]\nexcuse = 'luck'\nreason = 'c'"), "5:1: there is no excuse \"luck\""),
         ] {

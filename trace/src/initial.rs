@@ -1,10 +1,16 @@
 //! The system and its tasks before the first call.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{is_default, names};
-use crate::{Architecture, Attributes, Dialect, InodeId, MountId, Pid, Tid, Time, Timekeeping, TracedCalls};
+use crate::{
+    Architecture, Attributes, Dialect, InodeId, MountId, Offer, Pid, Tid, Time, Timekeeping, TracedCalls,
+};
 
 /// The system before the first call. Every path in a trace's facts is absolute and free of symbolic
 /// links, `.` and `..`.
@@ -42,6 +48,25 @@ pub struct Initial {
     /// `kernel.core_pattern`, without the arguments of a program that it names.
     #[serde(default, skip_serializing_if = "is_default", with = "names")]
     pub core_pattern: Option<Bytes>,
+    /// What the filesystems that hold the scopes offer. A feature that is not listed is taken to work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub features: Vec<Offer>,
+}
+
+impl Initial {
+    /// The mounts that the scopes' own directories are on.
+    pub fn scope_mounts(&self) -> impl Iterator<Item = &MountInfo> {
+        self.scopes.iter().filter_map(|scope| MountInfo::holding(&self.mounts, scope))
+    }
+}
+
+impl MountInfo {
+    /// The mount that an absolute path leads into. Of mounts at one place, the last listed is on top.
+    pub fn holding<'a>(mounts: &'a [Self], path: &[u8]) -> Option<&'a Self> {
+        let as_path = |bytes| Path::new(OsStr::from_bytes(bytes));
+        let above = mounts.iter().filter(|mount| as_path(path).starts_with(as_path(&mount.point)));
+        above.max_by_key(|mount| mount.point.len())
+    }
 }
 
 /// One line of /proc/PID/mountinfo.
@@ -120,6 +145,12 @@ pub struct MountOptions {
     /// The superblock has `test_dummy_encryption`, which encrypts new files in any directory.
     #[serde(skip_serializing_if = "is_default")]
     pub encrypts_all: bool,
+    /// It is FUSE without `allow_other`, so that only the user who mounted it may use it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub only_mounter: bool,
+    /// It is FUSE without `default_permissions`, so that the kernel leaves all checks to the daemon.
+    #[serde(skip_serializing_if = "is_default")]
+    pub daemon_checks: bool,
 }
 
 /// Who changes a filesystem, which decides what a look at it is worth.

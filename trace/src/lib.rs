@@ -21,6 +21,7 @@ mod deciders;
 mod dialect;
 mod environment;
 mod facts;
+mod features;
 mod file;
 mod header;
 mod holdings;
@@ -45,6 +46,7 @@ pub use environment::{
     join_path,
 };
 pub use facts::Facts;
+pub use features::{Incident, IncidentKind, Offer, Support};
 pub use file::{AclEntry, AclTag, Attributes, Encryption, FileCapabilities, FileFacts, InodeId, Witness};
 pub use header::{Architecture, ScopedCalls, TracedCalls};
 pub use holdings::{

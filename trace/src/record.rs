@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Call, CarriedDirectory, Case, ClockReading, Fact, Initial, Listing, Operation, Pid, TaskState, Tid, Time,
+    Call, CarriedDirectory, Case, ClockReading, Fact, Incident, Initial, Listing, Operation, Pid, TaskState,
+    Tid, Time,
 };
 
 /// One element of a trace.
@@ -51,6 +52,8 @@ pub enum Record {
     Remounted,
     /// A directory in a scope after the last call.
     Closing(Box<Listing>),
+    /// Something went wrong with the filesystem in a case of the sandbox, or after it.
+    Incident(Box<Incident>),
     /// The trace is whole.
     End {
         /// How the traced command ended, if it had.

@@ -5,16 +5,18 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use pipeline::{Error, Files, Invariants, LiveRun, Run, SavedTrace, Store, Target, Window};
 use support::escape::Quoted;
 
+use crate::acceptance::offers;
 use crate::clashes::refuse_numbered_files;
 use crate::collector::Collector;
 use crate::evidence::IdleScopeOption;
 use crate::output::{HELP_WHILE_TRACING, Stream};
 use crate::parsers::parse_seconds;
 use crate::reporting::ReportOptions;
+use crate::reproducers::reproduce_from_trace;
 use crate::status::Status;
 use crate::target::{ContentsOption, RemountOption, TargetOptions};
 
@@ -52,6 +54,10 @@ pub struct Options {
     #[arg(long, value_name = "SECS", value_parser = parse_seconds, requires = "save")]
     last: Option<Duration>,
 
+    /// Make a minimal program for each finding from the saved trace, by reruns in a new directory in DIR
+    #[arg(long, value_name = "DIR", conflicts_with = "last")]
+    reproduce_in: Option<PathBuf>,
+
     /// Check the model's own invariants after each call, which is slow
     #[arg(long)]
     invariants: bool,
@@ -70,13 +76,24 @@ enum Source<'a> {
 
 pub fn run(options: &Options) -> Result<Status> {
     let source = options.source()?;
+    let rerun = options
+        .reproduce_in
+        .as_deref()
+        .map(|directory| Ok::<_, anyhow::Error>((options.one_trace()?, directory)))
+        .transpose()?;
     let inputs: Vec<_> = options.traces.iter().map(PathBuf::as_path).collect();
     let stream = if let Source::Live(target) = &source { Stream::beside(target) } else { Stream::Stdout };
     let mut reporting = options.report.open(&inputs, &[options.save.as_deref()], stream)?;
     reporting.demands = options.idle_scope.added_to(reporting.demands);
     let mut collector = reporting.collector();
-    let run = options.judge(&source, &mut collector)?;
-    let judged = collector.finish(run);
+    let features = offers(&reporting.acceptance.profile, &[]);
+    let run = options.judge(&source, &features, &mut collector)?;
+    let mut judged = collector.finish(run);
+    if let Some((trace, directory)) = rerun {
+        // The report is worth more than its programs.
+        let made = reproduce_from_trace(trace, directory, features, &mut judged.findings);
+        made.unwrap_or_else(|error| log::error!("{error}"));
+    }
     reporting.deliver(judged)
 }
 
@@ -87,6 +104,10 @@ impl Options {
             ensure!(
                 is_live,
                 "there is nothing to check; give `-- COMMAND`, a saved trace, -p, --cgroup or --all"
+            );
+            ensure!(
+                self.report.acceptance.profile.is_none() || !self.scope.is_empty(),
+                "--profile is about the filesystem of a scope; give --scope"
             );
             return Ok(Source::Live(self.target.target(&self.command)?));
         };
@@ -103,7 +124,20 @@ impl Options {
         Ok(Source::Saved(&self.traces))
     }
 
-    fn judge(&self, source: &Source<'_>, collector: &mut Collector<'_>) -> Result<Run> {
+    /// The file from which the run can be read again.
+    fn one_trace(&self) -> Result<&Path> {
+        match (&self.traces[..], &self.save) {
+            ([trace], _) | ([], Some(trace)) if trace != "-" => Ok(trace),
+            _ => bail!("--reproduce-in needs the trace in one file; give one saved trace, or --save"),
+        }
+    }
+
+    fn judge(
+        &self,
+        source: &Source<'_>,
+        features: &[trace::Offer],
+        collector: &mut Collector<'_>,
+    ) -> Result<Run> {
         let invariants = if self.invariants { Invariants::Checked } else { Invariants::Trusted };
         Ok(match source {
             Source::Saved(paths) => paths.iter().try_fold(Run::default(), |before, path| {
@@ -117,6 +151,7 @@ impl Options {
                         target,
                         monitor,
                         scopes,
+                        features,
                         remount: self.remount.get().as_ref(),
                         store,
                         needs_store: false,

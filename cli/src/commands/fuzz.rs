@@ -11,17 +11,19 @@ use explore::fuzz::{Directory, Finding, Fuzzer, Limits, Settings, Signal, Statis
 use explore::generate::Generator;
 use explore::{Runner, RunnerOptions};
 use pipeline::Run;
-use report::check::{Findings, Violation, Waivers};
+use report::check::{Findings, Profile, Violation};
 use support::escape::Quoted;
 use support::output::Audience;
 use workload::Descriptions;
 use workload::description::Signature;
 
+use crate::calibration::try_features;
 use crate::collector::Collector;
 use crate::output::{Output, Stream};
 use crate::parsers::{parse_count, parse_seconds};
 use crate::progress;
 use crate::reporting::ReportOptions;
+use crate::reproducers;
 use crate::sandbox::read_program;
 use crate::status::Status;
 use crate::target::{ContentsOption, RemountOption};
@@ -110,14 +112,13 @@ pub fn run(options: &Options) -> Result<Status> {
     let settings = settings(options)?;
     let reporting = options.report.open(&inputs, &[options.stats.as_deref()], Stream::Stdout)?;
     let stats = Output::optional(options.stats.as_deref(), Audience::Usual)?;
-    let (seed, waivers) = (settings.seed, reporting.waivers());
-    let is_waived = |violation: &mediator::Violation| waivers.cover(&violation.into());
-    let fuzzer = Fuzzer::new(settings, reporting.collector(), &is_waived);
-    let run = work(options, &fuzzer, stats)?;
+    let seed = settings.seed;
+    let fuzzer = Fuzzer::new(settings, reporting.collector().with_random_cases());
+    let run = work(options, &fuzzer, &reporting.acceptance.profile, stats)?;
     log::warn!("seed {seed}, {}", fuzzer.statistics());
     let (found, collector) = fuzzer.finish()?;
     let mut judged = collector.finish(run);
-    keep_only(&found, waivers, &mut judged.findings);
+    keep_only(&found, &mut judged.findings);
     reporting.deliver(judged)
 }
 
@@ -166,7 +167,12 @@ fn settings(options: &Options) -> Result<Settings> {
 }
 
 /// Gives each job a thread and a sandbox, and shows their progress until all have ended.
-fn work(options: &Options, fuzzer: &Fuzzer<'_, Collector<'_>>, stats: Option<Output>) -> Result<Run> {
+fn work(
+    options: &Options,
+    fuzzer: &Fuzzer<Collector<'_>>,
+    profile: &Profile,
+    stats: Option<Output>,
+) -> Result<Run> {
     let start = || {
         Runner::start(RunnerOptions {
             directory: options.dir.clone(),
@@ -176,17 +182,23 @@ fn work(options: &Options, fuzzer: &Fuzzer<'_, Collector<'_>>, stats: Option<Out
             ..RunnerOptions::default()
         })
     };
-    let job =
-        |progress: mpsc::Sender<Statistics>| fuzzer.work(start, |statistics| _ = progress.send(statistics));
+    let job = |progress: mpsc::Sender<Statistics>| {
+        let mut runner = start()?;
+        try_features(&mut runner, profile, &mut fuzzer.consumer())?;
+        fuzzer.work(&mut runner, |statistics| _ = progress.send(statistics))?;
+        anyhow::Ok(runner.finish()?)
+    };
     let (sender, receiver) = mpsc::channel();
     thread::scope(|scope| {
         let senders = std::iter::repeat_n(sender, options.jobs.into());
-        let jobs: Vec<_> = senders.map(|sender| scope.spawn(move || job(sender))).collect();
+        let jobs: Vec<_> =
+            senders.map(|sender| scope.spawn(move || job(sender).inspect_err(|_| fuzzer.stop()))).collect();
         let shown = show(&receiver, stats).inspect_err(|_| fuzzer.stop());
         let runs = jobs.into_iter().map(|job| job.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
-        let runs = runs.collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+        let runs = runs.collect::<Result<Vec<_>, _>>()?.into_iter();
         // A job that was left nothing to do has not even read the kernel's release.
-        let total = runs.filter(|run| run.cases > 0).fold(Run::default(), Run::joined);
+        let total =
+            runs.filter(|run| run.cases > 0 || run.stopped_by.is_some()).fold(Run::default(), Run::joined);
         // Hangs, refused calls and Ctrl-C are normal in fuzzing, so they do not make the run inconclusive.
         shown.map(|()| Run { mishap_count: 0, mishaps: Vec::new(), was_interrupted: false, ..total })
     })
@@ -211,21 +223,26 @@ fn show(updates: &mpsc::Receiver<Statistics>, mut stats: Option<Output>) -> Resu
     unwritten.map_or(Ok(()), write)
 }
 
-/// Puts one violation for each finding in place of the many that led to it. Waived ones stay, to be counted.
-fn keep_only(found: &[Finding], waivers: &Waivers, findings: &mut Findings) {
-    findings.causes.retain(|cause, _| waivers.cover(cause));
+/// Puts one violation for each saved program in place of the many that led to it. What is no program's stays once.
+fn keep_only(found: &[Finding], findings: &mut Findings) {
+    let faults = findings.faults();
+    findings.forget_violations();
+    let is_saved =
+        |fault: &&report::check::Finding| found.iter().any(|one| fault.has(&one.reproducer.violation));
+    for fault in faults.iter().filter(|fault| !is_saved(fault)) {
+        findings
+            .add(&fault.example, Violation { case: fault.cases.first().cloned(), ..(&fault.example).into() });
+    }
     for Finding { reproducer, path, status, .. } in found {
-        let (shown, calls) = (&reproducer.violation, reproducer.program.calls().iter());
-        let lines = calls.map(|call| format!("call    {call:.200}", call = call.to_string()));
-        let violation = Violation {
-            seq: shown.seq.0,
-            case: Some(path.display().to_string()),
-            case_call: reproducer.case.call_of(shown.seq).map(|index| index + 1),
-            message: shown.headline.clone(),
-            call: None,
-            rule: shown.meaning.into(),
-            state: lines.chain([format!("program {}", status.note())]).collect(),
-        };
-        findings.add(shown.into(), violation);
+        let shown = &reproducer.violation;
+        // Only the collector has seen the calls that tell a known fault, and which fault a violation follows from.
+        let fault = faults.iter().filter(|fault| fault.has(shown)).min_by_key(|fault| fault.known.is_some());
+        let (known, symptom) = fault.map_or((None, &shown.symptom), |fault| (fault.known, &fault.summary));
+        let shown =
+            mediator::Violation { known, symptom: symptom.clone(), paths: Vec::new(), ..shown.clone() };
+        let (case, case_call) =
+            (Some(path.display().to_string()), reproducer.case.call_of(shown.seq).map(|index| index + 1));
+        findings.add(&shown, Violation { case, case_call, ..(&shown).into() });
+        findings.reproducers.entry(shown.symptom).or_insert_with(|| reproducers::shown(reproducer, *status));
     }
 }

@@ -51,6 +51,7 @@ pub fn run(options: &Options) -> Result<Status> {
         target: &target,
         monitor: options.target.monitor_for(&options.scope, &options.contents),
         scopes: &options.scope,
+        features: &[],
         remount: remount.as_ref(),
         store: Some(Box::new(Files::create(&options.output, options.rotate)?)),
         // If the trace cannot be written, only an attached run stops. Stopping would leave a command that kverdict

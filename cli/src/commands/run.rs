@@ -9,8 +9,10 @@ use support::escape::Escaped;
 use trace::CallResult;
 use workload::{Descriptions, Program};
 
+use crate::acceptance::offers;
 use crate::output::Stream;
 use crate::reporting::ReportOptions;
+use crate::reproducers::{MinimiseOption, minimise_cases};
 use crate::sandbox::{SandboxOptions, read_catalogue, read_program};
 use crate::status::Status;
 
@@ -27,6 +29,9 @@ pub struct Options {
     /// Print what each call returned, to standard error
     #[arg(long)]
     results: bool,
+
+    #[command(flatten)]
+    minimise: MinimiseOption,
 
     #[command(flatten)]
     sandbox: SandboxOptions,
@@ -47,8 +52,13 @@ pub fn run(options: &Options) -> Result<Status> {
     let reporting = options.report.open(&inputs, &[options.sandbox.save.as_deref()], Stream::Stdout)?;
     let libraries = added.map(|added| added.libraries).unwrap_or_default();
     let mut runner = Runner::start(RunnerOptions { libraries, ..options.sandbox.runner_options()? })?;
+    runner.set_features(offers(&reporting.acceptance.profile, &[]));
     let mut collector = reporting.collector();
     let ran = runner.run(&cases, &mut collector)?;
+    runner.conclude(None);
+    let written = |name: &String| programs.get(cases.iter().position(|case| case.name == *name)?).cloned();
+    let limit = options.minimise.limit;
+    minimise_cases(&mut runner, written, &mut collector.findings, &reporting.acceptance, limit)?;
     let mut judged = collector.finish(runner.finish()?);
     for (program, case) in programs.iter().zip(&ran) {
         if options.results {

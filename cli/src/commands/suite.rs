@@ -4,19 +4,19 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use explore::Runner;
-use explore::suite::{Reducer, Selection, Shard, Written};
+use explore::suite::{self, Reducer, Selection, Shard, Written};
+use explore::{Runner, RunnerOptions};
+use report::check::Profile;
 use support::escape::Quoted;
 use support::output::Audience;
 
+use crate::calibration::try_features;
 use crate::output::{Output, Stream};
 use crate::progress;
 use crate::reporting::ReportOptions;
+use crate::reproducers::{MinimiseOption, minimise_cases};
 use crate::sandbox::SandboxOptions;
 use crate::status::Status;
-
-/// The progress bar moves by this many cases.
-const STRIDE: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -27,6 +27,10 @@ pub struct Options {
     /// Run only the cases whose names match, such as 'rename/*'. `*` matches slashes too. May be repeated
     #[arg(long, value_name = "GLOB")]
     filter: Vec<glob::Pattern>,
+
+    /// Leave out the cases whose names match. May be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<glob::Pattern>,
 
     /// Run only the Ith of N equal shares. `kverdict check` merges their traces, and `kverdict coverage`
     /// their coverage
@@ -45,6 +49,13 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     reduce: Option<PathBuf>,
 
+    /// Draft a file for --profile, under which all that the filesystem lacks is meant
+    #[arg(long, value_name = "FILE")]
+    write_profile: Option<PathBuf>,
+
+    #[command(flatten)]
+    minimise: MinimiseOption,
+
     #[command(flatten)]
     sandbox: SandboxOptions,
 
@@ -53,16 +64,33 @@ pub struct Options {
 }
 
 /// The options that have an effect only when cases are run.
-const RUNNING: [&str; 7] =
-    ["reduce", "SandboxOptions", "coverage", "WaiverOptions", "min_judged", "format", "json"];
+const RUNNING: [&str; 12] = [
+    "reduce",
+    "write_profile",
+    "MinimiseOption",
+    "SandboxOptions",
+    "coverage",
+    "reproducers",
+    "table",
+    "WaiverOptions",
+    "AcceptanceOptions",
+    "min_judged",
+    "format",
+    "json",
+];
 
 pub fn run(options: &Options) -> Result<Status> {
-    let selection = Selection { quick: options.quick, filters: options.filter.clone(), shard: options.shard };
+    let selection = Selection {
+        quick: options.quick,
+        filters: options.filter.clone(),
+        excluded: options.exclude.clone(),
+        shard: options.shard,
+    };
     if let Some(filter) = selection.idle_filter() {
         bail!("no case's name matches {}; `kverdict suite --list` prints them", Quoted(filter.as_str()));
     }
     let cases = selection.cases();
-    ensure!(!cases.is_empty(), "no case is selected; leave out --quick or --shard");
+    ensure!(!cases.is_empty(), "no case is selected; leave out --quick, --shard or --exclude");
     ensure!(
         !options.print || cases.len() == 1,
         "--print takes one case, and {} are selected; give its name to --filter",
@@ -78,28 +106,36 @@ pub fn run(options: &Options) -> Result<Status> {
         return Ok(Status::Success);
     }
 
-    let outputs = [options.sandbox.save.as_deref(), options.reduce.as_deref()];
+    let outputs =
+        [options.sandbox.save.as_deref(), options.reduce.as_deref(), options.write_profile.as_deref()];
     let reporting = options.report.open(&[], &outputs, Stream::Stdout)?;
     let reduced = Output::optional(options.reduce.as_deref(), Audience::Usual)?;
     let mut reduction = reduced.map(|file| (file, Reducer::default()));
     let mut collector = reporting.collector();
-    let mut runner = Runner::start(options.sandbox.runner_options()?)?;
-    let progress = progress::bar(cases.len(), "cases")?;
-    for stride in cases.chunks(STRIDE) {
-        let batch: Vec<_> = stride.iter().map(Written::case).collect();
-        let ran = runner.run_watching(&batch, &mut collector, |at, step| {
-            if let (Some((_, reducer)), Some(_)) = (&mut reduction, at.call) {
-                reducer.watch(&batch[at.case].name, step);
-            }
-        })?;
-        progress.inc(ran.len() as u64);
-        if ran.len() < batch.len() {
-            break;
-        }
+    let profile_file = Output::optional(options.write_profile.as_deref(), Audience::Usual)?;
+    let mut runner =
+        Runner::start(RunnerOptions { hangs_are_faults: true, ..options.sandbox.runner_options()? })?;
+    let features = try_features(&mut runner, &reporting.acceptance.profile, &mut collector)?;
+    if let Some(file) = profile_file.filter(|_| !runner.has_stopped()) {
+        file.deliver(|out| Profile::write_draft(out, &features))?;
     }
+    let progress = progress::bar(cases.len(), "cases")?;
+    let watch = |name: &str, step: &mediator::Step<'_>| {
+        reduction.iter_mut().for_each(|(_, reducer)| reducer.watch(name, step));
+    };
+    suite::run(&mut runner, &cases, &mut collector, watch, |done| progress.set_position(done as u64))?;
+    progress.set_message("minimising");
+    let written = |name: &String| cases.iter().find(|case| case.name == *name).map(Written::program);
+    minimise_cases(
+        &mut runner,
+        written,
+        &mut collector.findings,
+        &reporting.acceptance,
+        options.minimise.limit,
+    )?;
     progress.finish_and_clear();
     let run = runner.finish()?;
-    if let Some((file, reducer)) = reduction.filter(|_| !run.was_interrupted) {
+    if let Some((file, reducer)) = reduction.filter(|_| !run.was_interrupted && run.stopped_by.is_none()) {
         file.deliver(|out| reducer.kept().try_for_each(|name| writeln!(out, "{name}")))?;
     }
     let judged = collector.finish(run);

@@ -10,7 +10,8 @@ use model::{
 use trace::text::CallText;
 use trace::{Operation, Seq, Syscall};
 
-use super::held;
+use super::symptom::Shown;
+use super::{KnownFault, blame, differences, held};
 use crate::{Judgement, Step};
 
 /// Something that the kernel should not have done.
@@ -22,12 +23,20 @@ pub struct Violation {
     pub op: &'static str,
     /// Its event.
     pub event: &'static str,
-    /// The guard. It is `unexpected_errno` if the call failed with an errno that no guard of its event gives.
+    /// The guard. It is `unexpected_errno` if the call failed for a reason that has nothing to do with any guard.
     pub guard: &'static str,
+    /// The same, or for a failure the guard with the most atoms among those that give its errno.
+    pub nearest_guard: &'static str,
     /// What the guard says.
     pub meaning: &'static str,
     /// What went wrong, in one line.
     pub headline: String,
+    /// The same in words that other violations of the same fault share.
+    pub symptom: String,
+    /// What the call did, in a word or two that are the same in every run: `EPERM`, `succeeds`, `mode 0777`.
+    pub result: String,
+    /// The fault of stock kernels that it comes from. Only a [`Checker`](crate::Checker) can tell.
+    pub known: Option<&'static KnownFault>,
     /// The errno that the guard gives. A check on a result has none.
     pub expected: Option<Errno>,
     /// What the call that showed the fault returned.
@@ -42,6 +51,8 @@ pub struct Violation {
     pub filesystem: Option<String>,
     /// The state that the guard read.
     pub state: Vec<StateLine>,
+    /// The escaped paths in that state. The last is that of the file which it is about.
+    pub paths: Vec<String>,
 }
 
 /// How a fault came to light.
@@ -53,6 +64,8 @@ pub enum Blame {
     LaterCall,
     /// The closing scan found state that differs from the model's.
     ClosingScan,
+    /// The sandbox met it between calls, or in a trial of a feature.
+    Sandbox,
 }
 
 /// A piece of the state behind a guard. Its texts are escaped.
@@ -122,8 +135,9 @@ impl Violation {
     }
 
     pub(super) fn new(step: &Step<'_>, judgement: &Judgement<'_>) -> Self {
-        let (machine, check) = (step.machine, judgement.guards.broken(judgement.outcome));
-        let guard = check.map_or("unexpected_errno", |check| check.guard.name);
+        let (machine, check) = (step.machine, blame::guard_to_name(judgement.guards, judgement.outcome));
+        let name_of = |check: Option<&Check>| check.map_or("unexpected_errno", |check| check.guard.name);
+        let guard = name_of(check);
         let earlier = check.and_then(|check| predicted_by(machine, judgement.event, check));
         let blame = match (judgement.call, earlier) {
             (None, _) => Blame::ClosingScan,
@@ -150,18 +164,28 @@ impl Violation {
             (_, Outcome::Failed(errno), None) => {
                 format!("{op} failed with {errno}, which no guard gives here")
             }
+            (_, Outcome::Failed(errno), Some(due)) if check.is_some_and(|check| check.truth.is_false()) => {
+                format!("{op} failed with {errno}, but guard `{guard}` is false (expected {due})")
+            }
             (_, Outcome::Failed(errno), _) => {
                 format!("{op} failed with {errno}, but guard `{guard}` is true, like all that give {errno}")
             }
             (.., Some(errno)) => format!("{op} succeeded, but guard `{guard}` is false (expected {errno})"),
             (.., None) => format!("{op} succeeded, but its result is wrong: guard `{guard}` is false"),
         };
-        let (state, file) = state(step, judgement, check);
+        let (state, files) = state(step, judgement, check);
+        let event = origin.predicted_by.map_or(judgement.name(), model::EventKind::name);
+        let has_path = |line: &&StateLine| ["on the way", "parent", "file"].contains(&line.role);
         Self {
             seq: Seq(origin.seq),
             op,
-            event: origin.predicted_by.map_or(judgement.name(), model::EventKind::name),
+            event,
             guard,
+            nearest_guard: name_of(judgement.guards.broken(judgement.outcome)),
+            symptom: Shown { step, judgement, check, event, files: &files }.symptom(),
+            result: differences::result(judgement, check),
+            known: None,
+            paths: state.iter().filter(has_path).map(|line| line.what.clone()).collect(),
             meaning: check.map_or("A call fails only with the errno of a guard that is false.", |check| {
                 check.guard.meaning
             }),
@@ -173,7 +197,10 @@ impl Violation {
             }),
             blame,
             operation: judgement.call.map(|call| call.0.clone()),
-            filesystem: file.and_then(|file| step.entities.filesystem_type(machine, file)).map(str::to_owned),
+            filesystem: files
+                .last()
+                .and_then(|&file| step.entities.filesystem_type(machine, file))
+                .map(str::to_owned),
             state,
         }
     }
@@ -202,12 +229,8 @@ fn predicted_by(machine: &Machine, event: &Event, check: &Check) -> Option<Origi
     origin.predicted_by.and(Some(origin))
 }
 
-/// The lines that explain a judgement, and the last file among them.
-fn state(
-    step: &Step<'_>,
-    judgement: &Judgement<'_>,
-    check: Option<&Check>,
-) -> (Vec<StateLine>, Option<File>) {
+/// The lines that explain a judgement, and the files among them.
+fn state(step: &Step<'_>, judgement: &Judgement<'_>, check: Option<&Check>) -> (Vec<StateLine>, Vec<File>) {
     let machine = step.machine;
     let footprint = machine.with_footprint(model::Footprint::clone).unwrap_or_default();
     let mut lines: Vec<_> =
@@ -273,7 +296,8 @@ fn state(
         lines.push(StateLine { role: "reported", what: String::new(), state, since: None });
     }
     lines.extend(check.map(|check| held::lines(step, judgement.event, check)).unwrap_or_default());
-    (lines, files.last().copied())
+    lines.extend(check.map(|check| differences::lines(step, judgement.event, check)).unwrap_or_default());
+    (lines, files)
 }
 
 fn caller(machine: &Machine, proc: Proc, event: &Event) -> StateLine {

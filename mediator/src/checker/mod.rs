@@ -1,18 +1,26 @@
 //! The consumer that counts verdicts and explains violations.
 
+mod beside_calls;
+mod blame;
+mod differences;
 mod explain;
 mod held;
+mod known;
 mod scopes;
 mod summary;
+mod symptom;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 pub use explain::{Blame, StateLine, Violation, call_in_words};
+pub use known::{KNOWN_FAULTS, KnownFault};
 use model::{Event, Reason, Verdict};
 pub use summary::{BytesRead, BytesReadBack, Instances, Shares, Summary, SuspectKind, Tally};
+pub use symptom::is_disconnection;
 use trace::{Bytes, Operation, Seq, Syscall};
 
+use self::known::Recogniser;
 use self::scopes::Scopes;
 use crate::{CallPlace, Judgement, ModelTraceConsumer, Notice, Step};
 
@@ -29,6 +37,7 @@ pub struct Checker {
     /// By the syscall's number.
     by_syscall: Vec<Tally>,
     scopes: Scopes,
+    known: Recogniser,
     violations: Vec<Violation>,
     /// The latest calls of this trace that were violations.
     violating: BTreeSet<Seq>,
@@ -81,6 +90,11 @@ impl Checker {
         self.violating.clear();
     }
 
+    /// A trace of this release begins. Its violations will say which of them are [known](KnownFault).
+    pub fn expect_kernel(&mut self, release: &str) {
+        self.known.begin(release);
+    }
+
     /// The verdicts so far.
     pub fn summary(&self) -> Summary {
         let named =
@@ -128,9 +142,12 @@ impl ModelTraceConsumer for Checker {
                 self.violating.pop_first();
             }
             if self.violations.len() < MOST_VIOLATIONS {
-                self.violations.push(Violation::new(step, judgement));
+                let found = Violation::new(step, judgement);
+                let known = self.known.recognise(step, judgement, &found);
+                self.violations.push(Violation { known, ..found });
             }
         }
+        self.known.watch(step, judgement);
         if let Some(suspect) = judgement.suspect {
             // A call that wrongly succeeded may leave doubts of any reason, as when the model had no file for
             // it to change. All of them are reported as "earlier violation".

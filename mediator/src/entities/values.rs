@@ -138,6 +138,7 @@ impl Dialects {
             open_empty_path: self.speaks(Dialect::OpenEmptyPath),
             clone_no_new_privs: self.speaks(Dialect::CloneNoNewPrivs),
             failfs_root: self.speaks(Dialect::FailfsRoot),
+            lacks_features: crate::features_of(&initial.features) != model::Features::default(),
             follows_holdings: initial.traced.scoped() != ScopedCalls::None,
             traces_contents: initial.traced.scoped() == ScopedCalls::All,
             unseen_reads_until: i128::MAX,

@@ -6,8 +6,9 @@ use super::channels;
 use model::events::HoldingsChange;
 use model::events::{Seen, Setup};
 use model::{
-    Cell, Contents, ContextState, Credentials, Entry, Fd, File, Group, Kind, Mode, Mount, MountState,
-    Namespace, OpenFile, OpenFlags, Place, ProcessState, Reason, ScopeMembership, Superblock, User,
+    Cell, Contents, ContextState, Credentials, Entry, Fd, Features, File, Group, Kind, Mode, Mount,
+    MountState, Namespace, OpenFile, OpenFlags, Place, ProcessState, Reason, ScopeMembership, Superblock,
+    User,
 };
 use rustc_hash::FxHashMap;
 use trace::FileFacts;
@@ -26,7 +27,9 @@ fn below<'a>(path: &'a [u8], top: &[u8]) -> Option<impl Iterator<Item = &'a [u8]
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(super) fn begin(&mut self, initial: &Initial) {
+        let features = crate::features_of(&initial.features);
         self.set_up(Setup::Configure(self.dialects.settings(initial)));
+        let tested: Vec<_> = initial.scope_mounts().map(|mount| mount.dev).collect();
         self.activities.is_on = self.machine().settings.follows_holdings;
         self.entities.listeners.marks_are_traced = initial.traced.contains(trace::Syscall::FANOTIFY_MARK);
         let limits = initial.mounts.iter().flat_map(|info| <[u32; 2]>::from(name_lengths(info).into_inner()));
@@ -45,7 +48,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 // Only one of a filesystem's mounts may have been asked for its limit.
                 let asked =
                     initial.mounts.iter().find(|other| other.dev == info.dev && other.name_limit.is_some());
-                self.add_filesystem(asked.unwrap_or(info));
+                let features = if tested.contains(&info.dev) { features } else { Features::default() };
+                self.add_filesystem(asked.unwrap_or(info), features);
                 let mount = self.add_mount(info, parent, &mut groups);
                 let children = initial.mounts.iter().rev().filter(|child| child.parent == info.id);
                 pending.extend(children.map(|child| (child, Some((mount, info)))));
@@ -67,11 +71,12 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     }
 
     /// Adds the filesystem that a mount shows, unless it was added for another mount.
-    fn add_filesystem(&mut self, info: &MountInfo) {
+    fn add_filesystem(&mut self, info: &MountInfo, features: Features) {
         if !self.entities.devices.contains_key(&info.dev) {
             let top = self.machine().next_file();
             self.set_up(Setup::AddFilesystem(Superblock {
                 timekeeping: info.timekeeping.map(values::timekeeping),
+                features,
                 name_limit: self.entities.names.limit(&name_lengths(info)),
                 ..self.dialects.superblock(&info.filesystem, &info.options)
             }));

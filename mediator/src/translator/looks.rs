@@ -272,6 +272,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         if kind == Kind::Directory
             && self.machine().is_in_scope(file)
             && (facts.folds_case
+                || self.machine().lacks(file, model::Feature::Case)
                 || self.entities.filesystem_type(self.machine(), file).is_some_and(folds_case))
         {
             self.set_up(Setup::SetCaseFolding(file, true));

@@ -9,8 +9,8 @@ use crate::permission::{
 };
 use crate::truth::equal;
 use crate::{
-    Access, AtFlags, Attributes, Capabilities, Errno, File, Group, Guards, Kind, Known, Machine, Mode, Proc,
-    Reason, Truth, User, Which,
+    Access, AtFlags, Attributes, Capabilities, Errno, Feature, File, Group, Guards, Kind, Known, Machine,
+    Mode, Proc, Reason, Truth, User, Which,
 };
 
 event! {
@@ -33,6 +33,11 @@ impl Chmod {
     /// The setgid bit is dropped in silence for a caller outside the file's group.
     fn after(&self, machine: &Machine, file: File) -> Attributes {
         let before = machine.attributes(file);
+        if machine.lacks(file, Feature::Modes) {
+            // FAT keeps one bit of a file's mode, which says whether anyone may write it.
+            let mode = machine.is(file, Kind::Directory).pick(before.mode, Err(Reason::FilesystemFeature));
+            return Attributes { mode, ..before.clone() };
+        }
         let caller = machine.caller(self.proc);
         let squashed = Truth::unknown(Reason::FilesystemFeature)
             & machine.superblock_of(file).may_squash_root
@@ -117,8 +122,10 @@ impl Chown {
 
     fn after(&self, machine: &Machine, file: File) -> Attributes {
         let (caller, mut after) = (machine.caller(self.proc), machine.attributes(file).clone());
-        after.owner = self.owner.map_or(after.owner, |owner| self.mapped(machine, owner));
-        after.group = self.group.map_or(after.group, |group| self.mapped(machine, group));
+        if !machine.lacks(file, Feature::Owners) {
+            after.owner = self.owner.map_or(after.owner, |owner| self.mapped(machine, owner));
+            after.group = self.group.map_or(after.group, |group| self.mapped(machine, group));
+        }
         let directory = machine.is(file, Kind::Directory);
         // Clearing a bit is a chmod, and that drops setgid for a caller outside the new group.
         let outsider = self.clears_set_id(machine, file) & !keeps_setgid(&caller, after.group);

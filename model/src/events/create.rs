@@ -7,9 +7,9 @@ use super::{Rule, event};
 use crate::guard::guard;
 use crate::permission::{keeps_setgid, may_write_parent, parent_not_immutable, without, writable_mount};
 use crate::{
-    Attributes, Capabilities, Check, Contents, Device, Errno, Fd, File, Group, Guards, Inode, InodeFlags,
-    Kind, Known, Link, Machine, Mode, PathArgument, Place, Proc, Reached, Reason, ScopeMembership, Truth,
-    User,
+    Attributes, Capabilities, Check, Contents, Device, Errno, Fd, Feature, File, Group, Guards, Inode,
+    InodeFlags, Kind, Known, Link, Machine, Mode, PathArgument, Place, Proc, Reached, Reason,
+    ScopeMembership, Truth, User,
 };
 
 /// The guards on a directory that gets an entry.
@@ -96,10 +96,21 @@ pub(super) fn new_attributes(
         ),
         own => own,
     };
+    let group = (setgid_parent | inherits_group).pick(directory.group, group);
+    // A filesystem that keeps no owners or modes shows the same for every file, or for every file of one type.
+    let (owner, group) = match superblock.features.lacks(Feature::Owners) {
+        true => (directory.owner, directory.group),
+        false => (user, group),
+    };
+    let mode = match (superblock.features.lacks(Feature::Modes), kind) {
+        (false, _) => mode,
+        (true, Kind::Directory) => directory.mode,
+        (true, _) => Err(Reason::FilesystemFeature),
+    };
     Attributes {
         mode,
-        owner: user,
-        group: (setgid_parent | inherits_group).pick(directory.group, group),
+        owner,
+        group,
         encryption: match directory.encryption {
             _ if kind.is_special() => Ok(None),
             Ok(None) if superblock.encrypts_all => Err(Reason::FilesystemFeature),

@@ -254,15 +254,21 @@ impl Event {
                 rule.results(machine, guards);
             }
         }
-        if let Outcome::Failed(errno) = outcome {
+        let errno = if let Outcome::Failed(errno) = outcome { Some(errno) } else { None };
+        if errno.is_some() || machine.settings.lacks_features {
             self.reach_open_file(machine, errno, guards);
+        }
+        if machine.settings.lacks_features {
+            guards.allow_for_features(machine, self, outcome);
+        }
+        if let Some(errno) = errno {
             guards.require_sound_filesystem(errno);
         }
     }
 
     /// A walk notes the file that it reaches. This does the same for a call that hands its request to the
     /// filesystem or driver behind a descriptor.
-    fn reach_open_file(&self, machine: &Machine, errno: Errno, guards: &mut Guards) {
+    fn reach_open_file(&self, machine: &Machine, errno: Option<Errno>, guards: &mut Guards) {
         let (proc, object) = match *self {
             Self::Chmod(Chmod { proc, object, .. })
             | Self::Chown(Chown { proc, object, .. })
@@ -336,7 +342,7 @@ impl Event {
         // EBADF is about the descriptor and not its file. Only a daemon or server can return it for one that
         // is open.
         let is_about_number =
-            errno == Errno::EBADF && machine.opacity(file) != Some(Reason::ForeignFilesystem);
+            errno == Some(Errno::EBADF) && machine.opacity(file) != Some(Reason::ForeignFilesystem);
         // `close` can fail only in a file's `flush`, which daemons and drivers have, and pipes, sockets and
         // procfs do not. A file that is unknown only because of a race, or because it was inherited, is
         // judged as a local one.

@@ -79,7 +79,7 @@ impl OpenHow {
     }
 
     /// The permissions that it takes. Access mode 3 takes both, and truncating takes write.
-    pub(super) fn access(&self) -> Access {
+    pub(crate) fn access(&self) -> Access {
         let mut access = Access::empty();
         access.set(Access::READ, self.flags & OpenFlags::ACCESS_MODE != OpenFlags::WRONLY);
         access.set(Access::WRITE, self.flags.intersects(OpenFlags::ACCESS_MODE | OpenFlags::TRUNC));

@@ -7,8 +7,8 @@ use super::shared::excuse_unmapped_ids;
 use crate::guard::guard;
 use crate::permission::{keeps_setgid, not_frozen, owns_file, without};
 use crate::{
-    Attributes, Capabilities, Contents, Errno, File, Guards, Kind, Machine, Mode, Place, Proc, Reason,
-    Superblock, Truth, Xattr, XattrSpace,
+    Attributes, Capabilities, Contents, Errno, Feature, File, Guards, Kind, Machine, Mode, Place, Proc,
+    Reason, Superblock, Truth, Xattr, XattrSpace,
 };
 
 /// An attribute's name as a call passed it.
@@ -151,6 +151,16 @@ impl XattrArgument {
     ) -> Attributes {
         let mut after = machine.attributes(file).clone();
         let Some(xattr) = self.xattr() else { return Attributes::unknown(Reason::CallerMemory) };
+        if Feature::of_xattr(self).is_some_and(|feature| machine.lacks(file, feature)) {
+            // The call has succeeded, and the filesystem may have kept all or nothing of it.
+            const UNKNOWN: Reason = Reason::FilesystemFeature;
+            after.values.clear();
+            return match xattr.space {
+                XattrSpace::AccessAcl => Attributes { mode: Err(UNKNOWN), acl: Err(UNKNOWN), ..after },
+                XattrSpace::DefaultAcl => Attributes { default_acl: Err(UNKNOWN), ..after },
+                _ => Attributes { xattrs: Err(UNKNOWN), capabilities: None, ..after },
+            };
+        }
         after.values.retain(|value| value.name != xattr.name);
         after.capabilities.take_if(|_| xattr.space == XattrSpace::Capability);
         let outsider = !keeps_setgid(&machine.caller(proc), after.group);

@@ -89,6 +89,8 @@ pub struct Settings {
     /// The trace has the calls on the locks and mappings of watched files, without which nothing that a file holds
     /// can be followed.
     pub follows_holdings: bool,
+    /// Some filesystem lacks a [feature](crate::Feature).
+    pub lacks_features: bool,
     /// The trace has the reads and writes of watched files.
     pub traces_contents: bool,
     /// Until this time, in nanoseconds since 1970, files may have been read with no call in the trace. Untraced

@@ -64,6 +64,8 @@ pub struct Superblock {
     pub is_fuse: bool,
     /// How it keeps times. They are followed only if that is known.
     pub timekeeping: Option<super::Timekeeping>,
+    /// What it is known to lack.
+    pub features: crate::Features,
 }
 
 impl Superblock {
@@ -90,6 +92,7 @@ impl Superblock {
             may_squash_root: false,
             is_fuse: false,
             timekeeping: None,
+            features: crate::Features::default(),
         }
     }
 }

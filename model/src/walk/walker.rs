@@ -67,6 +67,7 @@ impl Walk {
             }
         }
         guards.in_scope |= machine.is_in_scope(directory);
+        guards.reached = directory;
         if let Ok(file) = reached.file().known() {
             guards.reach(machine, file);
         }

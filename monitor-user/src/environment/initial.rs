@@ -49,6 +49,7 @@ pub fn read_initial(
         traced: TracedCalls::relevant(ScopedCalls::None),
         follows: None,
         core_pattern: read_core_pattern(),
+        features: Vec::new(),
     })
 }
 

@@ -64,6 +64,7 @@ fn parse_line(line: &[u8]) -> Option<MountInfo> {
     let tag = |prefix: &str| tags.iter().find_map(|tag| number(tag.strip_prefix(prefix.as_bytes())?));
     let (major, minor) = dev.split_once_str(":")?;
     let is_overlay = *filesystem == b"overlay";
+    let is_fuse = matches!(filesystem.split_str(".").next(), Some(b"fuse" | b"fuseblk"));
     let layer = |key: &str| {
         superblock.split_str(",").find_map(|item| item.strip_prefix(key.as_bytes())).filter(|_| is_overlay)
     };
@@ -84,6 +85,8 @@ fn parse_line(line: &[u8]) -> Option<MountInfo> {
             idmapped: has(own, "idmapped"),
             grpid: has(superblock, "grpid") || has(superblock, "bsdgroups"),
             noacl: has(superblock, "noacl"),
+            only_mounter: is_fuse && !has(superblock, "allow_other"),
+            daemon_checks: is_fuse && !has(superblock, "default_permissions"),
             encrypts_all: superblock.split_str(",").any(|item| item.starts_with(b"test_dummy_encryption")),
         },
         shared: tag("shared:"),

@@ -20,13 +20,14 @@ pub(super) fn complete(view: &View, mounts: &mut [MountInfo], scopes: &[Bytes]) 
     }
     for index in 0..mounts.len() {
         let mount = &mounts[index];
-        let upper = mount.layers.first().and_then(|upper| holding(mounts, upper));
+        let upper = mount.layers.first().and_then(|upper| MountInfo::holding(mounts, upper));
         let inherits_group = upper.is_some_and(|upper| upper.options.grpid);
 
         // A server may never answer, so it is asked only if a scope includes its files. Local filesystems have a
         // fixed limit, except overlayfs, which takes the greatest of its layers' limits.
         let meets = |scope: &Bytes| {
-            is_within(&mount.point, scope) || holding(mounts, scope).is_some_and(|top| top.id == mount.id)
+            is_within(&mount.point, scope)
+                || MountInfo::holding(mounts, scope).is_some_and(|top| top.id == mount.id)
         };
         let is_served = Locality::of(&mount.filesystem) == Locality::Foreign && scopes.iter().any(meets);
         let is_near_overlay = mount.filesystem == "overlay"
@@ -45,11 +46,6 @@ fn is_within(path: &[u8], directory: &[u8]) -> bool {
 
 fn above<'a>(mounts: &'a [MountInfo], path: &[u8]) -> impl Iterator<Item = &'a MountInfo> {
     mounts.iter().filter(move |mount| is_within(path, &mount.point))
-}
-
-/// The mount that an absolute path leads into. Of mounts at one place, the last listed is on top.
-fn holding<'a>(mounts: &'a [MountInfo], path: &[u8]) -> Option<&'a MountInfo> {
-    above(mounts, path).max_by_key(|mount| mount.point.len())
 }
 
 /// mountinfo hides an option that the superblock itself asks for (`_ext4_show_options` in fs/ext4/super.c).

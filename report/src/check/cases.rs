@@ -8,6 +8,7 @@ use trace::CommandStatus;
 
 use super::Report;
 use super::text::{explanation, judged, summary, undetermined};
+use crate::numbers::Grouped;
 use crate::test_cases::{Case, CaseStatus, Suite};
 
 const NAME: &str = "kverdict";
@@ -58,9 +59,12 @@ fn suite(report: &Report<'_>) -> Suite {
 
 fn case_of(report: &Report<'_>, op: &str) -> Case {
     let tally = report.findings.evidence.summary.by_op.get(op).cloned().unwrap_or_default();
-    let details = report
-        .standing_of(op)
-        .map(|(cause, repeats)| format!("{}\n{}", repeats.first().message, explanation(cause, repeats)));
+    let details = report.standing_of(op).map(|(cause, repeats)| {
+        let more =
+            (repeats.count > 1).then(|| format!("  and {} more like it\n", Grouped(repeats.count - 1)));
+        let first = repeats.first();
+        format!("{}\n{}{}", first.message, explanation(cause, first), more.unwrap_or_default())
+    });
     let outcome = match report.standing_of(op).next() {
         Some((_, repeats)) => {
             CaseStatus::Failed { message: repeats.first().message.clone(), details: details.collect() }

@@ -1,13 +1,15 @@
 //! What a check found, as plain data.
 
 use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 
 use mediator::StateLine;
 use model::Outcome;
 use serde::Serialize;
 use trace::{Bytes, CommandStatus};
 
-use super::Cases;
+use super::groups::Groups;
+use super::{Accepted, Cases, Filesystem, Finding, Reproducer};
 use crate::evidence::Evidence;
 
 /// At most this many violations of one cause are kept. The rest are only counted.
@@ -26,8 +28,15 @@ pub struct Findings {
     pub cases: Option<Cases>,
     /// The counts of verdicts, and all else that decides whether the run proves anything.
     pub evidence: Evidence,
-    /// The violations.
-    pub causes: BTreeMap<Cause, Repeats>,
+    /// What is known of the filesystem under test.
+    pub filesystem: Filesystem,
+    /// The violations that do not fail the run.
+    pub accepted: Accepted,
+    /// A program for some of the [faults](Self::faults), by their summaries.
+    pub reproducers: BTreeMap<String, Reproducer>,
+    /// The other violations.
+    pub(super) causes: BTreeMap<Cause, Repeats>,
+    groups: Groups,
 }
 
 /// What makes two violations repeats of one another.
@@ -45,6 +54,13 @@ pub struct Cause {
     pub errno: Option<String>,
 }
 
+impl Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} `{}`", self.op, self.guard)?;
+        self.errno.iter().try_for_each(|errno| write!(f, " {errno}"))
+    }
+}
+
 /// One violation of a [`Cause`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Violation {
@@ -58,6 +74,11 @@ pub struct Violation {
     pub case_call: Option<usize>,
     /// What happened and what should have, in one line.
     pub message: String,
+    /// What the call did, as a baseline has it.
+    pub result: String,
+    /// The name of the known fault that it comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known: Option<&'static str>,
     /// The call that showed the fault, with its number, process and result. A closing scan has none.
     pub call: Option<String>,
     /// What the guard says.
@@ -106,6 +127,8 @@ impl From<&mediator::Violation> for Violation {
             case: None,
             case_call: None,
             message: found.headline.clone(),
+            result: found.result.clone(),
+            known: found.known.map(|fault| fault.name),
             call: found.operation.as_ref().map(mediator::call_in_words),
             rule: found.meaning.into(),
             state,
@@ -134,9 +157,25 @@ impl Findings {
             || self.cases.as_ref().is_some_and(|cases| cases.problem_count > 0)
     }
 
-    /// Adds a violation.
-    pub fn add(&mut self, cause: Cause, violation: Violation) {
-        let repeats = self.causes.entry(cause).or_insert(Repeats { count: 0, kept: Vec::new() });
+    /// The violations that stand, grouped by the faults that they come from.
+    pub fn faults(&self) -> Vec<Finding> {
+        self.groups.findings()
+    }
+
+    /// The paths of later violations are of other files than those of earlier ones.
+    pub fn forget_files(&mut self) {
+        self.groups.forget_files();
+    }
+
+    /// Forgets the violations that stand.
+    pub fn forget_violations(&mut self) {
+        (self.causes, self.groups) = Default::default();
+    }
+
+    /// Adds a violation that stands, and what a report is to show of it.
+    pub fn add(&mut self, found: &mediator::Violation, violation: Violation) {
+        self.groups.add(found, &violation);
+        let repeats = self.causes.entry(found.into()).or_insert(Repeats { count: 0, kept: Vec::new() });
         repeats.count += 1;
         if repeats.kept.len() < KEPT {
             repeats.kept.push(violation);

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use mediator::Tally;
+use mediator::{KnownFault, Tally};
 use serde::Serialize;
 use trace::{CommandStatus, Name};
 
-use super::{Cases, Cause, Report, Verdict, Violation, Waiver};
+use super::baseline::Entry;
+use super::filesystem::ShownFilesystem;
+use super::text::by_count;
+use super::{Cases, Cause, Finding, Report, Reproducer, Verdict, Violation, Waiver};
 use crate::evidence::{Assessment, Evidence};
 use crate::tally::ShownTally;
 use crate::waivers::{Counted, Uses};
@@ -15,6 +18,11 @@ use crate::waivers::{Counted, Uses};
 #[derive(Serialize)]
 struct Document<'a> {
     verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filesystem: Option<&'a ShownFilesystem>,
+    findings: Vec<ShownFinding<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'static str>,
     #[serde(flatten)]
     total: ShownTally<'a>,
     lost: u64,
@@ -34,7 +42,57 @@ struct Document<'a> {
     by_op: BTreeMap<&'static str, ShownTally<'a>>,
     causes: Vec<Counted<'a, Cause>>,
     waivers: &'a Uses<'a, Waiver>,
+    known: Vec<Allowed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<ShownBaseline<'a>>,
     violations: Vec<Instance<'a>>,
+}
+
+#[derive(Serialize)]
+struct ShownFinding<'a> {
+    summary: &'a str,
+    count: u64,
+    causes: Vec<Counted<'a, Cause>>,
+    known: Option<Known>,
+    cases: &'a [String],
+    example: &'a Violation,
+    reproducer: Option<&'a Reproducer>,
+}
+
+#[derive(Serialize)]
+struct Known {
+    name: &'static str,
+    page: String,
+}
+
+/// A known fault that the user allows.
+#[derive(Serialize)]
+struct Allowed {
+    #[serde(flatten)]
+    fault: Known,
+    count: u64,
+}
+
+#[derive(Serialize)]
+struct ShownBaseline<'a> {
+    accepted: u64,
+    fixed: &'a [&'a Entry],
+}
+
+fn known(fault: &KnownFault) -> Known {
+    Known { name: fault.name, page: fault.page() }
+}
+
+fn finding<'a>(report: &Report<'a>, fault: &'a Finding) -> ShownFinding<'a> {
+    ShownFinding {
+        summary: &fault.summary,
+        count: fault.count,
+        causes: by_count(fault).into_iter().map(|(item, count)| Counted { item, count }).collect(),
+        known: fault.known.map(known),
+        cases: &fault.cases,
+        example: &fault.first,
+        reproducer: report.reproducer(fault),
+    }
 }
 
 /// Some of the calls, without the reasons of those that are undetermined.
@@ -64,6 +122,17 @@ pub fn write_json(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
     let part = |&Tally { calls, judged, .. }: &Tally| Part { calls, judged };
     let document = Document {
         verdict: report.verdict(),
+        filesystem: report.filesystem.as_ref(),
+        findings: report.faults.iter().map(|fault| finding(report, fault)).collect(),
+        hint: report.hint(),
+        known: findings
+            .accepted
+            .known
+            .values()
+            .map(|&(fault, count)| Allowed { fault: known(fault), count })
+            .collect(),
+        baseline: (report.acceptance.has_baseline())
+            .then_some(ShownBaseline { accepted: findings.accepted.in_baseline, fixed: &report.fixed }),
         total: ShownTally(&summary.all),
         lost: summary.lost,
         waived: report.waivers.total(),

@@ -18,6 +18,8 @@ const LISTED: usize = 20;
 pub struct Cases {
     /// How many ran.
     pub count: u64,
+    /// How many of those were given up, since they need a feature that the filesystem lacks.
+    pub skipped: u64,
     /// How often one did not go as it was written.
     pub problem_count: u64,
     /// The first of those.
@@ -57,6 +59,9 @@ impl Cases {
     }
 
     pub(super) fn summary(&self) -> String {
-        format!("{} ran, with {}", plural(self.count, "case"), plural(self.problem_count, "problem"))
+        let skipped =
+            (self.skipped > 0).then(|| format!(", and {} of them were skipped", Grouped(self.skipped)));
+        let (cases, problems) = (plural(self.count, "case"), plural(self.problem_count, "problem"));
+        format!("{cases} ran, with {problems}{}", skipped.unwrap_or_default())
     }
 }

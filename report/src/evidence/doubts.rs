@@ -21,6 +21,8 @@ pub enum Gap {
     CutCases,
     /// A signal stopped the run before all its cases had run.
     Interrupted,
+    /// Something else did, for this reason.
+    Stopped(String),
     /// Its header does not list these calls, which the model judges.
     Untraced(Vec<&'static str>),
     /// The scopes were not compared with the model at the end.
@@ -36,6 +38,13 @@ pub enum Gap {
     BrokenInvariant(String),
 }
 
+impl Gap {
+    /// Whether the run ended before its work did.
+    pub fn leaves_out_work(&self) -> bool {
+        matches!(self, Self::Cut | Self::CutCases | Self::Interrupted | Self::Stopped(_))
+    }
+}
+
 impl Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -47,6 +56,7 @@ impl Display for Gap {
                 f.write_str("the trace is cut short, so its last cases may be missing; run them again")
             }
             Self::Interrupted => f.write_str("a signal stopped the run before its last case; run it again"),
+            Self::Stopped(cause) => write!(f, "the run stopped before its last case: {cause}"),
             Self::Untraced(calls) => write!(
                 f,
                 "the trace was recorded without {}, which the model judges; record it again with this kverdict",

@@ -45,10 +45,7 @@ impl<'a> Findings<'a> {
         waivers: &'a Waivers,
         demands: Demands,
     ) -> Self {
-        let mut waivers = Uses::new(waivers);
-        for (cause, repeats) in &judged.causes {
-            waivers.waive(repeats.count, |waiver| waiver.covers(cause));
-        }
+        let mut waivers = Uses::counted(waivers, &judged.accepted.waived);
         let assessment = Assessment::new(&judged.evidence, demands, &mut waivers);
         let mut doubts = assessment.doubts.clone();
         if calls.iter().all(Call::is_untested) {

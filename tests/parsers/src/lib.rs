@@ -61,6 +61,7 @@ fn problem(text: &str, language: Language) {
 /// The formats that are little more than a library's.
 fn tables(text: &str) {
     drop((text.parse::<report::check::Waivers>(), text.parse::<diff::Waivers>(), Constants::parse(text)));
+    drop((text.parse::<report::check::Profile>(), text.parse::<report::check::Baseline>()));
     drop(report::coverage::parse(text).map(|coverage| report::coverage::write_html(&mut sink(), &coverage)));
 }
 

@@ -16,13 +16,17 @@
 mod acl;
 mod arguments;
 mod edit;
+pub mod features;
 pub mod fuzz;
 pub mod generate;
+mod inquiry;
 pub mod minimise;
+pub mod pursuit;
 pub mod repro;
 pub mod reproducer;
 pub mod robust;
 mod runner;
 pub mod suite;
 
+pub use inquiry::FindingStatus;
 pub use runner::{At, RunError, RunnableCase, Runner, RunnerOptions};

@@ -5,13 +5,15 @@ use super::wire::{Wire, enums, structures};
 use crate::{
     AclEntry, AclTag, Answer, Architecture, ByteSource, CallResult, CarriedDirectory, CarriedEntry,
     CarriedFile, Case, CaseCall, ClockReading, CommandStatus, Credentials, Dialect, Encryption, Ending, Fact,
-    FileCapabilities, FileFacts, FileMark, FlagArgument, Holding, Initial, LeadsTo, Listing, Mark, MountId,
-    MountInfo, MountOptions, OpenDescriptor, Protections, Record, SetBy, Spawn, Subject, TaskState,
-    Timekeeping, TracedCalls, Unsettled,
+    FileCapabilities, FileFacts, FileMark, FlagArgument, Holding, Incident, IncidentKind, Initial, LeadsTo,
+    Listing, Mark, MountId, MountInfo, MountOptions, Offer, OpenDescriptor, Protections, Record, SetBy,
+    Spawn, Subject, Support, TaskState, Timekeeping, TracedCalls, Unsettled,
 };
 
 structures! {
-    Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes; since 2: architecture, traced, follows, core_pattern }
+    Initial { kernel, command, time, wall_clock, mounts, protections, dialects, scopes; since 2: architecture, traced, follows, core_pattern, features }
+    Offer { feature, support, was_tried }
+    Incident { kind, directory, path, errno }
     TracedCalls { 0 }
     MountInfo { id, parent, dev, root, point, filesystem, options, shared, master; since 2: layers, name_limit, synced_scans, timekeeping }
     Timekeeping { granularity, atime_granularity, earliest, latest, caches_by_name }
@@ -20,7 +22,7 @@ structures! {
     MountId { 0 }
     MountOptions {
         read_only, superblock_read_only, noexec, nosuid, nodev, nosymfollow, idmapped, grpid, noacl;
-        since 2: encrypts_all
+        since 2: encrypts_all, only_mounter, daemon_checks
     }
     Protections { symlinks, hardlinks, regular, fifos }
     Credentials {
@@ -57,8 +59,11 @@ enums! {
         0 Operation(operation), 1 InFlight(call), 2 Spawn(spawn), 3 Exit { tid, time, dumped_core },
         4 Fact(fact),
         5 Lost { count }, 6 Initial(initial), 7 Scanned(listing), 8 Task(task), 9 Closing(listing),
-        10 End { status }, 11 Case(case), 12 Carried(directory), 13 Clock(reading), 14 Remounted
+        10 End { status }, 11 Case(case), 12 Carried(directory), 13 Clock(reading), 14 Remounted,
+        15 Incident(incident)
     }
+    Support { 0 Offered, 1 Absent, 2 Broken(errno), 3 Ignored }
+    IncidentKind { 0 Hung, 1 NotRemoved, 2 Died }
     LeadsTo { 0 Nothing, 1 Unknown, 2 Something, 3 File(file), 4 SameAs(path) }
     FileMark {
         0 Created, 1 LinksCounted, 2 Anonymous, 3 MaybeWritten, 4 HasUnseenWriter, 5 Opened, 6 MayHoldSymlink,

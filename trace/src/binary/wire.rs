@@ -81,7 +81,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(u8: number, u32: number, u64: number, i32: signed, i64: signed);
+integers!(u8: number, u16: number, u32: number, u64: number, i32: signed, i64: signed);
 
 impl Wire for bool {
     #[inline]

@@ -41,6 +41,7 @@ pub fn write_json(out: &mut impl Write, record: &Record) -> io::Result<()> {
         &Record::Lost { count } => Tagged::Lost { count },
         Record::Remounted => Tagged::Remounted {},
         Record::Closing(listing) => Tagged::Closing(Cow::Borrowed(listing)),
+        Record::Incident(incident) => Tagged::Incident(Cow::Borrowed(incident)),
         &Record::End { status } => Tagged::End { status },
     };
     write_json_line(out, &tagged)
@@ -70,6 +71,7 @@ enum Tagged<'a> {
     },
     Remounted {},
     Closing(Cow<'a, Listing>),
+    Incident(Cow<'a, crate::Incident>),
     End {
         status: Option<CommandStatus>,
     },
@@ -91,6 +93,7 @@ impl Tagged<'_> {
             Self::Lost { count } => Record::Lost { count },
             Self::Remounted {} => Record::Remounted,
             Self::Closing(listing) => Record::Closing(Box::new(listing.into_owned())),
+            Self::Incident(incident) => Record::Incident(Box::new(incident.into_owned())),
             Self::End { status } => Record::End { status },
         })
     }

@@ -46,6 +46,9 @@ impl Display for RecordText<'_> {
             }
             Record::Remounted => f.write_str("--- remounted"),
             Record::Closing(listing) => write!(f, "--- after: {listing}"),
+            Record::Incident(incident) => {
+                write!(f, "--- in {}: {incident}", Quoted(incident.directory.as_bytes()))
+            }
             Record::Task(task) => write!(f, "--- {task}"),
             Record::Case(case) => {
                 let [name, directory] = [&case.name, &case.directory].map(|text| Quoted(text.as_bytes()));

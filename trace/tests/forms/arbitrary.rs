@@ -261,6 +261,8 @@ fn mount() -> impl Strategy<Value = MountInfo> {
                     grpid,
                     noacl,
                     encrypts_all,
+                    only_mounter: grpid,
+                    daemon_checks: noacl,
                 };
                 MountInfo {
                     id: MountId(id),
@@ -325,9 +327,25 @@ fn initial() -> impl Strategy<Value = Initial> {
                 dialects,
                 scopes,
                 follows: (time % 2 == 0).then_some(wall_clock),
+                features: [Support::Offered, Support::Absent, Support::Broken(time as u16), Support::Ignored]
+                    .map(|support| trace::Offer {
+                        feature: "owners".into(),
+                        support,
+                        was_tried: time % 3 == 0,
+                    })
+                    .into(),
                 ..Initial::default()
             }
         })
+}
+
+fn incident() -> impl Strategy<Value = Record> {
+    let kinds = vec![IncidentKind::Hung, IncidentKind::NotRemoved, IncidentKind::Died];
+    (proptest::sample::select(kinds), any::<(String, Vec<u8>, Option<u16>)>()).prop_map(
+        |(kind, (directory, path, errno))| {
+            Record::Incident(Box::new(trace::Incident { kind, directory, path: path.into(), errno }))
+        },
+    )
 }
 
 fn listing() -> impl Strategy<Value = Box<Listing>> {
@@ -550,7 +568,7 @@ pub fn records() -> impl Strategy<Value = Vec<Record>> {
         1 => call().prop_map(Record::InFlight),
         1 => initial().prop_map(|initial| Record::Initial(Box::new(initial))),
         1 => listing().prop_map(Record::Scanned),
-        1 => prop_oneof![listing().prop_map(Record::Closing), Just(Record::Remounted)],
+        1 => prop_oneof![listing().prop_map(Record::Closing), Just(Record::Remounted), incident()],
         1 => carried().prop_map(|directory| Record::Carried(Box::new(directory))),
         1 => task().prop_map(|task| Record::Task(Box::new(task))),
         1 => case().prop_map(|case| Record::Case(Box::new(case))),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use explore::robust::{Guards, MOST_CASES, Method, Stop, Subject};
 use explore::{Runner, RunnerOptions};
-use report::check::Waivers;
+use report::check::{Acceptance, Waivers};
 use report::robust::{self, Findings, Verdict};
 use support::escape::{Escaped, Quoted};
 use support::output::Audience;
@@ -108,8 +108,9 @@ pub fn run(options: &Options) -> Result<Status> {
         Runner::start(RunnerOptions { libraries, preload, ..options.sandbox.runner_options()? })?;
 
     let (progress, mut studies) = (progress::bar(subjects.len(), "calls")?, Vec::new());
-    let mut collector = Collector::new(&waivers, None);
-    let is_waived = |violation: &mediator::Violation| waivers.cover(&violation.into());
+    let acceptance = Acceptance { waivers, ..Acceptance::default() };
+    let (mut collector, waivers) = (Collector::new(&acceptance, None), &acceptance.waivers);
+    let is_waived = |violation: &mediator::Violation| waivers.first_for(violation, None).is_some();
     for &subject in &subjects {
         progress.set_message(subject.signature.name.clone());
         match subject.study(&mut runner, method, &mut collector, &is_waived) {
@@ -124,7 +125,7 @@ pub fn run(options: &Options) -> Result<Status> {
     let judged = collector.finish(runner.finish()?).findings;
     let calls = studies.iter().map(|(subject, study)| findings::call(subject, study)).collect();
     let findings =
-        Findings::new(findings::method_name(method), calls, &judged, &waivers, options.demands.demands());
+        Findings::new(findings::method_name(method), calls, &judged, waivers, options.demands.demands());
     let reported = output.deliver(|out| match options.result.format {
         Format::Text => robust::write_text(out, &findings),
         Format::Json => robust::write_json(out, &findings),

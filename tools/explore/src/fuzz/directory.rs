@@ -9,7 +9,8 @@ use rustc_hash::FxBuildHasher;
 use support::output::destination;
 use workload::Program;
 
-use super::{Error, FindingStatus};
+use super::Error;
+use crate::FindingStatus;
 use crate::reproducer::{Reproducer, fault_of};
 
 const FINDINGS: &str = "findings";

@@ -10,13 +10,8 @@ use workload::Program;
 
 use super::Error;
 use super::directory::Directory;
-use super::status::FindingStatus;
-use crate::minimise::{Effort, Minimiser};
 use crate::reproducer::{Fault, Reproducer, fault_of};
-
-/// How often a program is run again to confirm a violation, if it is concurrent and if it is not.
-const RERUNS_OF_RACE: u32 = 30;
-const RERUNS: u32 = 3;
+use crate::{FindingStatus, inquiry};
 
 /// How many programs may fail to confirm one fault before the fuzzer stops trying.
 const MOST_PROGRAMS: u32 = 5;
@@ -37,12 +32,7 @@ pub struct Finding {
 /// The work on one finding.
 pub(super) struct Inquiry {
     fault: Fault,
-    stage: Stage,
-}
-
-enum Stage {
-    Confirm { reruns: u32 },
-    Minimise(Minimiser),
+    steps: inquiry::Inquiry,
 }
 
 #[derive(Default)]
@@ -78,8 +68,7 @@ impl Findings {
             fault,
             Finding { reproducer, path, status, programs_tried: programs_tried + 1, is_open: true },
         );
-        let reruns = if program.calls().iter().any(|call| call.is_async) { RERUNS_OF_RACE } else { RERUNS };
-        self.waiting.push_back(Inquiry { fault, stage: Stage::Confirm { reruns } });
+        self.waiting.push_back(Inquiry { fault, steps: inquiry::Inquiry::new(program.clone()) });
         Ok(())
     }
 
@@ -87,16 +76,12 @@ impl Findings {
     pub fn next(&mut self, directory: &Directory) -> Result<Option<(Program, Inquiry)>, Error> {
         while let Some(mut inquiry) = self.waiting.pop_front() {
             let Some(finding) = self.all.get_mut(&inquiry.fault) else { continue };
-            let program = match &mut inquiry.stage {
-                Stage::Confirm { reruns } => (*reruns > 0).then(|| finding.reproducer.program.clone()),
-                Stage::Minimise(minimiser) => minimiser.candidate(),
-            };
-            if let Some(program) = program {
+            if let Some(program) = inquiry.steps.next() {
                 return Ok(Some((program, inquiry)));
             }
             finding.is_open = false;
-            if let Stage::Minimise(minimiser) = inquiry.stage {
-                (finding.reproducer.program, finding.status) = (minimiser.finish(), FindingStatus::Minimal);
+            if let Some(minimal) = inquiry.steps.finish() {
+                (finding.reproducer.program, finding.status) = (minimal, FindingStatus::Minimal);
                 directory.save_finding(&finding.reproducer, finding.status)?;
             }
         }
@@ -113,16 +98,9 @@ impl Findings {
     ) {
         let Some(finding) = self.all.get_mut(&inquiry.fault) else { return };
         let shown = violation.filter(|violation| fault_of(violation) == inquiry.fault);
-        match (&mut inquiry.stage, shown) {
-            (Stage::Confirm { reruns }, None) => *reruns -= 1,
-            (Stage::Minimise(minimiser), None) => minimiser.reject(),
-            (Stage::Minimise(minimiser), Some(_)) => minimiser.accept(program.clone()),
-            (Stage::Confirm { .. }, Some(_)) => {
-                inquiry.stage = Stage::Minimise(Minimiser::new(program.clone(), Effort::Thorough));
-                finding.status = FindingStatus::Confirmed;
-            }
-        }
+        inquiry.steps.advance(program, shown.is_some());
         if let Some(violation) = shown {
+            finding.status = FindingStatus::Confirmed;
             finding.reproducer =
                 Reproducer { program: program.clone(), violation: violation.clone(), case: case.clone() };
         }

@@ -97,7 +97,7 @@ impl Observer {
     pub fn watch(&mut self, at: At, step: &Step<'_>) {
         let observation = &mut self.observations[at.case];
         if observation.violation.is_none() {
-            observation.violation = Violation::of(step);
+            observation.violation = at.alarm(step);
         }
         let Some(judgement) = step.judgement().filter(|_| step.counts_for_coverage()) else { return };
         if at.call.is_none() && judgement.call.is_some() {

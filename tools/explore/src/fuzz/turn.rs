@@ -44,6 +44,14 @@ impl<C: Consumer> Consumer for Turn<'_, C> {
     fn enter_case(&mut self, case: Option<&trace::Case>) {
         self.consumer().enter_case(case);
     }
+
+    fn incident(&mut self, violation: &mediator::Violation) {
+        self.consumer().incident(violation);
+    }
+
+    fn take_alarm(&mut self) -> bool {
+        self.consumer().take_alarm()
+    }
 }
 
 /// Locks a mutex even if it is poisoned. The panic that poisoned it is passed on when its thread is joined.

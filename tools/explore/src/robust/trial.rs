@@ -155,7 +155,7 @@ fn run_programs(
 /// Describes a violation without the number of any call, so that two cases with the same fault compare equal.
 fn words(found: &Violation) -> String {
     match found.blame {
-        Blame::Own | Blame::ClosingScan => found.headline.clone(),
+        Blame::Own | Blame::Sandbox | Blame::ClosingScan => found.headline.clone(),
         Blame::LaterCall => {
             format!("{} succeeded, but a later call shows that guard `{}` is false", found.op, found.guard)
         }

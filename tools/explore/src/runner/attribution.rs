@@ -71,7 +71,7 @@ fn describe(case: &RunnableCase, execution: &Execution, records: &[Record]) -> t
             Exit::Completed => Ending::Completed,
             Exit::Status(status) => Ending::Exited(status),
             Exit::Signal(signal) => Ending::Killed(signal),
-            Exit::Hung => Ending::Hung,
+            Exit::Hung | Exit::Stuck => Ending::Hung,
         },
     }
 }

@@ -3,18 +3,22 @@
 mod attribution;
 mod case;
 mod pristine;
+mod recovery;
+mod watcher;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mediator::{ModelTraceConsumer, Notice, Step};
-use pipeline::{Batches, Consumer, Invariants, Remount, RemountError, Run, Store};
-use rustc_hash::FxHashMap;
-use trace::{Pid, Seq};
+use mediator::{Step, Violation};
+use pipeline::{Batches, Closing, Consumer, Invariants, Remount, RemountError, Run, Store};
+use trace::{Offer, Pid};
 use workload::sandbox::{self, Execution, Library, Sandbox};
 
 pub use self::case::RunnableCase;
 use self::pristine::Pristine;
+use self::recovery::Ran;
+pub use self::watcher::At;
+use self::watcher::Watcher;
 
 /// A batch ends at this many cases or calls. Its records are kept in memory until it has.
 const BATCH_CASES: usize = 256;
@@ -28,6 +32,8 @@ pub struct RunnerOptions {
     pub remount: Option<Remount>,
     /// A case has hung when none of its calls has returned for this long.
     pub patience: Duration,
+    /// No case waits for anything, so one that hangs is an incident.
+    pub hangs_are_faults: bool,
     /// Where the trace goes, if anywhere.
     pub store: Option<Box<dyn Store>>,
     /// Whether the machine's invariants are checked.
@@ -46,6 +52,7 @@ impl Default for RunnerOptions {
             directory: None,
             remount: None,
             patience: Duration::from_secs(5),
+            hangs_are_faults: false,
             store: None,
             invariants: Invariants::Trusted,
             contents: true,
@@ -69,61 +76,63 @@ pub enum RunError {
     Remount(#[from] RemountError),
 }
 
-/// What a step of the model belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct At {
-    /// Which of the cases that were given, from 0.
-    pub case: usize,
-    /// Which of its calls, from 0. `None` for the executor's own calls, those that a function or a
-    /// pseudo-call makes (but for a mapped read or write), and the closing scan.
-    pub call: Option<usize>,
-}
-
 /// A sandbox under the monitor. The executable's `main` must begin with [`sandbox::serve_if_asked`].
 pub struct Runner {
     // Fields are dropped in order. The sandbox must go first, so that signals stay caught until its directory
     // is removed.
     sandbox: Sandbox,
     batches: Batches,
-    patience: Duration,
-    /// The remount, and the directory that it is for.
-    remount: Option<(Remount, PathBuf)>,
+    options: RunnerOptions,
+    has_run: bool,
     is_interrupted: bool,
-    /// Why the last batch's files could not be removed, if so. No further batch can run then.
-    left_files: Option<RunError>,
+    /// Why no more cases can run, unless a signal is why.
+    stopped_by: Option<String>,
+    /// Set when all the cases that count have had their turn, with why some did not run.
+    conclusion: Option<Option<String>>,
+    incidents: Vec<(usize, Violation)>,
 }
 
 impl Runner {
     /// Starts the sandbox and loads the probes.
-    pub fn start(options: RunnerOptions) -> Result<Self, RunError> {
-        let RunnerOptions {
-            directory,
-            remount,
-            patience,
-            store,
-            invariants,
-            contents,
-            mut libraries,
-            preload,
-        } = options;
+    pub fn start(mut options: RunnerOptions) -> Result<Self, RunError> {
         let resolve = |path: PathBuf| {
             support::output::destination::resolve_directory(&path)
                 .map_err(|cause| sandbox::Error::Directory { path, cause })
         };
-        let directory = directory.map(resolve).transpose()?;
+        options.directory = options.directory.map(resolve).transpose()?;
         // The dynamic linker only warns if it cannot preload a library. Loading it as an ordinary library too
         // turns that into an error.
-        libraries.extend(preload.clone().map(|path| Library { path, functions: Vec::new(), origin: None }));
-        let sandbox = Sandbox::launch(preload.as_deref())?;
-        let batches = Batches::attach(Pid(sandbox.pid()), contents, store, invariants)?;
-        let remount = remount.zip(directory.clone());
-        let mut runner =
-            Self { sandbox, batches, patience, remount, is_interrupted: false, left_files: None };
-        runner.sandbox.set_up(directory.as_deref(), &libraries)?;
+        let preloaded =
+            options.preload.clone().map(|path| Library { path, functions: Vec::new(), origin: None });
+        options.libraries.extend(preloaded);
+        let sandbox = Sandbox::launch(options.preload.as_deref(), options.patience)?;
+        let batches =
+            Batches::attach(Pid(sandbox.pid()), options.contents, options.store.take(), options.invariants)?;
+        let mut runner = Self {
+            sandbox,
+            batches,
+            options,
+            has_run: false,
+            is_interrupted: false,
+            stopped_by: None,
+            conclusion: None,
+            incidents: Vec::new(),
+        };
+        runner.sandbox.set_up(runner.options.directory.as_deref(), &runner.options.libraries)?;
         Ok(runner)
     }
 
-    /// Runs cases in order, and gives what came of each, or of fewer if it [is interrupted](Self::is_interrupted).
+    /// Whether a case can use the filesystem after it has changed its user.
+    pub fn admits_others(&self) -> bool {
+        self.sandbox.admits_others()
+    }
+
+    /// Has later cases judged by what their filesystem offers.
+    pub fn set_features(&mut self, features: Vec<Offer>) {
+        self.batches.set_features(features);
+    }
+
+    /// Runs cases in order, and gives what came of each, or of fewer if it [has stopped](Self::has_stopped).
     /// Each batch costs some milliseconds, so give it many at a time.
     pub fn run(
         &mut self,
@@ -141,39 +150,81 @@ impl Runner {
         mut watch: impl FnMut(At, &Step<'_>),
     ) -> Result<Vec<trace::Case>, RunError> {
         let mut results = Vec::with_capacity(cases.len());
-        while results.len() < cases.len() && !self.is_interrupted {
-            self.left_files.take().map_or(Ok(()), Err)?;
-            let batch = next_batch(&cases[results.len()..]);
-            let opening = self.batches.open()?;
-            let (Some(executions), Some(records)) = (self.execute(batch)?, self.batches.records()?) else {
-                self.is_interrupted = true;
-                break;
-            };
-            let (records, ran) = attribution::mark(batch, &executions, records);
-            let pristine = Pristine::among(&records, batch, &executions);
-            let numbers = ran.iter().map(|case| case.directory.as_str()).zip(results.len()..).collect();
-            let mut watcher =
-                Watcher { consumer, watch: &mut watch, numbers, case: None, calls: Default::default() };
-            let remount = self.remount.as_ref().map(|(remount, directory)| {
-                let sandbox = &mut self.sandbox;
-                move || Ok::<_, RunError>(sandbox.aside(|| remount.run(&[directory]))??)
-            });
-            self.batches.judge(
-                opening,
-                records,
-                |question| pristine.answer(question),
-                remount,
-                &mut watcher,
-            )?;
-            self.left_files = self.sandbox.clean().err().map(Into::into);
-            results.extend(ran);
+        self.incidents.clear();
+        while results.len() < cases.len() && !self.has_stopped() {
+            results.extend(self.run_batch(&cases[results.len()..], results.len(), consumer, &mut watch)?);
         }
         Ok(results)
     }
 
+    /// Runs as many of the cases as make one batch. The first has the index `first`.
+    ///
+    /// Once a case has run, a failure of the sandbox or of its filesystem only stops the runner, so that there is a report.
+    pub(crate) fn run_batch(
+        &mut self,
+        cases: &[RunnableCase],
+        first: usize,
+        consumer: &mut impl Consumer,
+        watch: impl FnMut(At, &Step<'_>),
+    ) -> Result<Vec<trace::Case>, RunError> {
+        let mut ran = Vec::new();
+        match self.try_batch(next_batch(cases), first, consumer, watch, &mut ran) {
+            Err(error @ RunError::Pipeline(pipeline::Error::Write(_))) => return Err(error),
+            Err(error) if self.has_run => self.stopped_by = Some(error.to_string()),
+            other => other?,
+        }
+        Ok(ran)
+    }
+
+    /// `ran` gets the cases as soon as they are judged.
+    fn try_batch(
+        &mut self,
+        batch: &[RunnableCase],
+        first: usize,
+        consumer: &mut impl Consumer,
+        watch: impl FnMut(At, &Step<'_>),
+        ran: &mut Vec<trace::Case>,
+    ) -> Result<(), RunError> {
+        let opening = self.batches.open()?;
+        let (Some(executions), Some(records)) = (self.execute(batch)?, self.batches.records()?) else {
+            self.is_interrupted = true;
+            return Ok(());
+        };
+        let (records, cases) = attribution::mark(batch, &executions, records);
+        let pristine = Pristine::among(&records, batch, &executions);
+        let sandbox = &mut self.sandbox;
+        let closing = match self.options.remount.as_ref().zip(self.options.directory.as_ref()) {
+            _ if sandbox.is_stuck() => Closing::Nothing,
+            Some((remount, directory)) => {
+                Closing::Remount(move || Ok::<_, RunError>(sandbox.aside(|| remount.run(&[directory]))??))
+            }
+            None => Closing::Scan,
+        };
+        let mut watcher = Watcher::new(consumer, watch, &cases, first);
+        self.batches.judge(opening, records, |question| pristine.answer(question), closing, &mut watcher)?;
+        (self.has_run, *ran) = (true, cases);
+        self.recover(Ran { cases: ran, first }, consumer)
+    }
+
+    /// What `work` runs is in neither the trace nor the summary.
+    pub(crate) fn aside<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let paused = self.batches.pause();
+        let result = work(self);
+        self.batches.resume(paused);
+        result
+    }
+
+    /// Like [`Self::aside`], and with no remount.
+    pub(crate) fn briefly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (remount, has_run) = (self.options.remount.take(), self.has_run);
+        let result = self.aside(work);
+        (self.options.remount, self.has_run) = (remount, has_run);
+        result
+    }
+
     /// `None` if the tracing has stopped meanwhile.
     fn execute(&mut self, batch: &[RunnableCase]) -> Result<Option<Vec<Execution>>, RunError> {
-        self.sandbox.submit(batch.iter().map(|case| &case.executable), self.patience)?;
+        self.sandbox.submit(batch.iter().map(|case| &case.executable), self.options.hangs_are_faults)?;
         loop {
             let executions = self.sandbox.collect()?;
             if executions.is_some() || self.batches.has_stopped() {
@@ -182,20 +233,31 @@ impl Runner {
         }
     }
 
-    /// Why the files of the last batch could not be removed. The runner is then good only for [`Self::finish`].
-    pub fn take_left_files(&mut self) -> Option<RunError> {
-        self.left_files.take()
+    /// The incidents of the last run that alarmed its consumer or ended the filesystem, each with the index of its case.
+    pub fn take_incidents(&mut self) -> Vec<(usize, Violation)> {
+        std::mem::take(&mut self.incidents)
     }
 
-    /// Whether SIGINT, SIGTERM or SIGHUP has come. No more cases run then.
-    pub fn is_interrupted(&self) -> bool {
-        self.is_interrupted || self.batches.has_stopped()
+    /// Whether SIGINT, SIGTERM or SIGHUP has come, or the filesystem cannot be used. No more cases run then.
+    pub fn has_stopped(&self) -> bool {
+        self.is_interrupted || self.stopped_by.is_some()
+    }
+
+    /// Says that all cases have had their turn, so that the run is whole whatever stops the runner from now on. `lack`
+    /// says why it is not whole even so.
+    pub fn conclude(&mut self, lack: Option<String>) {
+        if !self.has_stopped() {
+            self.conclusion.get_or_insert(lack);
+        }
     }
 
     /// Ends the sandbox, removes its directory, and returns the summary of the run.
     pub fn finish(self) -> Result<Run, RunError> {
         drop(self.sandbox);
-        Ok(self.batches.finish(self.is_interrupted)?)
+        Ok(match self.conclusion {
+            Some(lack) => self.batches.finish(false, lack),
+            None => self.batches.finish(self.is_interrupted, self.stopped_by),
+        }?)
     }
 }
 
@@ -206,46 +268,4 @@ fn next_batch(cases: &[RunnableCase]) -> &[RunnableCase] {
         calls <= BATCH_CALLS
     };
     &cases[..cases.iter().take(BATCH_CASES).take_while(fits).count().max(1)]
-}
-
-struct Watcher<'a, C, F> {
-    consumer: &'a mut C,
-    watch: F,
-    /// The index of each case, by the name of its directory.
-    numbers: FxHashMap<&'a str, usize>,
-    case: Option<usize>,
-    calls: FxHashMap<Seq, usize>,
-}
-
-impl<C: Consumer, F: FnMut(At, &Step<'_>)> ModelTraceConsumer for Watcher<'_, C, F> {
-    #[inline]
-    fn consume(&mut self, step: &Step<'_>) {
-        self.consumer.consume(step);
-        if let (Some(case), Some(judgement)) = (self.case, step.judgement()) {
-            let call = judgement.call.and_then(|(operation, _)| self.calls.get(&operation.seq).copied());
-            (self.watch)(At { case, call }, step);
-        }
-    }
-
-    fn lost(&mut self, count: u64) {
-        self.consumer.lost(count);
-    }
-
-    fn notice(&mut self, notice: Notice<'_>) {
-        self.consumer.notice(notice);
-    }
-}
-
-impl<C: Consumer, F: FnMut(At, &Step<'_>)> Consumer for Watcher<'_, C, F> {
-    fn enter_part(&mut self, initial: &trace::Initial) {
-        self.consumer.enter_part(initial);
-    }
-
-    fn enter_case(&mut self, case: Option<&trace::Case>) {
-        self.consumer.enter_case(case);
-        self.case = case.and_then(|case| self.numbers.get(case.directory.as_str()).copied());
-        self.calls.clear();
-        let calls = case.iter().flat_map(|case| case.calls.iter().enumerate());
-        self.calls.extend(calls.filter_map(|(index, call)| Some((call.operation?, index))));
-    }
 }

@@ -17,12 +17,15 @@ pub struct Written {
 }
 
 impl Written {
+    /// Its program.
+    pub fn program(&self) -> Program {
+        Program::parse(Descriptions::builtin(), &self.text)
+            .unwrap_or_else(|error| unreachable!("a test parses every case: {}", error.in_file(&self.name)))
+    }
+
     /// Makes it ready to run.
     pub fn case(&self) -> RunnableCase {
-        match Program::parse(Descriptions::builtin(), &self.text) {
-            Ok(program) => RunnableCase { name: self.name.clone(), executable: program.lower() },
-            Err(error) => unreachable!("a test parses every case: {}", error.in_file(&self.name)),
-        }
+        RunnableCase { name: self.name.clone(), executable: self.program().lower() }
     }
 }
 

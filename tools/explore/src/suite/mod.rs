@@ -7,6 +7,7 @@ mod data;
 mod families;
 mod identity;
 mod reduce;
+mod run;
 mod script;
 mod users;
 
@@ -18,17 +19,20 @@ use glob::Pattern;
 use self::cases::Cases;
 pub use self::cases::Written;
 pub use self::reduce::Reducer;
+pub use self::run::run;
 
 /// The names of the quick suite's cases, one to a line, as a [`Reducer`] chose them.
 const QUICK: &str = include_str!("quick.txt");
 
-/// Which cases are wanted: those that pass all three tests.
+/// Which cases are wanted: those that pass all these tests.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// Only the small subset that has the whole suite's coverage.
     pub quick: bool,
     /// Only names that match one of these, if there are any. `*` matches slashes too.
     pub filters: Vec<Pattern>,
+    /// No names that match one of these.
+    pub excluded: Vec<Pattern>,
     /// Only one share of the rest.
     pub shard: Option<Shard>,
 }
@@ -54,9 +58,9 @@ impl FromStr for Shard {
 }
 
 impl Selection {
-    /// A filter that matches no case at all.
+    /// A pattern that matches no case at all.
     pub fn idle_filter(&self) -> Option<&Pattern> {
-        let mut idle: Vec<_> = self.filters.iter().collect();
+        let mut idle: Vec<_> = self.filters.iter().chain(&self.excluded).collect();
         let wants = &mut |name: &str| {
             idle.retain(|filter| !filter.matches(name));
             false
@@ -72,6 +76,7 @@ impl Selection {
         let wants = &mut |name: &str| {
             (!self.quick || quick.contains(name))
                 && (self.filters.is_empty() || self.filters.iter().any(|filter| filter.matches(name)))
+                && !self.excluded.iter().any(|pattern| pattern.matches(name))
                 && self
                     .shard
                     .is_none_or(|shard| position.next().is_some_and(|at| at % shard.count == shard.index))
@@ -80,6 +85,13 @@ impl Selection {
         families::add_all(&mut cases);
         cases.written
     }
+}
+
+/// The text of a program whose calls are written as a case's are.
+pub(crate) fn text_of(calls: &[&str]) -> String {
+    let mut script = script::Script::default();
+    script.calls(calls);
+    script.into_text()
 }
 
 #[cfg(test)]

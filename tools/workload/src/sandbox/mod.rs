@@ -11,6 +11,8 @@ mod limits;
 mod policy;
 mod protocol;
 mod raw;
+mod removal;
+mod rescue;
 mod scratch;
 mod server;
 
@@ -22,15 +24,16 @@ use std::process::Child;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+pub use rustix::io::Errno;
 use support::diagnostic::Diagnostic;
 use support::escape::Quoted;
 
 pub use self::library::{Library, Refusal, can_load_libraries};
-use self::limits::LAST_WAIT;
 pub use self::limits::MOST_CALLS;
 pub use self::protocol::{Attempt, Execution, Exit, Progress};
 use self::protocol::{Batch, Setup, SetupFailure};
+pub use self::removal::Leftover;
+use self::rescue::Rescue;
 use self::scratch::Scratch;
 pub use self::server::serve_if_asked;
 use crate::Executable;
@@ -43,7 +46,8 @@ pub enum Error {
     Launch(io::Error),
     /// The scratch directory could not be made.
     #[error(
-        "cannot make a scratch directory in {}: {cause}; give a directory of your own that root may write",
+        "cannot make a scratch directory in {}: {cause}; give a directory of your own that root may \
+         write, and mount FUSE with -o allow_other",
         Quoted(path)
     )]
     Directory {
@@ -63,9 +67,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
-    /// What the cases left could not be removed.
-    #[error("cannot empty the sandbox's directory: {0}; check the filesystem under test")]
-    Clean(io::Error),
+    /// The filesystem under test no longer takes a directory for a case.
+    #[error("cannot start a case: {0}; check the filesystem under test")]
+    Unusable(io::Error),
     /// A library that a user's file names cannot be used.
     #[error(transparent)]
     Library(Diagnostic),
@@ -84,17 +88,32 @@ pub enum Error {
 pub struct Sandbox {
     server: Child,
     channel: UnixStream,
+    /// A case hangs if none of its calls returns for this long.
+    patience: Duration,
+    is_stuck: bool,
+    admits_others: bool,
+    // Fields are dropped in order, and removing the directory may need the rescue.
     scratch: Option<Scratch>,
+    rescue: Option<Rescue>,
 }
 
 impl Sandbox {
     /// Starts the server, which waits for [`set_up`](Self::set_up). The dynamic linker loads `preload` first.
+    /// A case hangs if none of its calls returns for as long as `patience`.
     ///
     /// The executable's `main` must begin with [`serve_if_asked`].
-    pub fn launch(preload: Option<&Path>) -> Result<Self, Error> {
+    pub fn launch(preload: Option<&Path>, patience: Duration) -> Result<Self, Error> {
         let (channel, theirs) = UnixStream::pair().map_err(Error::Launch)?;
         let server = isolation::spawn(theirs.into(), preload).map_err(Error::Launch)?;
-        Ok(Self { server, channel, scratch: None })
+        Ok(Self {
+            server,
+            channel,
+            patience,
+            is_stuck: false,
+            admits_others: true,
+            scratch: None,
+            rescue: None,
+        })
     }
 
     /// The server's process id, outside the sandbox.
@@ -104,10 +123,9 @@ impl Sandbox {
 
     /// Shuts the server in: in a new directory inside `directory`, or else on a tmpfs of its own.
     pub fn set_up(&mut self, directory: Option<&Path>, libraries: &[Library]) -> Result<(), Error> {
-        let make = |path: &Path| {
-            Scratch::inside(path).map_err(|cause| Error::Directory { path: path.into(), cause })
-        };
-        self.scratch = directory.map(make).transpose()?;
+        if let Some(path) = directory {
+            self.make_scratch(path).map_err(|cause| Error::Directory { path: path.into(), cause })?;
+        }
         let keeps_holes = self.scratch.as_ref().is_none_or(Scratch::keeps_holes);
         let setup = Setup {
             largest_file: if keeps_holes { limits::LARGEST_SPARSE_FILE } else { limits::LARGEST_DENSE_FILE },
@@ -124,17 +142,29 @@ impl Sandbox {
         })
     }
 
-    /// Starts on some programs. A case hangs if none of its calls returns for as long as `patience`.
+    fn make_scratch(&mut self, directory: &Path) -> io::Result<()> {
+        self.rescue = Some(Rescue::watch(directory, self.pid(), limits::last_wait(self.patience))?);
+        self.admits_others = self.scratch.insert(Scratch::inside(directory)?).admit_others()?;
+        Ok(())
+    }
+
+    /// Whether a case can use the filesystem under test after it has changed its user.
+    pub fn admits_others(&self) -> bool {
+        self.admits_others
+    }
+
+    /// Starts on some programs. If it `stops_at_hang`, none runs after one that has hung.
     pub fn submit<'a>(
         &mut self,
         programs: impl IntoIterator<Item = &'a Executable>,
-        patience: Duration,
+        stops_at_hang: bool,
     ) -> Result<(), Error> {
         let programs: Vec<_> = programs.into_iter().map(Cow::Borrowed).collect();
         if let Some(long) = programs.iter().find(|program| program.calls.len() > MOST_CALLS) {
             return Err(Error::TooLong(long.calls.len()));
         }
-        protocol::send(&self.channel, &Batch { patience, programs }).map_err(Error::Gone)
+        protocol::send(&self.channel, &Batch { patience: self.patience, stops_at_hang, programs })
+            .map_err(Error::Gone)
     }
 
     /// Waits a tenth of a second at most for the programs to end. Their processes are gone by then, and
@@ -147,8 +177,12 @@ impl Sandbox {
         match poll(&mut [PollFd::new(&self.channel, PollFlags::IN)], Some(&timeout)) {
             Ok(0) | Err(Errno::INTR) => Ok(None),
             _ => {
-                let answer: Result<_, String> = protocol::receive(&self.channel).map_err(Error::Gone)?;
-                answer.map(Some).map_err(Error::Server)
+                let answer: Result<Vec<Execution>, _> =
+                    protocol::receive(&self.channel).map_err(Error::Gone)?;
+                let executions =
+                    answer.map_err(|errno| Error::Unusable(io::Error::from_raw_os_error(errno)))?;
+                self.is_stuck = executions.iter().any(|one| one.exit == Exit::Stuck);
+                Ok(Some(executions))
             }
         }
     }
@@ -164,10 +198,24 @@ impl Sandbox {
         Ok(result)
     }
 
-    /// Empties the sandbox's root. This process does the work, not the server, so that the removals do not
-    /// appear in the trace.
-    pub fn clean(&mut self) -> Result<(), Error> {
-        scratch::empty(format!("/proc/{}/root/.", self.pid()).as_ref()).map_err(Error::Clean)
+    /// Empties the sandbox's root, and gives a file for each entry that stays. This process does the work, not the
+    /// server, so that the removals do not appear in the trace.
+    pub fn clean(&mut self) -> Result<Vec<Leftover>, Error> {
+        let root = format!("/proc/{}/root/.", self.pid());
+        removal::empty(root.as_ref()).map_err(|cause| Error::Unusable(cause.into()))
+    }
+
+    /// Gives the server a new, empty root, in place of one that cannot be emptied.
+    pub fn renew_root(&mut self) -> Result<(), Error> {
+        self.scratch.iter_mut().try_for_each(Scratch::renew_root).map_err(Error::Unusable)?;
+        let root = self.scratch.as_ref().map(Scratch::root);
+        isolation::replace_root(self.pid(), root.as_ref().map(|root| root.as_os_str()))
+            .map_err(Error::Unusable)
+    }
+
+    /// Whether a case could not be killed. The sandbox can run no more then, and its files are best not touched.
+    pub fn is_stuck(&self) -> bool {
+        self.is_stuck
     }
 }
 
@@ -176,7 +224,7 @@ impl Drop for Sandbox {
         // Killing the first process of a pid namespace kills all the others, and it ends only after them.
         let (_, killed) = (self.server.kill(), Instant::now());
         while matches!(self.server.try_wait(), Ok(None)) {
-            if killed.elapsed() > LAST_WAIT {
+            if self.is_stuck || killed.elapsed() > limits::last_wait(self.patience) {
                 log::error!("a process of the sandbox is stuck in the kernel");
                 // Removing its files would be stuck as well.
                 return self.scratch.take().into_iter().for_each(Scratch::abandon);

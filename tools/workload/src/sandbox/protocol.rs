@@ -32,10 +32,13 @@ pub(crate) struct SetupFailure {
     pub message: String,
 }
 
-/// Every later request. The answer is a `Result<Vec<Execution>, String>`.
+/// Every later request. The answer is a `Result<Vec<Execution>, i32>`, with the errno that kept the first case from
+/// starting.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Batch<'a> {
     pub patience: Duration,
+    /// No case runs after one that has hung.
+    pub stops_at_hang: bool,
     pub programs: Vec<Cow<'a, Executable>>,
 }
 
@@ -89,6 +92,8 @@ pub enum Exit {
     Signal(u8),
     /// By the watchdog.
     Hung,
+    /// It has not: it was killed, and is still in the kernel. The sandbox can run no more.
+    Stuck,
 }
 
 pub(super) fn send(mut channel: impl Write, message: &impl Serialize) -> io::Result<()> {

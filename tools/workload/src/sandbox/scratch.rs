@@ -1,40 +1,88 @@
-//! The directory that the sandbox has as its root, and the removal of whatever cases leave there.
+//! The directory that the sandbox has as its root.
 
-use std::ffi::{CStr, CString};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{fs, io, mem, thread};
+use std::{fs, io, mem, panic, thread};
 
-use rustix::fs::{
-    AtFlags, CWD, Dir, FileType, Gid, IFlags, Mode, OFlags, Uid, fchmod, fchown, fremovexattr,
-    ioctl_getflags, ioctl_setflags, openat, statat, unlinkat,
-};
-use rustix::io::{Errno, Result};
+use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, Uid, mkdirat, openat, unlinkat};
 use rustix::process::{Resource, getrlimit};
+use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use support::escape::Quoted;
 
-/// How often to retry removing a directory that is not empty yet. FUSE and NFS keep a removed file under
-/// another name until its last close has reached them.
-const RETRIES: u32 = 100;
+use super::removal::{empty, remove_all};
 
-/// A directory that only the root user can enter, because cases make set-id files and devices. The sandbox's
-/// root is a subdirectory of it.
-pub(super) struct Scratch(PathBuf);
+/// A user and a group that own nothing here.
+const STRANGER: u32 = 54_321;
+
+/// A directory that keeps other users out, because cases make set-id files and devices. The sandbox's root is a
+/// subdirectory of it.
+pub(super) struct Scratch {
+    path: PathBuf,
+    root: PathBuf,
+}
 
 impl Scratch {
     pub fn inside(directory: &Path) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("kverdict-").permissions(fs::Permissions::from_mode(0o700));
-        let scratch = Self(builder.tempdir_in(directory.canonicalize()?)?.keep());
-        fs::create_dir(scratch.root())?;
-        empty(&scratch.root())?;
+        let path = builder.tempdir_in(directory.canonicalize()?)?.keep();
+        let mut scratch = Self { path, root: PathBuf::new() };
+        scratch.renew_root()?;
         Ok(scratch)
     }
 
     pub fn root(&self) -> PathBuf {
-        self.0.join("root")
+        self.root.clone()
+    }
+
+    /// Makes a new root, with a name that cannot be guessed. The old one stays until the end.
+    pub fn renew_root(&mut self) -> io::Result<()> {
+        self.root = tempfile::Builder::new().prefix("").rand_bytes(22).tempdir_in(&self.path)?.keep();
+        Ok(empty(&self.root).map(drop)?)
+    }
+
+    /// Lets cases that change their user work in the root, and says whether they can.
+    ///
+    /// The kernel never looks above a case's root. But a daemon that takes on the caller's ids, such as mergerfs, walks
+    /// the whole path, and so must be let through this directory. It still cannot be listed then.
+    pub fn admit_others(&self) -> io::Result<bool> {
+        let set_mode = |mode| fs::set_permissions(&self.path, fs::Permissions::from_mode(mode));
+        if self.serves_stranger()? {
+            return Ok(true);
+        }
+        if set_mode(0o711).is_ok() && self.serves_stranger()? {
+            return Ok(true);
+        }
+        // A filesystem without modes refuses both changes.
+        let _ = set_mode(0o700);
+        Ok(false)
+    }
+
+    /// Whether another user who is in the root gets past all that is above it.
+    fn serves_stranger(&self) -> io::Result<bool> {
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let root = openat(CWD, &self.root, flags, Mode::empty())?;
+        mkdirat(&root, "open", Mode::RWXU)?;
+        let inner = self.root.join("open");
+        let is_open = fs::set_permissions(&inner, fs::Permissions::from_mode(0o777)).is_ok()
+            && fs::metadata(&inner)?.mode() & 0o007 == 0o007;
+        let work = || -> io::Result<bool> {
+            let (user, group) = (Uid::from_raw(STRANGER), Gid::from_raw(STRANGER));
+            set_thread_groups(&[])?;
+            set_thread_res_gid(group, group, group)?;
+            set_thread_res_uid(user, user, Uid::ROOT)?;
+            // Where modes are fixed, a stranger may rightly be refused anything but a look.
+            Ok(if is_open {
+                mkdirat(&root, "open/new", Mode::RWXU).is_ok()
+            } else {
+                rustix::fs::fstat(&root).is_ok()
+            })
+        };
+        // Linux keeps credentials for each thread, and this one ends with the trial.
+        let is_served = thread::scope(|scope| scope.spawn(work).join());
+        // What cannot be removed now is left for the cases to find, and goes with the directory.
+        let _ = ["open/new", "open"].map(|name| unlinkat(&root, name, AtFlags::REMOVEDIR));
+        is_served.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
     /// Whether a write far past the end of a file takes no room for what it skips. On FAT it does.
@@ -44,7 +92,7 @@ impl Scratch {
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit <= HOLE) {
             return false;
         }
-        let path = self.0.join("hole");
+        let path = self.path.join("hole");
         let sectors = fs::File::create_new(&path).and_then(|file| {
             file.write_all_at(b"x", HOLE)?;
             Ok(file.metadata()?.blocks())
@@ -56,107 +104,17 @@ impl Scratch {
     }
 
     pub fn abandon(self) {
-        log::error!("{} is left behind; remove it", Quoted(&self.0));
+        log::error!("{} is left behind; remove it", Quoted(&self.path));
         mem::forget(self);
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let remove = || {
-            remove_contents(open_directory(CWD, &self.0)?)?;
-            fs::remove_dir(&self.0)
-        };
-        if let Err(cause) = remove() {
-            log::error!("cannot remove {}: {cause}; remove it yourself", Quoted(&self.0));
+        if let Err(cause) = remove_all(&self.path) {
+            // What stays may be set-id.
+            let _ = fs::set_permissions(&self.path, fs::Permissions::from_mode(0o700));
+            log::error!("cannot remove {}: {cause}; remove it yourself", Quoted(&self.path));
         }
     }
-}
-
-/// Leaves a directory empty and plain: 0755, root's, and with nothing for new files to inherit.
-pub(super) fn empty(path: &Path) -> io::Result<()> {
-    let directory = open_directory(CWD, path)?;
-    // Errors are ignored. A filesystem that lacks one of these features has nothing to reset, and the scan
-    // before the next case records the real state.
-    let _ = unlock(directory.as_fd());
-    let _ = fremovexattr(&directory, "system.posix_acl_default");
-    let _ = fremovexattr(&directory, "system.posix_acl_access");
-    let _ = fchown(&directory, Some(Uid::ROOT), Some(Gid::ROOT));
-    let _ = fchmod(&directory, Mode::from_raw_mode(0o755));
-    Ok(remove_contents(directory)?)
-}
-
-fn open_directory(parent: BorrowedFd<'_>, name: impl rustix::path::Arg) -> Result<OwnedFd> {
-    openat(parent, name, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())
-}
-
-/// Removes a whole tree. It holds only one directory open at a time, since a tree can be deeper than the
-/// limit on descriptors. Nothing else changes the tree meanwhile, so `..` leads back up safely.
-fn remove_contents(mut directory: OwnedFd) -> Result<()> {
-    let mut above: Vec<(CString, Vec<CString>)> = Vec::new();
-    let mut subdirectories = remove_files(directory.as_fd())?;
-    let mut retries = 0;
-    loop {
-        if let Some(name) = subdirectories.pop() {
-            directory = open_directory(directory.as_fd(), &name)?;
-            above.push((name, mem::replace(&mut subdirectories, remove_files(directory.as_fd())?)));
-            continue;
-        }
-        let Some((name, siblings)) = above.pop() else { return Ok(()) };
-        (directory, subdirectories) = (open_directory(directory.as_fd(), c"..")?, siblings);
-        match remove(directory.as_fd(), &name, AtFlags::REMOVEDIR) {
-            Err(Errno::NOTEMPTY) if retries < RETRIES => {
-                retries += 1;
-                thread::sleep(Duration::from_millis(10));
-                subdirectories.push(name);
-            }
-            other => other?,
-        }
-    }
-}
-
-/// Removes all but the directories, and gives those.
-fn remove_files(directory: BorrowedFd<'_>) -> Result<Vec<CString>> {
-    let mut subdirectories = Vec::new();
-    for entry in Dir::read_from(directory)?.collect::<Result<Vec<_>>>()? {
-        let name = entry.file_name();
-        let kind = match entry.file_type() {
-            _ if name == c"." || name == c".." => continue,
-            FileType::Unknown => kind_of(directory, name)?,
-            known => known,
-        };
-        match kind {
-            FileType::Directory => subdirectories.push(name.into()),
-            _ => remove(directory, name, AtFlags::empty())?,
-        }
-    }
-    // A faulty filesystem may list a name twice.
-    subdirectories.sort_unstable();
-    subdirectories.dedup();
-    Ok(subdirectories)
-}
-
-fn remove(directory: BorrowedFd<'_>, name: &CStr, flags: AtFlags) -> Result<()> {
-    match unlinkat(directory, name, flags) {
-        Err(Errno::PERM) => {
-            // If there are no flags to undo, the second attempt gives the error that matters.
-            let _ = unlock(directory);
-            // A file needs a descriptor to be given flags. The sandbox makes only devices that are harmless to open.
-            let how = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            let _ = openat(directory, name, how, Mode::empty()).and_then(|file| unlock(file.as_fd()));
-            unlinkat(directory, name, flags)
-        }
-        Err(Errno::NOENT) => Ok(()),
-        other => other,
-    }
-}
-
-fn kind_of(directory: BorrowedFd<'_>, name: &CStr) -> Result<FileType> {
-    Ok(FileType::from_raw_mode(statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode))
-}
-
-/// Clears a file's immutable and append-only flags.
-fn unlock(file: BorrowedFd<'_>) -> Result<()> {
-    let (flags, locks) = (ioctl_getflags(file)?, IFlags::IMMUTABLE | IFlags::APPEND);
-    if flags.intersects(locks) { ioctl_setflags(file, flags - locks) } else { Ok(()) }
 }

@@ -11,7 +11,7 @@ use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::executor::{Executor, Functions};
 use super::isolation;
-use super::limits::LAST_WAIT;
+use super::limits::last_wait;
 use super::policy::Policy;
 use super::protocol::{Batch, Execution, Exit, Setup, SetupFailure, receive, send};
 use super::raw::{self, now};
@@ -54,52 +54,42 @@ fn set_up(setup: &Setup) -> Result<Executor, SetupFailure> {
         .map_err(|cause| SetupFailure { library: None, message: super::Error::Launch(cause).to_string() })
 }
 
-fn run_batch(executor: &Executor, batch: &Batch<'_>, channel: &UnixStream) -> Result<Vec<Execution>, String> {
+fn run_batch(executor: &Executor, batch: &Batch<'_>, channel: &UnixStream) -> Result<Vec<Execution>, i32> {
     let mut executions = Vec::new();
     for (index, program) in batch.programs.iter().enumerate() {
         match run_case(executor, program, format!("/{index}"), batch.patience) {
             Ok(execution) => executions.push(execution),
-            Err(Failure::Stuck) => {
-                return Err(
-                    "a case is stuck in the kernel, and cannot be killed; see the kernel's log".into()
-                );
-            }
             // An earlier case may have filled the filesystem, or left its directory and damaged the root.
-            Err(Failure::Start(_)) if index > 0 => break,
-            Err(Failure::Start(cause)) => {
-                return Err(format!("cannot start a case: {cause}; check the filesystem under test"));
-            }
+            Err(_) if index > 0 => break,
+            Err(cause) => return Err(cause.raw_os_error()),
         }
         // A hang takes long, so check afterwards that kverdict is still there.
         let is_closed =
             || poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
-        if executions[index].exit == Exit::Hung && is_closed() {
-            break;
+        match executions[index].exit {
+            Exit::Stuck => break,
+            Exit::Hung if batch.stops_at_hang || is_closed() => break,
+            _ => {}
         }
     }
     Ok(executions)
 }
 
-enum Failure {
-    Start(Errno),
-    Stuck,
-}
-
+/// Fails if the case cannot be started.
 fn run_case(
     executor: &Executor,
     program: &Executable,
     directory: String,
     patience: Duration,
-) -> Result<Execution, Failure> {
+) -> Result<Execution, Errno> {
     let (results, started) = (&executor.results, now());
-    let case = executor.start(program, &directory).map_err(Failure::Start)?;
+    let case = executor.start(program, &directory)?;
     let status =
         watch(case, || Duration::from_nanos(now().saturating_sub(results.last_progress())), patience);
-    kill_the_rest()?;
-    if let Some(cause) = results.failed_start() {
-        return Err(Failure::Start(cause));
-    }
+    let has_ended = kill_the_rest(last_wait(patience));
+    results.failed_start().filter(|_| has_ended).map_or(Ok(()), Err)?;
     let exit = match status.map(|status| (status.terminating_signal(), status.exit_status())) {
+        _ if !has_ended => Exit::Stuck,
         None => Exit::Hung,
         Some((Some(signal), _)) => Exit::Signal(signal as u8),
         Some(_) if results.is_complete() => Exit::Completed,
@@ -126,13 +116,15 @@ fn watch(case: i32, idle: impl Fn() -> Duration, patience: Duration) -> Option<W
     }
 }
 
-fn kill_the_rest() -> Result<(), Failure> {
+/// Says whether all have ended within `limit`.
+fn kill_the_rest(limit: Duration) -> bool {
     let began = Instant::now();
     while let Ok(ended) = reap() {
         if ended.is_none() {
             raw::kill_all();
-            raw::await_child_signal(LAST_WAIT.checked_sub(began.elapsed()).ok_or(Failure::Stuck)?);
+            let Some(left) = limit.checked_sub(began.elapsed()) else { return false };
+            raw::await_child_signal(left);
         }
     }
-    Ok(())
+    true
 }

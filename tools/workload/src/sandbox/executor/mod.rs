@@ -1,5 +1,6 @@
 //! Runs one program, in a process of its own inside the sandbox.
 
+mod budget;
 mod calls;
 mod functions;
 mod mapped;
@@ -18,6 +19,7 @@ use std::{io, thread};
 use monitor_common::calls::Syscall;
 use rustix::io::Errno;
 
+use self::budget::Budget;
 pub(crate) use self::functions::Functions;
 use self::memory::DataArea;
 use self::mounts::MountRules;
@@ -47,6 +49,7 @@ struct RunningCase<'a> {
     /// The `f_fsid` of the filesystem under test, if the case changes mounts. A remount may change it.
     scratch: Option<u64>,
     largest_file: u64,
+    budget: Budget,
     slots: Mutex<BTreeMap<u32, u64>>,
 }
 
@@ -72,6 +75,7 @@ impl Executor {
                 .map(|status| status.f_fsid),
             largest_file,
             mounts,
+            budget: Budget::of(program),
             slots: Mutex::default(),
         };
         self.results.reset(program.calls.len());
@@ -130,7 +134,7 @@ impl RunningCase<'_> {
 
     fn make(&self, index: usize, call: &Instruction, registers: [u64; 6]) {
         let entry = self.executor.results.begin(index);
-        let progress = self.call(call, registers, entry);
+        let progress = self.budget.spend(&call.callee, registers, || self.call(call, registers, entry));
         self.executor.results.end(entry, progress);
         let Progress::Returned(value) = progress else { return };
         let mut slots = self.slots();

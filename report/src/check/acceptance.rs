@@ -1,0 +1,145 @@
+//! Sorts violations into those that fail a run and those that the user has accepted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use mediator::KnownFault;
+use model::{Feature, Support};
+
+use super::baseline::{self, Baseline, Entry, case_word};
+use super::{Findings, Profile, Violation, Waivers};
+
+/// What the user accepts.
+#[derive(Debug, Default)]
+pub struct Acceptance {
+    /// Violations by their guards.
+    pub waivers: Waivers,
+    /// What the filesystem is meant to lack.
+    pub profile: Profile,
+    /// The faults of stock kernels.
+    pub allows_known: bool,
+    /// The violations of an earlier run.
+    pub baseline: Option<Baseline>,
+    /// Any violation at all, since it goes into a new baseline.
+    pub writes_baseline: bool,
+}
+
+/// The violations that were accepted, and why.
+#[derive(Clone, Debug, Default)]
+pub struct Accepted {
+    /// By the index of their waiver.
+    pub(crate) waived: BTreeMap<usize, u64>,
+    /// By the name of their fault.
+    pub(super) known: BTreeMap<&'static str, (&'static KnownFault, u64)>,
+    pub(super) in_baseline: u64,
+    /// What a baseline of this run has, if there is a use for that.
+    entries: BTreeSet<Entry>,
+    /// The cases that ran, likewise.
+    cases: BTreeSet<String>,
+}
+
+/// Where in a case of the sandbox a violation is.
+#[derive(Clone, Copy, Debug)]
+pub struct InCase<'a> {
+    /// The case's name.
+    pub name: &'a str,
+    /// Its directory, with which the violation's paths start.
+    pub directory: &'a str,
+    /// Which of its calls is at fault, from 1.
+    pub call: Option<usize>,
+    /// Another run will have the same case under that name. It does not if the case was made at random.
+    pub is_lasting: bool,
+}
+
+impl Acceptance {
+    pub(super) fn has_baseline(&self) -> bool {
+        self.baseline.is_some() || self.writes_baseline
+    }
+}
+
+impl Findings {
+    /// Notes that a case with a lasting name runs, so that its lines in the baseline are due.
+    pub fn note_case(&mut self, acceptance: &Acceptance, name: &str) {
+        if acceptance.has_baseline() {
+            self.accepted.cases.insert(case_word(name));
+        }
+    }
+
+    /// Takes a violation, and says whether it stands.
+    pub fn weigh(
+        &mut self,
+        acceptance: &Acceptance,
+        found: &mediator::Violation,
+        case: Option<InCase<'_>>,
+    ) -> bool {
+        let accepted = &mut self.accepted;
+        if let Some(index) = acceptance.waivers.first_for(found, case.map(|case| case.name)) {
+            *accepted.waived.entry(index).or_default() += 1;
+            return false;
+        }
+        if let Some(fault) = found.known.filter(|_| acceptance.allows_known) {
+            accepted.known.entry(fault.name).or_insert((fault, 0)).1 += 1;
+            return false;
+        }
+        if acceptance.has_baseline() {
+            let entry = entry_of(found, case);
+            let is_accepted =
+                acceptance.writes_baseline || acceptance.baseline.as_ref().is_some_and(|old| old.has(&entry));
+            accepted.entries.insert(entry);
+            if is_accepted {
+                accepted.in_baseline += 1;
+                return false;
+            }
+        }
+        let (case, case_call) = (case.map(|case| case.name.into()), case.and_then(|case| case.call));
+        self.add(found, Violation { case, case_call, ..found.into() });
+        true
+    }
+
+    /// Takes what a trial has shown of a feature. `case` is that trial.
+    pub fn weigh_feature(&mut self, acceptance: &Acceptance, feature: Feature, support: Support, case: &str) {
+        self.note_case(acceptance, case);
+        let meant = acceptance.profile.meant(feature);
+        let found = mediator::Violation::of_feature(feature, support);
+        let case = Some(InCase { name: case, directory: "", call: None, is_lasting: true });
+        if support == Support::Offered || meant == Some(support) {
+            return;
+        }
+        // A filesystem need not offer anything, unless it is said to or once did. Its cases would then be skipped unseen.
+        let entry = entry_of(&found, case);
+        let once_did =
+            acceptance.baseline.as_ref().is_some_and(|old| !old.has(&entry)) && !acceptance.writes_baseline;
+        if support == Support::Absent && meant != Some(Support::Offered) && !once_did {
+            self.accepted.entries.insert(entry);
+        } else {
+            self.weigh(acceptance, &found, case);
+        }
+    }
+}
+
+fn entry_of(found: &mediator::Violation, case: Option<InCase<'_>>) -> Entry {
+    let Some(case) = case.filter(|case| case.is_lasting) else { return Entry::new(found) };
+    let path = found.paths.last().filter(|_| found.operation.is_none());
+    let file = path
+        .and_then(|path| path.strip_prefix(case.directory))
+        .map(|rest| rest.strip_prefix('/').unwrap_or("."));
+    Entry::new(found).in_case(case.name, case.call, file)
+}
+
+impl Accepted {
+    /// Whether this run would have shown an entry's violation again.
+    fn was_tried(&self, entry: &Entry) -> bool {
+        entry.case().is_none_or(|case| self.cases.contains(case))
+    }
+
+    /// The entries of a baseline whose violation is gone.
+    pub(super) fn fixed<'a>(&self, baseline: &'a Baseline) -> Vec<&'a Entry> {
+        baseline.entries().filter(|entry| self.was_tried(entry) && !self.entries.contains(entry)).collect()
+    }
+
+    /// Writes this run's baseline, with the entries of `old` whose cases did not run.
+    pub fn write_baseline(&self, out: &mut impl Write, old: Option<&Baseline>) -> io::Result<()> {
+        let kept = old.into_iter().flat_map(Baseline::entries).filter(|entry| !self.was_tried(entry));
+        baseline::write(out, kept.chain(&self.entries))
+    }
+}

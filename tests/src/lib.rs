@@ -18,6 +18,7 @@
 mod binary;
 mod desk;
 mod deviations;
+mod filesystem;
 mod guest;
 mod holdings;
 mod mutation;
@@ -30,6 +31,7 @@ mod share;
 mod target;
 mod variant;
 
+pub use self::filesystem::Filesystem;
 pub use binary::{binary, kverdict, workspace};
 pub use desk::Desk;
 pub use deviations::{Deviation, kernel_release};
@@ -45,4 +47,3 @@ pub use serde_json::{Value, json};
 pub use share::Share;
 pub use target::{Target, USER};
 pub use variant::Variant;
-pub use vm::Filesystem;

@@ -152,7 +152,7 @@ fn bisecting_skips_a_kernel_that_does_not_boot_or_was_not_built_and_stops_on_bad
     assert!(outcome.assert_code(125).stdout.contains("B gave no trace: the guest did not boot"), "{outcome}");
     desk.run("regress --bisect --kernel host --kernel .", "true").assert_code(125);
     desk.run("regress --bisect --kernel host --kernel arch/x86/boot/bzImage", "true").assert_code(125);
-    desk.run("regress --bisect --kernel host --kernel host --fs ext3", "").assert_code(128);
+    desk.run("regress --bisect --kernel host --kernel host --fs no_such_thing", "").assert_code(128);
     desk.run("regress --bisect --kernel host --kernel host --filter [", "").assert_code(128);
     desk.run("regress --bisect --kernel host --kernel host", "false").assert_code(128);
     desk.run("regress --bisect --kernel missing --kernel host", "true").assert_code(128);

@@ -62,12 +62,12 @@ pub fn run(options: &Options) -> Result<Status> {
         Feature::new("sandbox", "run, suite, robust, fuzz, repro", attempt(&[&"run", &"program"])),
         Feature::new("libraries", "robust on C functions", workload::sandbox::can_load_libraries()),
         Feature::new("replay", "replay", replay),
-        Feature::new("guests", "vm, regress", install(&vm::missing_packages(Filesystem::Tmpfs))),
+        Feature::new("guests", "vm, regress", install(&vm::missing_packages(&Filesystem::default()))),
         Feature::new("kvm", "faster guests; they run without", kvm()),
     ];
-    for filesystem in [Filesystem::Ext4, Filesystem::Xfs, Filesystem::Btrfs] {
-        let works = install(&vm::missing_packages(filesystem));
-        features.push(Feature::new(format!("{} guests", filesystem.name()), "--fs", works));
+    for filesystem in ["ext4", "xfs", "btrfs"] {
+        let works = install(&vm::missing_packages(&filesystem.parse().map_err(anyhow::Error::msg)?));
+        features.push(Feature::new(format!("{filesystem} guests"), "--fs", works));
     }
     for target in TARGETS {
         let works = target.extractor.prepare(target).map_err(|error| error.to_string());

@@ -120,7 +120,8 @@ fn compare(options: &Options) -> Result<Status> {
     let run_one = |(kernel, name)| try_kernel(options, kernel, &fresh.path().join::<&str>(name));
     let trials =
         if options.jobs > 1 { for_both(work, run_one)? } else { [run_one(work[0])?, run_one(work[1])?] };
-    if trials[0].trace.is_none() && trials[0].finished.ending == GuestEnding::Exited(2) {
+    let Trial { trace, finished, .. } = &trials[0];
+    if trace.is_none() && (finished.ending == GuestEnding::Exited(2) || finished.refusal.is_some()) {
         bail!("nothing could run on the first kernel, for the reason above");
     }
     for (trial, kept) in trials.iter().zip(&kept).filter(|_| options.save.is_some()) {

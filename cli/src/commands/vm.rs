@@ -53,8 +53,8 @@ pub fn run(options: &Options) -> Result<Status> {
         let status = status_of(&finished, &incidents);
 
         // The fuzzer's corpus has come back, so it can go on in a new guest for the rest of its time.
-        let has_crashed =
-            finished.booted && matches!(finished.ending, GuestEnding::Stopped | GuestEnding::Silent(_));
+        let has_crashed = finished.booted
+            && matches!(finished.ending, GuestEnding::Stopped | GuestEnding::Killed | GuestEnding::Silent(_));
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs());
         if !has_crashed || subcommand.name() != "fuzz" || subcommand.is_given("runs") || left == Some(0) {
             return Ok(if has_incidents { Status::Violation } else { status });
@@ -74,13 +74,13 @@ fn status_of(finished: &Finished, incidents: &[Incident]) -> Status {
             log::error!("the guest ran out of memory; raise --memory");
         }
         GuestEnding::Exited(code) => return Status::PassOn(Some(CommandStatus::Exited(code))),
-        _ if !incidents.is_empty() || finished.console.trim().is_empty() => log::error!("{finished}"),
+        _ if !incidents.is_empty() || finished.last_words().trim().is_empty() => log::error!("{finished}"),
         _ => {
             log::error!("{finished}; its console ends:");
             show_text(&finished.last_words());
         }
     }
-    Status::Inconclusive
+    if finished.refusal.is_some() { Status::BadInput } else { Status::Inconclusive }
 }
 
 /// Keeps an incident beside the fuzzer's own findings, once for each title.

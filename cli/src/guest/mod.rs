@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use support::escape::{Escaped, Quoted};
 use vm::{Accelerator, Filesystem, Guest, Hardware, Kernel, Series};
 
@@ -26,9 +25,18 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(3600);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Guest")]
 pub struct GuestOptions {
-    /// The filesystem to work on, made anew [default: tmpfs]
-    #[arg(long, value_name = "FS", value_parser = filesystems())]
+    /// The filesystem to work on, made anew: tmpfs, overlay, or any that has a mkfs.FS here and a driver in the
+    /// kernel [default: tmpfs]
+    #[arg(long, value_name = "FS")]
     fs: Option<Filesystem>,
+
+    /// Arguments for its mkfs, split as a shell would, as in '-O extra_attr -l "my disk"'
+    #[arg(long, value_name = "WORDS", requires = "fs", allow_hyphen_values = true)]
+    mkfs_options: Vec<String>,
+
+    /// Options to mount it with, as in noatime,data=journal
+    #[arg(long, value_name = "OPTIONS", requires = "fs")]
+    mount_options: Vec<String>,
 
     /// Copy in a file, a directory or a program on PATH. A relative path is found from where the command starts
     #[arg(long, value_name = "PATH")]
@@ -84,7 +92,7 @@ impl GuestOptions {
         subcommand.refuse_overwriting(&self.include)?;
         let mut guest = Guest::new(kernel);
         guest.deliver_by(files::deliver);
-        guest.hardware(self.hardware()).filesystem(self.fs.unwrap_or_default()).modules(&self.module);
+        guest.hardware(self.hardware()).filesystem(self.filesystem()?).modules(&self.module);
         let usual_timeout = subcommand.planned_duration().map(|planned| planned + USUAL_TIMEOUT);
         guest.time_limit(self.timeout.or(usual_timeout)).silence_limit(self.silence);
         // Programs need /bin/sh to start scripts, and ld.so.cache to find libraries outside the usual directories.
@@ -100,6 +108,17 @@ impl GuestOptions {
 
     pub fn included(&self) -> impl Iterator<Item = &Path> {
         self.include.iter().map(PathBuf::as_path)
+    }
+
+    fn filesystem(&self) -> Result<Filesystem> {
+        let mut words = Vec::new();
+        for text in &self.mkfs_options {
+            let unclosed =
+                || format!("--mkfs-options {} ends in a quotation or an escape; close it", Quoted(text));
+            words.extend(shlex::split(text).with_context(unclosed)?);
+        }
+        let filesystem = self.fs.clone().unwrap_or_default().with_mkfs_options(words)?;
+        Ok(filesystem.with_mount_options(self.mount_options.join(",")))
     }
 
     fn hardware(&self) -> Hardware {
@@ -151,12 +170,6 @@ fn exists(path: &impl AsRef<Path>) -> bool {
 
 fn cache() -> Result<PathBuf> {
     Ok(env::home_dir().context("there is no home directory; set HOME")?.join(".cache/kverdict"))
-}
-
-fn filesystems() -> impl TypedValueParser<Value = Filesystem> {
-    let named =
-        |name: String| Filesystem::ALL.into_iter().find(|kind| kind.name() == name).unwrap_or_default();
-    PossibleValuesParser::new(Filesystem::ALL.map(Filesystem::name)).map(named)
 }
 
 fn parse_variable(text: &str) -> Result<(String, String), &'static str> {

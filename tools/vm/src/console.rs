@@ -1,5 +1,7 @@
 //! Finds the kernel's reports of its own faults in what it printed.
 
+use crate::notes::MARK;
+
 /// An oops, a `WARN` or a panic.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Incident {
@@ -7,6 +9,8 @@ pub struct Incident {
     pub title: String,
     /// The whole report, as the console showed it.
     pub text: String,
+    /// The number of the last [note](crate::Notes) that the command wrote before it.
+    pub after_note: Option<u64>,
 }
 
 /// The texts with which a report begins. Stalls and lock-ups are left out, because an emulated guest on a
@@ -34,7 +38,7 @@ const MOST_LINES: usize = 150;
 
 /// The incidents in a console's text. Repeats of a title are left out.
 pub(crate) fn incidents(console: &str) -> Vec<Incident> {
-    let lines: Vec<_> = console.lines().collect();
+    let (lines, notes): (Vec<_>, Vec<_>) = kernel_lines(console).unzip();
     let (mut found, mut at) = (Vec::<Incident>::new(), 0);
     while let Some(first) = (at..lines.len()).find(|&index| opens(message(lines[index]))) {
         let opening = message(lines[first]);
@@ -57,10 +61,20 @@ pub(crate) fn incidents(console: &str) -> Vec<Incident> {
         let title = title(opening);
         if (has_stack || !opening.starts_with("WARNING: ")) && found.iter().all(|other| other.title != title)
         {
-            found.push(Incident { title, text: report.join("\n") });
+            found.push(Incident { title, text: report.join("\n"), after_note: notes[first] });
         }
     }
     found
+}
+
+/// The lines of a console but for the marks of notes, each with the number of the last note before it.
+pub(crate) fn kernel_lines(console: &str) -> impl Iterator<Item = (&str, Option<u64>)> {
+    let mut note = None;
+    console.lines().filter_map(move |line| {
+        let mark = message(line).strip_prefix(MARK).and_then(|number| number.parse().ok());
+        note = mark.or(note);
+        mark.is_none().then_some((line, note))
+    })
 }
 
 fn opens(message: &str) -> bool {
@@ -127,6 +141,15 @@ mod tests {
         assert_eq!(found.len(), 2);
         assert_eq!(found[1].title, "BUG: kernel NULL pointer dereference, address: ADDRESS");
         assert!(found[1].text.ends_with("Fatal exception"));
+    }
+
+    #[test]
+    fn an_incident_follows_the_last_note_before_it_and_shows_no_mark() {
+        let mark = |number| format!("[    3.0] kverdict: note {number}\r\n");
+        let interrupted = warning(7).replace("[    3.2] Call", &(mark(3) + "[    3.2] Call"));
+        let found = incidents(&[mark(1), mark(2), interrupted, mark(4)].concat());
+        assert_eq!(found[0].after_note, Some(2));
+        assert_eq!(found[0].text, incidents(&warning(7))[0].text);
     }
 
     #[test]

@@ -26,6 +26,20 @@ pub enum Error {
         /// The system's error.
         cause: io::Error,
     },
+    /// The host has no program to make a filesystem.
+    #[error(
+        "there is no {program} on PATH or in /usr/sbin; check the filesystem's name, or install {}",
+        package.map_or("its tools".into(), |package| format!("Debian's package {package}"))
+    )]
+    NoMkfs {
+        /// The program.
+        program: String,
+        /// Its package, if that is known.
+        package: Option<&'static str>,
+    },
+    /// There are options for the mkfs of a filesystem that has none.
+    #[error("tmpfs has no mkfs; leave out --mkfs-options, or give --mount-options")]
+    NothingToFormat,
     /// A program of the host failed.
     #[error("{command} failed:\n{output}")]
     ToolFailed {

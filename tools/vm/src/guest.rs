@@ -16,8 +16,14 @@ use crate::{Error, Filesystem, Finished, Hardware, Kernel, Streams, programs};
 /// Where a guest's command starts: the root of a new filesystem, with mode 0777.
 pub const SCRATCH: &str = "/scratch";
 
-/// A guest's command that unmounts [`SCRATCH`] and mounts it again, unless it is a tmpfs. run.sh writes it.
+/// A guest's command that unmounts [`SCRATCH`] and mounts it again, unless it is a tmpfs.
 pub const REMOUNT: &str = "/.kverdict/remount";
+
+/// The directories on every guest's `PATH`, after any that were [added](Guest::search).
+pub const SEARCHED: [&str; 6] = ["/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", LAST_SEARCHED];
+
+/// The last directory on a guest's `PATH`. It holds busybox's programs.
+pub const LAST_SEARCHED: &str = "/.busybox";
 
 /// The directories that a guest mounts over.
 const RESERVED: [&str; 4] = ["/dev", "/proc", "/sys", SCRATCH];
@@ -41,6 +47,7 @@ pub struct Guest<'a> {
     own_program: Option<PathBuf>,
     returns: Returns,
     sends_early: bool,
+    takes_notes: bool,
     modules: Vec<String>,
     search_path: Vec<PathBuf>,
     environment: Vec<OsString>,
@@ -61,10 +68,11 @@ impl<'a> Guest<'a> {
             own_program: None,
             returns: Returns { asked: Vec::new(), deliver: write_plainly },
             sends_early: false,
+            takes_notes: false,
             modules: Vec::new(),
             search_path: Vec::new(),
             environment: Vec::new(),
-            limits: Limits { boot: silence, silence, total: None },
+            limits: Limits { boot: silence, silence, between_notes: None, total: None },
         }
     }
 
@@ -128,6 +136,18 @@ impl<'a> Guest<'a> {
     /// Directories also come back every few seconds, so that a crash loses little of them.
     pub fn bring_back_early(&mut self) -> &mut Self {
         self.sends_early = true;
+        self
+    }
+
+    /// Gives the command a [`Notebook`](crate::Notebook), except on the running kernel.
+    pub fn take_notes(&mut self) -> &mut Self {
+        self.takes_notes = true;
+        self
+    }
+
+    /// Counts the guest as silent if, after its first note, it writes none for this long.
+    pub fn note_limit(&mut self, limit: Duration) -> &mut Self {
+        self.limits.between_notes = Some(limit);
         self
     }
 
@@ -223,13 +243,14 @@ impl<'a> Guest<'a> {
         self.made.iter().for_each(|(at, content)| files.make(at, 0o644, &**content));
 
         if let Some(image) = &self.kernel.image {
-            let useful = [vec!["virtio_pci", "virtio_console"], self.filesystem.modules()].concat();
+            let useful =
+                [vec!["virtio_pci".into(), "virtio_console".into()], self.filesystem.modules()].concat();
             for (index, module) in image.modules(&useful, &self.modules)?.into_iter().enumerate() {
                 files.make(format!("/.kverdict/modules/{index:03}"), 0o644, module);
             }
         }
         let own_directories =
-            ["/.busybox", "/.kverdict/disk", "/.kverdict/seed", "/root", "/run", "/tmp", "/var/tmp"];
+            [LAST_SEARCHED, "/.kverdict/disk", "/.kverdict/seed", "/root", "/run", "/tmp", "/var/tmp"];
         RESERVED.iter().chain(&own_directories).for_each(|directory| files.make_directory(directory));
         for Return { guest, is_directory, .. } in &self.returns.asked {
             files.make_directory(guest.parent().filter(|_| !is_directory).unwrap_or(guest));
@@ -241,6 +262,8 @@ impl<'a> Guest<'a> {
         );
         files.make("/etc/group", 0o644, "root:x:0:\nnogroup:x:65534:\n");
         files.make("/init", 0o755, include_str!("scripts/boot.sh"));
+        files.make("/.kverdict/mounts", 0o644, include_str!("scripts/mounts.sh"));
+        files.make(REMOUNT, 0o700, include_str!("scripts/remount.sh"));
         files.make("/.kverdict/run", 0o644, include_str!("scripts/run.sh"));
         files.make("/.kverdict/settings", 0o644, self.settings(command)?);
         Ok(files)
@@ -251,8 +274,7 @@ impl<'a> Guest<'a> {
         let quote = |word: &OsStr| {
             shlex::bytes::try_quote(word.as_bytes()).map(Vec::from).map_err(|_| Error::NulInCommand)
         };
-        let usual =
-            ["/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/.busybox"].map(PathBuf::from);
+        let usual = SEARCHED.map(PathBuf::from);
         let mut path = OsString::from("PATH=");
         path.push(env::join_paths(self.search_path.iter().chain(&usual)).map_err(|_| Error::NulInCommand)?);
         let words = [path, "HOME=/root".into()];
@@ -270,16 +292,21 @@ impl<'a> Guest<'a> {
                 files.extend([&quoted, b".[0-9]*".as_slice()].concat());
             }
         }
-        let variables = format!(
-            "filesystem={} disk_type={} sends_early={}\n",
-            self.filesystem.name(),
-            self.filesystem.on_disk().map_or("", Filesystem::name),
-            if self.sends_early { "yes" } else { "" },
-        );
+        let flag = |is_set| if is_set { "yes" } else { "" };
+        let mut variables = Vec::new();
+        for (name, value) in [
+            ("filesystem", self.filesystem.name()),
+            ("disk_type", self.filesystem.on_disk().unwrap_or_default()),
+            ("mount_options", self.filesystem.mount_options()),
+            ("sends_early", flag(self.sends_early)),
+            ("takes_notes", flag(self.takes_notes)),
+        ] {
+            variables.extend([name.as_bytes(), b"=", &quote(value.as_ref())?, b"\n"].concat());
+        }
         // The command runs through env, called by its full path, which searches PATH. Busybox's shell would
         // prefer its own applet of the same name.
         let lines: [&[u8]; _] = [
-            variables.as_bytes(),
+            &variables,
             b"run_command() { exec /.busybox/env -i ",
             &words,
             b"; }\nfind_files() { find ",

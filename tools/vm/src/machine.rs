@@ -87,7 +87,7 @@ impl Hardware {
             return boot(Accelerator::Tcg, limits);
         }
         let accelerated = boot(Accelerator::Kvm, Limits { boot: limits.boot.min(KVM_TRIAL), ..limits })?;
-        if accelerated.booted {
+        if accelerated.booted || accelerated.refusal.is_some() {
             return Ok(accelerated);
         }
         let emulated = boot(Accelerator::Tcg, limits)?;

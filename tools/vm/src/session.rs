@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
@@ -12,19 +12,23 @@ use std::time::Duration;
 use std::{env, fmt, fs, thread};
 
 use rustix::process::{Signal, set_parent_process_death_signal};
+use support::escape::Escaped;
 use wait_timeout::ChildExt;
 
 use crate::channel::Channel;
 use crate::returns::{self, Returns};
 use crate::tool::{Tool, path_of, temporary_file};
-use crate::{Error, Incident, console};
+use crate::{Error, Incident, Notes, console};
 
 /// Time limits are counted in these ticks and not by a clock, so that a suspended host does not look like a
 /// silent guest.
 const TICK: Duration = Duration::from_millis(50);
 
-/// The channels of scripts/run.sh, in the order of its descriptors.
-pub const CHANNELS: [&str; 4] = ["stdout", "stderr", "files", "status"];
+/// The channels of scripts/run.sh, in the order of its descriptors, and then that of the command's notes.
+pub const CHANNELS: [&str; 5] = ["stdout", "stderr", "files", "status", "notes"];
+
+/// The room in the pipe for notes: the most that a user may ask for by default (`pipe-max-size` in pipe(7)).
+const NOTES_PIPE_BYTES: usize = 1 << 20;
 
 /// Where a command's output goes as it comes.
 pub struct Streams<'a> {
@@ -41,6 +45,8 @@ pub enum GuestEnding {
     Exited(u8),
     /// It stopped before that, as after a panic.
     Stopped,
+    /// A signal from the host killed its emulator.
+    Killed,
     /// It gave no sign of life for this long, and was killed.
     Silent(Duration),
     /// It was still running after this long, and was killed.
@@ -56,6 +62,12 @@ pub struct Finished {
     pub booted: bool,
     /// The kernel's warnings and errors, those of the guest's set-up, and then the emulator's.
     pub console: String,
+    /// Why it could not start the command, with the remedy, if the guest itself has said so.
+    pub refusal: Option<String>,
+    /// What the command noted.
+    pub notes: Notes,
+    /// How long it ran after the last note.
+    pub since_note: Duration,
 }
 
 impl Finished {
@@ -66,14 +78,18 @@ impl Finished {
 
     /// The end of its console.
     pub fn last_words(&self) -> String {
-        let lines: Vec<_> = self.console.lines().collect();
+        let lines: Vec<_> = console::kernel_lines(&self.console).map(|(line, _)| line).collect();
         lines[lines.len().saturating_sub(30)..].join("\n")
     }
 }
 
 impl fmt::Display for Finished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(refusal) = &self.refusal {
+            return write!(f, "{}", Escaped(refusal));
+        }
         match (self.ending, self.booted) {
+            (GuestEnding::Killed, _) => f.write_str("a signal killed the guest's emulator"),
             (GuestEnding::Exited(code), _) => write!(f, "the guest's command ended with status {code}"),
             (GuestEnding::Stopped, true) => f.write_str("the guest stopped before its command ended"),
             (GuestEnding::Stopped, false) => f.write_str("the guest did not boot"),
@@ -91,12 +107,13 @@ impl fmt::Display for Finished {
 pub struct Limits {
     pub boot: Duration,
     pub silence: Duration,
+    pub between_notes: Option<Duration>,
     pub total: Option<Duration>,
 }
 
 /// The paths by which the program that runs a guest reaches this process.
 pub struct Wiring {
-    pub channels: [PathBuf; 4],
+    pub channels: [PathBuf; 5],
     pub console: PathBuf,
 }
 
@@ -105,7 +122,10 @@ pub struct Wiring {
 struct Signs {
     booted: AtomicBool,
     code: OnceLock<u8>,
+    refusal: OnceLock<String>,
     silent_ticks: AtomicU32,
+    has_noted: AtomicBool,
+    ticks_since_note: AtomicU32,
     /// How many channels are blocked on a slow reader of our output. That stalls the whole guest, so the time
     /// does not count against it.
     held_up: AtomicU32,
@@ -124,7 +144,9 @@ pub fn supervise(
     let failed = |cause| Error::File { path: env::temp_dir(), cause };
     let (console, complaints) = (temporary_file()?, temporary_file()?);
     let pipe = || io::pipe().map_err(failed);
-    let pipes = [pipe()?, pipe()?, pipe()?, pipe()?];
+    let pipes = [pipe()?, pipe()?, pipe()?, pipe()?, pipe()?];
+    // What QEMU cannot write at once is lost if the guest crashes. The usual room only makes that likelier.
+    let _ = rustix::pipe::fcntl_setpipe_size(&pipes[4].0, NOTES_PIPE_BYTES);
     let wiring =
         Wiring { channels: pipes.each_ref().map(|pipe| path_of(&pipe.1)), console: path_of(&console) };
 
@@ -133,9 +155,9 @@ pub fn supervise(
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(complaints.try_clone().map_err(failed)?);
     let mut child = spawn_bound(&mut command).map_err(|cause| tool.missing(cause))?;
 
-    let [(stdout, a), (stderr, b), (files, c), (status, d)] = pipes;
+    let [(stdout, a), (stderr, b), (files, c), (status, d), (notes, e)] = pipes;
     let signs = &Signs::default();
-    let (killed, received) = thread::scope(|scope| {
+    let (killed, received, notes) = thread::scope(|scope| {
         scope.spawn(|| relay(stdout, streams.stdout, signs));
         scope.spawn(|| relay(stderr, streams.stderr, signs));
         scope.spawn(|| listen(status, signs));
@@ -146,10 +168,12 @@ pub fn supervise(
             signs.ended.fetch_add(1, Relaxed);
             received
         });
+        let reader = scope.spawn(|| read_notes(notes, signs, &console));
         let killed = watch(&mut child, limits, signs, &complaints);
         let reaped = child.kill().and_then(|()| child.wait());
-        drop((a, b, c, d));
-        (reaped.and(killed), receiver.join().expect("the receiver does not panic"))
+        drop((a, b, c, d, e));
+        let received = receiver.join().expect("the receiver does not panic");
+        (reaped.and(killed), received, reader.join().expect("the reader of notes does not panic"))
     });
     let ending = killed.map_err(failed)?.unwrap_or(GuestEnding::Stopped);
     received?;
@@ -157,6 +181,9 @@ pub fn supervise(
         ending: signs.code.get().map_or(ending, |&code| GuestEnding::Exited(code)),
         booted: signs.booted.load(Relaxed),
         console: text_of(&console) + &text_of(&complaints),
+        refusal: signs.refusal.get().cloned(),
+        notes,
+        since_note: TICK * signs.ticks_since_note.load(Relaxed),
     })
 }
 
@@ -175,9 +202,12 @@ fn watch(
     complaints: &File,
 ) -> io::Result<Option<GuestEnding>> {
     let mut elapsed = Duration::ZERO;
-    while child.wait_timeout(TICK)?.is_none() {
-        if signs.code.get().is_some() && signs.ended.load(Relaxed) == 3 {
-            break;
+    loop {
+        if let Some(status) = child.wait_timeout(TICK)? {
+            return Ok(status.signal().map(|_| GuestEnding::Killed));
+        }
+        if signs.refusal.get().is_some() || (signs.code.get().is_some() && signs.ended.load(Relaxed) == 3) {
+            return Ok(None);
         }
         if signs.held_up.load(Relaxed) > 0 {
             continue;
@@ -186,6 +216,11 @@ fn watch(
         let patience = if signs.booted.load(Relaxed) { limits.silence } else { limits.boot };
         if TICK * signs.silent_ticks.fetch_add(1, Relaxed) > patience {
             return Ok(Some(GuestEnding::Silent(patience)));
+        }
+        let since_note =
+            TICK * signs.ticks_since_note.fetch_add(signs.has_noted.load(Relaxed).into(), Relaxed);
+        if let Some(limit) = limits.between_notes.filter(|&limit| since_note > limit) {
+            return Ok(Some(GuestEnding::Silent(limit)));
         }
         if let Some(total) = limits.total.filter(|&total| elapsed > total) {
             return Ok(Some(GuestEnding::TimedOut(total)));
@@ -199,7 +234,15 @@ fn watch(
             return Ok(Some(GuestEnding::Stopped));
         }
     }
-    Ok(None)
+}
+
+fn read_notes(channel: PipeReader, signs: &Signs, console: &File) -> Notes {
+    let arrived = || {
+        signs.has_noted.store(true, Relaxed);
+        signs.ticks_since_note.store(0, Relaxed);
+    };
+    let wanted = || console::incidents(&text_of(console)).iter().filter_map(|one| one.after_note).collect();
+    Notes::receive(BufReader::new(channel), arrived, wanted)
 }
 
 fn relay(channel: PipeReader, output: &mut (dyn Write + Send), signs: &Signs) {
@@ -217,6 +260,10 @@ fn relay(channel: PipeReader, output: &mut (dyn Write + Send), signs: &Signs) {
 fn listen(status: PipeReader, signs: &Signs) {
     for line in BufReader::new(status).lines().map_while(Result::ok) {
         signs.silent_ticks.store(0, Relaxed);
+        if let Some(refusal) = line.strip_prefix("refused ") {
+            signs.refusal.get_or_init(|| refusal.into());
+            continue;
+        }
         signs.booted.store(true, Relaxed);
         if let Some(code) = line.strip_prefix("exit ").and_then(|code| code.parse().ok()) {
             signs.code.get_or_init(|| code);

@@ -22,9 +22,6 @@ pub const APT_GET: Tool = Tool { program: "apt-get", package: "apt" };
 pub const DEPMOD: Tool = Tool { program: "/sbin/depmod", package: "kmod" };
 pub const DPKG_DEB: Tool = Tool { program: "dpkg-deb", package: "dpkg" };
 pub const LDD: Tool = Tool { program: "ldd", package: "libc-bin" };
-pub const MKFS_BTRFS: Tool = Tool { program: "/sbin/mkfs.btrfs", package: "btrfs-progs" };
-pub const MKFS_EXT4: Tool = Tool { program: "/sbin/mkfs.ext4", package: "e2fsprogs" };
-pub const MKFS_XFS: Tool = Tool { program: "/sbin/mkfs.xfs", package: "xfsprogs" };
 pub const MODPROBE: Tool = Tool { program: "/sbin/modprobe", package: "kmod" };
 pub const QEMU: Tool = Tool { program: "qemu-system-x86_64", package: "qemu-system-x86" };
 pub const UNSHARE: Tool = Tool { program: "unshare", package: "util-linux" };
@@ -65,13 +62,21 @@ impl Tool {
 
     /// Runs the program, which must succeed, and returns its standard output.
     pub fn run(self, prepare: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>, Error> {
-        let mut command = self.command();
-        let output = prepare(&mut command).output().map_err(|cause| self.missing(cause))?;
-        if !output.status.success() {
-            let output = String::from_utf8_lossy(&output.stderr).into_owned();
-            let words = [command.get_program()].into_iter().chain(command.get_args());
-            return Err(Error::ToolFailed { command: join_quoted(words, " "), output });
-        }
-        Ok(output.stdout)
+        output_of(prepare(&mut self.command()), |cause| self.missing(cause))
     }
+}
+
+/// Runs a command, which must succeed, and returns its standard output.
+pub fn output_of(
+    command: &mut Command,
+    unstarted: impl FnOnce(io::Error) -> Error,
+) -> Result<Vec<u8>, Error> {
+    let Output { status, stdout, stderr } = command.output().map_err(unstarted)?;
+    if !status.success() {
+        // Some, such as mkfs.f2fs, complain on their standard output.
+        let output = String::from_utf8_lossy(if stderr.is_empty() { &stdout } else { &stderr }).into_owned();
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        return Err(Error::ToolFailed { command: join_quoted(words, " "), output });
+    }
+    Ok(stdout)
 }

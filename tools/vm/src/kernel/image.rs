@@ -31,10 +31,10 @@ impl Image {
 
     /// The contents of the modules to load, in order. Built-in modules are left out. A missing `required`
     /// module is an error. A missing `useful` one is not, since the guest itself reports it if it matters.
-    pub fn modules(&self, useful: &[&str], required: &[String]) -> Result<Vec<Vec<u8>>, Error> {
+    pub fn modules(&self, useful: &[String], required: &[String]) -> Result<Vec<Vec<u8>>, Error> {
         let mut listing = self.resolve(useful)?;
         for name in required {
-            match self.resolve(&[name])? {
+            match self.resolve(std::slice::from_ref(name))? {
                 more if more.is_empty() => {
                     return Err(Error::NoModule { release: self.release.clone(), name: name.clone() });
                 }
@@ -51,7 +51,7 @@ impl Image {
     }
 
     /// A line for each module that these names need: `insmod FILE` or `builtin NAME`.
-    fn resolve(&self, names: &[&str]) -> Result<String, Error> {
+    fn resolve(&self, names: &[String]) -> Result<String, Error> {
         let Some(base) = &self.module_base else { return Ok(String::new()) };
         let listing = MODPROBE.output(|modprobe| {
             modprobe.args(["--config", "/dev/null", "--show-depends", "--set-version", &self.release]);

@@ -44,15 +44,18 @@ find_ports() {
             eval "port_$name=/dev/${port##*/}"
         fi
     done
-    [ "$port_stdout" ] && [ "$port_stderr" ] && [ "$port_files" ] && [ "$port_status" ]
+    [ "$port_stdout" ] && [ "$port_stderr" ] && [ "$port_files" ] && [ "$port_status" ] && [ "$port_notes" ]
 }
 
 await find_ports "the kernel needs VIRTIO_PCI and VIRTIO_CONSOLE, built in or as modules"
 exec 3>"$port_stdout" 4>"$port_stderr" 5>"$port_files" 6>"$port_status"
 
 . /.kverdict/settings
+. /.kverdict/mounts
+# The command writes to this port itself, since a relay might not get to run before a crash.
+[ -z "$takes_notes" ] || ln -s "$port_notes" /.kverdict/notes
 if [ "$disk_type" ]; then
     await "test -b /dev/vda" "the kernel needs VIRTIO_BLK, built in or as a module"
-    mount -t "$disk_type" /dev/vda /.kverdict/disk
+    mount_type "$disk_type" /dev/vda /.kverdict/disk || refuse_mount "$disk_type"
 fi
 . /.kverdict/run

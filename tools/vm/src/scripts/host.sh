@@ -1,5 +1,5 @@
 # Gives a command the files of a guest on the running kernel. This runs in new mount, pid and network
-# namespaces, with the archive, the disk and the four channels of run.sh as its arguments.
+# namespaces, with the archive, the disk and the channels of run.sh as its arguments.
 set -e
 archive=$1 disk=$2
 exec 3>"$3" 4>"$4" 5>"$5" 6>"$6"
@@ -13,7 +13,8 @@ EXTRACT_UNSAFE_SYMLINKS=1 /bin/busybox chroot /tmp /busybox cpio -i -m <"$archiv
 cd /tmp
 
 . ./.kverdict/settings
-[ -z "$disk_type" ] || /bin/busybox mount -t "$disk_type" -o loop "$disk" .kverdict/disk
+. ./.kverdict/mounts
+[ -z "$disk_type" ] || mount_type "$disk_type" "$disk" .kverdict/disk loop || refuse_mount "$disk_type"
 /bin/busybox mount -t proc proc proc
 # These would change the real machine.
 for control in proc/sys proc/sysrq-trigger; do

@@ -1,6 +1,6 @@
 # Runs the command. Descriptors 3 and 4 carry its output to the host, 5 its files as tar archives, and 6
-# the lines `up`, `alive` and `exit STATUS`. The settings define `filesystem`, `disk_type`, `sends_early`,
-# `run_command`, `find_files` and `find_directories`.
+# the lines `up`, `alive`, `exit STATUS` and `refused WHY`. The settings define `filesystem`, `sends_early`,
+# `run_command`, `find_files` and `find_directories`, and mounts.sh has been read.
 umask 022
 chmod 755 /
 chmod 1777 /tmp /var/tmp
@@ -11,30 +11,24 @@ ln -s /proc/self/fd/1 /dev/stdout
 ln -s /proc/self/fd/2 /dev/stderr
 
 cd /.kverdict
-# If the command has left a mount in /scratch, it stays as it is.
-unmount='umount /scratch || { echo "kverdict: /scratch is busy, so it is not remounted" >&2; exit 0; }'
-mount_overlay='mount -t overlay -o lowerdir=disk/lower,upperdir=disk/upper,workdir=disk/work overlay /scratch'
 case $filesystem in
     tmpfs)
-        mount -t tmpfs tmpfs /scratch
-        remount=
+        mount_scratch || refuse_mount tmpfs
         ;;
     overlay)
         mkdir disk/lower disk/upper disk/work
         cp -a seed/. disk/lower
-        $mount_overlay
-        remount="$unmount; umount disk; mount -t $disk_type /dev/vda disk; $mount_overlay"
+        mount_scratch || refuse_mount overlay
         ;;
     *)
         mount --move disk /scratch
-        [ ! -d /scratch/lost+found ] || rmdir /scratch/lost+found
-        remount="$unmount; mount -t $disk_type /dev/vda /scratch"
+        rmdir /scratch/lost+found 2>/dev/null || true
         ;;
 esac
-printf '#!/.busybox/sh -e\nPATH=/.busybox\ncd /.kverdict\n%s\n' "$remount" >remount
-chmod 700 remount
-[ "$filesystem" = overlay ] || cp -a seed/. /scratch
-chmod 777 /scratch
+[ "$filesystem" = overlay ] || cp -a seed/. /scratch ||
+    refuse "the command's files cannot be copied to $filesystem; give them by absolute paths"
+# A filesystem without modes, such as vfat, may refuse this. Its mount options decide then.
+chmod 777 /scratch 2>/dev/null || true
 
 # Sends what has changed in the directories since the last time, so that a crash loses little of it.
 # Times are compared in whole seconds, so the rounds overlap.

@@ -10,6 +10,7 @@ use report::check::{Cases, Cause, Findings, Problem, Violation, Waivers};
 use trace::{Case, Initial, Operation, Seq};
 
 use crate::evidence;
+use crate::guest::Lookout;
 
 pub struct Collector<'a> {
     checker: Checker,
@@ -18,6 +19,7 @@ pub struct Collector<'a> {
     findings: Findings,
     waivers: &'a Waivers,
     is_alarmed: bool,
+    lookout: Lookout,
     /// The case of the sandbox that the steps belong to: its name, and the number of each call by its operation.
     case: Option<(String, BTreeMap<Seq, usize>)>,
 }
@@ -38,6 +40,7 @@ impl ModelTraceConsumer for Collector<'_> {
             return;
         }
         self.checker.consume(step);
+        self.lookout.see(step);
         self.coverage.consume(step);
         if judgement.verdict == Verdict::Violation {
             self.checker.take_violations().iter().for_each(|found| self.add_violation(found));
@@ -77,11 +80,12 @@ impl Consumer for Collector<'_> {
 impl<'a> Collector<'a> {
     pub fn new(waivers: &'a Waivers, coverage: Option<CoverageCounter>) -> Self {
         let (checker, findings) = Default::default();
-        Self { checker, coverage, findings, waivers, is_alarmed: false, case: None }
+        Self { checker, coverage, findings, waivers, is_alarmed: false, lookout: Lookout::new(), case: None }
     }
 
     pub fn finish(self, run: Run) -> Judged {
-        let evidence = evidence::gather(self.checker.summary(), &run);
+        let mut evidence = evidence::gather(self.checker.summary(), &run);
+        evidence.gaps.extend(self.lookout.finish());
         let problems =
             run.mishaps.into_iter().map(|one| Problem { case: one.case, message: one.message }).collect();
         let findings = Findings {

@@ -8,6 +8,7 @@ use mediator::{ModelTraceConsumer, Step};
 use pipeline::{Consumer, Files, Invariants, LiveRun, Target};
 
 use crate::clashes::refuse_numbered_files;
+use crate::guest::Lookout;
 use crate::parsers::parse_size;
 use crate::status::Status;
 use crate::target::{ContentsOption, RemountOption, TargetOptions};
@@ -58,30 +59,38 @@ pub fn run(options: &Options) -> Result<Status> {
         needs_store: matches!(target, Target::Running { .. }),
         invariants: Invariants::Trusted,
     };
-    let mut lost = LostEvents(0);
-    let run = pipeline::judge_live(live, &mut lost)?;
-    if lost.0 > 0 {
+    let mut seen = Seen { lost: 0, lookout: Lookout::new() };
+    let run = pipeline::judge_live(live, &mut seen)?;
+    // In a guest, the host reports the programs that were missing.
+    seen.lookout.finish();
+    if seen.lost > 0 {
         log::warn!(
             "events were lost ({}), so a check of this trace will be inconclusive at best; \
              record again with a larger --buffer",
-            lost.0
+            seen.lost
         );
     }
     Ok(if run.store_failed { Status::BadInput } else { Status::PassOn(run.status) })
 }
 
-/// Counts the events that found no room in the kernel's buffer.
-struct LostEvents(u64);
+/// What a recording notes beside its trace.
+struct Seen {
+    /// How many events found no room in the kernel's buffer.
+    lost: u64,
+    lookout: Lookout,
+}
 
-impl ModelTraceConsumer for LostEvents {
-    fn consume(&mut self, _: &Step<'_>) {}
+impl ModelTraceConsumer for Seen {
+    fn consume(&mut self, step: &Step<'_>) {
+        self.lookout.see(step);
+    }
 
     fn lost(&mut self, count: u64) {
-        self.0 = self.0.saturating_add(count);
+        self.lost = self.lost.saturating_add(count);
     }
 }
 
-impl Consumer for LostEvents {}
+impl Consumer for Seen {}
 
 fn parse_part_size(text: &str) -> Result<u64, String> {
     Some(parse_size(text)?).filter(|&size| size >= 32 << 10).ok_or("give 32K or more".into())

@@ -10,13 +10,14 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use diff::{Crash, Run};
 use monitor_user::User;
+use report::evidence::Gap;
 use support::escape::{Escaped, Quoted};
 use support::output::Audience;
 use trace::CommandStatus;
 use vm::{Finished, GuestEnding, Kernel, Streams};
 
 use crate::comparing::ComparisonOptions;
-use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
+use crate::guest::{GuestOptions, Prepared, Subcommand, Watch, find_kernel, show_text};
 use crate::output::{Output, make_directory};
 use crate::parsers::parse_user;
 use crate::runs::{for_both, read_runs};
@@ -76,6 +77,7 @@ struct Trial {
     release: String,
     finished: Finished,
     trace: Option<PathBuf>,
+    missing_programs: Option<Gap>,
 }
 
 /// The status for a command line that is refused. The usual one would tell git that a commit is bad.
@@ -143,6 +145,7 @@ fn compare(options: &Options) -> Result<Status> {
         run.kernel = Escaped(&trial.release).to_string();
         let incidents = trial.finished.incidents().into_iter();
         run.crashes.extend(incidents.map(|incident| Crash { title: incident.title, console: incident.text }));
+        run.evidence.gaps.extend(trial.missing_programs.clone());
         run.gaps.extend(
             trial
                 .trace
@@ -154,6 +157,8 @@ fn compare(options: &Options) -> Result<Status> {
     Ok(match status {
         _ if !options.bisect => status,
         _ if trials[0].trace.is_none() => ABORT,
+        // Every commit would be skipped for the same reason.
+        Status::Inconclusive if trials[0].missing_programs.is_some() => ABORT,
         _ if !trials[1].finished.booted => SKIP,
         Status::Inconclusive => SKIP,
         Status::CommandFailed => {
@@ -171,10 +176,13 @@ fn is_unbuilt(name: &OsStr, error: &anyhow::Error) -> bool {
 }
 
 fn try_kernel(options: &Options, kernel: &Kernel, trace: &Path) -> Result<Trial> {
-    let (guest, words) = options.guest.prepare(kernel, &Subcommand::parse(&options.subcommand(trace))?)?;
+    let Prepared { guest, words, watch } =
+        options.guest.prepare(kernel, &Subcommand::parse(&options.subcommand(trace))?)?;
     let (release, started, output) = (kernel.release(), Instant::now(), tempfile::tempfile()?);
     log::warn!("starting Linux {release}");
-    let finished = guest.run_with(words, Streams { stdout: &mut &output, stderr: &mut &output })?;
+    let mut errors = Watch::reading(&output);
+    let finished = guest.run_with(words, Streams { stdout: &mut &output, stderr: &mut errors })?;
+    let missing_programs = watch.map_or(Ok(None), |watch| watch.finish(errors))?;
     let trace = trace.exists().then(|| trace.to_owned());
     let has_failed =
         trace.is_none() || (!options.command.is_empty() && finished.ending != GuestEnding::Exited(0));
@@ -187,7 +195,7 @@ fn try_kernel(options: &Options, kernel: &Kernel, trace: &Path) -> Result<Trial>
     } else {
         log::warn!("Linux {release} is done after {:.0?}", started.elapsed());
     }
-    Ok(Trial { release, finished, trace })
+    Ok(Trial { release, finished, trace, missing_programs })
 }
 
 impl Options {

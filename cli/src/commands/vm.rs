@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Instant;
 
@@ -10,9 +10,9 @@ use anyhow::Result;
 use support::escape::Escaped;
 use support::output::Audience;
 use trace::CommandStatus;
-use vm::{Finished, GuestEnding, Incident};
+use vm::{Finished, GuestEnding, Incident, Streams};
 
-use crate::guest::{GuestOptions, Subcommand, find_kernel, show_text};
+use crate::guest::{GuestOptions, Prepared, Subcommand, Watch, find_kernel, show_text};
 use crate::output::{Output, make_directory};
 use crate::status::Status;
 
@@ -38,11 +38,12 @@ pub fn run(options: &Options) -> Result<Status> {
         error.downcast_ref::<clap::Error>().inspect(|usage| usage.exit());
     })?;
     let kernel = find_kernel(&options.kernel)?;
-    let (guest, mut words) = options.guest.prepare(&kernel, &subcommand)?;
+    let Prepared { guest, mut words, mut watch } = options.guest.prepare(&kernel, &subcommand)?;
     let deadline = subcommand.duration().map(|duration| Instant::now() + duration);
     let mut has_incidents = false;
     loop {
-        let finished = guest.run(&words)?;
+        let mut errors = Watch::reading(io::stderr());
+        let finished = guest.run_with(&words, Streams { stdout: &mut io::stdout(), stderr: &mut errors })?;
         let incidents = finished.incidents();
         has_incidents |= !incidents.is_empty();
         for incident in &incidents {
@@ -50,7 +51,11 @@ pub fn run(options: &Options) -> Result<Status> {
             show_text(&incident.text);
             subcommand.directories().take(1).try_for_each(|directory| save(incident, directory))?;
         }
-        let status = status_of(&finished, &incidents);
+        let mut status = status_of(&finished, &incidents);
+        if let Some(gap) = watch.take().map_or(Ok(None), |watch| watch.finish(errors))? {
+            log::error!("inconclusive: {gap}");
+            status = despite_missing_programs(&subcommand, &finished, status);
+        }
 
         // The fuzzer's corpus has come back, so it can go on in a new guest for the rest of its time.
         let has_crashed = finished.booted
@@ -81,6 +86,13 @@ fn status_of(finished: &Finished, incidents: &[Incident]) -> Status {
         }
     }
     if finished.refusal.is_some() { Status::BadInput } else { Status::Inconclusive }
+}
+
+/// A violation that `check` has found stands, as does its failure to write a file. `record` passes on the command's
+/// status, which says nothing then.
+fn despite_missing_programs(subcommand: &Subcommand, finished: &Finished, status: Status) -> Status {
+    let stands = subcommand.name() == "check" && matches!(finished.ending, GuestEnding::Exited(1 | 2));
+    if stands { status } else { Status::Inconclusive }
 }
 
 /// Keeps an incident beside the fuzzer's own findings, once for each title.

@@ -15,7 +15,7 @@ use std::{env, path};
 use anyhow::{Result, bail, ensure};
 use support::escape::Quoted;
 use support::output::{Audience, OutputFile, destination};
-use vm::{Arrival, Guest, SCRATCH, is_reserved};
+use vm::{Arrival, Guest, SCRATCH, SEARCHED, is_reserved};
 
 use crate::input::{source, unreadable};
 use crate::output::{make_directory, resolve};
@@ -29,39 +29,25 @@ pub fn include(guest: &mut Guest<'_>, path: &Path) -> Result<()> {
         return bring(guest, path).map(drop);
     }
     ensure!(
-        bring_program(guest, path.as_ref()),
+        bring_program(guest, path.as_ref()).is_some(),
         "there is no file or program {} to include; check its path",
         Quoted(path)
     );
     Ok(())
 }
 
-/// Brings the program of a user's command, the files that its arguments name, and the programs that words
-/// in them name, as in `sh -c 'git init && git gc'`. Returns the command for the guest.
+/// Brings the program of a user's command, and the files that its arguments name. Returns the command for the guest.
 pub fn command(guest: &mut Guest<'_>, words: &[&OsStr]) -> Result<Vec<OsString>> {
     let mut command = Vec::new();
     for (index, &word) in words.iter().enumerate() {
         let (path, has_slash) = (Path::new(word), word.as_bytes().contains(&b'/'));
         let is_file = path.is_file() && !is_pseudo(path) && (index > 0 || has_slash);
         command.push(if is_file { bring(guest, path)?.into() } else { word.to_owned() });
-        if index == 0 {
-            ensure!(
-                is_file || bring_program(guest, word),
-                "there is no program {}; check its name or path",
-                Quoted(word)
-            );
-            continue;
-        }
-        let is_separator = |byte: &u8| byte.is_ascii_whitespace() || b";&|()`'\"<>".contains(byte);
-        for name in word.as_bytes().split(is_separator).map(OsStr::from_bytes) {
-            if !bring_program(guest, name)
-                && name != word
-                && is_program(name.as_ref())
-                && !is_pseudo(name.as_ref())
-            {
-                bring(guest, name.as_ref())?;
-            }
-        }
+        ensure!(
+            index > 0 || is_file || bring_program(guest, word).is_some(),
+            "there is no program {}; check its name or path",
+            Quoted(word)
+        );
     }
     Ok(command)
 }
@@ -146,7 +132,7 @@ fn place_of(path: &Path) -> Result<PathBuf> {
 }
 
 /// Brings a file for the user's command, and returns the path by which that finds it.
-fn bring(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
+pub(super) fn bring(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
     if path.components().all(|component| matches!(component, Component::Normal(_) | Component::CurDir)) {
         guest.copy(path, Path::new(SCRATCH).join(path));
         return Ok(path.into());
@@ -162,21 +148,33 @@ fn bring(guest: &mut Guest<'_>, path: &Path) -> Result<PathBuf> {
     Ok(absolute)
 }
 
-/// Brings the program of this name on `PATH`, if there is one.
-fn bring_program(guest: &mut Guest<'_>, name: &OsStr) -> bool {
-    let path = env::var_os("PATH").filter(|_| !name.as_bytes().contains(&b'/')).unwrap_or_default();
-    let mut directories = env::split_paths(&path).filter(|path| path.is_absolute() && !is_reserved(path));
-    let found = directories.find(|directory| is_program(&directory.join(name)));
-    found.map(|directory| guest.include([directory.join(name)]).search(directory)).is_some()
+/// Brings the program of this name on `PATH`, if there is one, and returns its path.
+pub(super) fn bring_program(guest: &mut Guest<'_>, name: &OsStr) -> Option<PathBuf> {
+    let program = find_program(name)?;
+    guest.include([&program]).search(program.parent()?);
+    Some(program)
 }
 
-fn is_program(path: &Path) -> bool {
+/// Looks on the host's `PATH`, and then where a guest would: a user's `PATH` often lacks what root's has.
+pub(super) fn find_program(name: &OsStr) -> Option<PathBuf> {
+    let directories = search_path().into_iter().filter(|_| !name.as_bytes().contains(&b'/'));
+    directories.map(|directory| directory.join(name)).find(|path| is_program(path))
+}
+
+/// The directories in which [`find_program`] looks.
+pub(super) fn search_path() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let own = env::split_paths(&path).filter(|path| path.is_absolute() && !is_reserved(path));
+    own.chain(SEARCHED.map(PathBuf::from)).collect()
+}
+
+pub(super) fn is_program(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|status| status.is_file() && status.permissions().mode() & 0o111 != 0)
 }
 
 /// Whether the path is in a pseudo filesystem, so that a command which names it means the guest's file and not the
 /// host's.
-fn is_pseudo(path: &Path) -> bool {
+pub(super) fn is_pseudo(path: &Path) -> bool {
     path.is_absolute() && is_reserved(path)
 }
 

@@ -1,6 +1,7 @@
 //! What `vm` and `regress` share: kverdict itself, run in a guest.
 
 mod files;
+mod programs;
 mod subcommand;
 
 use std::env;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use support::escape::{Escaped, Quoted};
 use vm::{Accelerator, Filesystem, Guest, Hardware, Kernel, Series};
 
+pub use self::programs::{Lookout, Watch};
 pub use self::subcommand::Subcommand;
 use crate::parsers::{parse_seconds, parse_size};
 
@@ -41,6 +43,10 @@ pub struct GuestOptions {
     /// Copy in a file, a directory or a program on PATH. A relative path is found from where the command starts
     #[arg(long, value_name = "PATH")]
     include: Vec<PathBuf>,
+
+    /// Do not be inconclusive because the command does not find the program of this name
+    #[arg(long, value_name = "NAME")]
+    allow_missing: Vec<String>,
 
     /// Load a module of the kernel, beside those that the guest and its filesystem need
     #[arg(long, value_name = "NAME")]
@@ -82,13 +88,17 @@ enum Accel {
     Tcg,
 }
 
+/// A guest with all that a subcommand needs.
+pub struct Prepared<'a> {
+    pub guest: Guest<'a>,
+    /// What runs the subcommand there.
+    pub words: Vec<OsString>,
+    /// There is one if it checks or records a user's command.
+    pub watch: Option<Watch>,
+}
+
 impl GuestOptions {
-    /// A guest with all that `subcommand` needs, and the words that run it there.
-    pub fn prepare<'a>(
-        &self,
-        kernel: &'a Kernel,
-        subcommand: &Subcommand,
-    ) -> Result<(Guest<'a>, Vec<OsString>)> {
+    pub fn prepare<'a>(&self, kernel: &'a Kernel, subcommand: &Subcommand) -> Result<Prepared<'a>> {
         subcommand.refuse_overwriting(&self.include)?;
         let mut guest = Guest::new(kernel);
         guest.deliver_by(files::deliver);
@@ -103,7 +113,11 @@ impl GuestOptions {
         self.include.iter().try_for_each(|path| files::include(&mut guest, path))?;
         let mut words = vec![KVERDICT.into()];
         words.extend(subcommand.furnish(&mut guest, self.fs.is_some())?);
-        Ok((guest, words))
+        let command = subcommand.command();
+        let mentions = programs::bring_named(&mut guest, &command, &self.include);
+        let is_watched = !command.is_empty() && ["check", "record"].contains(&subcommand.name());
+        let watch = is_watched.then(|| Watch::post(&mut guest, mentions, &self.allow_missing)).transpose()?;
+        Ok(Prepared { guest, words, watch })
     }
 
     pub fn included(&self) -> impl Iterator<Item = &Path> {

@@ -99,6 +99,11 @@ impl Subcommand {
         self.paths(Role::Fills)
     }
 
+    /// The words of the user's command that it runs, if any.
+    pub fn command(&self) -> Vec<&OsStr> {
+        self.paths(Role::Runs).map(Path::as_os_str).collect()
+    }
+
     pub fn is_given(&self, id: &str) -> bool {
         let matches = &self.innermost().1;
         matches.ids().any(|known| known == id) && matches.value_source(id) == Some(ValueSource::CommandLine)

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use model::Reason;
-use support::escape::Escaped;
+use support::escape::{Escaped, join_quoted};
 use trace::Bytes;
 
 use super::{Example, Shares};
@@ -32,6 +32,8 @@ pub enum Gap {
         /// The path of one.
         example: Bytes,
     },
+    /// The command did not find these programs in its guest.
+    MissingPrograms(Vec<String>),
     /// The model broke one of its own invariants, in this way.
     BrokenInvariant(String),
 }
@@ -62,6 +64,11 @@ impl Display for Gap {
                  end, and if the command removes or unmounts it, give its parent to --scope",
                 plural(*count, "file"),
                 Escaped(example)
+            ),
+            Self::MissingPrograms(names) => write!(
+                f,
+                "the command did not find {} in the guest; install each and give it to --include, or accept that with --allow-missing",
+                join_quoted(names, ", ")
             ),
             Self::BrokenInvariant(how) => write!(f, "{how}; report this as a bug in kverdict"),
         }

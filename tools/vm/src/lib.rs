@@ -38,6 +38,5 @@ pub use kernel::{DEBIAN_KEYRING, Kernel, Series};
 pub use machine::{Accelerator, Hardware, open_kvm};
 pub use notes::{Notebook, Notes};
 pub use packages::missing_packages;
-pub use programs::interpreter;
 pub use returns::{Arrival, Content, Delivery};
 pub use session::{Finished, GuestEnding, Streams};

@@ -17,7 +17,7 @@ fn head(path: &Path) -> Vec<u8> {
     head
 }
 
-/// The interpreter that the first line of a script names, if the host has it.
+/// The interpreter of a script.
 pub fn interpreter(path: &Path) -> Option<PathBuf> {
     let head = head(path);
     let line = head.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?;

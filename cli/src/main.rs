@@ -46,6 +46,10 @@ struct Cli {
 
 fn main() -> ExitCode {
     workload::sandbox::serve_if_asked();
+    guest::announce_batches();
+    if let Some(status) = guest::run_trial_if_asked() {
+        return status.into();
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return refuse_usage(&error).into(),

@@ -29,9 +29,11 @@ mod report;
 mod scratch;
 mod share;
 mod target;
+mod trap;
 mod variant;
 
 pub use self::filesystem::Filesystem;
+pub use self::trap::{TRAPPED_PROGRAM, trapped_guest};
 pub use binary::{binary, kverdict, workspace};
 pub use desk::Desk;
 pub use deviations::{Deviation, kernel_release};

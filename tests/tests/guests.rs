@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
-use kverdict_tests::{Desk, Run, Value};
+use kverdict_tests::{Desk, Run, TRAPPED_PROGRAM, Value, trapped_guest};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// Where kverdict keeps Debian's kernels, and `cargo xtask test --guests` has put them.
@@ -89,6 +89,29 @@ fn a_panic_in_a_packaged_kernel_is_a_finding_with_its_console_text() {
         ["finding: Linux 6.12", "Kernel panic - not syncing: sysrq triggered crash", "sysrq_handle_crash"]
     {
         assert!(outcome.stderr.contains(text), "{outcome}");
+    }
+}
+
+/// `cargo xtask slow-guests` goes on to minimise such programs.
+#[test]
+fn the_program_that_crashed_a_guest_is_found_in_its_batch_and_saved() {
+    let desk = Desk::new();
+    for (name, text) in [("a.syz", "umask(1)"), ("b.syz", TRAPPED_PROGRAM), ("c.syz", "umask(2)")] {
+        fs::write(desk.join(name), text).unwrap();
+    }
+    let guest = trapped_guest(&desk, "echo c >/proc/sysrq-trigger");
+    let outcome = desk.run(&format!("vm {guest} --crash-boots 1 -- run a.syz b.syz c.syz"), "");
+    assert!(outcome.assert_code(1).stderr.contains("Raise --crash-boots"), "{outcome}");
+    let stem = only_entry(&desk.join("kverdict-crashes"));
+    for (ending, text) in [
+        ("txt", "sysrq triggered crash"),
+        ("syz", "It comes from: b.syz\n# It showed this once"),
+        ("c", "execve"),
+    ] {
+        assert!(
+            fs::read_to_string(stem.with_extension(ending)).unwrap().contains(text),
+            "{ending}: {outcome}"
+        );
     }
 }
 

@@ -40,6 +40,8 @@ enum Task {
     E2e(test::E2eOptions),
     /// Runs the end-to-end tests, or one command, on Debian's kernels in QEMU
     Guest(guest::Options),
+    /// Runs the tests that boot dozens of guests: of crashes, hangs and further filesystems
+    SlowGuests,
     /// Installs the pjdfstest suite and checks the kernel under it, on tmpfs, ext4, xfs and btrfs
     Pjdfstest,
     /// Installs fsx and fio, and checks the kernel under them, on five filesystems
@@ -65,6 +67,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::Test(options) => test::test(&options)?,
         Task::E2e(options) => test::e2e(&options)?,
         Task::Guest(options) => guest::run(&options)?,
+        Task::SlowGuests => test::slow_guests()?,
         Task::Pjdfstest => test::pjdfstest()?,
         Task::Exercisers => test::exercisers()?,
         Task::Faults => test::faults()?,

@@ -118,6 +118,9 @@ pub const TESTS: &[&[Need]] = &[STATIC_C, MKFS, COMMON_TOOLS, HOST_TOOLS, HEADER
 /// For the tests in the guests.
 pub const GUESTS: &[&[Need]] = &[STATIC_C, MKFS, COMMON_TOOLS, BOOTING];
 
+/// For the tests that boot many guests.
+pub const SLOW_GUESTS: &[&[Need]] = &[MKFS, BOOTING, &[BUSYBOX, Need(Program("mkfs.vfat"), "dosfstools")]];
+
 /// The peers, and what builds the workload.
 pub const BENCHMARKS: &[&[Need]] = &[
     STATIC_C,

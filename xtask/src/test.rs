@@ -125,6 +125,12 @@ pub fn e2e(options: &E2eOptions) -> Result<()> {
         .run()?)
 }
 
+pub fn slow_guests() -> Result<()> {
+    packages::ensure(packages::SLOW_GUESTS)?;
+    let sh = host::shell()?;
+    Ok(workspace_tests(&sh, &["--test=slow_guests"], &[])?.args(ONE_BY_ONE).run()?)
+}
+
 pub fn pjdfstest() -> Result<()> {
     packages::ensure(packages::PJDFSTEST)?;
     let (sh, root) = (host::shell()?, host::cache()?.join("pjdfstest"));

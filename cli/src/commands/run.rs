@@ -41,7 +41,7 @@ pub fn run(options: &Options) -> Result<Status> {
     let descriptions = added.as_ref().map_or_else(|| Descriptions::builtin(), |added| &added.descriptions);
     let programs = paths.iter().map(|path| read_program(descriptions, path)).collect::<Result<Vec<_>>>()?;
     let cases: Vec<_> = (paths.iter().zip(&programs))
-        .map(|(path, program)| RunnableCase { name: path.display().to_string(), executable: program.lower() })
+        .map(|(path, program)| RunnableCase::new(path.display().to_string(), program))
         .collect();
     let inputs: Vec<_> = paths.iter().copied().chain(options.values.iter().map(PathBuf::as_path)).collect();
     let reporting = options.report.open(&inputs, &[options.sandbox.save.as_deref()], Stream::Stdout)?;

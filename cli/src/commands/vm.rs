@@ -1,19 +1,17 @@
 //! `kverdict vm`.
 
 use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
-use std::path::Path;
+use std::io;
 use std::time::Instant;
 
 use anyhow::Result;
 use support::escape::Escaped;
-use support::output::Audience;
 use trace::CommandStatus;
 use vm::{Finished, GuestEnding, Incident, Streams};
 
-use crate::guest::{GuestOptions, Prepared, Subcommand, Watch, find_kernel, show_text};
-use crate::output::{Output, make_directory};
+use crate::guest::{
+    CrashOptions, GuestOptions, Investigator, Prepared, Subcommand, Watch, find_kernel, show_text,
+};
 use crate::status::Status;
 
 /// What a shell reports for a process that SIGKILL ended, as the OOM killer does.
@@ -31,6 +29,9 @@ pub struct Options {
 
     #[command(flatten)]
     guest: GuestOptions,
+
+    #[command(flatten)]
+    crashes: CrashOptions,
 }
 
 pub fn run(options: &Options) -> Result<Status> {
@@ -38,31 +39,41 @@ pub fn run(options: &Options) -> Result<Status> {
         error.downcast_ref::<clap::Error>().inspect(|usage| usage.exit());
     })?;
     let kernel = find_kernel(&options.kernel)?;
-    let Prepared { guest, mut words, mut watch } = options.guest.prepare(&kernel, &subcommand)?;
-    let deadline = subcommand.duration().map(|duration| Instant::now() + duration);
+    let Prepared { mut guest, mut words, mut watch } = options.guest.prepare(&kernel, &subcommand)?;
+    if subcommand.runs_programs() {
+        guest.take_notes();
+    }
+    let mut investigator =
+        Investigator::new(&options.crashes, &subcommand, kernel.release(), options.guest.silence);
+    let mut time_left = subcommand.duration();
     let mut has_incidents = false;
     loop {
-        let mut errors = Watch::reading(io::stderr());
+        let (started, mut errors) = (Instant::now(), Watch::reading(io::stderr()));
         let finished = guest.run_with(&words, Streams { stdout: &mut io::stdout(), stderr: &mut errors })?;
+        time_left = time_left.map(|left| left.saturating_sub(started.elapsed()));
         let incidents = finished.incidents();
         has_incidents |= !incidents.is_empty();
         for incident in &incidents {
             log::error!("finding: Linux {} reports: {}", kernel.release(), Escaped(&incident.title));
             show_text(&incident.text);
-            subcommand.directories().take(1).try_for_each(|directory| save(incident, directory))?;
         }
         let mut status = status_of(&finished, &incidents);
         if let Some(gap) = watch.take().map_or(Ok(None), |watch| watch.finish(errors))? {
             log::error!("inconclusive: {gap}");
             status = despite_missing_programs(&subcommand, &finished, status);
         }
+        investigator.look_into(&finished, &guest, &words)?;
 
         // The fuzzer's corpus has come back, so it can go on in a new guest for the rest of its time.
         let has_crashed = finished.booted
             && matches!(finished.ending, GuestEnding::Stopped | GuestEnding::Killed | GuestEnding::Silent(_));
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).as_secs());
+        let left = time_left.map(|left| left.as_secs());
         if !has_crashed || subcommand.name() != "fuzz" || subcommand.is_given("runs") || left == Some(0) {
-            return Ok(if has_incidents { Status::Violation } else { status });
+            return Ok(if has_incidents || investigator.has_confirmed() {
+                Status::Violation
+            } else {
+                status
+            });
         }
         log::warn!("the fuzzer goes on in a new guest");
         let duration = words.iter_mut().find(|word| word.as_encoded_bytes().starts_with(b"--duration="));
@@ -93,13 +104,4 @@ fn status_of(finished: &Finished, incidents: &[Incident]) -> Status {
 fn despite_missing_programs(subcommand: &Subcommand, finished: &Finished, status: Status) -> Status {
     let stands = subcommand.name() == "check" && matches!(finished.ending, GuestEnding::Exited(1 | 2));
     if stands { status } else { Status::Inconclusive }
-}
-
-/// Keeps an incident beside the fuzzer's own findings, once for each title.
-fn save(incident: &Incident, directory: &Path) -> Result<()> {
-    let mut hasher = DefaultHasher::new();
-    incident.title.hash(&mut hasher);
-    let path = make_directory(&directory.join("crashes"))?.join(format!("{:016x}.txt", hasher.finish()));
-    let output = Output::file(&path, Audience::Usual)?;
-    Ok(output.deliver(|out| writeln!(out, "{}", incident.text))?)
 }

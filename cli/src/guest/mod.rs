@@ -1,5 +1,6 @@
 //! What `vm` and `regress` share: kverdict itself, run in a guest.
 
+mod crash;
 mod files;
 mod programs;
 mod subcommand;
@@ -14,6 +15,7 @@ use anyhow::{Context, Result, bail};
 use support::escape::{Escaped, Quoted};
 use vm::{Accelerator, Filesystem, Guest, Hardware, Kernel, Series};
 
+pub use self::crash::{CrashOptions, Investigator, announce_batches, run_trial_if_asked};
 pub use self::programs::{Lookout, Watch};
 pub use self::subcommand::Subcommand;
 use crate::parsers::{parse_seconds, parse_size};
@@ -66,7 +68,7 @@ pub struct GuestOptions {
 
     /// Kill a guest that takes this long to boot, or whose kernel then gives no sign of life for this long
     #[arg(long, value_name = "SECS", value_parser = parse_silence, default_value = "120")]
-    silence: Duration,
+    pub silence: Duration,
 
     /// What executes the guest. `auto` is KVM if a guest boots with it, and else emulation
     #[arg(long, value_enum, default_value = "auto")]

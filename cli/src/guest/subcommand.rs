@@ -4,6 +4,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -90,8 +91,28 @@ impl Subcommand {
 
     /// Its `--duration`.
     pub fn duration(&self) -> Option<Duration> {
-        let seconds = self.innermost().1.try_get_raw("duration").ok()??.next()?.to_str()?.parse().ok()?;
-        Duration::try_from_secs_f64(seconds).ok()
+        self.seconds("duration")
+    }
+
+    /// The value of an option that takes seconds.
+    pub fn seconds(&self, id: &str) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.value(id)?).ok()
+    }
+
+    /// How many sandboxes it runs at once.
+    pub fn jobs(&self) -> usize {
+        self.value("jobs").unwrap_or(1)
+    }
+
+    /// Whether it is one of those whose programs a crash is traced to.
+    pub fn runs_programs(&self) -> bool {
+        ["fuzz", "run", "suite"].contains(&self.name())
+    }
+
+    /// The files of its `--values`, but for pipes, which cannot be read a second time.
+    pub fn values_files(&self) -> Vec<PathBuf> {
+        let values = self.innermost().1.try_get_raw("values").ok().flatten().into_iter().flatten();
+        values.map(PathBuf::from).filter(|path| path.is_file()).collect()
     }
 
     /// The directories that it adds to.
@@ -134,10 +155,8 @@ impl Subcommand {
                 positionals.extend(translate(guest, arg, occurrences.flatten().collect())?);
             }
         }
-        // A file of `--values` may name a library, which the guest needs too. A pipe cannot be read a second time to
-        // find out.
-        let values = self.innermost().1.try_get_raw("values").ok().flatten().into_iter().flatten();
-        let values: Vec<_> = values.map(PathBuf::from).filter(|path| path.is_file()).collect();
+        // A file of `--values` may name a library, which the guest needs too.
+        let values = self.values_files();
         if !values.is_empty() {
             let catalogue = read_catalogue(&values)?;
             // A bare name is for the dynamic linker to find.
@@ -165,6 +184,10 @@ impl Subcommand {
             words.extend(lacks("allow_idle_scope").then(|| "--allow-idle-scope".into()));
         }
         Ok([words, positionals].concat())
+    }
+
+    fn value<T: FromStr>(&self, id: &str) -> Option<T> {
+        self.innermost().1.try_get_raw(id).ok()??.next()?.to_str()?.parse().ok()
     }
 
     fn innermost(&self) -> &(Command, ArgMatches) {

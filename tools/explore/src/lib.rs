@@ -8,7 +8,7 @@
 //! let program = Program::parse(Descriptions::builtin(), r"mkdir(&AUTO='./d\x00', 0755)")?;
 //! let mut checker = mediator::Checker::default();
 //! let mut runner = Runner::start(RunnerOptions::default())?;
-//! let ran = runner.run(&[RunnableCase { name: "mkdir".into(), executable: program.lower() }], &mut checker)?;
+//! let ran = runner.run(&[RunnableCase::new("mkdir", &program)], &mut checker)?;
 //! println!("{}, {} violations", ran[0].calls[0].result, checker.summary().violations);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -25,4 +25,4 @@ pub mod robust;
 mod runner;
 pub mod suite;
 
-pub use runner::{At, RunError, RunnableCase, Runner, RunnerOptions};
+pub use runner::{Announced, At, RunError, RunnableCase, Runner, RunnerOptions, announce_batches};

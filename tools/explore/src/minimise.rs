@@ -16,6 +16,7 @@ pub enum Effort {
 }
 
 /// Proposes smaller programs, one at a time, so that many minimisations can share a batch.
+#[derive(Clone)]
 pub struct Minimiser {
     best: Program,
     effort: Effort,

@@ -68,6 +68,9 @@ pub struct Finished {
     pub notes: Notes,
     /// How long it ran after the last note.
     pub since_note: Duration,
+    /// Some task was stuck in the kernel at the end. Only a guest that takes notes looks for such tasks, and it gives
+    /// no sign of life of its own while there is one.
+    pub was_stuck: bool,
 }
 
 impl Finished {
@@ -79,7 +82,9 @@ impl Finished {
     /// The end of its console.
     pub fn last_words(&self) -> String {
         let lines: Vec<_> = console::kernel_lines(&self.console).map(|(line, _)| line).collect();
-        lines[lines.len().saturating_sub(30)..].join("\n")
+        // A refusal comes right after the kernel's reason for it.
+        let count = if self.refusal.is_some() { 4 } else { 30 };
+        lines[lines.len().saturating_sub(count)..].join("\n")
     }
 }
 
@@ -95,6 +100,9 @@ impl fmt::Display for Finished {
             (GuestEnding::Stopped, false) => f.write_str("the guest did not boot"),
             (GuestEnding::Silent(time) | GuestEnding::TimedOut(time), false) => {
                 write!(f, "the guest did not boot within {time:?}")
+            }
+            (GuestEnding::Silent(time), true) if self.was_stuck => {
+                write!(f, "a task of the guest was stuck in the kernel for {time:?}")
             }
             (GuestEnding::Silent(time), true) => write!(f, "the guest gave no sign of life for {time:?}"),
             (GuestEnding::TimedOut(time), true) => write!(f, "the guest's command still ran after {time:?}"),
@@ -124,6 +132,7 @@ struct Signs {
     code: OnceLock<u8>,
     refusal: OnceLock<String>,
     silent_ticks: AtomicU32,
+    is_stuck: AtomicBool,
     has_noted: AtomicBool,
     ticks_since_note: AtomicU32,
     /// How many channels are blocked on a slow reader of our output. That stalls the whole guest, so the time
@@ -183,6 +192,7 @@ pub fn supervise(
         console: text_of(&console) + &text_of(&complaints),
         refusal: signs.refusal.get().cloned(),
         notes,
+        was_stuck: signs.is_stuck.load(Relaxed),
         since_note: TICK * signs.ticks_since_note.load(Relaxed),
     })
 }
@@ -239,6 +249,7 @@ fn watch(
 fn read_notes(channel: PipeReader, signs: &Signs, console: &File) -> Notes {
     let arrived = || {
         signs.has_noted.store(true, Relaxed);
+        signs.silent_ticks.store(0, Relaxed);
         signs.ticks_since_note.store(0, Relaxed);
     };
     let wanted = || console::incidents(&text_of(console)).iter().filter_map(|one| one.after_note).collect();
@@ -259,6 +270,11 @@ fn relay(channel: PipeReader, output: &mut (dyn Write + Send), signs: &Signs) {
 
 fn listen(status: PipeReader, signs: &Signs) {
     for line in BufReader::new(status).lines().map_while(Result::ok) {
+        if line == "stuck" {
+            signs.is_stuck.store(true, Relaxed);
+            continue;
+        }
+        signs.is_stuck.fetch_and(line != "alive", Relaxed);
         signs.silent_ticks.store(0, Relaxed);
         if let Some(refusal) = line.strip_prefix("refused ") {
             signs.refusal.get_or_init(|| refusal.into());

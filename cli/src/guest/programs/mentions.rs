@@ -10,10 +10,14 @@ const PREFIXES: [&str; 14] = [
     "!", "{", "command", "do", "elif", "else", "eval", "exec", "if", "then", "time", "trap", "until", "while",
 ];
 
+/// The characters at which a simple command begins or ends.
+const BOUNDS: [char; 6] = [';', '&', '|', '`', '(', ')'];
+
 /// What a shell script does with a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Use {
     /// It is the name of a command.
+    #[default]
     Run,
     /// The script asks whether there is such a program or file.
     Probed,
@@ -37,34 +41,64 @@ pub fn last_name(path: &str) -> &str {
 /// The words of a shell script, but for lines of comment.
 pub fn in_shell(text: &str) -> Vec<(String, Use)> {
     let text = text.replace("\\\n", " ").replace(":-", ":");
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let mut found = Vec::new();
-    for command in lines.flat_map(commands) {
-        let (mut next, mut previous) = (Use::Run, "");
-        for token in command.split_whitespace().map(|token| token.trim_matches(['\'', '"'])) {
-            let is_assignment = next == Use::Run && token.contains('=');
-            let usage = if is_assignment { Use::Assigned } else { next };
-            found.extend(
-                token.split(is_separator).filter(|word| !word.is_empty()).map(|word| (word.into(), usage)),
-            );
-            next = match (next, previous, token) {
-                (Use::Run, "command", "-v" | "-V" | "-pv") => Use::Probed,
-                (Use::Run, "command", "-p") => continue,
-                (Use::Run, ..) if is_assignment || PREFIXES.contains(&token) => Use::Run,
-                (.., "which" | "whereis") | (Use::Run, _, "hash" | "type" | "test" | "[" | "[[") => {
-                    Use::Probed
-                }
-                (Use::Probed, ..) => Use::Probed,
-                (Use::Run, _, "." | "source") => Use::Sourced,
-                _ if is_shell(token) => Use::Sourced,
-                (Use::Sourced, ..) if token.starts_with('-') && token.ends_with('c') => Use::Run,
-                (Use::Sourced, ..) if token.starts_with('-') => Use::Sourced,
-                _ => Use::Argument,
-            };
-            previous = token;
+    for line in text.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        // The commands that `$(` or a backquote has interrupted, each with the character that resumes it.
+        let mut interrupted: Vec<(char, Command<'_>)> = Vec::new();
+        let (mut command, mut is_resumed) = (Command::default(), false);
+        for piece in pieces(line) {
+            let mut text = piece.strip_suffix(BOUNDS).unwrap_or(piece);
+            if std::mem::take(&mut is_resumed) {
+                let (rest_of_token, after) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+                found.extend(words_in(rest_of_token).map(|word| (word.into(), command.last)));
+                text = after;
+            }
+            text.split_whitespace().for_each(|token| command.take(token, &mut found));
+            let ended = std::mem::take(&mut command);
+            match interrupted.pop_if(|(closer, _)| piece.ends_with(*closer)) {
+                Some((_, outer)) => (command, is_resumed) = (outer, true),
+                None if piece.ends_with("$(") => interrupted.push((')', ended)),
+                None if piece.ends_with('`') => interrupted.push(('`', ended)),
+                None => {}
+            }
         }
     }
     found
+}
+
+/// How far a simple command has been read.
+#[derive(Default)]
+struct Command<'a> {
+    /// Its last token, and what that was used for.
+    previous: &'a str,
+    last: Use,
+    next: Use,
+}
+
+impl<'a> Command<'a> {
+    fn take(&mut self, token: &'a str, found: &mut Vec<(String, Use)>) {
+        let token = token.trim_matches(['\'', '"']);
+        self.last = match self.next {
+            Use::Run if token.contains('(') => Use::Argument,
+            Use::Run if token.contains('=') => Use::Assigned,
+            next => next,
+        };
+        found.extend(words_in(token).map(|word| (word.into(), self.last)));
+        self.next = match (self.last, self.previous, token) {
+            (Use::Run, "command", "-v" | "-V" | "-pv") | (Use::Probed, ..) => Use::Probed,
+            (Use::Run, "command", "-p") => return,
+            (Use::Assigned, ..) => Use::Run,
+            (Use::Run, ..) if PREFIXES.contains(&token) => Use::Run,
+            (Use::Run, _, "hash" | "type" | "test" | "[" | "[[") => Use::Probed,
+            _ if ["whereis", "which"].contains(&last_name(token)) => Use::Probed,
+            (Use::Run, _, "." | "source") => Use::Sourced,
+            _ if is_shell(token) => Use::Sourced,
+            (Use::Sourced, ..) if token.starts_with('-') && token.ends_with('c') => Use::Run,
+            (Use::Sourced, ..) if token.starts_with('-') => Use::Sourced,
+            _ => Use::Argument,
+        };
+        self.previous = token;
+    }
 }
 
 /// The words of a script in another language. It starts a program by a string, so only the first word of each counts.
@@ -73,17 +107,17 @@ pub fn in_strings(text: &str) -> Vec<(String, Use)> {
     strings.filter_map(|string| Some((string.split_whitespace().next()?.into(), Use::Argument))).collect()
 }
 
-/// The simple commands of a line. A parenthesis right after a name is a call in some other language, and starts none.
-fn commands(line: &str) -> impl Iterator<Item = &str> {
+/// Splits a line after each of the [`BOUNDS`]. A parenthesis right after a name is a call in some other language.
+fn pieces(line: &str) -> impl Iterator<Item = &str> {
     let mut previous = ' ';
-    line.split(move |letter| {
+    line.split_inclusive(move |letter| {
         let follows_name = std::mem::replace(&mut previous, letter).is_alphanumeric();
-        ";&|`)".contains(letter) || (letter == '(' && !follows_name)
+        BOUNDS.contains(&letter) && !(letter == '(' && follows_name)
     })
 }
 
-fn is_separator(letter: char) -> bool {
-    "'\"\\<>=,:([]".contains(letter)
+fn words_in(token: &str) -> impl Iterator<Item = &str> {
+    token.split(|letter| "'\"\\<>=,:([]".contains(letter)).filter(|word| !word.is_empty())
 }
 
 /// What all the scripts of a command do with the names in them.
@@ -157,6 +191,8 @@ mod tests {
             "/bin/env which foo && foo",
             "have() { command -v \"$1\"; }; have foo && foo",
             "for d in $dirs; do test -x $d/foo && foo; done",
+            "echo $(date) foo `date` foo",
+            "/usr/bin/which foo && foo",
             "tool=foo; hash $tool && $tool",
             "python3 -c 'import shutil; shutil.which(\"foo\")'",
             "# foo\n  # a; foo",

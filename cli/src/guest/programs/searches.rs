@@ -6,14 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
+use linux_raw_sys::errno::ENOENT;
+use linux_raw_sys::general::{S_IFDIR, S_IFMT, X_OK};
 use serde::{Deserialize, Serialize};
 use trace::op::{Op, Target};
 use trace::{Operation, Output, Return, Tid};
 
 use super::mentions::last_name;
-
-const ENOENT: i64 = -2;
-const X_OK: u32 = 1;
 
 /// A search that found nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,13 +56,14 @@ impl Searches {
             (Op::Exec { path, .. }, _) => (path, true, true),
             (Op::Access { path, mode, .. }, _) => (path, false, mode & X_OK != 0),
             (Op::Stat { target: Target::Path(path, _), .. }, Output::Stat(stat)) => {
-                (path, false, stat.attributes.mode & 0o111 != 0)
+                (path, false, stat.attributes.mode & S_IFMT != S_IFDIR && stat.attributes.mode & 0o111 != 0)
             }
             (Op::Stat { target: Target::Path(path, _), .. }, _) => (path, false, false),
-            _ => return self.end(tid),
+            _ if self.current.get(&tid).is_some_and(|&(_, has_found)| has_found) => return self.end(tid),
+            _ => return,
         };
         let is_found = result >= 0 && shows_program;
-        if let Some(path) = path.text().filter(|_| is_found || result == ENOENT) {
+        if let Some(path) = path.text().filter(|_| is_found || result == -i64::from(ENOENT)) {
             self.add(tid, Attempt { path: &String::from_utf8_lossy(path), executes, is_found });
         }
     }
@@ -75,10 +75,7 @@ impl Searches {
     }
 
     fn add(&mut self, tid: Tid, Attempt { path, executes, is_found }: Attempt<'_>) {
-        let is_next = |(search, _): &(FailedSearch, bool)| {
-            search.name() == last_name(path) && search.paths.iter().all(|tried| tried != path)
-        };
-        let goes_on = self.current.get(&tid).is_some_and(is_next);
+        let goes_on = self.current.get(&tid).is_some_and(|(search, _)| search.name() == last_name(path));
         if !goes_on {
             self.end(tid);
         }
@@ -86,7 +83,10 @@ impl Searches {
             path.rsplit_once('/').is_some_and(|(above, _)| self.directories.contains(above));
         if goes_on || executes || is_among_programs {
             let (search, has_found) = self.current.entry(tid).or_default();
-            search.paths.push(path.into());
+            // A directory may be on `PATH` twice.
+            if search.paths.iter().all(|tried| tried != path) {
+                search.paths.push(path.into());
+            }
             search.executes |= executes;
             *has_found |= is_found;
         }
@@ -124,6 +124,7 @@ mod tests {
     fn the_steps_of_a_search_that_succeeds_are_no_failure() {
         let attempts = ["1 stat /sbin/a", "2 exec /sbin/b", "1 stat /opt/a found", "2 exec /bin/b found"];
         assert_eq!(failed(&attempts), [""; 0]);
+        assert_eq!(failed(&["1 stat /bin/a", "1 stat /bin/a", "1 stat /sbin/a found"]), [""; 0]);
         assert_eq!(failed(&["1 stat /bin/a found", "1 stat /sbin/a", "1 stat /etc/no-program"]), [""; 0]);
     }
 

@@ -109,10 +109,7 @@ impl<'a, C: Consumer> Fuzzer<'a, C> {
             let room = self.room(&campaign);
             campaign.next_batch(room)?
         };
-        let cases: Vec<_> = tasks
-            .iter()
-            .map(|task| RunnableCase { name: "fuzz".into(), executable: task.program.lower() })
-            .collect();
+        let cases: Vec<_> = tasks.iter().map(|task| RunnableCase::new("fuzz", &task.program)).collect();
         let mut observer = Observer::new(self.signal, tasks.iter().map(|task| task.program.calls().len()));
         let mut turn = Turn::at(&self.consumer);
         let ran = runner.run_watching(&cases, &mut turn, |at, step| observer.watch(at, step))?;

@@ -99,7 +99,7 @@ pub fn reproduce(trace: &Path, violation: &Violation, runner: &mut Runner) -> Re
     let mut shown = None;
     let mut shows = |program: &Program| {
         let mut found = None;
-        let cases = [RunnableCase { name: "repro".into(), executable: program.lower() }];
+        let cases = [RunnableCase::new("repro", program)];
         let ran = runner.run_watching(&cases, &mut (), |_, step| {
             found =
                 found.take().or(Violation::of(step).filter(|found| fault_of(found) == fault_of(violation)));

@@ -124,10 +124,7 @@ fn run_programs(
     consumer: &mut impl Consumer,
     is_waived: &dyn Fn(&Violation) -> bool,
 ) -> Result<Vec<Trial>, Stop> {
-    let cases: Vec<_> = programs
-        .iter()
-        .map(|(name, program)| RunnableCase { name: name.clone(), executable: program.lower() })
-        .collect();
+    let cases: Vec<_> = programs.iter().map(|(name, program)| RunnableCase::new(name, program)).collect();
     let (mut violations, mut judged) = (vec![None; cases.len()], vec![false; cases.len()]);
     let mut absent = vec![false; cases.len()];
     let ran = runner.run_watching(&cases, consumer, |at, step| {

@@ -1,5 +1,6 @@
 //! Runs programs in the sandbox, and has the model judge them.
 
+mod announcement;
 mod attribution;
 mod case;
 mod pristine;
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 use trace::{Pid, Seq};
 use workload::sandbox::{self, Execution, Library, Sandbox};
 
+pub use self::announcement::{Announced, announce_batches};
 pub use self::case::RunnableCase;
 use self::pristine::Pristine;
 
@@ -144,6 +146,7 @@ impl Runner {
         while results.len() < cases.len() && !self.is_interrupted {
             self.left_files.take().map_or(Ok(()), Err)?;
             let batch = next_batch(&cases[results.len()..]);
+            announcement::announce(batch);
             let opening = self.batches.open()?;
             let (Some(executions), Some(records)) = (self.execute(batch)?, self.batches.records()?) else {
                 self.is_interrupted = true;

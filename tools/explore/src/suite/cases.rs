@@ -20,7 +20,7 @@ impl Written {
     /// Makes it ready to run.
     pub fn case(&self) -> RunnableCase {
         match Program::parse(Descriptions::builtin(), &self.text) {
-            Ok(program) => RunnableCase { name: self.name.clone(), executable: program.lower() },
+            Ok(program) => RunnableCase::new(&self.name, &program),
             Err(error) => unreachable!("a test parses every case: {}", error.in_file(&self.name)),
         }
     }

@@ -1,6 +1,6 @@
 # Runs the command. Descriptors 3 and 4 carry its output to the host, 5 its files as tar archives, and 6
-# the lines `up`, `alive`, `exit STATUS` and `refused WHY`. The settings define `filesystem`, `sends_early`,
-# `run_command`, `find_files` and `find_directories`, and mounts.sh has been read.
+# the lines `up`, `alive`, `stuck`, `exit STATUS` and `refused WHY`. The settings define `filesystem`, `sends_early`,
+# `takes_notes`, `run_command`, `find_files` and `find_directories`, and mounts.sh has been read.
 umask 022
 chmod 755 /
 chmod 1777 /tmp /var/tmp
@@ -39,6 +39,22 @@ send_changes() {
     fi
 }
 
+# Whether some task has slept uninterruptibly, without waking once, since the last time. That is what a deadlock
+# in a filesystem looks like, while the rest of the kernel lives. The children of pid 2 are the kernel's own threads.
+asleep=
+is_any_stuck() {
+    before=$asleep
+    asleep=$(cat /proc/[0-9]*/task/*/status 2>/dev/null | awk '
+        $1 == "State:" { state = $2 }
+        $1 == "Pid:" { task = $2 }
+        $1 == "PPid:" { parent = $2 }
+        $1 == "voluntary_ctxt_switches:" && state == "D" && parent != 2 { printf " %s:%s ", task, $2 }')
+    for task in $asleep; do
+        case $before in *" $task "*) return 0 ;; esac
+    done
+    return 1
+}
+
 # What came with the archive has the time 0.
 touch -d @1 start sent
 # A port can be opened only once, and a pipe again through /dev/stdout.
@@ -49,7 +65,7 @@ cat stderr >&4 &
 relays="$relays $!"
 exec 7<>stop
 while ! read -r -t 2 _ <&7; do
-    echo alive >&6
+    if [ "$takes_notes" ] && is_any_stuck; then echo stuck; else echo alive; fi >&6
     [ -z "$sends_early" ] || send_changes 2>/dev/null || true
 done &
 watcher=$!

@@ -193,6 +193,7 @@ fn bad_input_is_named_before_any_boot() {
         ("vm --kernel 6.1 --include no_such_thing -- model", "no_such_thing"),
         ("vm --kernel 6.1 --include huge -- model", "a third of its memory"),
         ("vm --kernel 6.1 --module no_such_thing -- model", "no_such_thing"),
+        ("vm --kernel 6.1 --crashes text/no_such_thing -- suite", "no_such_thing"),
         ("vm --kernel 6.1 -- check -- no_such_thing", "no_such_thing"),
         ("vm --kernel 6.1 -- check no_such_thing", "no_such_thing"),
         ("vm --kernel 6.1 -- check --no-such-thing", "--no-such-thing"),

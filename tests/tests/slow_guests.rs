@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kverdict_tests::{Desk, TRAPPED_PROGRAM, trapped_guest};
+use kverdict_tests::{Desk, Run, TRAPPED_PROGRAM, trapped_guest};
 
 const PANIC: &str = "echo c >/proc/sysrq-trigger";
 
@@ -63,14 +63,17 @@ fn the_program_that_leaves_tasks_stuck_in_a_living_kernel_is_confirmed() {
 }
 
 #[test]
-fn the_case_of_the_suite_that_crashed_is_named() {
+fn the_case_of_the_suite_whose_files_crash_a_remount_is_named() {
     let desk = Desk::new();
-    desk.run(&format!("vm {} --crash-boots 2 -- suite --quick", trapped_guest(&desk, PANIC)), "")
-        .assert_code(1);
+    let mut command =
+        desk.command("vm --kernel 6.12 --crash-boots 2 -- suite --filter kind/* --dir /scratch --remount");
+    command.arg(format!("! find /scratch -type s | grep -q . || {PANIC}")).outcome().assert_code(1);
     let program = saved(&desk, "kverdict-crashes", "syz");
-    assert!(program.contains("\nexecve") && program.contains("It is confirmed"), "{program}");
     let name = program.lines().find_map(|line| line.strip_prefix("# It comes from: ")).unwrap();
-    desk.run(&format!("suite --list --filter {name}"), "").assert_code(0);
+    assert!(
+        name.starts_with("kind/") && name.contains("/socket/") && program.contains("It is confirmed"),
+        "{program}"
+    );
 }
 
 #[test]

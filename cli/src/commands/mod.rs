@@ -65,7 +65,7 @@ pub enum Command {
     Timing(timing::Command),
     /// Boot a kernel in QEMU, and run any other command of kverdict there
     #[command(
-        after_help = "Exit status: that of the subcommand, 1 if the guest's kernel oopses, warns or panics, or 2 for bad usage or input"
+        after_help = "Exit status: that of the subcommand, 1 if the guest's kernel oopses, warns or panics or a program is confirmed to hang it, or 2 for bad usage or input"
     )]
     Vm(vm::Options),
     /// Show how two saved traces differ, and whether that breaks a rule

@@ -44,7 +44,7 @@ pub fn run(options: &Options) -> Result<Status> {
         guest.take_notes();
     }
     let mut investigator =
-        Investigator::new(&options.crashes, &subcommand, kernel.release(), options.guest.silence);
+        Investigator::new(&options.crashes, &subcommand, kernel.release(), options.guest.silence)?;
     let mut time_left = subcommand.duration();
     let mut has_incidents = false;
     loop {
@@ -62,7 +62,7 @@ pub fn run(options: &Options) -> Result<Status> {
             log::error!("inconclusive: {gap}");
             status = despite_missing_programs(&subcommand, &finished, status);
         }
-        investigator.look_into(&finished, &guest, &words)?;
+        investigator.look_into(&finished, &guest, &words);
 
         // The fuzzer's corpus has come back, so it can go on in a new guest for the rest of its time.
         let has_crashed = finished.booted

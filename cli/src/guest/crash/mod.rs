@@ -27,6 +27,7 @@ use self::fault::Fault;
 pub use self::inside::{announce_batches, run_trial_if_asked};
 use self::trial::Trials;
 use super::Subcommand;
+use crate::output::make_directory;
 use crate::sandbox::read_catalogue;
 
 /// Where crashes are saved if there is no corpus, and no option says where.
@@ -65,17 +66,19 @@ pub struct Investigator<'a> {
 }
 
 impl<'a> Investigator<'a> {
+    /// Makes the directory that the user has named, so that a bad one is found before any boot.
     pub fn new(
         options: &CrashOptions,
         subcommand: &'a Subcommand,
         release: String,
         silence: Duration,
-    ) -> Self {
+    ) -> Result<Self> {
+        let named = options.crashes.as_deref().map(make_directory).transpose()?;
         let beside_output = subcommand.directories().next().map(|directory| directory.join("crashes"));
         let usual = subcommand.runs_programs().then(|| USUAL_DIRECTORY.into());
-        let directory = options.crashes.clone().or(beside_output).or(usual);
+        let directory = named.or(beside_output).or(usual);
         let (boots, known) = (options.crash_boots, BTreeSet::new());
-        Self { subcommand, release, directory, boots, silence, known, has_confirmed: false }
+        Ok(Self { subcommand, release, directory, boots, silence, known, has_confirmed: false })
     }
 
     /// Whether some program is confirmed to crash or hang the kernel.
@@ -83,15 +86,18 @@ impl<'a> Investigator<'a> {
         self.has_confirmed
     }
 
-    /// Saves each new fault of a guest that ran `words`, and hunts for its program in more guests like it.
-    pub fn look_into(&mut self, finished: &Finished, guest: &Guest<'_>, words: &[OsString]) -> Result<()> {
-        let Some(directory) = self.directory.clone() else { return Ok(()) };
+    /// Saves each new fault of a guest that ran `words`, and hunts for its program in more guests like it. An error
+    /// is only shown, so that it does not take the place of the fault in the exit status.
+    pub fn look_into(&mut self, finished: &Finished, guest: &Guest<'_>, words: &[OsString]) {
+        let Some(directory) = self.directory.clone() else { return };
         for fault in Fault::all_of(finished, self.silence) {
-            if self.known.insert(fault.title.clone()) {
-                self.pursue(&fault, finished, &directory, Trials::new(guest, words, self.patience()))?;
+            if self.known.insert(fault.title.clone())
+                && let Err(error) =
+                    self.pursue(&fault, finished, &directory, Trials::new(guest, words, self.patience()))
+            {
+                log::error!("{error}");
             }
         }
-        Ok(())
     }
 
     fn pursue(
@@ -120,20 +126,18 @@ impl<'a> Investigator<'a> {
             trials.run(programs, fault)
         };
         let culprit = hunt::hunt(&programs, self.boots, run, |culprit| dossier.save(culprit, &suspects))?;
+        let is_minimal = culprit.as_ref().is_some_and(|culprit| culprit.status == FindingStatus::Minimal);
+        let advice =
+            if boots == self.boots && !is_minimal { " Raise --crash-boots to go further." } else { "" };
         let Some(culprit) = culprit else {
             log::error!(
-                "no program repeated it in {}; those that were running are in {}",
+                "no program repeated it in {}; those that were running are in {}.{advice}",
                 plural(boots.into(), "guest"),
                 Quoted(dossier.suspects())
             );
             return Ok(());
         };
         self.has_confirmed |= culprit.status != FindingStatus::Unconfirmed;
-        let advice = if boots == self.boots && culprit.status != FindingStatus::Minimal {
-            " Raise --crash-boots to go further."
-        } else {
-            ""
-        };
         log::error!(
             "its program is {}, after {}. {}{advice}",
             Quoted(dossier.program()),

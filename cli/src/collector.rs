@@ -10,6 +10,7 @@ use report::check::{Acceptance, Cases, Findings, InCase, Problem};
 use trace::{Case, Initial, Operation, Seq};
 
 use crate::evidence;
+use crate::guest::Lookout;
 
 pub struct Collector<'a> {
     checker: Checker,
@@ -20,6 +21,7 @@ pub struct Collector<'a> {
     /// The cases are made at random, so that their names mean nothing to a baseline.
     has_random_cases: bool,
     is_alarmed: bool,
+    lookout: Lookout,
     /// The cases of this part of the trace so far.
     cases: Vec<SeenCase>,
     /// The index of each, by its directory.
@@ -53,6 +55,9 @@ impl ModelTraceConsumer for Collector<'_> {
                 case.is_skipped = true;
                 *self.findings.filesystem.skipped.entry(feature).or_default() += 1;
             }
+            if case.is_skipped && judgement.verdict == Verdict::Violation {
+                self.checker.note_violating(judgement);
+            }
             let is_remarkable = judgement.verdict == Verdict::Violation || judgement.suspect.is_some();
             if case.is_skipped || (!is_remarkable && judgement.call.is_some_and(|(call, _)| !case.has(call)))
             {
@@ -60,6 +65,7 @@ impl ModelTraceConsumer for Collector<'_> {
             }
         }
         self.checker.consume(step);
+        self.lookout.see(step);
         self.coverage.consume(step);
         if judgement.verdict == Verdict::Violation {
             self.checker.take_violations().iter().for_each(|found| self.add_violation(found));
@@ -133,6 +139,7 @@ impl<'a> Collector<'a> {
             cases,
             directories,
             case: None,
+            lookout: Lookout::new(),
         }
     }
 
@@ -144,6 +151,7 @@ impl<'a> Collector<'a> {
     pub fn finish(self, run: Run) -> Judged {
         let mut findings = self.findings;
         findings.evidence = evidence::gather(self.checker.summary(), &run);
+        findings.evidence.gaps.extend(self.lookout.finish());
         let problems =
             run.mishaps.into_iter().map(|one| Problem { case: one.case, message: one.message }).collect();
         let skipped = findings.filesystem.skipped.values().sum();

@@ -187,8 +187,7 @@ impl Batches {
         self.end_part()?;
         self.store.iter_mut().try_for_each(|store| store.write(&Record::Initial(initial.clone().into())))?;
         let mut push = |mediator: &mut _, record: Record| {
-            self.run.note(&record);
-            cases.push(mediator, &record);
+            cases.push(&mut self.run, mediator, &record);
             let Some(store) = self.store.as_mut().filter(|_| !matches!(record, Record::End { .. })) else {
                 return Ok(());
             };

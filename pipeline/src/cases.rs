@@ -1,9 +1,9 @@
 //! Tells a consumer which case of the sandbox its next steps belong to.
 
 use mediator::{Mediator, Violation};
-use trace::{Case, Environment, Incident, Record};
+use trace::{Bytes, Case, Environment, Incident, IncidentKind, Record};
 
-use crate::Consumer;
+use crate::{Consumer, Run};
 
 /// The cases of one part of a trace.
 #[derive(Default)]
@@ -14,9 +14,14 @@ pub(crate) struct Cases {
 }
 
 impl Cases {
-    /// Passes a record to the mediator.
+    /// Passes a record to the run and the mediator.
     #[inline]
-    pub fn push<C: Consumer, E: Environment>(&mut self, mediator: &mut Mediator<&mut C, E>, record: &Record) {
+    pub fn push<C: Consumer, E: Environment>(
+        &mut self,
+        run: &mut Run,
+        mediator: &mut Mediator<&mut C, E>,
+        record: &Record,
+    ) {
         match record {
             Record::Case(case) => {
                 mediator.flush();
@@ -38,10 +43,27 @@ impl Cases {
             Record::End { .. } if !self.all.is_empty() => {
                 mediator.flush();
                 mediator.consumer().enter_case(None);
+                run.closing_scans.explain(|path| self.tell_of_unread(path, &mut **mediator.consumer()));
             }
             _ => {}
         }
+        run.note(record);
         mediator.push(record);
+    }
+
+    /// Nothing but the filesystem keeps the closing scan from a case's file, so that is a fault. Says whether the path is
+    /// a case's.
+    fn tell_of_unread(&self, path: &Bytes, consumer: &mut impl Consumer) -> bool {
+        let Some(case) = self.all.iter().find(|case| case.holds(path)) else { return false };
+        let path = if path.len() > case.directory.len() {
+            path.slice(case.directory.len() + 1..)
+        } else {
+            ".".into()
+        };
+        let incident =
+            Incident { kind: IncidentKind::NotRead, directory: case.directory.clone(), path, errno: None };
+        tell_of(&incident, Some(case), consumer);
+        true
     }
 }
 

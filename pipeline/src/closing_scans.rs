@@ -75,6 +75,11 @@ impl ClosingScans {
         }
     }
 
+    /// Takes out the paths that were not read and that `is_explained` accepts.
+    pub(crate) fn explain(&mut self, mut is_explained: impl FnMut(&Bytes) -> bool) {
+        self.current.unread.iter_mut().for_each(|unread| unread.retain(|path| !is_explained(path)));
+    }
+
     pub(crate) fn join(&mut self, other: Self) {
         self.unscanned.extend(other.unscanned);
         self.continued.extend(other.continued);

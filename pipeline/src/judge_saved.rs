@@ -27,11 +27,9 @@ pub fn judge_saved(
                 _ if mediator.consumer().has_given_up() => return Ok(run),
                 _ => {
                     if let Some(loss) = loss_before(record, &mut last) {
-                        run.note(&loss);
-                        cases.push(&mut mediator, &loss);
+                        cases.push(&mut run, &mut mediator, &loss);
                     }
-                    run.note(record);
-                    cases.push(&mut mediator, record);
+                    cases.push(&mut run, &mut mediator, record);
                 }
             }
         }

@@ -18,6 +18,7 @@
 mod binary;
 mod desk;
 mod deviations;
+mod filesystem;
 mod guest;
 mod holdings;
 mod mutation;
@@ -28,8 +29,11 @@ mod report;
 mod scratch;
 mod share;
 mod target;
+mod trap;
 mod variant;
 
+pub use self::filesystem::Filesystem;
+pub use self::trap::{TRAPPED_PROGRAM, trapped_guest};
 pub use binary::{binary, kverdict, workspace};
 pub use desk::Desk;
 pub use deviations::{Deviation, kernel_release};
@@ -45,4 +49,3 @@ pub use serde_json::{Value, json};
 pub use share::Share;
 pub use target::{Target, USER};
 pub use variant::Variant;
-pub use vm::Filesystem;

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
-use kverdict_tests::{Desk, Run, Value};
+use kverdict_tests::{Desk, Run, TRAPPED_PROGRAM, Value, trapped_guest};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// Where kverdict keeps Debian's kernels, and `cargo xtask test --guests` has put them.
@@ -92,6 +92,29 @@ fn a_panic_in_a_packaged_kernel_is_a_finding_with_its_console_text() {
     }
 }
 
+/// `cargo xtask slow-guests` goes on to minimise such programs.
+#[test]
+fn the_program_that_crashed_a_guest_is_found_in_its_batch_and_saved() {
+    let desk = Desk::new();
+    for (name, text) in [("a.syz", "umask(1)"), ("b.syz", TRAPPED_PROGRAM), ("c.syz", "umask(2)")] {
+        fs::write(desk.join(name), text).unwrap();
+    }
+    let guest = trapped_guest(&desk, "echo c >/proc/sysrq-trigger");
+    let outcome = desk.run(&format!("vm {guest} --crash-boots 1 -- run a.syz b.syz c.syz"), "");
+    assert!(outcome.assert_code(1).stderr.contains("Raise --crash-boots"), "{outcome}");
+    let stem = only_entry(&desk.join("kverdict-crashes"));
+    for (ending, text) in [
+        ("txt", "sysrq triggered crash"),
+        ("syz", "It comes from: b.syz\n# It showed this once"),
+        ("c", "execve"),
+    ] {
+        assert!(
+            fs::read_to_string(stem.with_extension(ending)).unwrap().contains(text),
+            "{ending}: {outcome}"
+        );
+    }
+}
+
 #[test]
 fn the_fuzzer_goes_on_from_its_corpus_when_its_guest_dies() {
     let desk = Desk::new();
@@ -152,7 +175,7 @@ fn bisecting_skips_a_kernel_that_does_not_boot_or_was_not_built_and_stops_on_bad
     assert!(outcome.assert_code(125).stdout.contains("B gave no trace: the guest did not boot"), "{outcome}");
     desk.run("regress --bisect --kernel host --kernel .", "true").assert_code(125);
     desk.run("regress --bisect --kernel host --kernel arch/x86/boot/bzImage", "true").assert_code(125);
-    desk.run("regress --bisect --kernel host --kernel host --fs ext3", "").assert_code(128);
+    desk.run("regress --bisect --kernel host --kernel host --fs no_such_thing", "").assert_code(128);
     desk.run("regress --bisect --kernel host --kernel host --filter [", "").assert_code(128);
     desk.run("regress --bisect --kernel host --kernel host", "false").assert_code(128);
     desk.run("regress --bisect --kernel missing --kernel host", "true").assert_code(128);
@@ -170,6 +193,7 @@ fn bad_input_is_named_before_any_boot() {
         ("vm --kernel 6.1 --include no_such_thing -- model", "no_such_thing"),
         ("vm --kernel 6.1 --include huge -- model", "a third of its memory"),
         ("vm --kernel 6.1 --module no_such_thing -- model", "no_such_thing"),
+        ("vm --kernel 6.1 --crashes text/no_such_thing -- suite", "no_such_thing"),
         ("vm --kernel 6.1 -- check -- no_such_thing", "no_such_thing"),
         ("vm --kernel 6.1 -- check no_such_thing", "no_such_thing"),
         ("vm --kernel 6.1 -- check --no-such-thing", "--no-such-thing"),

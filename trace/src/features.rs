@@ -59,6 +59,8 @@ pub enum IncidentKind {
     Hung,
     /// What the case left could not be removed.
     NotRemoved,
+    /// What the case left could not be read by the closing scan. The scan shows that, so it needs no record.
+    NotRead,
     /// After the case, the filesystem could not be used any more.
     Died,
 }
@@ -68,6 +70,7 @@ impl fmt::Display for Incident {
         match self.kind {
             IncidentKind::Hung => f.write_str("a call does not return"),
             IncidentKind::NotRemoved => write!(f, "{} cannot be removed", Quoted(&self.path)),
+            IncidentKind::NotRead => write!(f, "{} cannot be read", Quoted(&self.path)),
             IncidentKind::Died => f.write_str("the filesystem stops working"),
         }?;
         self.errno.iter().try_for_each(|&errno| write!(f, " ({})", Errno(errno)))

@@ -1,6 +1,8 @@
 //! What `vm` and `regress` share: kverdict itself, run in a guest.
 
+mod crash;
 mod files;
+mod programs;
 mod subcommand;
 
 use std::env;
@@ -10,10 +12,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use support::escape::{Escaped, Quoted};
 use vm::{Accelerator, Filesystem, Guest, Hardware, Kernel, Series};
 
+pub use self::crash::{CrashOptions, Investigator, announce_batches, run_trial_if_asked};
+pub use self::programs::{Lookout, Watch};
 pub use self::subcommand::Subcommand;
 use crate::parsers::{parse_seconds, parse_size};
 
@@ -26,13 +29,26 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(3600);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Guest")]
 pub struct GuestOptions {
-    /// The filesystem to work on, made anew [default: tmpfs]
-    #[arg(long, value_name = "FS", value_parser = filesystems())]
+    /// The filesystem to work on, made anew: tmpfs, overlay, or any that has a mkfs.FS here and a driver in the
+    /// kernel [default: tmpfs]
+    #[arg(long, value_name = "FS")]
     fs: Option<Filesystem>,
+
+    /// Arguments for its mkfs, split as a shell would, as in '-O extra_attr -l "my disk"'
+    #[arg(long, value_name = "WORDS", requires = "fs", allow_hyphen_values = true)]
+    mkfs_options: Vec<String>,
+
+    /// Options to mount it with, as in noatime,data=journal
+    #[arg(long, value_name = "OPTIONS", requires = "fs")]
+    mount_options: Vec<String>,
 
     /// Copy in a file, a directory or a program on PATH. A relative path is found from where the command starts
     #[arg(long, value_name = "PATH")]
     include: Vec<PathBuf>,
+
+    /// Do not be inconclusive because the command does not find the program of this name
+    #[arg(long, value_name = "NAME")]
+    allow_missing: Vec<String>,
 
     /// Load a module of the kernel, beside those that the guest and its filesystem need
     #[arg(long, value_name = "NAME")]
@@ -52,7 +68,7 @@ pub struct GuestOptions {
 
     /// Kill a guest that takes this long to boot, or whose kernel then gives no sign of life for this long
     #[arg(long, value_name = "SECS", value_parser = parse_silence, default_value = "120")]
-    silence: Duration,
+    pub silence: Duration,
 
     /// What executes the guest. `auto` is KVM if a guest boots with it, and else emulation
     #[arg(long, value_enum, default_value = "auto")]
@@ -74,17 +90,21 @@ enum Accel {
     Tcg,
 }
 
+/// A guest with all that a subcommand needs.
+pub struct Prepared<'a> {
+    pub guest: Guest<'a>,
+    /// What runs the subcommand there.
+    pub words: Vec<OsString>,
+    /// There is one if it checks or records a user's command.
+    pub watch: Option<Watch>,
+}
+
 impl GuestOptions {
-    /// A guest with all that `subcommand` needs, and the words that run it there.
-    pub fn prepare<'a>(
-        &self,
-        kernel: &'a Kernel,
-        subcommand: &Subcommand,
-    ) -> Result<(Guest<'a>, Vec<OsString>)> {
+    pub fn prepare<'a>(&self, kernel: &'a Kernel, subcommand: &Subcommand) -> Result<Prepared<'a>> {
         subcommand.refuse_overwriting(&self.include)?;
         let mut guest = Guest::new(kernel);
         guest.deliver_by(files::deliver);
-        guest.hardware(self.hardware()).filesystem(self.fs.unwrap_or_default()).modules(&self.module);
+        guest.hardware(self.hardware()).filesystem(self.filesystem()?).modules(&self.module);
         let usual_timeout = subcommand.planned_duration().map(|planned| planned + USUAL_TIMEOUT);
         guest.time_limit(self.timeout.or(usual_timeout)).silence_limit(self.silence);
         // Programs need /bin/sh to start scripts, and ld.so.cache to find libraries outside the usual directories.
@@ -95,11 +115,26 @@ impl GuestOptions {
         self.include.iter().try_for_each(|path| files::include(&mut guest, path))?;
         let mut words = vec![KVERDICT.into()];
         words.extend(subcommand.furnish(&mut guest, self.fs.is_some())?);
-        Ok((guest, words))
+        let command = subcommand.command();
+        let mentions = programs::bring_named(&mut guest, &command, &self.include);
+        let is_watched = !command.is_empty() && ["check", "record"].contains(&subcommand.name());
+        let watch = is_watched.then(|| Watch::post(&mut guest, mentions, &self.allow_missing)).transpose()?;
+        Ok(Prepared { guest, words, watch })
     }
 
     pub fn included(&self) -> impl Iterator<Item = &Path> {
         self.include.iter().map(PathBuf::as_path)
+    }
+
+    fn filesystem(&self) -> Result<Filesystem> {
+        let mut words = Vec::new();
+        for text in &self.mkfs_options {
+            let unclosed =
+                || format!("--mkfs-options {} ends in a quotation or an escape; close it", Quoted(text));
+            words.extend(shlex::split(text).with_context(unclosed)?);
+        }
+        let filesystem = self.fs.clone().unwrap_or_default().with_mkfs_options(words)?;
+        Ok(filesystem.with_mount_options(self.mount_options.join(",")))
     }
 
     fn hardware(&self) -> Hardware {
@@ -151,12 +186,6 @@ fn exists(path: &impl AsRef<Path>) -> bool {
 
 fn cache() -> Result<PathBuf> {
     Ok(env::home_dir().context("there is no home directory; set HOME")?.join(".cache/kverdict"))
-}
-
-fn filesystems() -> impl TypedValueParser<Value = Filesystem> {
-    let named =
-        |name: String| Filesystem::ALL.into_iter().find(|kind| kind.name() == name).unwrap_or_default();
-    PossibleValuesParser::new(Filesystem::ALL.map(Filesystem::name)).map(named)
 }
 
 fn parse_variable(text: &str) -> Result<(String, String), &'static str> {

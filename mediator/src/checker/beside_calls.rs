@@ -40,6 +40,11 @@ impl Violation {
                     errno.map(|it| format!(" with {it}")).unwrap_or_default()
                 ),
             ),
+            IncidentKind::NotRead => (
+                "can_be_read",
+                "Root can list and stat whatever a case leaves.",
+                "what a case left cannot be read".into(),
+            ),
             IncidentKind::Died => {
                 ("filesystem_survives", "The filesystem still works after a case.", DEATH.into())
             }
@@ -47,7 +52,11 @@ impl Violation {
         Self {
             seq: call.and_then(|call| call.operation).unwrap_or(Seq(0)),
             outcome: errno.map_or(Outcome::Unseen(model::Reason::Unfinished), Outcome::Failed),
-            result: errno.map_or("hangs".into(), |errno| errno.to_string()),
+            result: match (errno, incident.kind) {
+                (Some(errno), _) => errno.to_string(),
+                (_, IncidentKind::Hung) => "hangs".into(),
+                _ => "fails".into(),
+            },
             paths: Vec::from_iter(
                 (!incident.path.is_empty())
                     .then(|| format!("{}/{}", incident.directory, Escaped(&incident.path))),

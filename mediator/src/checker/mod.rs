@@ -95,6 +95,15 @@ impl Checker {
         self.known.begin(release);
     }
 
+    /// Notes a call that is a violation, so that what follows from it is put down to it. Only a step that the checker is
+    /// not given needs this.
+    pub fn note_violating(&mut self, judgement: &Judgement<'_>) {
+        self.violating.extend(judgement.call.map(|(operation, _)| operation.seq));
+        if self.violating.len() > MOST_VIOLATIONS {
+            self.violating.pop_first();
+        }
+    }
+
     /// The verdicts so far.
     pub fn summary(&self) -> Summary {
         let named =
@@ -137,10 +146,7 @@ impl ModelTraceConsumer for Checker {
         let Some(judgement) = step.judgement() else { return };
         if judgement.verdict == Verdict::Violation {
             self.summary.violations += 1;
-            self.violating.extend(judgement.call.map(|(operation, _)| operation.seq));
-            if self.violating.len() > MOST_VIOLATIONS {
-                self.violating.pop_first();
-            }
+            self.note_violating(judgement);
             if self.violations.len() < MOST_VIOLATIONS {
                 let found = Violation::new(step, judgement);
                 let known = self.known.recognise(step, judgement, &found);

@@ -1,6 +1,6 @@
 //! Says what is wrong in words that the violations of one fault share, whichever call shows it.
 
-use model::{Check, Errno, File, Outcome, User};
+use model::{Capabilities, Check, Credentials, Errno, File, Inode, Outcome, User, Which};
 
 use super::blame::{hangs_on, holds};
 use super::held::time_of;
@@ -28,67 +28,86 @@ pub(super) struct Shown<'a> {
 
 impl Shown<'_> {
     pub fn symptom(&self) -> String {
-        match (self.judgement.outcome, self.check) {
-            (Outcome::Failed(errno), _) => self.of_failure(errno),
-            (_, Some(check)) if check.guard.errno.is_some() => self.of_success(check),
-            (_, check) => of_result(check.map_or("", |check| check.guard.name), action(self.event)),
-        }
-    }
-
-    fn user(&self) -> Option<User> {
-        let (_, proc) = self.judgement.call?;
-        Some(self.step.machine.task(proc).credentials.as_ref().ok()?.users.filesystem)
-    }
-
-    fn of_failure(&self, errno: Errno) -> String {
-        if is_disconnection(errno) {
+        let errno = if let Outcome::Failed(errno) = self.judgement.outcome { Some(errno) } else { None };
+        if errno.is_some_and(is_disconnection) {
             return DEATH.into();
         }
-        let rights = || self.judgement.guards.checks().iter().filter(|check| check.guard.is_about_rights());
-        let is_denial = matches!(errno, Errno::EACCES | Errno::EPERM);
-        let is_capability = |atom: &str| atom.starts_with("cap_") || atom.starts_with("dac_");
-        if let Some(due) = self.check.filter(|check| check.truth.is_false() && check.guard.errno.is_some()) {
-            return match is_denial && due.guard.is_about_rights() {
-                true => "a call that is rightly refused gets the wrong one of EACCES and EPERM".into(),
-                false => format!("a call that breaks `{}` fails with {errno}", due.guard.name),
-            };
-        }
-        if self.files.iter().any(|&file| self.step.machine.inode(file).removed.is_true()) {
-            return format!("a file that is still in use gives {errno} once it is removed");
-        }
-        if is_denial && rights().any(is_decided_by_acl) {
-            return ACL.into();
-        }
-        if self.user() != Some(User::ROOT) && rights().any(|check| hangs_on(check, is_capability)) {
-            return "a caller is refused what a capability allows it".into();
-        }
-        if is_denial && rights().any(|check| hangs_on(check, |atom| atom.ends_with("in_group"))) {
-            return "a caller is refused what one of its groups allows it".into();
-        }
-        match errno {
-            Errno::EACCES => "a caller is refused what the modes allow it".into(),
-            _ => format!("{} fails with {errno} for no reason that the rules give", action(self.event)),
-        }
+        let action = action(self.event);
+        self.of_state(errno).unwrap_or_else(|| match (errno, self.check) {
+            (Some(errno), _) => format!("{action} fails with {errno} where it should not"),
+            (_, Some(check)) if check.guard.errno.is_some() => {
+                format!("{action} succeeds where it should fail")
+            }
+            (_, check) => of_result(check.map_or("", |check| check.guard.name), action),
+        })
     }
 
-    fn of_success(&self, check: &Check) -> String {
-        match check.guard.errno {
-            _ if is_decided_by_acl(check) => ACL.into(),
-            _ if check.guard.is_about_rights() && self.user() == Some(User::ROOT) => {
-                "user 0 is allowed what takes a capability that it lacks".into()
-            }
-            Some(Errno::EACCES) if check.guard.is_about_rights() => {
-                "a caller is allowed what the modes forbid it".into()
-            }
-            _ if check.guard.is_about_rights() => {
-                "a caller is allowed what only a file's owner may do".into()
-            }
-            _ => format!("a call succeeds although it breaks `{}`", check.guard.name),
+    /// The symptom of a call that met something unusual, which is then the likeliest cause whatever the call.
+    fn of_state(&self, errno: Option<Errno>) -> Option<String> {
+        let (machine, checks) = (self.step.machine, self.judgement.guards.checks());
+        let is_refusal_wrong = errno.is_some() || self.check.is_some_and(|check| check.guard.errno.is_some());
+        let any_file = |is_it: fn(&Inode) -> bool| self.files.iter().any(|&file| is_it(machine.inode(file)));
+        if checks.iter().any(|check| check.guard.name == "name_fits" && check.truth.is_false()) {
+            return Some("a name that is too long is not refused with ENAMETOOLONG".into());
         }
+        if let Some(errno) = errno.filter(|_| any_file(|inode| inode.removed.is_true())) {
+            return Some(format!("a file that is still in use gives {errno} once it is removed"));
+        }
+        if is_refusal_wrong && any_file(|inode| inode.attributes.flags.is_ok_and(|flags| !flags.is_empty())) {
+            return Some("the immutable or append-only flag does not have its effect".into());
+        }
+        match (errno, self.check) {
+            (Some(errno), _) => self.of_denial(errno),
+            (_, Some(check)) if is_decided_by_acl(check) => Some(ACL),
+            (_, Some(check)) if check.guard.is_about_rights() => {
+                Some(match self.caller()?.users.filesystem {
+                    User::ROOT => "user 0 is allowed what takes a capability that it lacks",
+                    _ => "a caller is allowed what a file's owner and mode forbid it",
+                })
+            }
+            _ => None,
+        }
+        .map(String::from)
+    }
+
+    /// The symptom of a failure that has to do with who the caller is. A filesystem may hide a denial of its own behind
+    /// any errno.
+    fn of_denial(&self, errno: Errno) -> Option<&'static str> {
+        let (caller, checks) = (self.caller()?, self.judgement.guards.checks());
+        let is_capability = |atom: &str| atom.starts_with("cap_") || atom.starts_with("dac_");
+        let is_capable = caller.users.filesystem != User::ROOT;
+        let in_further_groups = caller.supplementary.as_ref().is_some_and(|groups| !groups.is_empty());
+        let needs_group = |check: &Check| {
+            hangs_on(check, |atom| ["in_group", "in_new_group"].contains(&atom))
+                || (check.truth.is_true() && is_decided_by_acl(check) && holds(check, "in_group"))
+        };
+        let is_denial = matches!(errno, Errno::EACCES | Errno::EPERM);
+        let is_due = checks.iter().any(|check| check.guard.is_about_rights() && check.truth.is_false());
+        Some(match () {
+            () if is_due && is_denial => {
+                "a caller that is rightly refused gets the wrong one of EACCES and EPERM"
+            }
+            () if is_due => "a caller that is rightly refused gets neither EACCES nor EPERM",
+            () if is_capable && checks.iter().any(|check| hangs_on(check, is_capability)) => CAPABILITY,
+            () if in_further_groups && checks.iter().any(needs_group) => {
+                "a caller is refused what a supplementary group allows it"
+            }
+            () if is_denial && checks.iter().any(is_decided_by_acl) => ACL,
+            () if is_denial && is_capable && caller.effective.contains(Capabilities::DAC_OVERRIDE) => {
+                CAPABILITY
+            }
+            () if errno == Errno::EACCES => "a caller is refused what a file's owner and mode allow it",
+            () => return None,
+        })
+    }
+
+    fn caller(&self) -> Option<&Credentials> {
+        self.step.machine.task(self.judgement.call?.1).credentials.as_deref().ok()
     }
 }
 
 const ACL: &str = "a named ACL entry decides, and is not obeyed";
+const CAPABILITY: &str = "a caller is refused what a capability allows it";
 
 fn is_decided_by_acl(check: &Check) -> bool {
     holds(check, "acl_applies") && !holds(check, "is_owner") && !holds(check, "dac_override")
@@ -105,7 +124,7 @@ fn action(event: &str) -> &str {
         "get_xattr" | "list_xattr" => "reading extended attributes",
         "set_xattr" | "remove_xattr" => "changing an extended attribute",
         "set_lock" | "test_lock" | "flock" => "locking",
-        "utimes" => "setting times",
+        "utimes" => SETTING_TIMES,
         "allocate" => "fallocate",
         "closing_scan" => NO_CALL,
         other => other,
@@ -113,6 +132,7 @@ fn action(event: &str) -> &str {
 }
 
 const CREATION: &str = "making a file";
+const SETTING_TIMES: &str = "setting times";
 const NO_CALL: &str = "no call";
 
 fn of_result(guard: &str, action: &str) -> String {
@@ -125,7 +145,14 @@ fn of_result(guard: &str, action: &str) -> String {
         "bytes_read" | "final_bytes" => return "a file holds other bytes than were written".into(),
         "final_entries" => return "a directory ends with other entries than the calls left".into(),
         "final_attributes" => return "a file ends with other attributes than the calls left".into(),
-        _ if time_of(guard).is_some() => "times",
+        _ if let Some(which) = time_of(guard) => {
+            let time = ["atime", "mtime", "ctime"][which as usize];
+            return match action {
+                NO_CALL | "stat" => format!("a file changes its {time} with no call that should"),
+                SETTING_TIMES if which != Which::ALL[2] => "a time that is set is not kept".into(),
+                _ => format!("a call leaves the wrong {time}"),
+            };
+        }
         _ => return format!("{action} gives a wrong result"),
     };
     match action {

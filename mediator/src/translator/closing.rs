@@ -78,8 +78,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.emitter.place = Some(CallPlace::InScope);
         let file = self.machine().entry(directory, name).file();
         let seen = facts.map(|facts| self.seen(file, Some(&Report::of_scan(facts)), Overlap::default()));
-        let attributes = facts
-            .map(|facts| Box::new(values::attributes(facts, &mut self.entities.names, Origin::default())));
+        // A daemon or server may keep flags, but the scan's `statx` does not ask for them (`fuse_getattr`).
+        let hides_flags = self.machine().superblock_of(directory).contents == model::Contents::Foreign;
+        let attributes = facts.map(|facts| {
+            let found = values::attributes(facts, &mut self.entities.names, Origin::default());
+            let flags = if hides_flags { Err(model::Reason::FilesystemFeature) } else { found.flags };
+            Box::new(model::Attributes { flags, ..found })
+        });
         self.emitter.machine.clock = Moment { entered: u64::MAX, exited: u64::MAX, stamps: None };
         // The scan itself may have set the access time.
         let lasting = facts.filter(|facts| !self.is_snapshot_stub(file, facts.inode.into()));

@@ -1,8 +1,8 @@
 //! Tries what a filesystem offers, with a short program for each feature.
 
 use mediator::Violation;
-use model::{Errno, Feature, Support};
-use trace::{CallResult, Case};
+use model::{Errno, Feature, Kind, Support};
+use trace::{CallResult, Case, Output, Stat};
 use workload::{Descriptions, Program};
 
 use crate::{RunError, RunnableCase, Runner};
@@ -15,41 +15,37 @@ struct Trial {
     attempt: &'static [&'static str],
     /// These show whether it had its effect. Each must succeed, unless a comment names an errno.
     check: &'static [&'static str],
-    /// The guards that the last call of `attempt` then must not have broken.
-    guards: &'static [&'static str],
+    /// What a `stat` among those must report.
+    shows: fn(&Stat) -> bool,
 }
 
 const FILE: &[&str] = &["r0 = creat('f', 0644)", "close(r0)"];
 const LOOK: &[&str] = &["lstat('f', &AUTO)"];
 
 fn trial(feature: Feature) -> Trial {
-    let (prepare, attempt, check, guards): (&[_], &[_], &[_], &[_]) = match feature {
-        Feature::Owners => (FILE, &["chown('f', 1234, 2345)"], LOOK, &["file_owner", "file_group"]),
-        Feature::Modes => (FILE, &["chmod('f', 0751)"], LOOK, &["file_mode"]),
+    let (prepare, attempt, check): (&[_], &[_], &[_]) = match feature {
+        Feature::Owners => (FILE, &["chown('f', 1234, 2345)"], LOOK),
+        Feature::Modes => (FILE, &["chmod('f', 0751)"], LOOK),
         Feature::Permissions => {
-            (&["mkdir('d', 0755)", "setuid(54321)"], &[], &["chown('d', 54321, -1) # EPERM"], &[])
+            (&["mkdir('d', 0755)", "setuid(54321)"], &[], &["chown('d', 54321, -1) # EPERM"])
         }
-        Feature::HardLinks => (FILE, &["link('f', 'g')"], &["lstat('g', &AUTO)"], &[]),
-        Feature::Symlinks => (&[], &["symlink('target', 'f')"], &["readlink('f', &AUTO=\"\"/64, AUTO)"], &[]),
-        Feature::SpecialFiles => (&[], &["mknod('f', S_IFIFO|0644, 0)"], LOOK, &["file_kind"]),
+        Feature::HardLinks => (FILE, &["link('f', 'g')"], &["lstat('g', &AUTO)"]),
+        Feature::Symlinks => (&[], &["symlink('target', 'f')"], &["readlink('f', &AUTO=\"\"/64, AUTO)"]),
+        Feature::SpecialFiles => (&[], &["mknod('f', S_IFIFO|0644, 0)"], LOOK),
         Feature::UserXattrs => {
-            (FILE, &["setxattr('f', 'user.a', 'value', 5, 0)"], &["getxattr('f', 'user.a', 0x0, 0)"], &[])
+            (FILE, &["setxattr('f', 'user.a', 'value', 5, 0)"], &["getxattr('f', 'user.a', 0x0, 0)"])
         }
-        Feature::RootXattrs => (
-            FILE,
-            &["setxattr('f', 'trusted.a', 'value', 5, 0)"],
-            &["getxattr('f', 'trusted.a', 0x0, 0)"],
-            &[],
-        ),
+        Feature::RootXattrs => {
+            (FILE, &["setxattr('f', 'trusted.a', 'value', 5, 0)"], &["getxattr('f', 'trusted.a', 0x0, 0)"])
+        }
         // The list gives everyone read access, but for user 1002.
         Feature::Acls => (
             FILE,
             &["setxattr('f', 'system.posix_acl_access', &AUTO=\"0200000001000600ffffffff02000000ea030000\
                04000400ffffffff10000400ffffffff20000400ffffffff\", 44, 0)"],
             &["setuid(1002)", "open('f', O_RDONLY, 0) # EACCES"],
-            &[],
         ),
-        Feature::Case => (FILE, &[], &["lstat('F', &AUTO) # ENOENT"], &[]),
+        Feature::Case => (FILE, &[], &["lstat('F', &AUTO) # ENOENT"]),
         Feature::Locks => (
             &[
                 "r0 = creat('f', 0644)",
@@ -59,22 +55,24 @@ fn trial(feature: Feature) -> Trial {
             ],
             &["flock(r1, LOCK_EX|LOCK_NB)"],
             &["flock(r2, LOCK_EX|LOCK_NB) # EAGAIN"],
-            &[],
         ),
-        Feature::Fallocate => (
-            &["r0 = creat('f', 0644)"],
-            &["fallocate(r0, 0, 0, 4096)"],
-            &["fstat(r0, &AUTO)"],
-            &["file_size"],
-        ),
+        Feature::Fallocate => {
+            (&["r0 = creat('f', 0644)"], &["fallocate(r0, 0, 0, 4096)"], &["fstat(r0, &AUTO)"])
+        }
         Feature::Rewrites => (
             &["r0 = creat('f', 0644)", "write(r0, 'first', 5)", "close(r0)"],
             &["r1 = open('f', O_WRONLY, 0)", "pwrite64(r1, 'x', 1, 2)"],
             &[],
-            &[],
         ),
     };
-    Trial { prepare, attempt, check, guards }
+    let shows: fn(&Stat) -> bool = match feature {
+        Feature::Owners => |stat| (stat.attributes.uid, stat.attributes.gid) == (1234, 2345),
+        Feature::Modes => |stat| stat.attributes.mode & 0o7777 == 0o751,
+        Feature::SpecialFiles => |stat| Kind::of_mode(stat.attributes.mode) == Some(Kind::Fifo),
+        Feature::Fallocate => |stat| stat.size == 4096,
+        _ => |_| true,
+    };
+    Trial { prepare, attempt, check, shows }
 }
 
 /// The name of a feature's trial, as a case.
@@ -103,19 +101,21 @@ pub struct Calibration {
 pub fn calibrate(runner: &mut Runner) -> Result<Calibration, RunError> {
     let programs: Vec<_> =
         Feature::ALL.iter().flat_map(|&feature| [(); 2].map(|()| (feature, program(feature)))).collect();
-    let runnable = |(feature, program): &(_, Program)| RunnableCase {
-        name: case_name(*feature),
-        executable: program.lower(),
-    };
+    let runnable = |(feature, program): &(_, Program)| RunnableCase::new(&case_name(*feature), program);
     let cases: Vec<_> = programs.iter().map(runnable).collect();
-    let mut violations = vec![Vec::new(); cases.len()];
+    let mut reports = vec![None; cases.len()];
     let ran = runner.briefly(|runner| {
-        runner.run_watching(&cases, &mut (), |at, step| violations[at.case].extend(Violation::of(step)))
+        runner.run_watching(&cases, &mut (), |at, step| {
+            let call = step.judgement().and_then(|judgement| judgement.call).filter(|_| at.call.is_some());
+            if let Some(Output::Stat(stat)) = call.map(|(operation, _)| &operation.output) {
+                reports[at.case] = Some(*stat);
+            }
+        })
     })?;
     let death = runner.take_incidents().pop().filter(|_| runner.has_stopped());
-    let results: Vec<_> = (programs.iter().zip(&ran).zip(&violations))
-        .map(|(((feature, program), case), violations)| {
-            Some((*feature, support(*feature, program, case, violations)?))
+    let results: Vec<_> = (programs.iter().zip(&ran).zip(reports))
+        .map(|(((feature, program), case), report)| {
+            Some((*feature, support(*feature, program, case, report)?))
         })
         .collect();
     Ok(Calibration {
@@ -124,10 +124,10 @@ pub fn calibrate(runner: &mut Runner) -> Result<Calibration, RunError> {
     })
 }
 
-fn support(feature: Feature, program: &Program, case: &Case, violations: &[Violation]) -> Option<Support> {
-    let Trial { prepare, attempt, guards, .. } = trial(feature);
+fn support(feature: Feature, program: &Program, case: &Case, report: Option<Stat>) -> Option<Support> {
+    let Trial { prepare, attempt, shows, .. } = trial(feature);
     let checked = prepare.len() + attempt.len();
-    let mut has_effect = true;
+    let mut has_effect = report.as_ref().is_none_or(shows);
     for (index, (call, made)) in program.calls().iter().zip(&case.calls).enumerate() {
         let errno = match made.result {
             CallResult::Returned(_) => None,
@@ -152,8 +152,6 @@ fn support(feature: Feature, program: &Program, case: &Case, violations: &[Viola
             _ => has_effect &= errno.is_some() == call.expected_error().is_some(),
         }
     }
-    let is_of_attempt = |found: &Violation| case.call_of(found.seq).is_some_and(|index| index + 1 == checked);
-    has_effect &= !violations.iter().any(|found| guards.contains(&found.guard) && is_of_attempt(found));
     Some(if has_effect { Support::Offered } else { Support::Ignored })
 }
 

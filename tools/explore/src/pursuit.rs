@@ -37,8 +37,7 @@ pub fn pursue(
         if trials.is_empty() {
             break;
         }
-        let runnable =
-            |(_, program): &(_, Program)| RunnableCase { name: "rerun".into(), executable: program.lower() };
+        let runnable = |(_, program): &(_, Program)| RunnableCase::new("rerun", program);
         let cases: Vec<_> = trials.iter().map(runnable).collect();
         let mut shown = vec![None; cases.len()];
         let mut note = |case: usize, violation: Violation| {

@@ -63,7 +63,7 @@ enums! {
         15 Incident(incident)
     }
     Support { 0 Offered, 1 Absent, 2 Broken(errno), 3 Ignored }
-    IncidentKind { 0 Hung, 1 NotRemoved, 2 Died }
+    IncidentKind { 0 Hung, 1 NotRemoved, 2 Died, 3 NotRead }
     LeadsTo { 0 Nothing, 1 Unknown, 2 Something, 3 File(file), 4 SameAs(path) }
     FileMark {
         0 Created, 1 LinksCounted, 2 Anonymous, 3 MaybeWritten, 4 HasUnseenWriter, 5 Opened, 6 MayHoldSymlink,

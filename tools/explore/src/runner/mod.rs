@@ -1,5 +1,6 @@
 //! Runs programs in the sandbox, and has the model judge them.
 
+mod announcement;
 mod attribution;
 mod case;
 mod pristine;
@@ -14,6 +15,7 @@ use pipeline::{Batches, Closing, Consumer, Invariants, Remount, RemountError, Ru
 use trace::{Offer, Pid};
 use workload::sandbox::{self, Execution, Library, Sandbox};
 
+pub use self::announcement::{Announced, announce_batches};
 pub use self::case::RunnableCase;
 use self::pristine::Pristine;
 use self::recovery::Ran;
@@ -185,6 +187,7 @@ impl Runner {
         watch: impl FnMut(At, &Step<'_>),
         ran: &mut Vec<trace::Case>,
     ) -> Result<(), RunError> {
+        announcement::announce(batch);
         let opening = self.batches.open()?;
         let (Some(executions), Some(records)) = (self.execute(batch)?, self.batches.records()?) else {
             self.is_interrupted = true;
@@ -202,6 +205,7 @@ impl Runner {
         };
         let mut watcher = Watcher::new(consumer, watch, &cases, first);
         self.batches.judge(opening, records, |question| pristine.answer(question), closing, &mut watcher)?;
+        self.incidents.append(&mut watcher.incidents);
         (self.has_run, *ran) = (true, cases);
         self.recover(Ran { cases: ran, first }, consumer)
     }

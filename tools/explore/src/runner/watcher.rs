@@ -31,13 +31,15 @@ pub(super) struct Watcher<'a, C, F> {
     numbers: FxHashMap<&'a str, usize>,
     case: Option<usize>,
     calls: FxHashMap<Seq, usize>,
+    /// The incidents that have alarmed the consumer, each with the index of its case.
+    pub incidents: Vec<(usize, Violation)>,
 }
 
 impl<'a, C, F> Watcher<'a, C, F> {
     /// For a batch whose first case has the index `first`.
     pub fn new(consumer: &'a mut C, watch: F, cases: &'a [trace::Case], first: usize) -> Self {
         let numbers = cases.iter().map(|case| case.directory.as_str()).zip(first..).collect();
-        Self { consumer, watch, numbers, case: None, calls: FxHashMap::default() }
+        Self { consumer, watch, numbers, case: None, calls: FxHashMap::default(), incidents: Vec::new() }
     }
 
     /// The case whose own directory the closing scan compares in this step. That is an entry of the root.
@@ -77,6 +79,12 @@ impl<C: Consumer, F: FnMut(At, &Step<'_>)> Consumer for Watcher<'_, C, F> {
         self.consumer.enter_part(initial);
         // An alarm about the part as a whole is no step's.
         self.consumer.take_alarm();
+    }
+
+    fn incident(&mut self, violation: &Violation) {
+        self.consumer.incident(violation);
+        self.incidents
+            .extend(self.case.filter(|_| self.consumer.take_alarm()).map(|case| (case, violation.clone())));
     }
 
     fn enter_case(&mut self, case: Option<&trace::Case>) {

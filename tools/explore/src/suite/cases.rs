@@ -25,7 +25,7 @@ impl Written {
 
     /// Makes it ready to run.
     pub fn case(&self) -> RunnableCase {
-        RunnableCase { name: self.name.clone(), executable: self.program().lower() }
+        RunnableCase::new(&self.name, &self.program())
     }
 }
 

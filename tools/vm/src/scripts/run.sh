@@ -1,6 +1,6 @@
 # Runs the command. Descriptors 3 and 4 carry its output to the host, 5 its files as tar archives, and 6
-# the lines `up`, `alive` and `exit STATUS`. The settings define `filesystem`, `disk_type`, `sends_early`,
-# `run_command`, `find_files` and `find_directories`.
+# the lines `up`, `alive`, `stuck`, `exit STATUS` and `refused WHY`. The settings define `filesystem`, `sends_early`,
+# `takes_notes`, `run_command`, `find_files` and `find_directories`, and mounts.sh has been read.
 umask 022
 chmod 755 /
 chmod 1777 /tmp /var/tmp
@@ -11,30 +11,24 @@ ln -s /proc/self/fd/1 /dev/stdout
 ln -s /proc/self/fd/2 /dev/stderr
 
 cd /.kverdict
-# If the command has left a mount in /scratch, it stays as it is.
-unmount='umount /scratch || { echo "kverdict: /scratch is busy, so it is not remounted" >&2; exit 0; }'
-mount_overlay='mount -t overlay -o lowerdir=disk/lower,upperdir=disk/upper,workdir=disk/work overlay /scratch'
 case $filesystem in
     tmpfs)
-        mount -t tmpfs tmpfs /scratch
-        remount=
+        mount_scratch || refuse_mount tmpfs
         ;;
     overlay)
         mkdir disk/lower disk/upper disk/work
         cp -a seed/. disk/lower
-        $mount_overlay
-        remount="$unmount; umount disk; mount -t $disk_type /dev/vda disk; $mount_overlay"
+        mount_scratch || refuse_mount overlay
         ;;
     *)
         mount --move disk /scratch
-        [ ! -d /scratch/lost+found ] || rmdir /scratch/lost+found
-        remount="$unmount; mount -t $disk_type /dev/vda /scratch"
+        rmdir /scratch/lost+found 2>/dev/null || true
         ;;
 esac
-printf '#!/.busybox/sh -e\nPATH=/.busybox\ncd /.kverdict\n%s\n' "$remount" >remount
-chmod 700 remount
-[ "$filesystem" = overlay ] || cp -a seed/. /scratch
-chmod 777 /scratch
+[ "$filesystem" = overlay ] || cp -a seed/. /scratch ||
+    refuse "the command's files cannot be copied to $filesystem; give them by absolute paths"
+# A filesystem without modes, such as vfat, may refuse this. Its mount options decide then.
+chmod 777 /scratch 2>/dev/null || true
 
 # Sends what has changed in the directories since the last time, so that a crash loses little of it.
 # Times are compared in whole seconds, so the rounds overlap.
@@ -43,6 +37,22 @@ send_changes() {
     if find_directories -newer sent -type f -exec tar -c {} + >changes && cat changes >&5; then
         mv round sent
     fi
+}
+
+# Whether some task has slept uninterruptibly, without waking once, since the last time. That is what a deadlock
+# in a filesystem looks like, while the rest of the kernel lives. The children of pid 2 are the kernel's own threads.
+asleep=
+is_any_stuck() {
+    before=$asleep
+    asleep=$(cat /proc/[0-9]*/task/*/status 2>/dev/null | awk '
+        $1 == "State:" { state = $2 }
+        $1 == "Pid:" { task = $2 }
+        $1 == "PPid:" { parent = $2 }
+        $1 == "voluntary_ctxt_switches:" && state == "D" && parent != 2 { printf " %s:%s ", task, $2 }')
+    for task in $asleep; do
+        case $before in *" $task "*) return 0 ;; esac
+    done
+    return 1
 }
 
 # What came with the archive has the time 0.
@@ -55,7 +65,7 @@ cat stderr >&4 &
 relays="$relays $!"
 exec 7<>stop
 while ! read -r -t 2 _ <&7; do
-    echo alive >&6
+    if [ "$takes_notes" ] && is_any_stuck; then echo stuck; else echo alive; fi >&6
     [ -z "$sends_early" ] || send_changes 2>/dev/null || true
 done &
 watcher=$!

@@ -71,9 +71,11 @@ fn owners(cases: &mut Cases<'_>) {
 
 fn writes(cases: &mut Cases<'_>) {
     type Way = fn(&mut Script, &str);
-    let ways: [(&str, Way); 5] = [
+    let ways: [(&str, Way); 6] = [
         ("nothing", |_, _| {}),
         ("truncate", |script, _| script.call("truncate('x', 1)")),
+        // The file is empty already, so a filesystem may take a short cut.
+        ("truncate-empty", |script, _| script.call("truncate('x', 0)")),
         ("ftruncate", |script, fd| call!(script, "ftruncate({fd}, 2)")),
         ("open", |script, _| _ = script.open("x", "O_WRONLY|O_TRUNC")),
         ("write", |script, fd| call!(script, "write({fd}, 'x', 1)")),

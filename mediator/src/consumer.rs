@@ -28,6 +28,13 @@ pub trait ModelTraceConsumer {
 pub enum Notice<'a> {
     /// A call changed files, mounts or credentials, and the model has no rules for it.
     Unjudged(&'a Operation),
+    /// overlayfs has refused to change a file's flags, which it may have changed all the same.
+    RefusedFlags {
+        /// The file.
+        file: model::File,
+        /// The call that made it.
+        born: u64,
+    },
     /// A call set off work that the probes cannot see.
     UnseenWork(Reason, &'a Operation),
     /// The closing scan was not compared with the model, since a traced task still ran.

@@ -1,7 +1,7 @@
 //! What a filesystem may lack, and what the rules allow it then.
 
 use crate::events::{Mknod, RemoveXattr, SetXattr, XattrArgument};
-use crate::{Access, Errno, Event, File, Guards, Kind, Machine, Outcome, XattrSpace};
+use crate::{Access, Errno, Event, File, Guards, Kind, Machine, OpenFlags, Outcome, XattrSpace};
 
 macro_rules! features {
     ($($(#[doc = $doc:literal])+ $variant:ident $name:literal,)*) => {
@@ -57,7 +57,7 @@ features! {
     Locks "locks",
     /// `fallocate` makes a file grow.
     Fallocate "fallocate",
-    /// A file that has been written can be changed in place.
+    /// A file can be read and written at any offset, and need not be written in one go.
     Rewrites "rewrites",
 }
 
@@ -101,10 +101,15 @@ impl Feature {
     }
 
     /// The feature for want of which an event that is not about it may be refused.
-    fn needed_by(event: &Event) -> Option<Self> {
+    fn needed_by(machine: &Machine, event: &Event) -> Option<Self> {
+        let writes =
+            |proc, fd| machine.open_file(proc, fd).flags.is_ok_and(|flags| flags.contains(OpenFlags::RDWR));
         Some(match event {
             Event::GetXattr(get) => Self::of_xattr(get.name)?,
             Event::ListXattr(_) => Self::UserXattrs,
+            // Such a filesystem opens a file either to read or to write it. A `close` writes back what was mapped.
+            Event::Read(read) if writes(read.proc, read.channel.fd) => Self::Rewrites,
+            Event::Close(close) if writes(close.proc, close.fd) => Self::Rewrites,
             Event::OpenExists(open) if open.how.access().contains(Access::WRITE) => Self::Rewrites,
             Event::Write(_) | Event::CopyRange(_) | Event::Truncate(_) | Event::Ftruncate(_) => {
                 Self::Rewrites
@@ -183,7 +188,8 @@ impl Guards {
     pub(crate) fn allow_for_features(&mut self, machine: &Machine, event: &Event, outcome: Outcome) {
         let (features, used) = (&machine.superblock_of(self.reached).features, Feature::used_by(event));
         let lacking = if let Outcome::Failed(errno) = outcome {
-            let refused = used.or(Feature::needed_by(event)).filter(|&one| features.refuses(one, errno));
+            let refused =
+                used.or(Feature::needed_by(machine, event)).filter(|&one| features.refuses(one, errno));
             self.refusals.extend(refused.map(|_| errno));
             let is_due = self.checks.iter().any(|one| one.guard.errno == Some(errno) && one.truth.is_false());
             refused.filter(|&one| !is_due && (used.is_some() || one == Feature::Rewrites))

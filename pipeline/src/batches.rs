@@ -130,6 +130,7 @@ impl Batches {
     ) -> Result<Violation, Error> {
         let violation = tell_of(&incident, Some(case), consumer);
         let record = Record::Incident(Box::new(incident));
+        self.run.note(&record);
         self.store.iter_mut().try_for_each(|store| store.write(&record))?;
         Ok(violation)
     }

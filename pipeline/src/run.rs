@@ -165,6 +165,11 @@ impl Run {
                 self.closing_scans.end();
             }
             Record::Case(ref case) => self.note_case(case),
+            // The hang of the last case turns out to be a violation, and no mere mishap.
+            Record::Incident(ref incident) if incident.kind == trace::IncidentKind::Hung => {
+                self.mishap_count = self.mishap_count.saturating_sub(1);
+                self.mishaps.truncate(self.mishap_count as usize);
+            }
             _ => {}
         }
     }

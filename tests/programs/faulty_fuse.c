@@ -1,5 +1,5 @@
 // Mounts a small FUSE filesystem in memory on its first argument, and serves it in the background until it is
-// unmounted. It keeps the rules, but for the fault that its second argument may name. Each takes several calls to show:
+// unmounted. It keeps the rules, but for the faults that its second argument lists. Each takes several calls to show:
 //
 //   chmod-after-rename   A file that has been renamed ignores chmod.
 //   chown-after-link     A file with several names ignores a change of its owner.
@@ -14,6 +14,12 @@
 //   rename-fails         Every rename gives EIO.
 //   no-symlinks          Making a symbolic link gives ENOSYS.
 //   dies-in-rename       The daemon ends when it is asked to rename.
+//   hangs-in-rename      A rename is never answered, but all else is.
+//   stops-in-rename      From a rename on, nothing is answered.
+//   keeps-fifos          Removing a FIFO gives EIO.
+//   narrow-directories   A new directory does not let its group read it.
+//   open-directories     A new directory has the mode 0777.
+//   stores-acls          ACLs are kept like any other attribute, and decide nothing.
 //
 // And these are no faults, or not always:
 //
@@ -22,6 +28,10 @@
 //   short-names          Names can have 100 bytes.
 //   untold-limit         Names can have 1,000 bytes, but it does not say so.
 //   ignore-case          Names that differ only in case are one name.
+//   no-owners            Every file is root's, whatever chown says.
+//   only-mounter         It is mounted without allow_other.
+//   daemon-checks        It is mounted without default_permissions, and checks nothing itself.
+//   walks-paths          Like a daemon that takes on the caller's ids, it makes files only for a caller who could walk to them.
 //   squash-root          What root makes belongs to nobody.
 //
 // The faults in contents, mappings, times, locks, listings and extended attributes are listed in the header of each
@@ -88,7 +98,7 @@ static int serve(struct node *node, const void *body) {
     case FUSE_MKNOD:
         return create(node, (const char *)(mknod + 1), mknod->mode, mknod->rdev, NULL);
     case FUSE_MKDIR:
-        return create(node, (const char *)(mkdir + 1), S_IFDIR | mkdir->mode, 0, NULL);
+        return create(node, (const char *)(mkdir + 1), S_IFDIR | directory_mode(mkdir->mode), 0, NULL);
     case FUSE_LINK:
         return add_name(node, (const char *)(link + 1), node_of(link->oldnodeid));
     case FUSE_UNLINK:
@@ -152,7 +162,8 @@ int main(int argc, char **argv) {
     char options[128];
     device = open("/dev/fuse", O_RDWR);
     fault = argc > 2 ? argv[2] : "";
-    sprintf(options, "fd=%d,rootmode=40000,user_id=0,group_id=0,default_permissions,allow_other", device);
+    sprintf(options, "fd=%d,rootmode=40000,user_id=0,group_id=0%s%s", device, has("daemon-checks") ? "" : ",default_permissions",
+            has("only-mounter") ? "" : ",allow_other");
     if (argc < 2 || device < 0 || mount("faulty", argv[1], "fuse.faulty", 0, options) || daemon(0, 0))
         err(1, "cannot mount");
     read_clock();

@@ -41,6 +41,8 @@ struct node {
     // How often the kernel has been told of it, less what the kernel has forgotten.
     uint64_t lookups;
     uint64_t parent_number;
+    // Of a directory. The kernel forgets no directory while it knows one below it.
+    struct node *parent;
     struct entry *entries;
     struct block_map map;
     char *target;
@@ -76,7 +78,14 @@ static char answer[MOST_BYTES] __attribute__((aligned(8)));
 // The result of a request that is answered later, or never.
 enum { NO_REPLY = INT32_MIN };
 
-static int has(const char *name) { return strcmp(fault, name) == 0; }
+// Several are separated by commas.
+static int has(const char *name) {
+    size_t length = strlen(name);
+    for (const char *at = fault; (at = strstr(at, name)); at++)
+        if ((at == fault || at[-1] == ',') && (at[length] == ',' || !at[length]))
+            return 1;
+    return 0;
+}
 
 static struct node *node_of(uint64_t id) { return id == FUSE_ROOT_ID ? &root : (struct node *)id; }
 

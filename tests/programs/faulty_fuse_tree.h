@@ -18,6 +18,7 @@ static void count_name(struct node *directory, struct node *node) {
     directory->attr.nlink += S_ISDIR(node->attr.mode);
     node->attr.nlink++;
     node->parent_number = directory->attr.ino;
+    node->parent = directory;
 }
 
 static void uncount_name(struct node *directory, struct node *node) {
@@ -81,7 +82,16 @@ static uint32_t longest_name(void) { return has("long-names") || has("untold-lim
 
 static uint32_t told_longest_name(void) { return has("untold-limit") ? 0 : has("false-limit") ? 1000 : longest_name(); }
 
-static uint32_t stored_id(uint32_t id) { return id == 0 && has("squash-root") ? NOBODY : id; }
+static uint32_t stored_id(uint32_t id) { return has("no-owners") ? 0 : id == 0 && has("squash-root") ? NOBODY : id; }
+
+static uint32_t directory_mode(uint32_t mode) { return has("open-directories") ? 0777 : has("narrow-directories") ? mode & ~S_IRGRP : mode; }
+
+// It looks only at the directories in the top one, which is where kverdict makes its own.
+static int is_walled_in(const struct node *node) {
+    while (node != &root && node->parent != &root)
+        node = node->parent;
+    return request->uid != 0 && !(node->attr.mode & S_IXOTH);
+}
 
 // Neither the name nor the attributes may be cached.
 static int describe(struct node *node) {
@@ -97,6 +107,8 @@ static int look_up(struct node *directory, const char *name) {
 }
 
 static int create(struct node *directory, const char *name, uint32_t mode, uint32_t rdev, const char *target) {
+    if (has("walks-paths") && is_walled_in(directory))
+        return -EACCES;
     int inherits = directory->attr.mode & S_ISGID;
     struct node *node = allocate(sizeof *node);
     node->attr = (struct fuse_attr){
@@ -141,6 +153,8 @@ static int unname(struct node *directory, struct node *node) {
 
 static int remove_name(struct node *directory, const char *name) {
     struct entry **link = find(directory, name);
+    if (*link && has("keeps-fifos") && S_ISFIFO((*link)->node->attr.mode))
+        return -EIO;
     int error = *link ? unname(directory, (*link)->node) : -ENOENT;
     if (error)
         return error;
@@ -153,6 +167,10 @@ static int remove_name(struct node *directory, const char *name) {
 static int move(struct node *from, const char *old, struct node *to, const char *new) {
     if (has("dies-in-rename"))
         exit(1);
+    while (has("stops-in-rename"))
+        pause();
+    if (has("hangs-in-rename"))
+        return NO_REPLY;
     if (has("rename-fails"))
         return -EIO;
     struct entry **link = find(from, old), *replaced = *find(to, new);
@@ -175,9 +193,9 @@ static int change(struct node *node, const struct fuse_setattr_in *wanted) {
     if (wanted->valid & FATTR_MODE && !(has("chmod-after-rename") && node->was_renamed))
         node->attr.mode = (node->attr.mode & S_IFMT) | (wanted->mode & 07777);
     if (wanted->valid & FATTR_UID && !(has("chown-after-link") && !S_ISDIR(node->attr.mode) && node->attr.nlink > 1))
-        node->attr.uid = wanted->uid;
+        node->attr.uid = has("no-owners") ? 0 : wanted->uid;
     if (wanted->valid & FATTR_GID)
-        node->attr.gid = wanted->gid;
+        node->attr.gid = has("no-owners") ? 0 : wanted->gid;
     if (wanted->valid & FATTR_SIZE)
         resize(node, wanted->size);
     return inspect(node);

@@ -20,6 +20,8 @@ static int starts_with(const char *name, const char *prefix) { return strncmp(na
 
 // Gives 0 or a negative errno, as the kernel's xattr_resolve_name() would.
 static int check_xattr_name(const char *name) {
+    if (has("stores-acls") && starts_with(name, "system.posix_acl_"))
+        return 0;
     if (!starts_with(name, "user.") && !starts_with(name, "trusted.") && !starts_with(name, "security."))
         return -EOPNOTSUPP;
     return strchr(name, '.')[1] ? 0 : -EINVAL;

@@ -30,12 +30,13 @@ macro_rules! deviation {
 
 impl Deviation {
     /// All that have a reproducer.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         deviation!("security-attributes", |release, _| release == (6, 1)),
         deviation!("trusted-names", |_, filesystem| filesystem == Filesystem::Btrfs),
         deviation!("direct-atime", |_, filesystem| filesystem == Filesystem::Btrfs),
         deviation!("create-and-replace", |release, filesystem| filesystem == Filesystem::Xfs
             && release >= (6, 10)),
+        deviation!("empty-truncate", |_, filesystem| filesystem == Filesystem::Xfs),
         deviation!("refused-acl", |release, filesystem| filesystem == Filesystem::Overlay
             && release == (6, 1)),
         deviation!("append-flag", |release, filesystem| filesystem == Filesystem::Overlay

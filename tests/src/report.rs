@@ -95,6 +95,16 @@ impl Report {
         self
     }
 
+    /// Fails unless the run has exactly the findings with these summaries.
+    #[track_caller]
+    pub fn assert_findings(&self, summaries: &[&str]) -> &Self {
+        let findings = self.json["findings"].as_array().expect("a list of findings");
+        let found: Vec<&str> = findings.iter().map(|finding| field(finding, "summary")).collect();
+        assert!(found == summaries, "expected the findings {summaries:?}, not {found:?}, in {self}");
+        self.outcome.assert_code(1);
+        self
+    }
+
     /// Fails unless the run is inconclusive for exactly these causes, each given by its first words.
     #[track_caller]
     pub fn assert_inconclusive(&self, causes: &[&str]) -> &Self {

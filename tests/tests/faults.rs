@@ -2,22 +2,18 @@
 
 use std::fs;
 
-use kverdict_tests::{Deviation, Filesystem, Run, Scratch, Value, planted_faults};
+use kverdict_tests::{Run, Scratch, Value, planted_faults};
 
 const MOST_SECONDS: f64 = 30.0;
 const SEEDS: u32 = 3;
 
 /// Whether a subcommand reports a violation on this filesystem. One that stops with an error has not.
 fn finds(scratch: &Scratch, words: &[&str]) -> bool {
-    let (path, waivers) = (scratch.aside("report"), scratch.aside("waivers.toml"));
-    fs::write(&waivers, Deviation::waivers_on(Filesystem::Tmpfs)).unwrap();
     let mut command = scratch.kverdict();
     command
         .args(words)
-        .args(["--dir", ".", "--format", "json", "-o"])
-        .arg(&path)
-        .arg("--waivers")
-        .arg(waivers);
+        .args(["--dir", ".", "--allow-known", "--format", "json", "-o"])
+        .arg(scratch.aside("report"));
     command.outcome().status.code() == Some(1)
 }
 
@@ -32,6 +28,29 @@ fn the_quick_suite_finds_27_faults() {
     assert!(found.len() >= 27);
 }
 
+/// The faults of the test filesystem that are not in what files hold, and that leave its daemon running.
+const OTHER_FAULTS: &str = "chmod-after-rename chown-after-link rmdir-after-rename extra-links link-not-counted one-number \
+    false-limit rename-fails no-symlinks dies-in-rename keeps-fifos open-directories stores-acls";
+
+#[test]
+fn one_more_fault_fails_against_a_baseline() {
+    const OLD: &str = "narrow-directories";
+    let first = Scratch::fuse(OLD);
+    let baseline = first.aside("baseline").to_str().unwrap().to_owned();
+    assert!(!finds(&first, &["suite", "--quick", "--write-baseline", &baseline]));
+    let fails = |faults: &str| {
+        finds(&Scratch::fuse(faults), &["suite", "--quick", "--minimise-for=0", "--baseline", &baseline])
+    };
+    assert!(!fails(OLD), "it fails against its own baseline");
+    let faults = planted_faults()
+        .into_iter()
+        .map(|(_, fault)| fault)
+        .chain(OTHER_FAULTS.split_whitespace().map(String::from));
+    let (found, missed): (Vec<_>, Vec<_>) = faults.partition(|fault| fails(&format!("{OLD},{fault}")));
+    println!("{} faults fail against the baseline", found.len());
+    assert_eq!(missed, [""; 0]);
+}
+
 /// What the fuzzer took until its first violation.
 #[derive(Clone, Copy, Default)]
 struct Effort {
@@ -43,9 +62,8 @@ struct Effort {
 
 fn fuzz(fault: &str, signal: &str, seed: u32) -> Effort {
     let scratch = Scratch::fuse(fault);
-    // Kernels have known faults in the calls that are left out.
     let words = format!(
-        "fuzz --corpus ../aside/corpus --stats ../aside/stats --disable fsetxattr,fgetxattr,bind --max-findings 1 \
+        "fuzz --corpus ../aside/corpus --stats ../aside/stats --max-findings 1 \
          --signal {signal} --seed {seed} --duration {MOST_SECONDS}"
     );
     finds(&scratch, &Vec::from_iter(words.split(' ')));

@@ -119,7 +119,7 @@ fn the_program_that_crashed_a_guest_is_found_in_its_batch_and_saved() {
 fn the_fuzzer_goes_on_from_its_corpus_when_its_guest_dies() {
     let desk = Desk::new();
     let mut command =
-        desk.command("vm --kernel 6.12 -- fuzz --corpus corpus --seed 1 --duration 600 --disable bind");
+        desk.command("vm --kernel 6.12 -- fuzz --corpus corpus --seed 1 --duration 600 --allow-known");
     let mut vm = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let children = format!("/proc/{0}/task/{0}/children", vm.id());
     let saved = || fs::read_dir(desk.join("corpus")).into_iter().flatten().map(|entry| entry.unwrap().path());

@@ -72,13 +72,8 @@ fn fuzz(kverdict: &Path, signal: &str, seed: u32, duration: u32) -> Result<Vec<V
         "--duration",
         &duration,
     ]);
-    // Some kernels have a known fault in these: see docs/reference/deviations.md.
-    let command = command
-        .args(["--disable", "fsetxattr,fgetxattr"])
-        .arg("--corpus")
-        .arg(directory.join("corpus"))
-        .arg("--stats")
-        .arg(&stats);
+    let command =
+        command.arg("--allow-known").arg("--corpus").arg(directory.join("corpus")).arg("--stats").arg(&stats);
     // A finding is a figure here, not a failure.
     command.arg("-o").arg(directory.join("report.txt")).ignore_status().quiet().run()?;
     let lines = sh.read_file(&stats)?.lines().map(serde_json::from_str).collect::<Result<Vec<_>, _>>()?;

@@ -52,6 +52,7 @@ const COMMON_TOOLS: &[Need] = &[
     Need(Program("find"), "findutils"),
     Need(Program("setfacl"), "acl"),
     Need(Program("setfattr"), "attr"),
+    Need(Program("pkill"), "procps"),
     Need(Program("setpriv"), "util-linux"),
     Need(Program("strace"), "strace"),
     Need(Program("tar"), "tar"),

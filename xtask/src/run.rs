@@ -19,7 +19,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let mut kverdict = Command::from(host::as_root(&Shell::new()?, host::build_kverdict(Profile::Release)?)?);
     if options.args.is_empty() {
-        kverdict.args(["suite", "--quick"]);
+        kverdict.args(["suite", "--quick", "--allow-known"]);
     }
     let status = kverdict.args(&options.args).status();
     Ok(exit_code(status.context("cannot gain root; install sudo, or run this as root")?))

@@ -203,7 +203,7 @@ impl Options {
     fn subcommand(&self, trace: &Path) -> Vec<OsString> {
         let option = |name: &str, value: &OsStr| [name.as_ref(), value].join(OsStr::new("="));
         if self.command.is_empty() {
-            let mut words = vec!["suite".into(), option("--save", trace.as_ref())];
+            let mut words = vec!["suite".into(), "--minimise-for=0".into(), option("--save", trace.as_ref())];
             words.extend((!self.full && self.filter.is_empty()).then(|| "--quick".into()));
             words.extend(self.filter.iter().map(|glob| option("--filter", glob.as_str().as_ref())));
             return words;

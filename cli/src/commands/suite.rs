@@ -1,6 +1,7 @@
 //! `kverdict suite`.
 
 use std::io::Write;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -11,12 +12,17 @@ use support::escape::Quoted;
 use support::output::Audience;
 
 use crate::calibration::try_features;
+use crate::collector::Collector;
 use crate::output::{Output, Stream};
+use crate::parsers::parse_count;
 use crate::progress;
 use crate::reporting::ReportOptions;
 use crate::reproducers::{MinimiseOption, minimise_cases};
 use crate::sandbox::SandboxOptions;
 use crate::status::Status;
+
+/// A baseline is complete when this many passes in a row have not changed it.
+const QUIET_PASSES: u32 = 2;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -52,6 +58,10 @@ pub struct Options {
     /// Draft a file for --profile, under which all that the filesystem lacks is meant
     #[arg(long, value_name = "FILE")]
     write_profile: Option<PathBuf>,
+
+    /// With --write-baseline: run the cases until two passes in a row show nothing new that varies, and at most N times
+    #[arg(long, value_name = "N", default_value = "10", value_parser = parse_count::<NonZeroU32>, requires = "write_baseline")]
+    passes: NonZeroU32,
 
     #[command(flatten)]
     minimise: MinimiseOption,
@@ -124,7 +134,19 @@ pub fn run(options: &Options) -> Result<Status> {
         reduction.iter_mut().for_each(|(_, reducer)| reducer.watch(name, step));
     };
     suite::run(&mut runner, &cases, &mut collector, watch, |done| progress.set_position(done as u64))?;
-    progress.set_message("minimising");
+    if reporting.acceptance.writes_baseline {
+        let mut quiet_passes = 0;
+        for _ in 1..options.passes.get() {
+            let mut again = Collector::new(&reporting.acceptance, None);
+            suite::run_again(&mut runner, &cases, &mut again, |done| progress.set_position(done as u64))?;
+            let is_news =
+                !runner.has_stopped() && collector.findings.accepted.add_pass(again.findings.accepted);
+            quiet_passes = if is_news { 0 } else { quiet_passes + 1 };
+            if quiet_passes == QUIET_PASSES {
+                break;
+            }
+        }
+    }
     let written = |name: &String| cases.iter().find(|case| case.name == *name).map(Written::program);
     minimise_cases(
         &mut runner,

@@ -8,6 +8,9 @@ use model::{Acl, Attributes, Check, Event, Known, Outcome, Xattr};
 use super::StateLine;
 use crate::{Judgement, Step};
 
+/// What the lines on the names of extended attributes are about.
+pub(super) const XATTRS: &str = "extended attributes";
+
 /// What a call did wrong, without anything that differs from run to run, such as a time or an inode number.
 pub(super) fn result(judgement: &Judgement<'_>, check: Option<&Check>) -> String {
     let seen = judgement.event.seen().unwrap_or_default();
@@ -74,7 +77,7 @@ fn parts(step: &Step<'_>, attributes: &Attributes) -> [(&'static str, Known<Stri
         ("flags", attributes.flags.map(|flags| format!("{flags:?}"))),
         ("ACL", acl(&attributes.acl)),
         ("default ACL", acl(&attributes.default_acl)),
-        ("extended attributes", names),
+        (XATTRS, names),
         ("capabilities", capabilities.ok_or(model::Reason::Contents)),
     ]
 }

@@ -63,6 +63,7 @@ faults! {
     APPEND_FLAG "append-flag" "overlayfs ignores `RWF_APPEND`", FIRST..(6, 12), CONTENTS, CONTENTS;
     NO_APPEND_FLAG "no-append-flag" "overlayfs ignores `RWF_NOAPPEND`", (6, 9)..LAST, CONTENTS, CONTENTS;
     REMOVED_FIFO "removed-fifo" "overlayfs refuses to change a removed FIFO", FIRST..LAST, &["unexpected_errno"], &[];
+    REFUSED_FLAGS "refused-flags" "overlayfs sets flags that it refuses", FIRST..LAST, &[], &["*"];
     TRUSTED_NAMES "trusted-names" "btrfs lists `trusted.*` names",
         FIRST..LAST, &["attribute_names", "list_length", "list_fits_buffer"], &[];
     DIRECT_ATIME "direct-atime" "btrfs leaves the atime at a direct read", FIRST..LAST, &[], &["access_time"];
@@ -72,7 +73,7 @@ faults! {
     EMPTY_TRUNCATE "empty-truncate" "xfs keeps set-id bits when an empty file is truncated",
         FIRST..LAST, &[], &["file_mode"];
     FUSE_SETGID "fuse-setgid" "FUSE keeps the setgid bit of a file that its group cannot execute",
-        FIRST..LAST, &["file_mode"], &["file_mode"];
+        FIRST..LAST, &["file_mode", "owns_file"], &["file_mode"];
     SECOND_BIND "second-bind" "A second `bind` leaves its file in an append-only directory", FIRST..LAST, &[], &["*"];
     PRIVATE_OPEN_FLAG "private-open-flag" "`openat2` takes a flag that is private to the kernel",
         FIRST..(7, 0), &["*"], &[];
@@ -102,15 +103,25 @@ impl Recogniser {
     /// Takes each judged call.
     #[inline]
     pub fn watch(&mut self, step: &Step<'_>, judgement: &Judgement<'_>) {
-        if matches!(judgement.event, Event::OpenExists(_) | Event::Stat(_) | Event::Close(_)) {
+        if matches!(judgement.event, Event::OpenExists(_) | Event::Stat(_) | Event::Close(_))
+            && !truncates(judgement.event)
+        {
             return;
         }
         if let Some((fault, cell)) =
             self.set_off(step, judgement).filter(|(fault, _)| !fault.later.is_empty())
         {
-            self.marks.drain(..self.marks.len().saturating_sub(MOST_MARKS));
-            self.marks.push_back((cell, born(step, cell), fault));
+            self.mark(cell, born(step, cell), fault);
         }
+    }
+
+    pub fn note_refused_flags(&mut self, file: File, born: u64) {
+        self.mark(Cell::Attributes(file), born, &REFUSED_FLAGS);
+    }
+
+    fn mark(&mut self, cell: Cell, born: u64, fault: &'static KnownFault) {
+        self.marks.drain(..self.marks.len().saturating_sub(MOST_MARKS));
+        self.marks.push_back((cell, born, fault));
     }
 
     /// The fault that a violation comes from, if it is a known one.
@@ -127,6 +138,9 @@ impl Recogniser {
         };
         let fits = |fault: &KnownFault, guards: &[&str]| {
             guards.iter().any(|&guard| guard == "*" || guard == violation.guard)
+                && (violation.guard != "owns_file"
+                    || *fault != FUSE_SETGID
+                    || needs_no_owner(step, judgement))
                 && (violation.guard != "file_mode" || has_its_mode(fault, step, judgement, subject))
         };
         let own =
@@ -142,7 +156,12 @@ impl Recogniser {
             _ => false,
         };
         let marked = self.marks.iter().rfind(|&&(cell, birth, fault)| {
-            is_met(cell) && born(step, cell) == birth && fits(fault, fault.later)
+            let is_shown = if *fault == REFUSED_FLAGS {
+                reads.contains(&cell) && is_about_flags(violation)
+            } else {
+                is_met(cell)
+            };
+            is_shown && born(step, cell) == birth && fits(fault, fault.later)
         });
         own.or(marked.map(|&(.., fault)| fault))
     }
@@ -160,6 +179,8 @@ impl Recogniser {
             Event::Ftruncate(truncate) => machine.open_file(proc, truncate.fd).place.file,
             Event::Read(read) => read.channel.file,
             Event::Write(write) => write.channel.file,
+            Event::Allocate(allocate) => allocate.channel.file,
+            Event::CopyRange(copy) => copy.to.channel.file,
             Event::Truncate(_)
             | Event::Bind(_)
             | Event::OpenExists(_)
@@ -170,6 +191,9 @@ impl Recogniser {
         let (inode, outcome) = (machine.inode(file), judgement.outcome);
         let is_on = |name| step.entities.filesystem_type(machine, file) == Some(name);
         let has_setgid = inode.attributes.mode.is_ok_and(|mode| mode.contains(Mode::SETGID));
+        let has_idle_setgid =
+            has_setgid && inode.attributes.mode.is_ok_and(|mode| !mode.contains(Mode::GROUP_EXECUTE));
+        let is_change = !matches!(operation.call.op(), Op::Open { .. }) || truncates(judgement.event);
         let starts = |name: &Arg, prefix: &str| matches!(name, Arg::Bytes(name) if name.starts_with(prefix.as_bytes()));
         let fault = match operation.call.op() {
             Op::Xattr {
@@ -221,8 +245,13 @@ impl Recogniser {
             {
                 &EMPTY_TRUNCATE
             }
-            Op::Chown { .. } | Op::Truncate { .. } | Op::Data(DataOp::Write(_))
-                if has_setgid && step.entities.filesystem_type(machine, file).is_some_and(is_fuse) =>
+            Op::Chown { .. }
+            | Op::Truncate { .. }
+            | Op::Open { .. }
+            | Op::Data(DataOp::Write(_) | DataOp::Allocate { .. } | DataOp::Copy { .. })
+                if has_idle_setgid
+                    && is_change
+                    && step.entities.filesystem_type(machine, file).is_some_and(is_fuse) =>
             {
                 &FUSE_SETGID
             }
@@ -254,9 +283,33 @@ impl Recogniser {
     }
 }
 
+#[inline]
+fn truncates(event: &Event) -> bool {
+    matches!(event, Event::OpenExists(open) if open.how.flags.contains(OpenFlags::TRUNC))
+}
+
+/// Whether a violation is what a file's flags would cause, if they were not as the model has them.
+fn is_about_flags(violation: &Violation) -> bool {
+    match violation.outcome {
+        Outcome::Failed(errno) => errno == Errno::EPERM,
+        _ => {
+            ["frozen", "immutable", "append"].iter().any(|word| violation.guard.contains(word))
+                || violation.guard == "change_time"
+                || violation.state.iter().any(|line| line.what == "flags")
+        }
+    }
+}
+
 /// What tells a file from a later one that is the same entity.
 fn born(step: &Step<'_>, cell: Cell) -> u64 {
     crate::ledger::file_of(cell).map_or(0, |file| step.machine.inode(file).born)
+}
+
+/// Whether a call is a `chown` that takes ownership only because it clears the setgid bit.
+fn needs_no_owner(step: &Step<'_>, judgement: &Judgement<'_>) -> bool {
+    let (Event::Chown(chown), Some((_, proc))) = (judgement.event, judgement.call) else { return false };
+    let mode = step.machine.inode(chown.object.place(step.machine, proc).file).attributes.mode;
+    judgement.outcome == Outcome::Succeeded && mode.is_ok_and(|mode| !mode.contains(Mode::SETUID))
 }
 
 /// Whether a wrong mode differs from the model's just as the fault makes it.

@@ -188,6 +188,7 @@ impl ModelTraceConsumer for Checker {
             Notice::Unjudged(operation) => {
                 add(&mut self.summary.unjudged, operation.call.syscall, None, || call_in_words(operation));
             }
+            Notice::RefusedFlags { file, born } => self.known.note_refused_flags(file, born),
             Notice::UnseenWork(reason, operation) => {
                 add(&mut self.summary.unseen_work, reason, None, || call_in_words(operation));
             }

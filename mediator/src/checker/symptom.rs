@@ -3,6 +3,7 @@
 use model::{Capabilities, Check, Credentials, Errno, File, Inode, Outcome, User, Which};
 
 use super::blame::{hangs_on, holds};
+use super::differences;
 use super::held::time_of;
 use crate::{Judgement, Step};
 
@@ -56,12 +57,18 @@ impl Shown<'_> {
         if is_refusal_wrong && any_file(|inode| inode.attributes.flags.is_ok_and(|flags| !flags.is_empty())) {
             return Some("the immutable or append-only flag does not have its effect".into());
         }
+        let differs = self.check.map(|check| differences::lines(self.step, self.judgement.event, check));
+        let names_differ =
+            differs.is_some_and(|lines| lines.iter().any(|line| line.what == differences::XATTRS));
         match (errno, self.check) {
+            (None, _) if names_differ || self.event == "list_xattr" => {
+                Some("a file lists other extended attributes than it should")
+            }
             (Some(errno), _) => self.of_denial(errno),
             (_, Some(check)) if is_decided_by_acl(check) => Some(ACL),
             (_, Some(check)) if check.guard.is_about_rights() => {
                 Some(match self.caller()?.users.filesystem {
-                    User::ROOT => "user 0 is allowed what takes a capability that it lacks",
+                    User::ROOT => CAPABILITY,
                     _ => "a caller is allowed what a file's owner and mode forbid it",
                 })
             }
@@ -84,13 +91,10 @@ impl Shown<'_> {
         let is_denial = matches!(errno, Errno::EACCES | Errno::EPERM);
         let is_due = checks.iter().any(|check| check.guard.is_about_rights() && check.truth.is_false());
         Some(match () {
-            () if is_due && is_denial => {
-                "a caller that is rightly refused gets the wrong one of EACCES and EPERM"
-            }
-            () if is_due => "a caller that is rightly refused gets neither EACCES nor EPERM",
+            () if is_due => "a caller that is rightly refused gets the wrong errno",
             () if is_capable && checks.iter().any(|check| hangs_on(check, is_capability)) => CAPABILITY,
             () if in_further_groups && checks.iter().any(needs_group) => {
-                "a caller is refused what a supplementary group allows it"
+                "a supplementary group decides, and is not obeyed"
             }
             () if is_denial && checks.iter().any(is_decided_by_acl) => ACL,
             () if is_denial && is_capable && caller.effective.contains(Capabilities::DAC_OVERRIDE) => {
@@ -107,7 +111,7 @@ impl Shown<'_> {
 }
 
 const ACL: &str = "a named ACL entry decides, and is not obeyed";
-const CAPABILITY: &str = "a caller is refused what a capability allows it";
+const CAPABILITY: &str = "a capability decides, and is not obeyed";
 
 fn is_decided_by_acl(check: &Check) -> bool {
     holds(check, "acl_applies") && !holds(check, "is_owner") && !holds(check, "dac_override")
@@ -148,9 +152,8 @@ fn of_result(guard: &str, action: &str) -> String {
         _ if let Some(which) = time_of(guard) => {
             let time = ["atime", "mtime", "ctime"][which as usize];
             return match action {
-                NO_CALL | "stat" => format!("a file changes its {time} with no call that should"),
                 SETTING_TIMES if which != Which::ALL[2] => "a time that is set is not kept".into(),
-                _ => format!("a call leaves the wrong {time}"),
+                _ => format!("a file has another {time} than the calls left it"),
             };
         }
         _ => return format!("{action} gives a wrong result"),

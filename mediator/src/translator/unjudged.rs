@@ -175,6 +175,17 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             }
             // ext4 stores the flags before it converts a file to or from extents (`ext4_ioctl_setflags`).
             Outcome::Failed(errno) if !EARLY_FLAG_ERRORS.contains(&errno) => Err(Reason::FilesystemFeature),
+            Outcome::Failed(Errno::EPERM) => {
+                let file = self.find(on, target).place.file;
+                let inode = self.machine().inode(file);
+                let differs = bits.map(|bits| InodeFlags::from_bits_truncate(bits as u8))
+                    != inode.attributes.flags.ok();
+                if differs && self.machine().superblock_of(file).contents == model::Contents::Layered {
+                    let born = inode.born;
+                    self.emitter.notice(Notice::RefusedFlags { file, born });
+                }
+                return Ok(Verdict::Conforms);
+            }
             Outcome::Failed(_) | Outcome::Unseen(_) => return Ok(Verdict::Conforms),
         };
         let found = self.find(on, target);

@@ -81,7 +81,7 @@ impl Rule for Chmod {
         let file = self.object.place(machine, self.proc).file;
         let after = self.after(machine, file);
         machine.predict_attributes(file, |attributes| *attributes = after);
-        machine.stamp(file, Which::STATUS, Truth::TRUE);
+        machine.stamp(file, Which::STATUS, Truth::default() | !machine.lacks(file, Feature::Modes));
         machine.learn_not_frozen(file);
         self.seen.adopt(machine, file);
     }
@@ -193,7 +193,8 @@ impl Rule for Chown {
         let file = self.object.place(machine, self.proc).file;
         let after = self.after(machine, file);
         machine.change_attributes(file, |attributes| *attributes = after);
-        machine.stamp(file, Which::STATUS, Truth::default() | (self.owner.is_some() || self.group.is_some()));
+        let changes = (self.owner.is_some() || self.group.is_some()) && !machine.lacks(file, Feature::Owners);
+        machine.stamp(file, Which::STATUS, Truth::default() | changes);
         self.seen.adopt(machine, file);
     }
 }

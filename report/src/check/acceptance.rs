@@ -32,8 +32,10 @@ pub struct Accepted {
     /// By the name of their fault.
     pub(super) known: BTreeMap<&'static str, (&'static KnownFault, u64)>,
     pub(super) in_baseline: u64,
-    /// What a baseline of this run has, if there is a use for that.
-    entries: BTreeSet<Entry>,
+    /// What a baseline of this run has, if there is a use for that, each with its symptom.
+    entries: BTreeMap<Entry, String>,
+    /// Those that some pass over the cases had and another lacked.
+    varying: BTreeMap<Entry, String>,
     /// The cases that ran, likewise.
     cases: BTreeSet<String>,
 }
@@ -85,14 +87,15 @@ impl Findings {
             let entry = entry_of(found, case);
             let is_accepted =
                 acceptance.writes_baseline || acceptance.baseline.as_ref().is_some_and(|old| old.has(&entry));
-            accepted.entries.insert(entry);
+            accepted.entries.insert(entry, found.symptom.clone());
             if is_accepted {
                 accepted.in_baseline += 1;
                 return false;
             }
         }
+        let directory = case.map(|case| case.directory);
         let (case, case_call) = (case.map(|case| case.name.into()), case.and_then(|case| case.call));
-        self.add(found, Violation { case, case_call, ..found.into() });
+        self.add_in(directory, found, Violation { case, case_call, ..found.into() });
         true
     }
 
@@ -110,7 +113,7 @@ impl Findings {
         let once_did =
             acceptance.baseline.as_ref().is_some_and(|old| !old.has(&entry)) && !acceptance.writes_baseline;
         if support == Support::Absent && meant != Some(Support::Offered) && !once_did {
-            self.accepted.entries.insert(entry);
+            self.accepted.entries.insert(entry, found.symptom.clone());
         } else {
             self.weigh(acceptance, &found, case);
         }
@@ -129,17 +132,40 @@ fn entry_of(found: &mediator::Violation, case: Option<InCase<'_>>) -> Entry {
 impl Accepted {
     /// Whether this run would have shown an entry's violation again.
     fn was_tried(&self, entry: &Entry) -> bool {
-        entry.case().is_none_or(|case| self.cases.contains(case))
+        !entry.varies() && entry.case().is_none_or(|case| self.cases.contains(case))
     }
 
     /// The entries of a baseline whose violation is gone.
     pub(super) fn fixed<'a>(&self, baseline: &'a Baseline) -> Vec<&'a Entry> {
-        baseline.entries().filter(|entry| self.was_tried(entry) && !self.entries.contains(entry)).collect()
+        baseline
+            .entries()
+            .filter(|entry| self.was_tried(entry) && !self.entries.contains_key(entry))
+            .collect()
     }
 
     /// Writes this run's baseline, with the entries of `old` whose cases did not run.
     pub fn write_baseline(&self, out: &mut impl Write, old: Option<&Baseline>) -> io::Result<()> {
         let kept = old.into_iter().flat_map(Baseline::entries).filter(|entry| !self.was_tried(entry));
-        baseline::write(out, kept.chain(&self.entries))
+        let patterns = self.patterns();
+        let steady =
+            self.entries.keys().filter(|entry| !patterns.iter().any(|pattern| pattern.covers(entry)));
+        baseline::write(out, kept.chain(steady).chain(&patterns))
+    }
+
+    /// Takes what another pass over the same cases has accepted, and says whether that changes the baseline.
+    pub fn add_pass(&mut self, other: Self) -> bool {
+        let before = self.patterns();
+        for (one, another) in [(&self.entries, &other.entries), (&other.entries, &self.entries)] {
+            let own = one.iter().filter(|(entry, _)| !another.contains_key(entry));
+            self.varying.extend(own.map(|(entry, symptom)| (entry.clone(), symptom.clone())));
+        }
+        self.patterns() != before
+    }
+
+    /// The entries that stand for those which vary. Each leaves open just what varied among the violations of its symptom.
+    fn patterns(&self) -> BTreeSet<Entry> {
+        let mut by_symptom = BTreeMap::<_, Vec<_>>::new();
+        self.varying.iter().for_each(|(entry, symptom)| by_symptom.entry(symptom).or_default().push(entry));
+        by_symptom.values().flat_map(|alike| Entry::patterns(alike)).collect()
     }
 }

@@ -12,6 +12,9 @@ use support::escape::Escaped;
 /// The case of a violation that is in none, or in one that will not run again.
 const NO_CASE: &str = "-";
 
+/// In place of a case, a call or a result: any.
+const ANY: &str = "*";
+
 /// A line of a baseline. No field but the last has white space in it, and that has only single spaces.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
@@ -26,7 +29,7 @@ pub struct Entry {
 }
 
 fn one_word(text: &str) -> String {
-    text.replace(' ', r"\x20").replace('#', r"\x23")
+    text.replace(' ', r"\x20").replace('#', r"\x23").replace('*', r"\x2a")
 }
 
 /// A case's name as a baseline has it.
@@ -57,6 +60,35 @@ impl Entry {
         (self.case != NO_CASE).then_some(&self.case)
     }
 
+    /// Whether it stands for violations that come and go, in any case.
+    pub(super) fn varies(&self) -> bool {
+        self.case == ANY
+    }
+
+    /// Whether it is such an entry, and stands for this one.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        let fits = |own: &str, other: &str| own == ANY || own == other;
+        self.varies()
+            && self.guard == other.guard
+            && fits(&self.op, &other.op)
+            && fits(&self.result, &other.result)
+    }
+
+    /// Such an entry for each of these, with the call and the result left open unless they all share it.
+    pub(super) fn patterns(alike: &[&Self]) -> impl Iterator<Item = Self> {
+        let shared = |field: fn(&Self) -> &String| {
+            let first = field(alike[0]);
+            if alike.iter().all(|entry| field(entry) == first) { first.clone() } else { ANY.into() }
+        };
+        let (op, result) = (shared(|entry| &entry.op), shared(|entry| &entry.result));
+        alike.iter().map(move |entry| Self {
+            case: ANY.into(),
+            op: op.clone(),
+            result: result.clone(),
+            ..entry.without_case()
+        })
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let words: Vec<_> = line.split_ascii_whitespace().take_while(|word| !word.starts_with('#')).collect();
         let [case, call, guard, rest @ ..] = &words[..] else { return None };
@@ -71,7 +103,7 @@ impl Entry {
         let is_name = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         };
-        (is_name(op) && is_name(guard) && !result.is_empty()).then(|| Self {
+        ((is_name(op) || (op == ANY && *case == ANY)) && is_name(guard) && !result.is_empty()).then(|| Self {
             case: (*case).into(),
             number,
             op: op.into(),
@@ -103,6 +135,8 @@ pub struct Baseline {
     entries: BTreeSet<Entry>,
     /// The same, each without its case.
     anywhere: BTreeSet<Entry>,
+    /// Those of them that vary.
+    patterns: Vec<Entry>,
 }
 
 impl FromStr for Baseline {
@@ -119,14 +153,16 @@ impl FromStr for Baseline {
             }
             offset += line.len();
         }
-        Ok(Self { anywhere: entries.iter().map(Entry::without_case).collect(), entries })
+        let patterns = entries.iter().filter(|entry| entry.varies()).cloned().collect();
+        Ok(Self { anywhere: entries.iter().map(Entry::without_case).collect(), patterns, entries })
     }
 }
 
 impl Baseline {
     /// Whether it has this violation. One that is in no case may be listed under any.
     pub(super) fn has(&self, entry: &Entry) -> bool {
-        if entry.case().is_some() { &self.entries } else { &self.anywhere }.contains(entry)
+        let listed = if entry.case().is_some() { &self.entries } else { &self.anywhere };
+        listed.contains(entry) || self.patterns.iter().any(|pattern| pattern.covers(entry))
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -142,6 +178,7 @@ pub(super) fn write<'a>(
         out,
         "# The violations that `kverdict --baseline` accepts: the case, the call, the guard and the result."
     )?;
+    writeln!(out, "# A * stands for what varied from one run to the next.")?;
     BTreeSet::from_iter(entries).into_iter().try_for_each(|entry| writeln!(out, "{entry}"))
 }
 
@@ -178,6 +215,20 @@ mod tests {
         ] {
             assert!(!baseline.has(&entry(other)), "{other}");
         }
+    }
+
+    #[test]
+    fn a_pattern_leaves_open_only_what_varied() {
+        let seen = ["a 1:mkdir file_group group 1", "b 2:mkdir file_group group 2"].map(entry);
+        let patterns =
+            BTreeSet::from_iter(Entry::patterns(&seen.each_ref()).map(|pattern| pattern.to_string()));
+        assert_eq!(Vec::from_iter(patterns), ["*  mkdir  file_group  *"]);
+        let baseline: Baseline = "* mkdir file_group *".parse().unwrap();
+        assert!(baseline.has(&entry("c 3:mkdir file_group group 3")));
+        assert!(
+            !baseline.has(&entry("a 1:mknod file_group group 1"))
+                && !baseline.has(&entry("a 1:mkdir file_owner owner 1"))
+        );
     }
 
     #[test]

@@ -174,7 +174,17 @@ impl Findings {
 
     /// Adds a violation that stands, and what a report is to show of it.
     pub fn add(&mut self, found: &mediator::Violation, violation: Violation) {
-        self.groups.add(found, &violation);
+        self.add_in(None, found, violation);
+    }
+
+    /// The same, for a violation in the case that has this directory.
+    pub(super) fn add_in(
+        &mut self,
+        directory: Option<&str>,
+        found: &mediator::Violation,
+        violation: Violation,
+    ) {
+        self.groups.add(found, &violation, directory);
         let repeats = self.causes.entry(found.into()).or_insert(Repeats { count: 0, kept: Vec::new() });
         repeats.count += 1;
         if repeats.kept.len() < KEPT {

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use mediator::KnownFault;
+use mediator::{Blame, KnownFault};
 use serde::Serialize;
 
 use super::{Cause, Violation};
@@ -58,15 +58,19 @@ pub(super) struct Groups {
     by_summary: HashMap<String, usize>,
     /// The group of the first violation on each path.
     first_on: HashMap<String, usize>,
+    /// The group of the first violation in each case, by its directory.
+    first_in: HashMap<String, usize>,
 }
 
 impl Groups {
     /// The paths of later violations are of other files.
     pub fn forget_files(&mut self) {
         self.first_on.clear();
+        self.first_in.clear();
     }
 
-    pub fn add(&mut self, found: &mediator::Violation, violation: &Violation) {
+    /// `directory` is that of the violation's case.
+    pub fn add(&mut self, found: &mediator::Violation, violation: &Violation, directory: Option<&str>) {
         let summary = found.known.map_or(&*found.symptom, |fault| fault.title);
         let index = *self.by_summary.entry(summary.into()).or_insert(self.all.len());
         if index == self.all.len() {
@@ -91,6 +95,10 @@ impl Groups {
             None => {}
         }
         let earlier = found.paths.iter().rev().find_map(|path| self.first_on.get(path)).copied();
+        // What is left of a case cannot be read or removed if a call has damaged it, whichever file that call named.
+        let in_case = directory.map(|directory| *self.first_in.entry(directory.into()).or_insert(index));
+        let is_of_remains = found.blame == Blame::Sandbox && !found.paths.is_empty();
+        let earlier = in_case.filter(|&first| is_of_remains && first != index).or(earlier);
         match (earlier, &mut group.follows) {
             (Some(earlier), Some(follows)) if earlier != index => *follows.entry(earlier).or_default() += 1,
             (Some(_), _) => {}

@@ -30,8 +30,7 @@ const MOST_RUNS: &str = "200000";
 fn fuzz(scratch: &Scratch, corpus: &str, options: &[&str]) -> Command {
     let mut command = scratch.kverdict();
     command.arg("fuzz").arg("--corpus").arg(scratch.aside(corpus)).args(options);
-    // Kernels have known faults in these: see docs/reference/deviations.md.
-    command.args(["--disable", "fsetxattr,fgetxattr,flistxattr,fremovexattr,bind"]);
+    command.arg("--allow-known");
     command
         .args(["--format", "json", "-o"])
         .arg(scratch.aside("report"))

@@ -7,6 +7,8 @@ mod cli_trace;
 mod diff;
 mod faulty_filesystems;
 mod filesystems;
+mod finishing;
+mod gating;
 mod host_kernel;
 mod manual;
 mod output_files;

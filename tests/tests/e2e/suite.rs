@@ -107,12 +107,20 @@ fn each_reproducer_shows_its_deviation_where_it_is_listed_and_nowhere_else() {
         });
         let report = report(
             &scratch,
-            &[&["run", "--dir", "."][..], &programs.each_ref().map(String::as_str)].concat(),
+            &[&["run", "--dir", ".", "--minimise-for", "0"][..], &programs.each_ref().map(String::as_str)]
+                .concat(),
         );
         for (deviation, program) in Deviation::ALL.iter().zip(&programs) {
-            let is_shown =
-                report.json["violations"].as_array().unwrap().iter().any(|found| found["case"] == **program);
-            assert_eq!(is_shown, deviation.is_expected_on(filesystem), "{}: {report}", deviation.name);
+            let violations = report.json["violations"].as_array().unwrap().iter();
+            let labels: Vec<_> =
+                violations.filter(|found| found["case"] == **program).map(|found| &found["known"]).collect();
+            assert_eq!(
+                !labels.is_empty(),
+                deviation.is_expected_on(filesystem),
+                "{}: {report}",
+                deviation.name
+            );
+            assert!(labels.iter().all(|&label| label == deviation.name), "{}: {report}", deviation.name);
         }
     }
 }

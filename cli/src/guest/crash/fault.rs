@@ -4,10 +4,6 @@ use std::time::Duration;
 
 use vm::{Finished, GuestEnding};
 
-/// A command that ends with a task stuck has hung in its last batch if that took this long, which is what the sandbox
-/// gives a killed case to end.
-const STUCK_BATCH: Duration = Duration::from_secs(30);
-
 const HANG: &str = "the guest hangs";
 
 /// An oops, a `WARN`, a panic, a hang, or a reset with no message.
@@ -35,7 +31,12 @@ impl Fault {
             GuestEnding::Stopped => "the guest stops without a report",
             GuestEnding::Silent(_) => HANG,
             GuestEnding::TimedOut(_) if finished.since_note > silence => HANG,
-            GuestEnding::Exited(1..) if finished.was_stuck && finished.since_note > STUCK_BATCH => HANG,
+            // The last batch took as long as the sandbox gives a killed case to end.
+            GuestEnding::Exited(1..)
+                if finished.was_stuck && finished.since_note > workload::sandbox::SHORTEST_LAST_WAIT =>
+            {
+                HANG
+            }
             GuestEnding::TimedOut(_) | GuestEnding::Exited(_) | GuestEnding::Killed => return faults,
         };
         let text = format!("{finished}; its console ends:\n{}", finished.last_words());

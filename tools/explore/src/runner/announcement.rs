@@ -34,6 +34,11 @@ pub fn announce_batches(listener: impl Fn(&[&Announced]) + Send + Sync + 'static
     LISTENER.get_or_init(|| Box::new(listener));
 }
 
+/// Whether someone is told of each batch, and so takes over when one gets stuck.
+pub(super) fn is_heard() -> bool {
+    LISTENER.get().is_some()
+}
+
 pub(super) fn announce(batch: &[RunnableCase]) {
     if let Some(listener) = LISTENER.get() {
         listener(&batch.iter().filter_map(|case| case.announced.as_ref()).collect::<Vec<_>>());

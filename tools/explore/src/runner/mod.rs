@@ -86,6 +86,8 @@ pub struct Runner {
     batches: Batches,
     options: RunnerOptions,
     has_run: bool,
+    /// The last batch ended in a case that could not be killed.
+    pub(crate) was_stuck: bool,
     is_interrupted: bool,
     /// Why no more cases can run, unless a signal is why.
     stopped_by: Option<String>,
@@ -115,6 +117,7 @@ impl Runner {
             batches,
             options,
             has_run: false,
+            was_stuck: false,
             is_interrupted: false,
             stopped_by: None,
             conclusion: None,
@@ -206,7 +209,7 @@ impl Runner {
         let mut watcher = Watcher::new(consumer, watch, &cases, first);
         self.batches.judge(opening, records, |question| pristine.answer(question), closing, &mut watcher)?;
         self.incidents.append(&mut watcher.incidents);
-        (self.has_run, *ran) = (true, cases);
+        (self.has_run, self.was_stuck, *ran) = (true, self.sandbox.is_stuck(), cases);
         self.recover(Ran { cases: ran, first }, consumer)
     }
 

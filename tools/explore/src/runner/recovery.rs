@@ -9,7 +9,7 @@ use pipeline::Consumer;
 use trace::{CallResult, Case, Ending, Incident, IncidentKind, Pid};
 use workload::sandbox::{self, Leftover, Sandbox};
 
-use super::{RunError, Runner};
+use super::{RunError, Runner, announcement};
 
 /// A batch that has been judged.
 #[derive(Clone, Copy)]
@@ -29,11 +29,15 @@ impl Runner {
         {
             self.report(ran, last, (IncidentKind::Hung, Vec::new(), None), consumer)?;
         }
-        let left = if self.sandbox.is_stuck() { self.relaunch().map(|()| Vec::new()) } else { self.clean() };
-        let left = match left {
-            Err(RunError::Sandbox(
-                sandbox::Error::Unusable(cause) | sandbox::Error::Directory { cause, .. },
-            )) => {
+        if self.sandbox.is_stuck() {
+            return if announcement::is_heard() {
+                Err(sandbox::Error::Stuck.into())
+            } else {
+                self.relaunch()
+            };
+        }
+        let left = match self.clean() {
+            Err(RunError::Sandbox(sandbox::Error::Unusable(cause))) => {
                 self.report_death(ran, &cause, consumer)?;
                 return Err(sandbox::Error::Unusable(cause).into());
             }
@@ -77,7 +81,10 @@ impl Runner {
         self.batches.follow(Pid(sandbox.pid()))?;
         let set_up = sandbox.set_up(self.options.directory.as_deref(), &self.options.libraries);
         self.sandbox = sandbox;
-        Ok(set_up?)
+        Ok(set_up.map_err(|error| match error {
+            sandbox::Error::Directory { cause, .. } => sandbox::Error::Unusable(cause),
+            other => other,
+        })?)
     }
 
     /// Blames the first case that found the filesystem gone, or else the last that ran. A full filesystem is no fault.

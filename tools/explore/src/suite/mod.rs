@@ -19,7 +19,7 @@ use glob::Pattern;
 use self::cases::Cases;
 pub use self::cases::Written;
 pub use self::reduce::Reducer;
-pub use self::run::run;
+pub use self::run::{run, run_again};
 
 /// The names of the quick suite's cases, one to a line, as a [`Reducer`] chose them.
 const QUICK: &str = include_str!("quick.txt");

@@ -13,8 +13,10 @@ use crate::{RunError, RunnableCase, Runner};
 /// This many cases are made ready at a time.
 const STRIDE: usize = 256;
 
-/// Each hang takes seconds, so a call is given up when it has hung in this many cases.
-const MOST_HANGS: u32 = 2;
+/// Each hang takes seconds, so a call is given up when it has hung in this many cases. One that cannot be killed takes
+/// longer and stays for good, so it counts for several.
+const MOST_HANGS: u32 = 10;
+const STUCK_HANGS: u32 = 5;
 
 /// Runs cases until the runner stops. `watch` gets each step of a case's own calls with the case's name, and `progress`
 /// the number of cases that have been dealt with.
@@ -45,7 +47,8 @@ pub fn run(
             {
                 let mut calls = case.executable.calls.into_iter().zip(ran.calls);
                 if let Some((call, made)) = calls.find(|(_, made)| made.result == CallResult::Unfinished) {
-                    hangs.entry(made.name).or_insert((call.callee, 0)).1 += 1;
+                    hangs.entry(made.name).or_insert((call.callee, 0)).1 +=
+                        if runner.was_stuck { STUCK_HANGS } else { 1 };
                 }
             }
         }
@@ -60,4 +63,14 @@ pub fn run(
         (left_out > 0).then(|| format!("{left_out} cases were left out, since {calls} hangs; use --exclude")),
     );
     Ok(())
+}
+
+/// Runs cases once more, outside the trace and the summary.
+pub fn run_again(
+    runner: &mut Runner,
+    cases: &[Written],
+    consumer: &mut impl Consumer,
+    progress: impl FnMut(usize),
+) -> Result<(), RunError> {
+    runner.aside(|runner| run(runner, cases, consumer, |_, _| (), progress))
 }

@@ -17,5 +17,8 @@ pub(super) const MOST_BYTES_IN_MEMORY: u64 = 1 << 30;
 /// How long a killed process gets to end, and a call of kverdict's own to return, given how long a case's call may take.
 /// One that takes longer is stuck in the kernel.
 pub(super) fn last_wait(patience: Duration) -> Duration {
-    patience.saturating_mul(6).max(Duration::from_secs(3))
+    patience.saturating_mul(6).max(SHORTEST_LAST_WAIT)
 }
+
+/// The least time that a killed process gets to end.
+pub const SHORTEST_LAST_WAIT: Duration = Duration::from_secs(3);

@@ -29,7 +29,7 @@ use support::diagnostic::Diagnostic;
 use support::escape::Quoted;
 
 pub use self::library::{Library, Refusal, can_load_libraries};
-pub use self::limits::MOST_CALLS;
+pub use self::limits::{MOST_CALLS, SHORTEST_LAST_WAIT};
 pub use self::protocol::{Attempt, Execution, Exit, Progress};
 use self::protocol::{Batch, Setup, SetupFailure};
 pub use self::removal::Leftover;
@@ -70,6 +70,9 @@ pub enum Error {
     /// The filesystem under test no longer takes a directory for a case.
     #[error("cannot start a case: {0}; check the filesystem under test")]
     Unusable(io::Error),
+    /// A case cannot be killed.
+    #[error("a case is stuck in the kernel, and cannot be killed; see the kernel's log")]
+    Stuck,
     /// A library that a user's file names cannot be used.
     #[error(transparent)]
     Library(Diagnostic),

@@ -6,6 +6,7 @@ use std::{fs, io, mem, panic, thread};
 
 use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, Uid, mkdirat, openat, unlinkat};
 use rustix::process::{Resource, getrlimit};
+use rustix::rand::{GetRandomFlags, getrandom};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use support::escape::Quoted;
 
@@ -37,7 +38,10 @@ impl Scratch {
 
     /// Makes a new root, with a name that cannot be guessed. The old one stays until the end.
     pub fn renew_root(&mut self) -> io::Result<()> {
-        self.root = tempfile::Builder::new().prefix("").rand_bytes(22).tempdir_in(&self.path)?.keep();
+        let mut secret = [0; 16];
+        getrandom(&mut secret, GetRandomFlags::empty())?;
+        self.root = self.path.join(format!("{:032x}", u128::from_le_bytes(secret)));
+        fs::create_dir(&self.root)?;
         Ok(empty(&self.root).map(drop)?)
     }
 

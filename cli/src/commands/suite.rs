@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use explore::suite::{self, Reducer, Selection, Shard, Written};
@@ -21,8 +22,10 @@ use crate::reproducers::{MinimiseOption, minimise_cases};
 use crate::sandbox::SandboxOptions;
 use crate::status::Status;
 
-/// A baseline is complete when this many passes in a row have not changed it.
-const QUIET_PASSES: u32 = 2;
+/// How often the cases run for a baseline. Where some violations come and go, others are likely to show only rarely.
+const LEAST_PASSES: u32 = 3;
+const MOST_PASSES: u32 = 30;
+const TIME_FOR_PASSES: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -59,9 +62,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     write_profile: Option<PathBuf>,
 
-    /// With --write-baseline: run the cases until two passes in a row show nothing new that varies, and at most N times
-    #[arg(long, value_name = "N", default_value = "10", value_parser = parse_count::<NonZeroU32>, requires = "write_baseline")]
-    passes: NonZeroU32,
+    /// With --write-baseline: run the cases N times, to find the violations that come and go [default: 3, and if any
+    /// does, up to 30 within five minutes]
+    #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroU32>, requires = "write_baseline")]
+    passes: Option<NonZeroU32>,
 
     #[command(flatten)]
     minimise: MinimiseOption,
@@ -135,16 +139,19 @@ pub fn run(options: &Options) -> Result<Status> {
     };
     suite::run(&mut runner, &cases, &mut collector, watch, |done| progress.set_position(done as u64))?;
     if reporting.acceptance.writes_baseline {
-        let mut quiet_passes = 0;
-        for _ in 1..options.passes.get() {
-            let mut again = Collector::new(&reporting.acceptance, None);
-            suite::run_again(&mut runner, &cases, &mut again, |done| progress.set_position(done as u64))?;
-            let is_news =
-                !runner.has_stopped() && collector.findings.accepted.add_pass(again.findings.accepted);
-            quiet_passes = if is_news { 0 } else { quiet_passes + 1 };
-            if quiet_passes == QUIET_PASSES {
+        let (started, accepted) = (Instant::now(), &mut collector.findings.accepted);
+        for done in 1.. {
+            let is_worth_more =
+                accepted.varies() && done < MOST_PASSES && started.elapsed() < TIME_FOR_PASSES;
+            if !options.passes.map_or(done < LEAST_PASSES || is_worth_more, |passes| done < passes.get()) {
                 break;
             }
+            let mut again = Collector::new(&reporting.acceptance, None);
+            suite::run_again(&mut runner, &cases, &mut again, |done| progress.set_position(done as u64))?;
+            if runner.has_stopped() {
+                break;
+            }
+            accepted.add_pass(&again.findings.accepted);
         }
     }
     let written = |name: &String| cases.iter().find(|case| case.name == *name).map(Written::program);

@@ -152,14 +152,17 @@ impl Accepted {
         baseline::write(out, kept.chain(steady).chain(&patterns))
     }
 
-    /// Takes what another pass over the same cases has accepted, and says whether that changes the baseline.
-    pub fn add_pass(&mut self, other: Self) -> bool {
-        let before = self.patterns();
+    /// Takes what another pass over the same cases has accepted.
+    pub fn add_pass(&mut self, other: &Self) {
         for (one, another) in [(&self.entries, &other.entries), (&other.entries, &self.entries)] {
             let own = one.iter().filter(|(entry, _)| !another.contains_key(entry));
             self.varying.extend(own.map(|(entry, symptom)| (entry.clone(), symptom.clone())));
         }
-        self.patterns() != before
+    }
+
+    /// Whether the passes have differed.
+    pub fn varies(&self) -> bool {
+        !self.varying.is_empty()
     }
 
     /// The entries that stand for those which vary. Each leaves open just what varied among the violations of its symptom.

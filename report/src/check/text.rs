@@ -70,7 +70,7 @@ pub(super) fn headlines(report: &Report<'_>) -> Vec<String> {
             let noun = if report.acceptance.baseline.is_some() { "new finding" } else { "finding" };
             let known = match report.faults.iter().filter(|fault| fault.known.is_some()).count() {
                 0 => String::new(),
-                count => format!(", {count} known of stock kernels (--allow-known accepts those)"),
+                count => format!(", {count} of them known (see --allow-known)"),
             };
             let verdict =
                 format!("fails: {} on Linux {kernel}{known}", plural(report.faults.len() as u64, noun));

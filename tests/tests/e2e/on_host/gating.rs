@@ -112,7 +112,8 @@ fn the_sandbox_s_own_directory_keeps_no_case_out() {
 #[test]
 fn a_finding_has_a_minimal_program_whose_c_version_shows_the_fault() {
     let scratch = Scratch::fuse("rename-fails");
-    let report = suite(&scratch, "--filter kind/rename*/file/* --filter kind/rename*/directory/* --reproducers found");
+    let report =
+        suite(&scratch, "--filter kind/rename*/file/* --filter kind/rename*/directory/* --reproducers found");
     let finding = &report.assert_findings(&["rename fails with EIO where it should not"]).json["findings"][0];
     assert!(
         finding["causes"].as_array().unwrap().len() > 1 && finding["reproducer"]["status"] == "minimal",

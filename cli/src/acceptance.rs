@@ -9,6 +9,7 @@ use report::check::{Acceptance, Profile, Waivers};
 use support::diagnostic::Diagnostic;
 use trace::Offer;
 
+use crate::clashes::is_same_file;
 use crate::input::read_text;
 
 #[derive(clap::Args)]
@@ -34,7 +35,10 @@ pub struct AcceptanceOptions {
 impl AcceptanceOptions {
     /// The files that must not be written. A baseline may be replaced by a new one.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let kept = self.baseline.iter().filter(|&old| Some(old) != self.write_baseline.as_ref());
+        let kept = self
+            .baseline
+            .iter()
+            .filter(|&old| !self.write_baseline.as_ref().is_some_and(|new| is_same_file(old, new)));
         kept.chain(&self.profile).map(PathBuf::as_path)
     }
 

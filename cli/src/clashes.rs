@@ -32,6 +32,11 @@ pub fn refuse_overwriting(inputs: &[&Path], outputs: &[Option<&Path>]) -> Result
     Ok(())
 }
 
+/// Whether two paths lead to one regular file, or will.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    FileId::of(one).is_some_and(|id| Some(id) == FileId::of(other))
+}
+
 /// Checks a path from which the files `PATH`, `PATH.1`... are made during the run. They must not be in a scope,
 /// where making them would be an untraced change. Nor may an earlier run's be there, which would pass for part of
 /// this one.

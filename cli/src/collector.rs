@@ -53,7 +53,7 @@ impl ModelTraceConsumer for Collector<'_> {
         if let Some(case) = self.case.map(|index| &mut self.cases[index]) {
             if let Some(feature) = judgement.guards.lacking().filter(|_| !case.is_skipped) {
                 case.is_skipped = true;
-                *self.findings.filesystem.skipped.entry(feature).or_default() += 1;
+                self.findings.skip_case(&case.name, feature);
             }
             if case.is_skipped && judgement.verdict == Verdict::Violation {
                 self.checker.note_violating(judgement);

@@ -72,6 +72,7 @@ impl ReportOptions {
             &[inputs, &own_inputs].concat(),
             &[&[output], outputs, &[coverage, baseline]].concat(),
         )?;
+        self.reproducers.iter().try_for_each(|directory| reproducers::refuse_inputs_in(directory, inputs))?;
         Ok(Reporting {
             options: self,
             demands: self.demands.demands(),
@@ -112,9 +113,7 @@ impl Reporting<'_> {
         // A baseline with cases missing would replace a whole one.
         let is_whole = !findings.evidence.gaps.iter().any(Gap::leaves_out_work);
         if self.baseline_file.is_some() && !is_whole {
-            log::error!(
-                "no baseline is written, since the run stopped early; use --exclude for a case that stops it"
-            );
+            log::error!("no baseline is written, since the run stopped early");
         }
         let listed = self.baseline_file.filter(|_| is_whole).map_or(Ok(()), |file| {
             file.deliver(|out| findings.accepted.write_baseline(out, self.acceptance.baseline.as_ref()))

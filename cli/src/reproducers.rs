@@ -15,6 +15,7 @@ use support::output::{WriteError, destination};
 use trace::Offer;
 use workload::Program;
 
+use crate::clashes::refuse_overwriting;
 use crate::collector::Collector;
 use crate::parsers::parse_seconds;
 
@@ -124,6 +125,13 @@ pub fn reproduce_from_trace(
         findings.reproducers.insert(summary, reproducer);
     }
     Ok(runner.finish().map(drop)?)
+}
+
+/// Refuses an input that [`save`] could replace.
+pub fn refuse_inputs_in(directory: &Path, inputs: &[&Path]) -> Result<()> {
+    let names = inputs.iter().filter_map(|input| input.file_name());
+    let mut numbered = names.filter(|name| name.as_encoded_bytes().first().is_some_and(u8::is_ascii_digit));
+    numbered.try_for_each(|name| refuse_overwriting(inputs, &[Some(&directory.join(name))]))
 }
 
 /// Writes each finding's program and its C version into a directory, under the finding's number and guard.

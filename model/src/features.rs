@@ -161,7 +161,11 @@ impl Features {
         match self.support(feature) {
             Support::Absent => feature.is_refused_by(errno),
             Support::Broken(own) => own == errno,
-            Support::Offered | Support::Ignored => false,
+            // One that ignores most values may still refuse some, as exFAT does the sticky bit.
+            Support::Ignored => {
+                matches!(feature, Feature::Owners | Feature::Modes) && feature.is_refused_by(errno)
+            }
+            Support::Offered => false,
         }
     }
 }

@@ -78,7 +78,8 @@ pub struct Options {
 }
 
 /// The options that have an effect only when cases are run.
-const RUNNING: [&str; 12] = [
+const RUNNING: [&str; 13] = [
+    "passes",
     "reduce",
     "write_profile",
     "MinimiseOption",
@@ -137,7 +138,8 @@ pub fn run(options: &Options) -> Result<Status> {
     let watch = |name: &str, step: &mediator::Step<'_>| {
         reduction.iter_mut().for_each(|(_, reducer)| reducer.watch(name, step));
     };
-    suite::run(&mut runner, &cases, &mut collector, watch, |done| progress.set_position(done as u64))?;
+    let lack =
+        suite::run(&mut runner, &cases, &mut collector, watch, |done| progress.set_position(done as u64))?;
     if reporting.acceptance.writes_baseline {
         let (started, accepted) = (Instant::now(), &mut collector.findings.accepted);
         for done in 1.. {
@@ -154,6 +156,7 @@ pub fn run(options: &Options) -> Result<Status> {
             accepted.add_pass(&again.findings.accepted);
         }
     }
+    runner.conclude(lack);
     let written = |name: &String| cases.iter().find(|case| case.name == *name).map(Written::program);
     minimise_cases(
         &mut runner,

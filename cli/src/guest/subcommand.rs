@@ -14,7 +14,7 @@ use vm::{Guest, REMOUNT, SCRATCH};
 
 use super::files;
 use crate::Cli;
-use crate::clashes::refuse_overwriting;
+use crate::clashes::{is_same_file, refuse_overwriting};
 use crate::sandbox::read_catalogue;
 
 /// What a subcommand does with the value of an argument.
@@ -78,7 +78,14 @@ impl Subcommand {
             .paths(Role::Reads)
             .chain(self.paths(Role::Programs))
             .chain(included.iter().map(|path| &**path));
-        let inputs: Vec<_> = inputs.chain(self.paths(Role::Runs).filter(|path| path.is_file())).collect();
+        let mut inputs: Vec<_> = inputs.chain(self.paths(Role::Runs).filter(|path| path.is_file())).collect();
+        // A baseline may be replaced by a new one.
+        let path = |id| self.levels.last()?.1.try_get_one::<PathBuf>(id).ok()?;
+        if let Some((old, _)) =
+            path("baseline").zip(path("write_baseline")).filter(|(old, new)| is_same_file(old, new))
+        {
+            inputs.retain(|input| input != old);
+        }
         refuse_overwriting(&inputs, &self.paths(Role::Writes).map(Some).collect::<Vec<_>>())
     }
 

@@ -107,6 +107,13 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
         self.excuse_subvolumes(old.parent.file, new.parent.file);
         let verdict = self.judge(on, Rename { proc: on.proc, old, new, flags })?;
+        let (directory, is_respelt) =
+            (old.parent.file, (old.parent.file, old.name) == (new.parent.file, new.name));
+        if on.succeeded() && is_respelt && self.machine().lacks(directory, model::Feature::Case) {
+            // A daemon may take the two spellings for two files, so that the kernel lets it change the name.
+            self.forget(Cell::Listing(directory), Reason::FilesystemFeature);
+            self.change_holdings(HoldingsChange::MayHaveWritten(directory));
+        }
         if flags.contains(RenameFlags::WHITEOUT)
             && (on.failed_with(Errno::ENOTEMPTY) || on.failed_with(Errno::EMLINK))
         {

@@ -74,6 +74,10 @@ impl Rule for OpenCreate {
     fn guards(&self, machine: &Machine, guards: &mut Guards) {
         create_without_slash(&self.at, guards);
         may_create(machine, self.proc, self.at.parent, guards);
+        if self.how.has(OpenFlags::NOATIME) && machine.lacks(self.at.parent.file, crate::Feature::Owners) {
+            // The file is made, and is not the caller's.
+            guards.excuse(Errno::EPERM, Reason::FilesystemFeature);
+        }
         if self.how.has(OpenFlags::DIRECTORY) && !machine.settings.create_directory_invalid.is_true() {
             // Before Linux 6.4 this made a regular file, and then found that it was no directory.
             guards.excuse(Errno::ENOTDIR, Reason::FilesystemFeature);

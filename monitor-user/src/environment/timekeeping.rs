@@ -57,7 +57,10 @@ fn with_named_file(top: &Top) -> Result<Timekeeping> {
     let last_modification = Timespec { tv_sec: stx_mtime.tv_sec, tv_nsec: stx_mtime.tv_nsec.into() };
     let times = Timestamps { last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT }, last_modification };
     fs::utimensat(fs::CWD, through_proc(directory), &times, AtFlags::empty())?;
-    Ok(Timekeeping { caches_by_name, ..found? })
+    let found = found?;
+    // FAT keeps an atime in steps of two seconds. exfat-fuse rounds so when it makes a file, but not the time that is set here.
+    let least_step = if found.granularity >= SECOND as u64 { 2 * SECOND as u64 } else { 1 };
+    Ok(Timekeeping { caches_by_name, atime_granularity: found.atime_granularity.max(least_step), ..found })
 }
 
 /// Whether a change through one name of a file shows at once through another.

@@ -36,7 +36,9 @@ pub struct Accepted {
     entries: BTreeMap<Entry, String>,
     /// Those that some pass over the cases had and another lacked.
     varying: BTreeMap<Entry, String>,
-    /// The cases that ran, likewise.
+    /// Those that a waiver covers, or that are known and allowed.
+    otherwise_accepted: BTreeSet<Entry>,
+    /// The cases that ran to their end, likewise.
     cases: BTreeSet<String>,
 }
 
@@ -67,6 +69,12 @@ impl Findings {
         }
     }
 
+    /// Notes that a case is given up for want of a feature.
+    pub fn skip_case(&mut self, name: &str, feature: Feature) {
+        self.accepted.cases.remove(&case_word(name));
+        *self.filesystem.skipped.entry(feature).or_default() += 1;
+    }
+
     /// Takes a violation, and says whether it stands.
     pub fn weigh(
         &mut self,
@@ -75,11 +83,16 @@ impl Findings {
         case: Option<InCase<'_>>,
     ) -> bool {
         let accepted = &mut self.accepted;
-        if let Some(index) = acceptance.waivers.first_for(found, case.map(|case| case.name)) {
+        let waiver = acceptance.waivers.first_for(found, case.map(|case| case.name));
+        let known = found.known.filter(|_| acceptance.allows_known);
+        if acceptance.baseline.is_some() && (waiver.is_some() || known.is_some()) {
+            accepted.otherwise_accepted.insert(entry_of(found, case));
+        }
+        if let Some(index) = waiver {
             *accepted.waived.entry(index).or_default() += 1;
             return false;
         }
-        if let Some(fault) = found.known.filter(|_| acceptance.allows_known) {
+        if let Some(fault) = known {
             accepted.known.entry(fault.name).or_insert((fault, 0)).1 += 1;
             return false;
         }
@@ -105,14 +118,21 @@ impl Findings {
         let meant = acceptance.profile.meant(feature);
         let found = mediator::Violation::of_feature(feature, support);
         let case = Some(InCase { name: case, directory: "", call: None, is_lasting: true });
-        if support == Support::Offered || meant == Some(support) {
+        if support == Support::Offered {
+            return;
+        }
+        if meant == Some(support) && support != Support::Absent {
+            self.accepted.otherwise_accepted.insert(entry_of(&found, case));
             return;
         }
         // A filesystem need not offer anything, unless it is said to or once did. Its cases would then be skipped unseen.
         let entry = entry_of(&found, case);
         let once_did =
             acceptance.baseline.as_ref().is_some_and(|old| !old.has(&entry)) && !acceptance.writes_baseline;
-        if support == Support::Absent && meant != Some(Support::Offered) && !once_did {
+        if support == Support::Absent
+            && meant != Some(Support::Offered)
+            && (!once_did || meant == Some(support))
+        {
             self.accepted.entries.insert(entry, found.symptom.clone());
         } else {
             self.weigh(acceptance, &found, case);
@@ -130,17 +150,16 @@ fn entry_of(found: &mediator::Violation, case: Option<InCase<'_>>) -> Entry {
 }
 
 impl Accepted {
-    /// Whether this run would have shown an entry's violation again.
+    /// Whether this run would have shown an entry's violation again. One without a case may be from a command, and not from a
+    /// program that the fuzzer will make again.
     fn was_tried(&self, entry: &Entry) -> bool {
-        !entry.varies() && entry.case().is_none_or(|case| self.cases.contains(case))
+        !entry.varies() && entry.case().map_or(self.cases.is_empty(), |case| self.cases.contains(case))
     }
 
     /// The entries of a baseline whose violation is gone.
     pub(super) fn fixed<'a>(&self, baseline: &'a Baseline) -> Vec<&'a Entry> {
-        baseline
-            .entries()
-            .filter(|entry| self.was_tried(entry) && !self.entries.contains_key(entry))
-            .collect()
+        let is_seen = |entry| self.entries.contains_key(entry) || self.otherwise_accepted.contains(entry);
+        baseline.entries().filter(|&entry| self.was_tried(entry) && !is_seen(entry)).collect()
     }
 
     /// Writes this run's baseline, with the entries of `old` whose cases did not run.

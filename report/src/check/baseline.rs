@@ -103,14 +103,19 @@ impl Entry {
         let is_name = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         };
-        ((is_name(op) || (op == ANY && *case == ANY)) && is_name(guard) && !result.is_empty()).then(|| Self {
-            case: (*case).into(),
-            number,
-            op: op.into(),
-            guard: (*guard).into(),
-            result: result.join(" "),
-            file,
-        })
+        let is_call = trace::Syscall::named(op).is_some() || ["sandbox", "closing_scan"].contains(&op);
+        // A star stands only for a whole field, and only in a line on any case.
+        let has_star = [*case, op].iter().chain(result).any(|word| word.contains(ANY));
+        ((is_call || op == ANY) && is_name(guard) && !result.is_empty() && (*case == ANY || !has_star)).then(
+            || Self {
+                case: (*case).into(),
+                number,
+                op: op.into(),
+                guard: (*guard).into(),
+                result: result.join(" "),
+                file,
+            },
+        )
     }
 }
 
@@ -144,10 +149,11 @@ impl FromStr for Baseline {
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let (mut entries, mut offset) = (BTreeSet::new(), 0);
-        for line in text.split_inclusive('\n') {
+        for line in text.split_inclusive(['\n', '\r']) {
             if !matches!(line.trim_start().chars().next(), None | Some('#')) {
                 entries.insert(Entry::parse(line).ok_or_else(|| {
-                    let message = "this is not `CASE CALL GUARD RESULT`; mend it, or use --write-baseline";
+                    let message = "this is not `CASE CALL GUARD RESULT`, in which `*` needs `*` as the case; mend it, \
+                                   or use --write-baseline";
                     Diagnostic::new(text, offset, message)
                 })?);
             }
@@ -235,5 +241,13 @@ mod tests {
     fn a_file_of_another_kind_is_refused_at_its_first_line() {
         let error = "# known\n\n[[waiver]]\n".parse::<Baseline>().unwrap_err().to_string();
         assert!(error.starts_with("3:1: this is not"), "{error}");
+        for line in [
+            "this is my note",
+            "a/* 1:mkdir file_mode mode 0700",
+            "a 1:mkdir file_mode *",
+            "a mkdir file_mode",
+        ] {
+            assert_eq!(Entry::parse(line), None);
+        }
     }
 }

@@ -75,6 +75,9 @@ impl<'a> Report<'a> {
         if findings.evidence.summary.all.judged == 0 {
             doubts.push("no call was judged; trace something that works with files".into());
         }
+        if findings.cases.as_ref().is_some_and(|cases| cases.skipped == cases.count) {
+            doubts.push("every case needs a feature that the filesystem lacks; choose other cases".into());
+        }
         doubts.extend(waivers.doubt().filter(|_| demands.uses_every_waiver));
         Self {
             findings,

@@ -69,6 +69,9 @@ impl Profile {
                 Support::Broken(errno) => {
                     format!("\"absent\"  # It is refused with {errno}, which stays a finding.")
                 }
+                Support::Ignored if feature == Feature::Permissions => {
+                    "\"ignored\"  # Then no call is blamed for succeeding without the right to.".into()
+                }
                 other => format!("\"{}\"", word(other)),
             };
             writeln!(out, "\n# {}\n{} = {value}", feature.meaning(), feature.name())

@@ -59,8 +59,7 @@ impl Cases {
     }
 
     pub(super) fn summary(&self) -> String {
-        let skipped =
-            (self.skipped > 0).then(|| format!(", and {} of them were skipped", Grouped(self.skipped)));
+        let skipped = (self.skipped > 0).then(|| format!("; {} skipped", Grouped(self.skipped)));
         let (cases, problems) = (plural(self.count, "case"), plural(self.problem_count, "problem"));
         format!("{cases} ran, with {problems}{}", skipped.unwrap_or_default())
     }

@@ -71,8 +71,13 @@ fn assert_found(scratch: &Scratch, event: &str, guard: &str) {
     let mut command = fuzz(scratch, "corpus", &["--seed", "1", "--dir", ".", "--runs", MOST_RUNS]);
     let is_minimal = || fs::read_to_string(&path).is_ok_and(|text| text.contains("confirmed and minimised"));
     assert_eq!(signal_when(command.stderr(Stdio::null()).spawn().unwrap(), Signal::INT, is_minimal), Some(1));
-    let reported = fs::read_to_string(scratch.aside("report")).unwrap();
-    assert_eq!(reported.matches(path.to_str().unwrap()).count(), 1, "{reported}");
+    let reported: Value = serde_json::from_slice(&fs::read(scratch.aside("report")).unwrap()).unwrap();
+    let its_own = reported["violations"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|found| found["case"].as_str() == path.to_str());
+    assert_eq!(its_own.count(), 1, "{reported:#}");
 
     let text = fs::read_to_string(&path).unwrap();
     assert!(text.lines().filter(|line| !line.starts_with('#')).count() <= 6, "{text}");
@@ -100,7 +105,7 @@ fn each_fault_of_bindfs_is_found_on_host() {
     assert_found(&bindfs("--chmod-ignore"), "chmod", "file_mode");
     assert_found(&bindfs("--chown-ignore"), "chown", "file_owner");
     assert_found(&bindfs("--create-for-group=2000"), "open_create", "created_group");
-    assert_found(&bindfs("--delete-deny"), "unlink", "sticky_directory");
+    assert_found(&bindfs("--delete-deny"), "unlink", "unexpected_errno");
 }
 
 #[test]

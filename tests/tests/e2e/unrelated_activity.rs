@@ -177,7 +177,7 @@ fn closing_entries(lines: &mut [Value]) -> &mut Vec<Value> {
 type Edit = (fn(&mut Vec<Value>), Work, &'static str);
 
 const EDITS: [Edit; 7] = [
-    (|lines| call_mut(lines, MKDIR_AGAIN)["ret"] = json!(-2), MKDIR_AGAIN, "parent_exists"),
+    (|lines| call_mut(lines, MKDIR_AGAIN)["ret"] = json!(-2), MKDIR_AGAIN, "name_is_free"),
     (|lines| call_mut(lines, ACCESS)["ret"] = json!(0), ACCESS, "entry_exists"),
     (|lines| call_mut(lines, UNLINK)["ret"] = json!(-5), UNLINK, "filesystem_is_sound"),
     (|lines| call_mut(lines, CREATE)["witness"]["gid"] = json!(9), CREATE, "created_group"),
@@ -204,9 +204,9 @@ const EDITS: [Edit; 7] = [
 const FAULTY_MOUNTS: [(&str, Work, &str); 5] = [
     ("--chmod-ignore", CHMOD, "file_mode"),
     ("--chown-ignore", CHOWN, "file_owner"),
-    ("--delete-deny", UNLINK, "sticky_directory"),
-    ("--rename-deny", RENAME, "sticky_directory"),
-    ("--chmod-deny", CHMOD, "owns_file"),
+    ("--delete-deny", UNLINK, "unexpected_errno"),
+    ("--rename-deny", RENAME, "unexpected_errno"),
+    ("--chmod-deny", CHMOD, "unexpected_errno"),
 ];
 
 #[test]

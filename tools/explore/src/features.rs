@@ -75,6 +75,23 @@ fn trial(feature: Feature) -> Trial {
     Trial { prepare, attempt, check, shows }
 }
 
+/// For owners and modes, a program after which `stat` shows the values of the trial although nothing has changed them. A
+/// filesystem on which it does has the feature, and a fault in `chown` or `chmod`.
+fn creation(feature: Feature) -> Option<&'static [&'static str]> {
+    match feature {
+        Feature::Owners => Some(&[
+            "umask(0)",
+            "mkdir('d', 0777)",
+            "setgid(2345)",
+            "setuid(1234)",
+            "mkdir('d/e', 0755)",
+            "lstat('d/e', &AUTO)",
+        ]),
+        Feature::Modes => Some(&["umask(0)", "creat('f', 0751)", "lstat('f', &AUTO)"]),
+        _ => None,
+    }
+}
+
 /// The name of a feature's trial, as a case.
 pub fn case_name(feature: Feature) -> String {
     format!("feature/{}", feature.name())
@@ -83,7 +100,11 @@ pub fn case_name(feature: Feature) -> String {
 /// The program that tries a feature.
 pub fn program(feature: Feature) -> Program {
     let Trial { prepare, attempt, check, .. } = trial(feature);
-    let text = crate::suite::text_of(&[prepare, attempt, check].concat());
+    parse(&[prepare, attempt, check].concat())
+}
+
+fn parse(calls: &[&str]) -> Program {
+    let text = crate::suite::text_of(calls);
     Program::parse(Descriptions::builtin(), &text)
         .unwrap_or_else(|error| unreachable!("a test parses each: {error}"))
 }
@@ -102,7 +123,9 @@ pub fn calibrate(runner: &mut Runner) -> Result<Calibration, RunError> {
     let programs: Vec<_> =
         Feature::ALL.iter().flat_map(|&feature| [(); 2].map(|()| (feature, program(feature)))).collect();
     let runnable = |(feature, program): &(_, Program)| RunnableCase::new(&case_name(*feature), program);
-    let cases: Vec<_> = programs.iter().map(runnable).collect();
+    let creations: Vec<_> =
+        Feature::ALL.iter().filter_map(|&feature| Some((feature, parse(creation(feature)?)))).collect();
+    let cases: Vec<_> = programs.iter().chain(&creations).map(runnable).collect();
     let mut reports = vec![None; cases.len()];
     let ran = runner.briefly(|runner| {
         runner.run_watching(&cases, &mut (), |at, step| {
@@ -113,9 +136,14 @@ pub fn calibrate(runner: &mut Runner) -> Result<Calibration, RunError> {
         })
     })?;
     let death = runner.take_incidents().pop().filter(|_| runner.has_stopped());
-    let results: Vec<_> = (programs.iter().zip(&ran).zip(reports))
+    let is_given = |feature: Feature| {
+        let mut made = creations.iter().zip(&reports[programs.len()..]);
+        made.any(|((one, _), report)| *one == feature && report.as_ref().is_some_and(trial(feature).shows))
+    };
+    let results: Vec<_> = (programs.iter().zip(&ran).zip(&reports))
         .map(|(((feature, program), case), report)| {
-            Some((*feature, support(*feature, program, case, report)?))
+            let tried = support(*feature, program, case, *report)?;
+            Some((*feature, if is_given(*feature) { Support::Offered } else { tried }))
         })
         .collect();
     Ok(Calibration {
@@ -163,6 +191,7 @@ mod tests {
     fn each_trial_parses_to_as_many_calls_as_it_lists() {
         for &feature in Feature::ALL {
             let Trial { prepare, attempt, check, .. } = trial(feature);
+            assert!(creation(feature).is_none_or(|calls| parse(calls).calls().len() == calls.len()));
             assert_eq!(program(feature).calls().len(), prepare.len() + attempt.len() + check.len());
         }
     }

@@ -57,7 +57,7 @@ fn a_new_file_in_the_wrong_group_is_blamed_on_its_creation() {
 
 #[test]
 fn a_refused_removal_is_blamed_on_unlink() {
-    assert_caught("--delete-deny", "unlink", "sticky_directory", 1);
+    assert_caught("--delete-deny", "unlink", "unexpected_errno", 1);
 }
 
 #[test]

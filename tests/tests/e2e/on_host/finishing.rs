@@ -29,10 +29,11 @@ fn kill_daemon(scratch: &Scratch) {
 #[test]
 fn a_file_that_cannot_be_removed_is_a_finding_and_the_run_goes_on() {
     let (scratch, cases) =
-        (Scratch::fuse("keeps-fifos"), "--filter kind/stat/fifo/root --filter chown/file/*");
+        (Scratch::fuse("keeps-fifos"), "--filter kind/stat/fifo/root --filter create/mkdir/*");
     let report = suite(&scratch, &format!("{cases} --save trace"));
     for report in [&report, &Report::of_trace(&scratch.aside("trace"))] {
         report.assert_findings(&["removing what a case left fails with EIO"]);
+        assert_eq!(report.violations.len(), 1, "{report}");
         assert_eq!(report.json["violations"][0]["case"], "kind/stat/fifo/root");
         assert!(report.doubts().is_empty() && report.json["cases"]["count"] == count(cases), "{report}");
     }
@@ -74,6 +75,27 @@ fn a_run_that_stops_early_leaves_the_old_baseline() {
     fs::write(scratch.aside("baseline"), "# as it was\n").unwrap();
     suite(&scratch, &format!("{AROUND_RENAME} --write-baseline baseline")).outcome.assert_code(3);
     assert_eq!(fs::read_to_string(scratch.aside("baseline")).unwrap(), "# as it was\n");
+}
+
+#[test]
+fn a_daemon_that_dies_in_a_later_pass_leaves_no_baseline() {
+    let scratch = Scratch::fuse("none");
+    // The third remount is that of the third pass.
+    let remount = format!(
+        "echo >>count; [ $(wc -l <count) != 3 ] || pkill -KILL -xf '.*faulty_fuse {} none'",
+        scratch.path().display()
+    );
+    let mut command = scratch.kverdict();
+    command.current_dir(scratch.aside("")).args([
+        "suite",
+        "--filter",
+        RENAME,
+        "--write-baseline",
+        "baseline",
+    ]);
+    let outcome = command.args(["--remount", &remount, "--dir"]).arg(scratch.path()).outcome();
+    assert!(outcome.assert_code(3).stdout.contains("the run stopped before its last case"), "{outcome}");
+    assert_eq!(fs::read_to_string(scratch.aside("baseline")).unwrap_or_default(), "");
 }
 
 #[test]

@@ -174,11 +174,14 @@ fn a_baseline_accepts_only_what_it_lists() {
 #[test]
 fn renewing_a_baseline_keeps_the_lines_of_cases_that_did_not_run() {
     let scratch = Scratch::fuse("none");
-    let lines = "kind/symlink/absent/root  3:symlink  name_is_free  EEXIST\nother/case  1:mkdir  file_mode  mode 0777\n";
+    let lines = "kind/symlink/absent/root  3:symlink  name_is_free  EEXIST\nother/case  1:mkdir  file_mode  mode 0777\n- rmdir may_search succeeds\n";
     fs::write(scratch.aside("baseline"), lines).unwrap();
-    suite(&scratch, &format!("{MAKING} --baseline baseline --write-baseline baseline")).assert_conforms();
+    suite(&scratch, &format!("{MAKING} --baseline ./baseline --write-baseline baseline")).assert_conforms();
     let text = fs::read_to_string(scratch.aside("baseline")).unwrap();
-    assert!(text.contains("other/case") && !text.contains("name_is_free"), "{text}");
+    assert!(
+        text.contains("other/case") && text.contains("rmdir") && !text.contains("name_is_free"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -295,4 +298,62 @@ fn an_excluded_case_does_not_run() {
         report.verdict == Verdict::Conforms && report.json["cases"]["count"].as_u64() > Some(50),
         "{report}"
     );
+}
+
+#[test]
+fn a_filesystem_that_only_refuses_chown_still_has_owners() {
+    let scratch = Scratch::new();
+    scratch.prepare(&format!("bindfs --chown-deny --xattr-none {0} {0}", scratch.path().display()));
+    let report = suite(&scratch, "--filter create/mkdir/plain/0644/umask-000/*");
+    assert_eq!(
+        support(report.assert_findings(&["chown fails with EPERM where it should not"]), "owners")["support"],
+        "offered"
+    );
+}
+
+#[test]
+fn a_run_whose_cases_are_all_skipped_is_inconclusive() {
+    suite(&Scratch::fuse("no-symlinks"), "--filter kind/symlink/absent/root")
+        .assert_inconclusive(&["every case needs a feature"]);
+}
+
+#[test]
+fn a_line_whose_violation_is_waived_is_not_fixed() {
+    let (scratch, case) =
+        (Scratch::fuse("rename-fails"), "--filter kind/rename-from/file/root --min-judged 0");
+    suite(&scratch, &format!("{case} --write-baseline baseline")).assert_conforms();
+    fs::write(scratch.aside("waivers"), "[[waiver]]\nguard = 'filesystem_is_sound'\nreason = 'known'")
+        .unwrap();
+    let report = suite(&scratch, &format!("{case} --baseline baseline --waivers waivers"));
+    assert!(
+        report.json["waived"] == 1 && report.json["baseline"]["fixed"] == Value::Array(Vec::new()),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_reproducer_is_not_written_over_the_program_that_runs() {
+    let scratch = Scratch::new();
+    fs::write(scratch.join("1-mine.syz"), "umask(0)").unwrap();
+    let outcome = scratch.kverdict().args(["run", "1-mine.syz", "--reproducers", "."]).outcome();
+    assert!(outcome.assert_code(2).stderr.contains("would destroy the input"), "{outcome}");
+}
+
+#[test]
+fn a_rename_may_change_only_the_case_of_a_name() {
+    let scratch = Scratch::fuse("ignore-case");
+    let work = scratch
+        .shell(": >f; /usr/bin/python3 -c 'import os; os.rename(\"f\", \"F\")'; ls")
+        .scope(scratch.path());
+    let trace = work.record();
+    // The kernel has found both names to be one file here. exfat-fuse is asked, and lists the new one.
+    let respelt = trace.edited(|lines| {
+        lines[0]["initial"]["features"] =
+            serde_json::json!([{"feature": "case", "support": "ignored", "was_tried": false}]);
+        for line in lines {
+            *line =
+                serde_json::from_str(&line.to_string().replace(r#""name":"f""#, r#""name":"F""#)).unwrap();
+        }
+    });
+    Report::of_trace(&respelt).assert_conforms();
 }

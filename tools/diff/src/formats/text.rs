@@ -9,6 +9,15 @@ use crate::{Comparison, Difference, Side, Verdict};
 
 /// Writes the comparison for people.
 pub fn write_text(out: &mut impl Write, comparison: &Comparison<'_>) -> io::Result<()> {
+    writeln!(
+        out,
+        "{}\n",
+        match comparison.verdict() {
+            Verdict::Same => "same: the two runs behaved alike",
+            Verdict::Different => "different: the two runs did not behave alike",
+            Verdict::Inconclusive => "inconclusive: too little could be compared; the causes are below",
+        }
+    )?;
     writeln!(out, "A  Linux {}\nB  Linux {}", comparison.runs[0].kernel, comparison.runs[1].kernel)?;
     for (name, [a, b]) in comparison.settings() {
         writeln!(out, "   {name} is {a} in A, and {b} in B")?;

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use trace::text::SyscallName;
-use trace::{CallResult, CaseCall, Ending, Operation, Record, Return, Seq, Syscall};
-use workload::executable::Callee;
+use trace::{Arg, CallResult, CaseCall, Ending, Operation, Record, Return, Seq, Syscall};
+use workload::executable::{Callee, Instruction};
 use workload::sandbox::{Attempt, Execution, Exit, Progress};
 
 use super::RunnableCase;
@@ -52,21 +52,27 @@ fn describe(case: &RunnableCase, execution: &Execution, records: &[Record]) -> t
             }
         })
         .collect();
-    let describe_call = |(callee, attempt): (&Callee, &Attempt)| {
+    let mut slots = BTreeMap::new();
+    let describe_call = |(call, attempt): (&Instruction, &Attempt)| {
+        let callee = &call.callee;
+        let registers = call.arguments.map(|operand| operand.value(|slot| slots.get(&slot.0).copied()));
+        if let (Some(slot), Progress::Returned(value)) = (call.result, attempt.progress) {
+            slots.insert(slot.0, value as u64);
+        }
         let syscall = match *callee {
             Callee::Syscall(number) => Some(Syscall(number)),
             Callee::Pseudo(pseudo) => pseudo.traced_as(),
             Callee::Function(_) => None,
         };
-        let operation =
-            syscall.and_then(|syscall| take(&mut operations, syscall, attempt)).map(|found| found.seq);
+        let operation = syscall
+            .and_then(|syscall| take(&mut operations, syscall, registers, attempt))
+            .map(|found| found.seq);
         CaseCall { name: name_of(callee), operation, result: result_of(attempt.progress) }
     };
-    let callees = case.executable.calls.iter().map(|call| &call.callee);
     trace::Case {
         name: case.name.clone(),
         directory: execution.directory.clone(),
-        calls: callees.zip(&execution.calls).map(describe_call).collect(),
+        calls: case.executable.calls.iter().zip(&execution.calls).map(describe_call).collect(),
         ending: match execution.exit {
             Exit::Completed => Ending::Completed,
             Exit::Status(status) => Ending::Exited(status),
@@ -77,10 +83,11 @@ fn describe(case: &RunnableCase, execution: &Execution, records: &[Record]) -> t
 }
 
 /// Finds and removes the operation that an attempt made. If several concurrent calls of the same kind fit its
-/// times, the one with the same result is taken.
+/// times, the one with the same result and the most equal numbers among its arguments is taken.
 fn take<'a>(
     operations: &mut BTreeMap<(u64, Seq), &'a Operation>,
     syscall: Syscall,
+    registers: [u64; 6],
     attempt: &Attempt,
 ) -> Option<&'a Operation> {
     let returned = match attempt.progress {
@@ -93,7 +100,13 @@ fn take<'a>(
         .range((attempt.before, Seq(0))..)
         .take_while(|((entered, _), _)| *entered <= attempt.after)
         .filter(|(_, operation)| operation.call.syscall == syscall);
-    let best = *candidates.min_by_key(|(_, operation)| Some(operation.ret) != returned)?.0;
+    let unlike = |operation: &Operation| {
+        let args = operation.call.args.iter().zip(registers);
+        args.filter(|(arg, register)| matches!(arg, Arg::Int(value) if *value as u32 != *register as u32))
+            .count()
+    };
+    let best =
+        *candidates.min_by_key(|(_, operation)| (Some(operation.ret) != returned, unlike(operation)))?.0;
     operations.remove(&best)
 }
 

@@ -43,7 +43,10 @@ impl Runner {
             }
             other => other?,
         };
-        for Leftover { names, errno } in left {
+        // The files with which kverdict itself has tried the filesystem are no case's.
+        for Leftover { names, errno } in
+            left.into_iter().filter(|one| !one.names[0].as_bytes().starts_with(b".kverdict-"))
+        {
             let is_its =
                 |case: &Case| case.directory.as_bytes().strip_prefix(b"/") == Some(names[0].as_bytes());
             // A case that has left its directory may have made any name.

@@ -19,14 +19,14 @@ const MOST_HANGS: u32 = 10;
 const STUCK_HANGS: u32 = 5;
 
 /// Runs cases until the runner stops. `watch` gets each step of a case's own calls with the case's name, and `progress`
-/// the number of cases that have been dealt with.
+/// the number of cases that have been dealt with. The result says why some were left out, if any were.
 pub fn run(
     runner: &mut Runner,
     cases: &[Written],
     consumer: &mut impl Consumer,
     mut watch: impl FnMut(&str, &Step<'_>),
     mut progress: impl FnMut(usize),
-) -> Result<(), RunError> {
+) -> Result<Option<String>, RunError> {
     let (mut hangs, mut left_out) = (BTreeMap::<String, (Callee, u32)>::new(), 0);
     for (stride, done) in cases.chunks(STRIDE).zip((0..).step_by(STRIDE)) {
         let mut waiting: Vec<_> = stride.iter().map(Written::case).collect();
@@ -53,16 +53,13 @@ pub fn run(
             }
         }
         if runner.has_stopped() {
-            return Ok(());
+            return Ok(None);
         }
         progress(done + stride.len());
     }
     hangs.retain(|_, (_, count)| *count >= MOST_HANGS);
     let calls = Vec::from_iter(hangs.into_keys()).join(" or ");
-    runner.conclude(
-        (left_out > 0).then(|| format!("{left_out} cases were left out, since {calls} hangs; use --exclude")),
-    );
-    Ok(())
+    Ok((left_out > 0).then(|| format!("{left_out} cases were left out, since {calls} hangs; use --exclude")))
 }
 
 /// Runs cases once more, outside the trace and the summary.
@@ -72,5 +69,5 @@ pub fn run_again(
     consumer: &mut impl Consumer,
     progress: impl FnMut(usize),
 ) -> Result<(), RunError> {
-    runner.aside(|runner| run(runner, cases, consumer, |_, _| (), progress))
+    runner.aside(|runner| run(runner, cases, consumer, |_, _| (), progress).map(drop))
 }

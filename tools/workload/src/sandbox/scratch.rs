@@ -64,10 +64,12 @@ impl Scratch {
 
     /// Whether another user who is in the root gets past all that is above it.
     fn serves_stranger(&self) -> io::Result<bool> {
+        const OPEN: &str = ".kverdict-open";
+        const NEW: &str = ".kverdict-open/new";
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let root = openat(CWD, &self.root, flags, Mode::empty())?;
-        mkdirat(&root, "open", Mode::RWXU)?;
-        let inner = self.root.join("open");
+        mkdirat(&root, OPEN, Mode::RWXU)?;
+        let inner = self.root.join(OPEN);
         let is_open = fs::set_permissions(&inner, fs::Permissions::from_mode(0o777)).is_ok()
             && fs::metadata(&inner)?.mode() & 0o007 == 0o007;
         let work = || -> io::Result<bool> {
@@ -77,7 +79,7 @@ impl Scratch {
             set_thread_res_uid(user, user, Uid::ROOT)?;
             // Where modes are fixed, a stranger may rightly be refused anything but a look.
             Ok(if is_open {
-                mkdirat(&root, "open/new", Mode::RWXU).is_ok()
+                mkdirat(&root, NEW, Mode::RWXU).is_ok()
             } else {
                 rustix::fs::fstat(&root).is_ok()
             })
@@ -85,7 +87,7 @@ impl Scratch {
         // Linux keeps credentials for each thread, and this one ends with the trial.
         let is_served = thread::scope(|scope| scope.spawn(work).join());
         // What cannot be removed now is left for the cases to find, and goes with the directory.
-        let _ = ["open/new", "open"].map(|name| unlinkat(&root, name, AtFlags::REMOVEDIR));
+        let _ = [NEW, OPEN].map(|name| unlinkat(&root, name, AtFlags::REMOVEDIR));
         is_served.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 

@@ -55,7 +55,7 @@ fn a_directory_that_ignores_case_is_followed_exactly() {
     let script =
         "stat OLD; ! mkdir old; mkdir Dir; : >dir/File; stat DIR/file; ls dir; rm dir/FILE oLD; ! stat Other";
     let trace = record(&scratch, script);
-    assert_eq!(trace.check().violations[0].guard, "entry_exists", "without the flag");
+    assert!(trace.check().violations.iter().any(|found| found.guard == "entry_exists"), "without the flag");
     assert_exact(&Report::of_trace(&trace.edited(|lines| fold_case(lines, &scratch))));
     assert_exact(&Report::of_trace(&trace.edited(|lines| retype(lines, "vfat"))));
 

@@ -122,7 +122,7 @@ pub struct Calibration {
 pub fn calibrate(runner: &mut Runner) -> Result<Calibration, RunError> {
     let programs: Vec<_> =
         Feature::ALL.iter().flat_map(|&feature| [(); 2].map(|()| (feature, program(feature)))).collect();
-    let runnable = |(feature, program): &(_, Program)| RunnableCase::new(&case_name(*feature), program);
+    let runnable = |(feature, program): &(_, Program)| RunnableCase::new(case_name(*feature), program);
     let creations: Vec<_> =
         Feature::ALL.iter().filter_map(|&feature| Some((feature, parse(creation(feature)?)))).collect();
     let cases: Vec<_> = programs.iter().chain(&creations).map(runnable).collect();

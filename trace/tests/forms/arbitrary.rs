@@ -328,11 +328,7 @@ fn initial() -> impl Strategy<Value = Initial> {
                 scopes,
                 follows: (time % 2 == 0).then_some(wall_clock),
                 features: [Support::Offered, Support::Absent, Support::Broken(time as u16), Support::Ignored]
-                    .map(|support| trace::Offer {
-                        feature: "owners".into(),
-                        support,
-                        was_tried: time % 3 == 0,
-                    })
+                    .map(|support| Offer { feature: "owners".into(), support, was_tried: time % 3 == 0 })
                     .into(),
                 ..Initial::default()
             }
@@ -343,7 +339,7 @@ fn incident() -> impl Strategy<Value = Record> {
     let kinds = vec![IncidentKind::Hung, IncidentKind::NotRemoved, IncidentKind::Died];
     (proptest::sample::select(kinds), any::<(String, Vec<u8>, Option<u16>)>()).prop_map(
         |(kind, (directory, path, errno))| {
-            Record::Incident(Box::new(trace::Incident { kind, directory, path: path.into(), errno }))
+            Record::Incident(Box::new(Incident { kind, directory, path: path.into(), errno }))
         },
     )
 }

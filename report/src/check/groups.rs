@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use mediator::{Blame, KnownFault};
 use serde::Serialize;
+use trace::Seq;
 
 use super::{Cause, Violation};
 
@@ -60,6 +61,8 @@ pub(super) struct Groups {
     first_on: HashMap<String, usize>,
     /// The group of the first violation in each case, by its directory.
     first_in: HashMap<String, usize>,
+    /// The group of the first violation of each call in a case.
+    first_of: HashMap<Seq, usize>,
 }
 
 impl Groups {
@@ -67,6 +70,7 @@ impl Groups {
     pub fn forget_files(&mut self) {
         self.first_on.clear();
         self.first_in.clear();
+        self.first_of.clear();
     }
 
     /// `directory` is that of the violation's case.
@@ -99,6 +103,10 @@ impl Groups {
         let in_case = directory.map(|directory| *self.first_in.entry(directory.into()).or_insert(index));
         let is_of_remains = found.blame == Blame::Sandbox && !found.paths.is_empty();
         let earlier = in_case.filter(|&first| is_of_remains && first != index).or(earlier);
+        // A call that has hung may also have a wrong result, which it gives when it is killed.
+        let of_call = (directory.is_some() && found.seq != Seq(0))
+            .then(|| *self.first_of.entry(found.seq).or_insert(index));
+        let earlier = of_call.filter(|&first| found.blame == Blame::Sandbox && first != index).or(earlier);
         match (earlier, &mut group.follows) {
             (Some(earlier), Some(follows)) if earlier != index => *follows.entry(earlier).or_default() += 1,
             (Some(_), _) => {}

@@ -1,6 +1,6 @@
 //! Finds minimal programs for the faults that a run of cases has shown.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mediator::Violation;
 use pipeline::Consumer;
@@ -9,6 +9,9 @@ use workload::Program;
 use crate::inquiry::Inquiry;
 use crate::reproducer::Reproducer;
 use crate::{FindingStatus, RunError, RunnableCase, Runner};
+
+/// A lead one of whose calls takes this long waits until the others are done, since they share their batches.
+const SLOW: Duration = Duration::from_millis(200);
 
 /// A fault, and the cases that have shown it.
 pub struct Lead<'a> {
@@ -26,17 +29,22 @@ pub fn pursue(
     leads: &[Lead<'_>],
     deadline: Instant,
 ) -> Result<Vec<Option<(Reproducer, FindingStatus)>>, RunError> {
-    let mut best = vec![None; leads.len()];
+    let (mut best, mut is_slow) = (vec![None; leads.len()], vec![false; leads.len()]);
     let mut inquiries: Vec<_> = leads
         .iter()
         .map(|lead| Vec::from_iter(lead.programs.iter().rev().cloned().map(Inquiry::new)))
         .collect();
     while Instant::now() < deadline && !runner.has_stopped() {
-        let next = |(index, waiting)| Some((index, next_program(waiting, &mut best[index])?));
-        let trials: Vec<(usize, Program)> = inquiries.iter_mut().enumerate().filter_map(next).collect();
-        if trials.is_empty() {
+        let mut trials_of = |slow: bool| -> Vec<(usize, Program)> {
+            let chosen = inquiries.iter_mut().enumerate().filter(|(index, _)| is_slow[*index] == slow);
+            chosen
+                .filter_map(|(index, waiting)| Some((index, next_program(waiting, &mut best[index])?)))
+                .collect()
+        };
+        let Some(trials) = [false, true].into_iter().map(&mut trials_of).find(|trials| !trials.is_empty())
+        else {
             break;
-        }
+        };
         let runnable = |(_, program): &(_, Program)| RunnableCase::new("rerun", program);
         let cases: Vec<_> = trials.iter().map(runnable).collect();
         let mut shown = vec![None; cases.len()];
@@ -47,6 +55,11 @@ pub fn pursue(
         };
         let ran = runner.aside(|runner| {
             runner.run_watching(&cases, consumer, |at, step| {
+                if let Some((operation, _)) = step.judgement().and_then(|judgement| judgement.call) {
+                    let took =
+                        Duration::from_nanos(operation.exited.0.saturating_sub(operation.call.entered.0));
+                    is_slow[trials[at.case].0] |= at.call.is_some() && took >= SLOW;
+                }
                 at.alarm(step).into_iter().for_each(|violation| note(at.case, violation));
             })
         })?;

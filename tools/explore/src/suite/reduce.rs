@@ -7,9 +7,10 @@ use mediator::Step;
 use model::{Errno, EventKind};
 use trace::Syscall;
 
-/// The families whose faults depend on where bytes, locks or entries lie, which no guard tells apart. Of these, a
-/// case is also kept if its name is the first to have some pair of parts.
-const PAIRED: [&str; 8] = ["content", "read", "mapping", "append", "lock", "flock", "pass", "value"];
+/// The families whose faults depend on a file's past or on where bytes, locks or entries lie, which no guard tells
+/// apart. Of these, a case is also kept if its name is the first to have some pair of parts.
+const PAIRED: [&str; 9] =
+    ["history", "content", "read", "mapping", "append", "lock", "flock", "pass", "value"];
 
 /// Of these, a case is also kept if its name is the first to have some part.
 const SAMPLED: [&str; 4] = ["stamp", "position", "lock-wait", "concurrent"];

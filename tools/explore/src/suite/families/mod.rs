@@ -8,6 +8,7 @@ mod creation;
 mod credentials;
 mod descriptors;
 mod execution;
+mod histories;
 mod locks;
 mod mounts;
 mod opening;
@@ -32,6 +33,7 @@ pub fn add_all(cases: &mut Cases<'_>) {
         opening::add,
         creation::add,
         renaming::add,
+        histories::add,
         attributes::add,
         xattrs::add,
         descriptors::add,

@@ -1,64 +1,39 @@
 //! What a filesystem may lack, and what the rules allow it then.
 
 use crate::events::{Mknod, RemoveXattr, SetXattr, XattrArgument};
+use crate::named::named;
 use crate::{Access, Errno, Event, File, Guards, Kind, Machine, OpenFlags, Outcome, XattrSpace};
 
-macro_rules! features {
-    ($($(#[doc = $doc:literal])+ $variant:ident $name:literal,)*) => {
-        /// Something that Linux's own filesystems offer, and that others may lack by design.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum Feature {
-            $($(#[doc = $doc])+ $variant,)*
-        }
-
-        impl Feature {
-            /// Every feature, in order.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// Its name in reports and profiles.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-
-            /// What it means.
-            pub fn meaning(self) -> &'static str {
-                match self {
-                    $(Self::$variant => concat!($($doc),+).trim_ascii_start(),)*
-                }
-            }
-        }
-    };
-}
-
-features! {
-    /// Each file keeps the owner and the group that it is given.
-    Owners "owners",
-    /// Each file keeps the mode that it is given.
-    Modes "modes",
-    /// A caller is refused what a file's owner and mode do not allow.
-    Permissions "permissions",
-    /// A file can have several names.
-    HardLinks "hard_links",
-    /// Symbolic links can be made and read.
-    Symlinks "symlinks",
-    /// FIFOs, sockets and devices can be made.
-    SpecialFiles "special_files",
-    /// Files keep `user.*` attributes.
-    UserXattrs "user_xattrs",
-    /// Files keep `trusted.*` and `security.*` attributes.
-    RootXattrs "root_xattrs",
-    /// Files keep ACLs, which decide who may use them.
-    Acls "acls",
-    /// Names that differ in case are different names.
-    Case "case",
-    /// A lock keeps other open files from taking it.
-    Locks "locks",
-    /// `fallocate` makes a file grow.
-    Fallocate "fallocate",
-    /// A file can be read and written at any offset, and need not be written in one go.
-    Rewrites "rewrites",
+named! {
+    /// Something that Linux's own filesystems offer, and that others may lack by design.
+    pub enum Feature {
+        /// Each file keeps the owner and the group that it is given.
+        Owners "owners",
+        /// Each file keeps the mode that it is given.
+        Modes "modes",
+        /// A caller is refused what a file's owner and mode do not allow.
+        Permissions "permissions",
+        /// A file can have several names.
+        HardLinks "hard_links",
+        /// Symbolic links can be made and read.
+        Symlinks "symlinks",
+        /// FIFOs, sockets and devices can be made.
+        SpecialFiles "special_files",
+        /// Files keep `user.*` attributes.
+        UserXattrs "user_xattrs",
+        /// Files keep `trusted.*` and `security.*` attributes.
+        RootXattrs "root_xattrs",
+        /// Files keep ACLs, which decide who may use them.
+        Acls "acls",
+        /// Names that differ in case are different names.
+        Case "case",
+        /// A lock keeps other open files from taking it.
+        Locks "locks",
+        /// `fallocate` makes a file grow.
+        Fallocate "fallocate",
+        /// A file can be read and written at any offset, and need not be written in one go.
+        Rewrites "rewrites",
+    }
 }
 
 impl Feature {

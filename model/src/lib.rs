@@ -27,6 +27,7 @@ mod features;
 mod flags;
 mod guard;
 mod machine;
+mod named;
 mod permission;
 mod truth;
 mod verdict;

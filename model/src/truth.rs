@@ -3,102 +3,78 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Not};
 
-macro_rules! reasons {
-    ($($(#[doc = $doc:literal])+ $variant:ident $name:literal,)*) => {
-        /// Why something is not known, and so why a call is undetermined.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum Reason {
-            $($(#[doc = $doc])+ $variant,)*
-        }
+use crate::named::named;
 
-        impl Reason {
-            /// Every reason, in order.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// Its name in reports.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-
-            /// What it means.
-            pub fn meaning(self) -> &'static str {
-                match self {
-                    $(Self::$variant => concat!($($doc),+).trim_ascii_start(),)*
-                }
-            }
-        }
-    };
-}
-
-reasons! {
-    /// Neither the trace nor a look at the system showed what the call rests on.
-    UnknownState "unknown state",
-    /// Overlapping calls work on the same objects, and either the search met its bound, or their steps may have interleaved.
-    Race "race",
-    /// A traced call changed a file that the model could not name, and may have reached what the call rests on.
-    UnlocatedChange "unlocated change",
-    /// A second look found a change that no traced call explains.
-    OutsideChange "outside change",
-    /// The call contradicts what was known outside the scopes, and a second look could not be made.
-    Unconfirmed "no second look",
-    /// The kernel makes up the file: proc, sysfs, a pipe, a socket.
-    PseudoFilesystem "pseudo filesystem",
-    /// A server or daemon decides, and the file is in no scope.
-    ForeignFilesystem "foreign filesystem",
-    /// The call ran out of space, memory or time, or a signal interrupted it.
-    ResourceError "resource error",
-    /// A disk, server or daemon failed, outside the scopes.
-    IoError "I/O error",
-    /// A task dumped core in the directory, under a name like this one.
-    CoreDump "core dump",
-    /// The directory is a layer that an overlay writes to.
-    OverlayLayer "overlay layer",
-    /// The `fs.protected_*` settings changed during the run, or a traced task opened one for writing.
-    ChangedSetting "changed setting",
-    /// The task has a descriptor that makes others when it is read, and reads are not traced.
-    DescriptorFromRead "descriptor from a read",
-    /// A seccomp filter or a debugger answered in the kernel's place.
-    Seccomp "seccomp",
-    /// A security module confines the task or owns the attribute.
-    SecurityModule "security module",
-    /// A security module may have confined the task, which has ended or ran before it was traced.
-    MaybeConfined "possible security module",
-    /// A fanotify listener is asked for permission to use the file.
-    Listener "fanotify listener",
-    /// The kernel takes a flag that the model does not know.
-    NewerFlag "newer flag",
-    /// An io_uring may have changed what the call rests on.
-    IoUring "io_uring",
-    /// Lost events may have changed what the call rests on.
-    LostEvents "lost events",
-    /// The answer depends on the id maps of a user namespace.
-    UserNamespace "user namespace",
-    /// The answer depends on the id maps of a mount.
-    IdmappedMount "idmapped mount",
-    /// The mount came by propagation or `setns`, or is of a filesystem that the run itself mounted.
-    MountChange "mount change",
-    /// A device's driver, or the other end of a FIFO or socket, decides.
-    Driver "driver",
-    /// The filesystem may lack the feature, or have a limit of its own.
-    FilesystemFeature "filesystem feature",
-    /// The answer depends on the caller's memory, which the probes could not read.
-    CallerMemory "caller's memory",
-    /// The answer depends on what a file holds: a program's format, an attribute's value.
-    Contents "file contents",
-    /// The bytes to compare found no room in the buffer or the store, or the buffer of a write changed during the call.
-    BytesNotKept "bytes not kept",
-    /// The bytes lie under a shared mapping that can be written.
-    SharedMapping "shared mapping",
-    /// The file has been open for writes that the trace does not show.
-    UntracedWrites "untraced writes",
-    /// Another process may run the file, write it, lock it, or debug the caller.
-    OtherProcess "other process",
-    /// The call rests on what an earlier violation left behind.
-    EarlierViolation "earlier violation",
-    /// The task or the trace ended before the call returned.
-    Unfinished "unfinished",
+named! {
+    /// Why something is not known, and so why a call is undetermined.
+    pub enum Reason {
+        /// Neither the trace nor a look at the system showed what the call rests on.
+        UnknownState "unknown state",
+        /// Overlapping calls work on the same objects, and either the search met its bound, or their steps may have interleaved.
+        Race "race",
+        /// A traced call changed a file that the model could not name, and may have reached what the call rests on.
+        UnlocatedChange "unlocated change",
+        /// A second look found a change that no traced call explains.
+        OutsideChange "outside change",
+        /// The call contradicts what was known outside the scopes, and a second look could not be made.
+        Unconfirmed "no second look",
+        /// The kernel makes up the file: proc, sysfs, a pipe, a socket.
+        PseudoFilesystem "pseudo filesystem",
+        /// A server or daemon decides, and the file is in no scope.
+        ForeignFilesystem "foreign filesystem",
+        /// The call ran out of space, memory or time, or a signal interrupted it.
+        ResourceError "resource error",
+        /// A disk, server or daemon failed, outside the scopes.
+        IoError "I/O error",
+        /// A task dumped core in the directory, under a name like this one.
+        CoreDump "core dump",
+        /// The directory is a layer that an overlay writes to.
+        OverlayLayer "overlay layer",
+        /// The `fs.protected_*` settings changed during the run, or a traced task opened one for writing.
+        ChangedSetting "changed setting",
+        /// The task has a descriptor that makes others when it is read, and reads are not traced.
+        DescriptorFromRead "descriptor from a read",
+        /// A seccomp filter or a debugger answered in the kernel's place.
+        Seccomp "seccomp",
+        /// A security module confines the task or owns the attribute.
+        SecurityModule "security module",
+        /// A security module may have confined the task, which has ended or ran before it was traced.
+        MaybeConfined "possible security module",
+        /// A fanotify listener is asked for permission to use the file.
+        Listener "fanotify listener",
+        /// The kernel takes a flag that the model does not know.
+        NewerFlag "newer flag",
+        /// An io_uring may have changed what the call rests on.
+        IoUring "io_uring",
+        /// Lost events may have changed what the call rests on.
+        LostEvents "lost events",
+        /// The answer depends on the id maps of a user namespace.
+        UserNamespace "user namespace",
+        /// The answer depends on the id maps of a mount.
+        IdmappedMount "idmapped mount",
+        /// The mount came by propagation or `setns`, or is of a filesystem that the run itself mounted.
+        MountChange "mount change",
+        /// A device's driver, or the other end of a FIFO or socket, decides.
+        Driver "driver",
+        /// The filesystem may lack the feature, or have a limit of its own.
+        FilesystemFeature "filesystem feature",
+        /// The answer depends on the caller's memory, which the probes could not read.
+        CallerMemory "caller's memory",
+        /// The answer depends on what a file holds: a program's format, an attribute's value.
+        Contents "file contents",
+        /// The bytes to compare found no room in the buffer or the store, or the buffer of a write changed during the call.
+        BytesNotKept "bytes not kept",
+        /// The bytes lie under a shared mapping that can be written.
+        SharedMapping "shared mapping",
+        /// The file has been open for writes that the trace does not show.
+        UntracedWrites "untraced writes",
+        /// Another process may run the file, write it, lock it, or debug the caller.
+        OtherProcess "other process",
+        /// The call rests on what an earlier violation left behind.
+        EarlierViolation "earlier violation",
+        /// The task or the trace ended before the call returned.
+        Unfinished "unfinished",
+    }
 }
 
 impl Reason {

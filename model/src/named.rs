@@ -1,0 +1,33 @@
+//! Enums whose variants users see by name.
+
+/// Declares an enum in which each variant has a name, and its doc comment as its meaning.
+macro_rules! named {
+    ($(#[$about:meta])* pub enum $type:ident { $($(#[doc = $doc:literal])+ $variant:ident $name:literal,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum $type {
+            $($(#[doc = $doc])+ $variant,)*
+        }
+
+        impl $type {
+            /// Every one, in order.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name in what users read and write.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            /// What it means.
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $(Self::$variant => concat!($($doc),+).trim_ascii_start(),)*
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use named;

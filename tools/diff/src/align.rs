@@ -38,8 +38,8 @@ pub(super) struct Alignment<'a> {
     pub cases: u64,
     /// How many cases only this run has, for each run.
     pub lone_cases: [u64; 2],
-    /// How many cases have the same name in both runs, but different programs.
-    pub changed_cases: u64,
+    /// The cases that have the same name in both runs, but different programs.
+    pub changed_cases: Vec<&'a str>,
     /// For each run, the first call of a command that changed a file and has no partner.
     pub lone_changes: [Option<&'a Sighting>; 2],
 }
@@ -86,7 +86,7 @@ impl<'a> Alignment<'a> {
             }
         }
         if !is_same_program {
-            self.changed_cases += 1;
+            self.changed_cases.push(&a.name);
             return;
         }
         self.cases += 1;

@@ -119,10 +119,10 @@ impl<'a> Comparison<'a> {
                 doubts.push(format!("only {name} has {cases}; select the same cases for both runs"));
             }
         }
-        if changed_cases > 0 {
-            let cases = plural(changed_cases, "case");
+        if let Some(first) = changed_cases.first() {
+            let cases = plural(changed_cases.len() as u64, "case");
             doubts.push(format!(
-                "the programs of {cases} differ; make both traces with one kverdict and the same files"
+                "the programs of {cases} differ, first {first}; make both traces with one kverdict and the same files"
             ));
         }
         doubts.extend(waivers.doubt().filter(|_| demands.of_runs.uses_every_waiver));

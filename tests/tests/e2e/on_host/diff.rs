@@ -145,7 +145,10 @@ fn cases_pair_by_name_and_errno_order_is_a_class_of_its_own() {
     let other =
         run(&scratch, "d", &[("one", MAKES), ("two", &MAKES.replace("rmdir(&AUTO='d", "rmdir(&AUTO='e"))]);
     assert!(
-        diff(&fewer.path, &other.path, &[]).assert_code(3).stdout.contains("the programs of 1 case differ")
+        diff(&fewer.path, &other.path, &[])
+            .assert_code(3)
+            .stdout
+            .contains("the programs of 1 case differ, first two")
     );
 }
 

@@ -60,6 +60,9 @@ pub struct Execution {
 pub struct Attempt {
     /// How far it got.
     pub progress: Progress,
+    /// When the case's first thread turned to it. What that thread does until it turns to the next call, such as
+    /// starting a task, is done for this one. It is `u64::MAX` if the case ended first.
+    pub launched: u64,
     /// A time before it entered the kernel.
     pub before: u64,
     /// A time after it returned, or else after the case ended.

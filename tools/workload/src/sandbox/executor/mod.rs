@@ -99,6 +99,7 @@ impl RunningCase<'_> {
         thread::scope(|scope| {
             for (index, call) in program.calls.iter().enumerate() {
                 let registers = self.prepare(call);
+                self.executor.results.launch(index);
                 let make = move || {
                     started.store(index + 1, SeqCst);
                     self.make(index, call, registers);

@@ -29,6 +29,7 @@ struct Head {
 pub(super) struct Entry {
     state: AtomicU64,
     value: AtomicU64,
+    launched: AtomicU64,
     before: AtomicU64,
     after: AtomicU64,
     /// Where a child that could not execute a program leaves the errno.
@@ -59,8 +60,13 @@ impl SharedResults {
         self.head.is_complete.store(0, SeqCst);
         for entry in &self.entries[..calls] {
             entry.state.store(NOT_REACHED, SeqCst);
+            entry.launched.store(u64::MAX, SeqCst);
             entry.child_errno.store(0, SeqCst);
         }
+    }
+
+    pub(super) fn launch(&self, index: usize) {
+        self.entries[index].launched.store(now(), SeqCst);
     }
 
     pub(super) fn begin(&self, index: usize) -> &Entry {
@@ -111,14 +117,15 @@ impl SharedResults {
     pub(crate) fn attempts(&self, calls: usize) -> Vec<Attempt> {
         let attempt = |entry: &Entry| {
             let (value, after) = (entry.value.load(SeqCst), entry.after.load(SeqCst));
+            let launched = entry.launched.load(SeqCst);
             let (progress, after) = match entry.state.load(SeqCst) {
                 UNFINISHED => (Progress::Unfinished, now()),
                 REFUSED => (Progress::Refused, after),
                 RETURNED => (Progress::Returned(value as i64), after),
                 FAILED => (Progress::Failed(value as u32), after),
-                _ => return Attempt { progress: Progress::NotReached, before: 0, after: 0 },
+                _ => return Attempt { progress: Progress::NotReached, launched, before: 0, after: 0 },
             };
-            Attempt { progress, before: entry.before.load(SeqCst), after }
+            Attempt { progress, launched, before: entry.before.load(SeqCst), after }
         };
         self.entries[..calls].iter().map(attempt).collect()
     }

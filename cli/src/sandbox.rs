@@ -8,7 +8,7 @@ use explore::RunnerOptions;
 use explore::robust::{Catalogue, ValuesFile};
 use pipeline::{Files, Invariants, Store};
 use support::escape::{Escaped, Quoted};
-use workload::sandbox::MOST_CALLS;
+use workload::sandbox::{Library, MOST_CALLS};
 use workload::{Descriptions, Program};
 
 use crate::input::read_text;
@@ -77,4 +77,21 @@ pub fn read_program(descriptions: &Descriptions, path: &Path) -> Result<Program>
 pub fn read_catalogue(paths: &[PathBuf]) -> Result<Catalogue> {
     let read = |path: &PathBuf| Ok(ValuesFile::parse(path, &read_text(path, "values file")?)?);
     Ok(Catalogue::new(&paths.iter().map(read).collect::<Result<Vec<_>>>()?)?)
+}
+
+/// The calls that programs may make: the built-in ones, and those of any values files.
+pub struct KnownCalls(Option<Catalogue>);
+
+impl KnownCalls {
+    pub fn read(values: &[PathBuf]) -> Result<Self> {
+        (!values.is_empty()).then(|| read_catalogue(values)).transpose().map(Self)
+    }
+
+    pub fn descriptions(&self) -> &Descriptions {
+        self.0.as_ref().map_or_else(|| Descriptions::builtin(), |added| &added.descriptions)
+    }
+
+    pub fn libraries(&self) -> Vec<Library> {
+        self.0.as_ref().map(|added| added.libraries.clone()).unwrap_or_default()
+    }
 }

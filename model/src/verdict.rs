@@ -14,6 +14,14 @@ pub enum Outcome {
     Unseen(Reason),
 }
 
+impl Outcome {
+    /// What the call failed with, if it did.
+    #[inline]
+    pub fn errno(self) -> Option<Errno> {
+        if let Self::Failed(errno) = self { Some(errno) } else { None }
+    }
+}
+
 /// Whether the kernel did what it should have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {

@@ -7,13 +7,13 @@ use explore::{RunnableCase, Runner, RunnerOptions};
 use report::check::Problem;
 use support::escape::Escaped;
 use trace::CallResult;
-use workload::{Descriptions, Program};
+use workload::Program;
 
 use crate::acceptance::offers;
 use crate::output::Stream;
 use crate::reporting::ReportOptions;
 use crate::reproducers::{MinimiseOption, minimise_cases};
-use crate::sandbox::{SandboxOptions, read_catalogue, read_program};
+use crate::sandbox::{KnownCalls, SandboxOptions, read_program};
 use crate::status::Status;
 
 #[derive(clap::Args)]
@@ -42,15 +42,15 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<Status> {
     let paths: Vec<_> = options.programs.iter().map(PathBuf::as_path).collect();
-    let added = (!options.values.is_empty()).then(|| read_catalogue(&options.values)).transpose()?;
-    let descriptions = added.as_ref().map_or_else(|| Descriptions::builtin(), |added| &added.descriptions);
+    let known = KnownCalls::read(&options.values)?;
+    let descriptions = known.descriptions();
     let programs = paths.iter().map(|path| read_program(descriptions, path)).collect::<Result<Vec<_>>>()?;
     let cases: Vec<_> = (paths.iter().zip(&programs))
         .map(|(path, program)| RunnableCase::new(path.display().to_string(), program))
         .collect();
     let inputs: Vec<_> = paths.iter().copied().chain(options.values.iter().map(PathBuf::as_path)).collect();
     let reporting = options.report.open(&inputs, &[options.sandbox.save.as_deref()], Stream::Stdout)?;
-    let libraries = added.map(|added| added.libraries).unwrap_or_default();
+    let libraries = known.libraries();
     let mut runner = Runner::start(RunnerOptions { libraries, ..options.sandbox.runner_options()? })?;
     runner.set_features(offers(&reporting.acceptance.profile, &[]));
     let mut collector = reporting.collector();

@@ -1,6 +1,6 @@
 //! Says what is wrong in words that the violations of one fault share, whichever call shows it.
 
-use model::{Capabilities, Check, Credentials, Errno, File, Inode, Outcome, User, Which};
+use model::{Capabilities, Check, Credentials, Errno, File, Inode, User, Which};
 
 use super::blame::{hangs_on, holds};
 use super::differences;
@@ -29,7 +29,7 @@ pub(super) struct Shown<'a> {
 
 impl Shown<'_> {
     pub fn symptom(&self) -> String {
-        let errno = if let Outcome::Failed(errno) = self.judgement.outcome { Some(errno) } else { None };
+        let errno = self.judgement.outcome.errno();
         if errno.is_some_and(is_disconnection) {
             return DEATH.into();
         }

@@ -254,7 +254,7 @@ impl Event {
                 rule.results(machine, guards);
             }
         }
-        let errno = if let Outcome::Failed(errno) = outcome { Some(errno) } else { None };
+        let errno = outcome.errno();
         if errno.is_some() || machine.settings.lacks_features {
             self.reach_open_file(machine, errno, guards);
         }

@@ -47,7 +47,7 @@ pub(crate) enum Inquiry {
 
 impl Inquiry {
     pub fn new(program: Program) -> Self {
-        let reruns = if program.calls().iter().any(|call| call.is_async) { RERUNS_OF_RACE } else { RERUNS };
+        let reruns = if program.is_concurrent() { RERUNS_OF_RACE } else { RERUNS };
         Self::Confirm { program, reruns }
     }
 

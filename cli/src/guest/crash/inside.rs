@@ -10,9 +10,9 @@ use clap::Parser;
 use explore::{RunnableCase, Runner, RunnerOptions};
 use support::escape::Printable;
 use vm::Notebook;
-use workload::{Descriptions, Program};
+use workload::Program;
 
-use crate::sandbox::{SandboxOptions, read_catalogue};
+use crate::sandbox::{KnownCalls, SandboxOptions};
 use crate::status::Status;
 
 /// The first argument of a kverdict that is to run a trial. It is no subcommand, since only the host gives it.
@@ -63,13 +63,13 @@ pub fn run_trial_if_asked() -> Option<Status> {
 
 fn run_trial(options: &TrialOptions) -> Result<()> {
     let json = fs::read(PROGRAMS).with_context(|| format!("{TRIAL} is only for `kverdict vm` to give"))?;
-    let added = (!options.values.is_empty()).then(|| read_catalogue(&options.values)).transpose()?;
-    let descriptions = added.as_ref().map_or_else(|| Descriptions::builtin(), |added| &added.descriptions);
-    let libraries = added.as_ref().map(|added| added.libraries.clone()).unwrap_or_default();
+    let known = KnownCalls::read(&options.values)?;
+    let descriptions = known.descriptions();
+    let libraries = known.libraries();
     let mut runner = Runner::start(RunnerOptions { libraries, ..options.sandbox.runner_options()? })?;
     for (index, text) in serde_json::from_slice::<Vec<String>>(&json)?.iter().enumerate() {
         let program = Program::parse(descriptions, text).map_err(|error| error.in_file(PROGRAMS))?;
-        let runs = if program.calls().iter().any(|call| call.is_async) { RUNS_OF_RACE } else { 1 };
+        let runs = if program.is_concurrent() { RUNS_OF_RACE } else { 1 };
         let case = [RunnableCase::new(index.to_string(), &program)];
         for _ in 0..runs {
             runner.run(&case, &mut ())?;

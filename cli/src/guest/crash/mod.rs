@@ -15,12 +15,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use explore::Announced;
-use explore::FindingStatus;
+use explore::{Announced, FindingStatus};
 use report::numbers::plural;
 use support::escape::{Printable, Quoted};
 use vm::{Finished, Guest};
-use workload::{Descriptions, Program};
+use workload::Program;
 
 use self::dossier::Dossier;
 use self::fault::Fault;
@@ -28,7 +27,7 @@ pub use self::inside::{announce_batches, run_trial_if_asked};
 use self::trial::Trials;
 use super::Subcommand;
 use crate::output::make_directory;
-use crate::sandbox::read_catalogue;
+use crate::sandbox::KnownCalls;
 
 /// Where crashes are saved if there is no corpus, and no option says where.
 const USUAL_DIRECTORY: &str = "kverdict-crashes";
@@ -159,10 +158,8 @@ impl<'a> Investigator<'a> {
         let notes = finished.notes.back_from(note).take(2 * self.subcommand.jobs());
         let announced =
             notes.filter_map(|note| serde_json::from_slice::<Vec<Announced>>(note).ok()).flatten();
-        let values = self.subcommand.values_files();
-        let added = (!values.is_empty()).then(|| read_catalogue(&values)).transpose()?;
-        let descriptions =
-            added.as_ref().map_or_else(|| Descriptions::builtin(), |added| &added.descriptions);
+        let known = KnownCalls::read(&self.subcommand.values_files())?;
+        let descriptions = known.descriptions();
         let mut seen = BTreeSet::new();
         let all =
             dossier.saved_before().into_iter().chain(announced).filter(|case| seen.insert(case.text.clone()));

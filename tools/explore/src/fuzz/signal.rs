@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 
 use mediator::{Judgement, Step, Violation};
-use model::{Check, Outcome, WALK};
+use model::{Check, WALK};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use trace::{CallResult, Case};
 use workload::program::{Call, Value};
@@ -154,7 +154,7 @@ fn add_features(judgement: &Judgement<'_>, features: &mut Vec<Feature>) {
         false_guards.extend((!value).then_some(guard));
     }
     false_guards.dedup();
-    let errno = if let Outcome::Failed(errno) = judgement.outcome { Some(errno) } else { None };
+    let errno = judgement.outcome.errno();
     features.push(Feature::Outcome(hash((judgement.event.kind().name(), false_guards, errno))));
     features.sort_unstable();
     features.dedup();

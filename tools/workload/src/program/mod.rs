@@ -36,6 +36,11 @@ impl Program {
         &self.calls
     }
 
+    /// Whether some call runs beside those that follow it.
+    pub fn is_concurrent(&self) -> bool {
+        self.calls.iter().any(|call| call.is_async)
+    }
+
     /// Its calls, to make another program from.
     pub fn into_calls(self) -> Vec<Call> {
         self.calls

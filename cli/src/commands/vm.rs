@@ -58,7 +58,8 @@ pub fn run(options: &Options) -> Result<Status> {
             show_text(&incident.text);
         }
         let mut status = status_of(&finished, &incidents);
-        if let Some(gap) = watch.take().map_or(Ok(None), |watch| watch.finish(errors))? {
+        let may_pass = finished.ending == GuestEnding::Exited(0);
+        if let Some(gap) = watch.take().map_or(Ok(None), |watch| watch.finish(errors, may_pass))? {
             log::error!("inconclusive: {gap}");
             status = despite_missing_programs(&subcommand, &finished, status);
         }

@@ -36,6 +36,8 @@ pub enum Gap {
     },
     /// The command did not find these programs in its guest.
     MissingPrograms(Vec<String>),
+    /// Its guest did not say whether it found them all.
+    UntoldPrograms,
     /// The model broke one of its own invariants, in this way.
     BrokenInvariant(String),
 }
@@ -79,6 +81,10 @@ impl Display for Gap {
                 f,
                 "the command did not find {} in the guest; install each and give it to --include, or accept that with --allow-missing",
                 join_quoted(names, ", ")
+            ),
+            Self::UntoldPrograms => f.write_str(
+                "the guest did not say whether the command found its programs; raise --memory, and let the command \
+                 leave /.kverdict as it is",
             ),
             Self::BrokenInvariant(how) => write!(f, "{how}; report this as a bug in kverdict"),
         }

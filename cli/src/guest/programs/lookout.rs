@@ -37,7 +37,7 @@ impl Lookout {
         if let Err(error) =
             serde_json::to_vec(&failed).map_err(Into::into).and_then(|json| fs::write(FAILED_SEARCHES, json))
         {
-            log::error!("cannot tell the host which programs were not found: {error}; raise --memory");
+            log::error!("cannot tell the host which programs were not found: {error}");
         }
         inventory.gap(&failed)
     }

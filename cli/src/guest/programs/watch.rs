@@ -43,9 +43,10 @@ impl Watch {
         Complaints { output, line: Vec::new(), names: BTreeSet::new() }
     }
 
-    /// What the run lacked. A guest that did not get to the end of its command tells nothing.
-    pub fn finish<W>(mut self, complaints: Complaints<W>) -> Result<Option<Gap>> {
-        let Ok(json) = fs::read(self.file()) else { return Ok(None) };
+    /// What the run lacked. A guest that did not get to the end of its command tells nothing, which is a gap only if
+    /// the run `may_pass` otherwise.
+    pub fn finish<W>(mut self, complaints: Complaints<W>, may_pass: bool) -> Result<Option<Gap>> {
+        let Ok(json) = fs::read(self.file()) else { return Ok(may_pass.then_some(Gap::UntoldPrograms)) };
         let searches: BTreeSet<FailedSearch> = serde_json::from_slice(&json)
             .context("the guest's list of missing programs is damaged; raise --memory")?;
         self.inventory.run.extend(complaints.names);

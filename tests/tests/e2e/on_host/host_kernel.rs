@@ -58,6 +58,15 @@ fn a_program_that_is_not_found_is_named_though_the_script_hides_the_failure() {
 }
 
 #[test]
+fn a_guest_that_cannot_tell_which_programs_it_lacked_does_not_pass() {
+    let (desk, script) = (Desk::new(), "rm -r /.kverdict/programs; no_such_thing || true");
+    for line in ["vm --kernel host -- record -o t.kvt", "regress --kernel host --kernel host"] {
+        let outcome = desk.run(line, script);
+        assert!(outcome.assert_code(3).to_string().contains("the guest did not say whether"), "{outcome}");
+    }
+}
+
+#[test]
 fn a_probe_for_what_the_host_lacks_and_a_search_that_ends_in_busybox_raise_no_alarm() {
     let script = "if command -v no_such_thing; then no_such_thing; fi; type no_other || true; a=who; ${a}ami; env ${a}ami";
     Desk::new().run("vm --kernel host -- record -o t.kvt", script).assert_code(0);

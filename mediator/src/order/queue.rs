@@ -21,6 +21,15 @@ fn began_untraced(entered: Time, exited: Time) -> bool {
     entered == Time(0) && exited != Time(0)
 }
 
+/// Whether a path has a number for a name, and goes on with one of the links in a process's directory.
+fn enters_process(path: &[u8]) -> bool {
+    let mut is_in_process = false;
+    path.split(|&byte| byte == b'/').filter(|name| !matches!(*name, b"" | b".")).any(|name| {
+        let was_in_process = std::mem::replace(&mut is_in_process, name.iter().all(u8::is_ascii_digit));
+        was_in_process && matches!(name, b"cwd" | b"root" | b"fd")
+    })
+}
+
 /// A call's process, and which changes by other tasks can affect the call.
 #[derive(Clone, Copy, Debug, Default)]
 struct Observer {
@@ -33,12 +42,6 @@ struct Observer {
 
 impl Observer {
     fn of(call: &Call, op: Op<'_>, writes: WriteSet) -> Self {
-        let enters_process = |text: &[u8]| {
-            let is_link =
-                |rest: &[u8]| ["/cwd", "/root", "/fd/"].iter().any(|name| rest.starts_with(name.as_bytes()));
-            (1..text.len())
-                .any(|at| text[at] == b'/' && text[at - 1].is_ascii_digit() && is_link(&text[at..]))
-        };
         Self {
             pid: call.pid,
             minds_users: matches!(op, Op::Exec { .. } | Op::Truncate { .. })
@@ -340,5 +343,20 @@ impl Queue {
 impl Item {
     pub(super) fn seq(&self) -> Option<Seq> {
         if let Happening::Operation(operation) = &self.happening { Some(operation.seq) } else { None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::enters_process;
+
+    #[test]
+    fn only_whole_names_lead_into_another_process() {
+        for path in ["/proc/12/root", "/proc/12/task/13/fd/3", "12/cwd/file", "/proc/12//./root/"] {
+            assert!(enters_process(path.as_bytes()), "{path}");
+        }
+        for path in ["/srv/node1/root/file", "/srv/1/rootfs", "/srv/1/a/root", "/root", "/proc/self/cwd"] {
+            assert!(!enters_process(path.as_bytes()), "{path}");
+        }
     }
 }

@@ -98,6 +98,13 @@ fn vfat_gets_the_character_set_that_its_options_name() {
 }
 
 #[test]
+fn the_attributes_in_which_ntfs3_keeps_owners_raise_no_alarm() {
+    let script = "touch a; mknod b c 1 3; setfattr -n user.a a; getfattr -m - a b";
+    let outcome = Desk::new().run("vm --kernel 6.12 --fs ntfs3 -- check --scope .", script);
+    assert!(outcome.assert_code(0).stdout.contains("$LXDEV"), "{outcome}");
+}
+
+#[test]
 fn a_kernel_without_the_driver_is_bad_input() {
     let outcome = Desk::new().run("vm --kernel 6.12 --fs bfs -- model", "");
     assert!(outcome.assert_code(2).stderr.contains("the kernel has no driver for bfs"), "{outcome}");

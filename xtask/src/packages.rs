@@ -120,7 +120,11 @@ pub const TESTS: &[&[Need]] = &[STATIC_C, MKFS, COMMON_TOOLS, HOST_TOOLS, HEADER
 pub const GUESTS: &[&[Need]] = &[STATIC_C, MKFS, COMMON_TOOLS, BOOTING];
 
 /// For the tests that boot many guests.
-pub const SLOW_GUESTS: &[&[Need]] = &[MKFS, BOOTING, &[BUSYBOX, Need(Program("mkfs.vfat"), "dosfstools")]];
+pub const SLOW_GUESTS: &[&[Need]] = &[
+    MKFS,
+    BOOTING,
+    &[BUSYBOX, Need(Program("mkfs.vfat"), "dosfstools"), Need(Program("mkfs.ntfs"), "ntfs-3g")],
+];
 
 /// The peers, and what builds the workload.
 pub const BENCHMARKS: &[&[Need]] = &[

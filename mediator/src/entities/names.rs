@@ -164,6 +164,8 @@ impl Names {
                 XattrSpace::Label
             }
             _ if under(b"security.SMACK64") => XattrSpace::Label,
+            // ntfs3 keeps a file's ids, mode and device number in these (`ntfs_save_wsl_perm`).
+            b"$LXUID" | b"$LXGID" | b"$LXMOD" | b"$LXDEV" => XattrSpace::Special,
             // These two filesystems hide or act on attributes of their own.
             _ if under(b"trusted.overlay.") || under(b"user.overlay.") || under(b"trusted.SGI_") => {
                 XattrSpace::Special

@@ -63,9 +63,13 @@ impl Initial {
 impl MountInfo {
     /// The mount that an absolute path leads into. Of mounts at one place, the last listed is on top.
     pub fn holding<'a>(mounts: &'a [Self], path: &[u8]) -> Option<&'a Self> {
-        let as_path = |bytes| Path::new(OsStr::from_bytes(bytes));
-        let above = mounts.iter().filter(|mount| as_path(path).starts_with(as_path(&mount.point)));
-        above.max_by_key(|mount| mount.point.len())
+        Self::above(mounts, path).max_by_key(|mount| mount.point.len())
+    }
+
+    /// The mounts at an absolute path, or at a directory on the way there.
+    pub fn above<'a>(mounts: &'a [Self], path: &[u8]) -> impl Iterator<Item = &'a Self> {
+        let path = Path::new(OsStr::from_bytes(path));
+        mounts.iter().filter(move |mount| path.starts_with(OsStr::from_bytes(&mount.point)))
     }
 }
 
@@ -176,6 +180,11 @@ impl Locality {
             _ => Self::Foreign,
         }
     }
+}
+
+/// Whether a daemon serves a filesystem of this type, such as `fuse.bindfs`.
+pub fn is_fuse(filesystem: &str) -> bool {
+    matches!(filesystem.split('.').next(), Some("fuse" | "fuseblk"))
 }
 
 /// The `fs.protected_*` settings.

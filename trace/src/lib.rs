@@ -55,7 +55,7 @@ pub use holdings::{
 };
 pub use ids::{MountId, Pid, Seq, Tid, Time};
 pub use initial::{
-    Credentials, Initial, Locality, MountInfo, MountOptions, OpenDescriptor, Protections, TaskState,
+    Credentials, Initial, Locality, MountInfo, MountOptions, OpenDescriptor, Protections, TaskState, is_fuse,
 };
 pub use json::{Name, write_json};
 pub use monitor_common::Errno;

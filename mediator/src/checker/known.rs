@@ -13,7 +13,6 @@ use trace::op::{DataOp, OpenRequest, Target, XattrOp};
 use trace::{Arg, Op};
 
 use super::Violation;
-use crate::entities::filesystems::is_fuse;
 use crate::{Judgement, Step};
 
 /// A fault of a stock kernel.
@@ -251,7 +250,7 @@ impl Recogniser {
             | Op::Data(DataOp::Write(_) | DataOp::Allocate { .. } | DataOp::Copy { .. })
                 if has_idle_setgid
                     && is_change
-                    && step.entities.filesystem_type(machine, file).is_some_and(is_fuse) =>
+                    && step.entities.filesystem_type(machine, file).is_some_and(trace::is_fuse) =>
             {
                 &FUSE_SETGID
             }

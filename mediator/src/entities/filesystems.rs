@@ -9,10 +9,6 @@ use trace::{MountInfo, Offer};
 /// No filesystem has a lower limit on names than the first minix, so a lower one is a field left unset.
 const LEAST_NAME_LIMIT: u32 = 14;
 
-pub(crate) fn is_fuse(filesystem: &str) -> bool {
-    matches!(filesystem.split('.').next(), Some("fuse" | "fuseblk"))
-}
-
 pub(crate) fn is_nfs(filesystem: &str) -> bool {
     matches!(filesystem, "nfs" | "nfs4")
 }

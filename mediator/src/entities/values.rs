@@ -7,10 +7,10 @@ use model::{
     InodeFlags, Known, Mode, MountFlags, Origin, Policy, Reason, SecureBits, Settings, Superblock, Truth,
     User,
 };
-use trace::{AclEntry, Dialect, FileFacts, Initial, Locality, MountOptions, ScopedCalls};
+use trace::{AclEntry, Dialect, FileFacts, Initial, Locality, MountOptions, ScopedCalls, is_fuse};
 
 use super::Names;
-use super::filesystems::{is_fuse, is_nfs};
+use super::filesystems::is_nfs;
 
 pub(crate) fn credentials(real: &trace::Credentials) -> Credentials {
     fn ids<T>(ids: [u32; 4], id: fn(u32) -> T) -> Ids<T> {

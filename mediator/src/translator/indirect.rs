@@ -6,12 +6,12 @@
 //! with the model.
 
 use model::{Contents, File, Kind, ScopeMembership};
-use trace::Environment;
+use trace::{Environment, is_fuse};
 
 use super::TraceTranslator;
 use super::reports::{Report, Source};
 use crate::ModelTraceConsumer;
-use crate::entities::filesystems::{is_fuse, is_nfs};
+use crate::entities::filesystems::is_nfs;
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     fn is_on(&self, file: File, is_of_type: fn(&str) -> bool) -> bool {

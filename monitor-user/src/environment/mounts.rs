@@ -63,8 +63,8 @@ fn parse_line(line: &[u8]) -> Option<MountInfo> {
     let has = |list: &[u8], option: &str| list.split_str(",").any(|item| item == option.as_bytes());
     let tag = |prefix: &str| tags.iter().find_map(|tag| number(tag.strip_prefix(prefix.as_bytes())?));
     let (major, minor) = dev.split_once_str(":")?;
-    let is_overlay = *filesystem == b"overlay";
-    let is_fuse = matches!(filesystem.split_str(".").next(), Some(b"fuse" | b"fuseblk"));
+    let filesystem = unescape(filesystem).to_str_lossy().into_owned();
+    let (is_overlay, is_fuse) = (filesystem == "overlay", trace::is_fuse(&filesystem));
     let layer = |key: &str| {
         superblock.split_str(",").find_map(|item| item.strip_prefix(key.as_bytes())).filter(|_| is_overlay)
     };
@@ -74,7 +74,7 @@ fn parse_line(line: &[u8]) -> Option<MountInfo> {
         dev: makedev(number(major)?, number(minor)?),
         root: unescape(root),
         point: unescape(point),
-        filesystem: unescape(filesystem).to_str_lossy().into_owned(),
+        filesystem,
         options: MountOptions {
             read_only: has(own, "ro"),
             superblock_read_only: has(superblock, "ro"),

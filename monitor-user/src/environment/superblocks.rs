@@ -26,26 +26,19 @@ pub(super) fn complete(view: &View, mounts: &mut [MountInfo], scopes: &[Bytes]) 
         // A server may never answer, so it is asked only if a scope includes its files. Local filesystems have a
         // fixed limit, except overlayfs, which takes the greatest of its layers' limits.
         let meets = |scope: &Bytes| {
-            is_within(&mount.point, scope)
+            as_path(&mount.point).starts_with(as_path(scope))
                 || MountInfo::holding(mounts, scope).is_some_and(|top| top.id == mount.id)
         };
         let is_served = Locality::of(&mount.filesystem) == Locality::Foreign && scopes.iter().any(meets);
         let is_near_overlay = mount.filesystem == "overlay"
-            && above(mounts, &mount.point).all(|other| Locality::of(&other.filesystem) == Locality::Local);
+            && MountInfo::above(mounts, &mount.point)
+                .all(|other| Locality::of(&other.filesystem) == Locality::Local);
         let name_limit = (is_served || is_near_overlay).then(|| name_limit(view, mount)).flatten();
 
         let mount = &mut mounts[index];
         mount.options.grpid |= inherits_group;
         (mount.name_limit, mount.synced_scans) = (name_limit, is_served);
     }
-}
-
-fn is_within(path: &[u8], directory: &[u8]) -> bool {
-    as_path(path).starts_with(as_path(directory))
-}
-
-fn above<'a>(mounts: &'a [MountInfo], path: &[u8]) -> impl Iterator<Item = &'a MountInfo> {
-    mounts.iter().filter(move |mount| is_within(path, &mount.point))
 }
 
 /// mountinfo hides an option that the superblock itself asks for (`_ext4_show_options` in fs/ext4/super.c).

@@ -28,7 +28,7 @@ pub(super) fn calibrate(view: &View, mounts: &mut [MountInfo], scopes: &[Bytes],
     for top in tops(view, mounts, scopes) {
         let mount = &mounts[top.mount];
         // Any other foreign filesystem takes its times from a server's clock.
-        let is_fuse = mount.filesystem.starts_with("fuse");
+        let is_fuse = trace::is_fuse(&mount.filesystem);
         if mount.timekeeping.is_none() && (is_fuse || Locality::of(&mount.filesystem) == Locality::Local) {
             let unnamed = if is_fuse { None } else { with_unnamed_file(&top).ok() };
             let (dev, found) =

@@ -183,8 +183,7 @@ fn try_kernel(options: &Options, kernel: &Kernel, trace: &Path) -> Result<Trial>
     let mut errors = Watch::reading(&output);
     let finished = guest.run_with(words, Streams { stdout: &mut &output, stderr: &mut errors })?;
     let trace = trace.exists().then(|| trace.to_owned());
-    let may_pass = trace.is_some() && matches!(finished.ending, GuestEnding::Exited(_));
-    let missing_programs = watch.map_or(Ok(None), |watch| watch.finish(errors, may_pass))?;
+    let missing_programs = watch.map_or(Ok(None), |watch| watch.finish(errors, trace.is_some()))?;
     let has_failed =
         trace.is_none() || (!options.command.is_empty() && finished.ending != GuestEnding::Exited(0));
     if has_failed {

@@ -43,8 +43,8 @@ impl Watch {
         Complaints { output, line: Vec::new(), names: BTreeSet::new() }
     }
 
-    /// What the run lacked. A guest that did not get to the end of its command tells nothing, which is a gap only if
-    /// the run `may_pass` otherwise.
+    /// What the run lacked. If the guest has sent no list, that is itself a gap for a run that `may_pass`. Any other
+    /// run has a better cause to report.
     pub fn finish<W>(mut self, complaints: Complaints<W>, may_pass: bool) -> Result<Option<Gap>> {
         let Ok(json) = fs::read(self.file()) else { return Ok(may_pass.then_some(Gap::UntoldPrograms)) };
         let searches: BTreeSet<FailedSearch> = serde_json::from_slice(&json)

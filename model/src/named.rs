@@ -9,6 +9,13 @@ macro_rules! named {
             $($(#[doc = $doc])+ $variant,)*
         }
 
+        $crate::named::name_variants!($type { $($variant $name concat!($($doc),+).trim_ascii_start(),)* });
+    };
+}
+
+/// Gives an enum the list of its variants, and each variant its name and its meaning.
+macro_rules! name_variants {
+    ($type:ident { $($variant:ident $name:literal $meaning:expr,)* }) => {
         impl $type {
             /// Every one, in order.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
@@ -23,11 +30,11 @@ macro_rules! named {
             /// What it means.
             pub fn meaning(self) -> &'static str {
                 match self {
-                    $(Self::$variant => concat!($($doc),+).trim_ascii_start(),)*
+                    $(Self::$variant => $meaning,)*
                 }
             }
         }
     };
 }
 
-pub(crate) use named;
+pub(crate) use {name_variants, named};

@@ -135,24 +135,9 @@ macro_rules! events {
             }
         })*
 
+        $crate::named::name_variants!(EventKind { $($variant $name $variant::MEANING,)* });
+
         impl EventKind {
-            /// Every one.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// Its name in reports.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-
-            /// What it does.
-            pub fn meaning(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $variant::MEANING,)*
-                }
-            }
-
             /// The event with nothing known of its parameters.
             pub(crate) fn sample(self) -> Event {
                 match self {

@@ -198,15 +198,3 @@ pub struct CopyOut {
     /// Where it goes.
     pub slot: Slot,
 }
-
-impl Operand {
-    /// Its value, given what the slots hold.
-    pub fn value(self, held: impl FnOnce(Slot) -> Option<u64>) -> u64 {
-        match self {
-            Self::Constant(value) => value,
-            Self::Result { slot, divide, add, default } => {
-                held(slot).map_or(default, |value| (value / divide.max(1)).wrapping_add(add))
-            }
-        }
-    }
-}

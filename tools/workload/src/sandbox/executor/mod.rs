@@ -148,7 +148,12 @@ impl RunningCase<'_> {
     }
 
     fn value(&self, operand: Operand) -> u64 {
-        operand.value(|slot| self.slots().get(&slot.0).copied())
+        match operand {
+            Operand::Constant(value) => value,
+            Operand::Result { slot, divide, add, default } => {
+                self.slots().get(&slot.0).map_or(default, |value| (value / divide.max(1)).wrapping_add(add))
+            }
+        }
     }
 
     fn slots(&self) -> MutexGuard<'_, BTreeMap<u32, u64>> {

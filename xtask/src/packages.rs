@@ -123,7 +123,12 @@ pub const GUESTS: &[&[Need]] = &[STATIC_C, MKFS, COMMON_TOOLS, BOOTING];
 pub const SLOW_GUESTS: &[&[Need]] = &[
     MKFS,
     BOOTING,
-    &[BUSYBOX, Need(Program("mkfs.vfat"), "dosfstools"), Need(Program("mkfs.ntfs"), "ntfs-3g")],
+    &[
+        BUSYBOX,
+        Need(Program("mkfs.vfat"), "dosfstools"),
+        Need(Program("mkfs.ntfs"), "ntfs-3g"),
+        Need(Program("getfattr"), "attr"),
+    ],
 ];
 
 /// The peers, and what builds the workload.

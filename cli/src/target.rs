@@ -11,10 +11,6 @@ use trace::Pid;
 
 use crate::parsers::{parse_seconds, parse_size, parse_user};
 
-/// A program can write some tens of megabytes before the thread that empties the ring gets a processor.
-const RING_FOR_CONTENTS: u32 = 32 << 20;
-
-/// The command itself is a field named `command` of each subcommand, since they take it differently.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct TargetOptions {
@@ -38,7 +34,8 @@ pub struct TargetOptions {
     #[arg(long, value_name = "SECS", value_parser = parse_seconds, requires = "running")]
     duration: Option<Duration>,
 
-    /// The size of the kernel's buffer for events: a power of two [default: 16M, or 32M for the contents of a scope]
+    /// The size of the kernel's buffer for events: a power of two [default: 16M, or 32M for the contents of a scope, and at
+    /// least 1M for each processor]
     #[arg(long, value_name = "SIZE", value_parser = parse_ring)]
     buffer: Option<u32>,
 }
@@ -80,17 +77,12 @@ impl TargetOptions {
     }
 
     pub fn monitor(&self) -> Options {
-        let usual = Options::default();
-        Options { ring_bytes: self.buffer.unwrap_or(usual.ring_bytes), ..usual }
+        Options { buffer: self.buffer, ..Options::default() }
     }
 
     /// The same for a run that is judged.
-    pub fn monitor_for(&self, scopes: &[PathBuf], contents: &ContentsOption) -> Options {
-        let (usual, contents) = (self.monitor(), !contents.no_contents);
-        let has_payload = contents && !scopes.is_empty();
-        let ring_bytes =
-            if has_payload && self.buffer.is_none() { RING_FOR_CONTENTS } else { usual.ring_bytes };
-        Options { contents, ring_bytes, ..usual }
+    pub fn monitor_for(&self, contents: &ContentsOption) -> Options {
+        Options { contents: !contents.no_contents, ..self.monitor() }
     }
 
     fn tasks(&self) -> Option<Tasks> {

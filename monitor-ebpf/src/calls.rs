@@ -10,11 +10,11 @@ use monitor_common::wire::{
     tag,
 };
 
+use crate::draft::{Author, Draft};
 use crate::kernel::{Pointer, Typed, current, now, opaque, read_user_words, shares_memory};
-use crate::ring::{self, Author, Draft};
 use crate::settings::{layout, plan, settings};
 use crate::sharing::classify_buffers;
-use crate::{capture, credentials, files, marks, payload, watch};
+use crate::{capture, credentials, files, marks, payload, tally, watch};
 
 /// Offsets in `struct pt_regs`, which are part of the ptrace ABI: rdi, rsi, rdx, r10, r8, r9.
 const X86_64_REGISTERS: [u32; 6] = [112, 104, 96, 56, 72, 64];
@@ -55,7 +55,7 @@ fn enter(mark: &mut Mark, task: Typed, regs: Typed, number: u32) {
             Phase::Ignored => return,
             Phase::Held if plan.role != Role::Exec => return,
             // The kernel skipped the probe on the previous call's exit.
-            Phase::Sent => ring::count_loss(),
+            Phase::Sent => tally::count_loss(),
             _ => {}
         }
     }
@@ -76,7 +76,7 @@ fn exit(mark: &mut Mark, task: Typed, regs: Typed, value: i64) {
     if mark.phase != Phase::Sent && mark.phase != Phase::Skipped {
         match mark.phase {
             Phase::Ignored | Phase::Noted | Phase::Held => return,
-            Phase::Dropped => ring::count_gap(),
+            Phase::Dropped => tally::count_gap(),
             _ if settings().failed_only != 0 && !failed => {}
             _ => enter_late(mark, task, regs),
         }
@@ -141,7 +141,7 @@ fn has_watched_files(plan: &Plan) -> bool {
 
 #[inline(always)]
 fn has_payload(plan: &Plan) -> bool {
-    settings().payload_limit != 0 && plan.payload.extent != Extent::Nothing
+    settings().rings.payload_limit != 0 && plan.payload.extent != Extent::Nothing
 }
 
 #[inline(always)]
@@ -194,11 +194,11 @@ struct Moment {
 fn send_entry(mark: &mut Mark, task: Typed, draft: &mut Draft, plan: &Plan, moment: Moment) {
     let Moment { kind, number, time } = moment;
     let head = Head { kind, plan: plan.index, tid: mark.tid, time };
-    draft.begin_with_registers(Entry { head, pid: mark.pid, number }, plan.registers);
-    mark.phase = Phase::Dropped;
-    if !ring::has_room() {
-        return ring::count_loss();
+    if !draft.open_within(settings().rings.entry_limit) {
+        mark.phase = Phase::Dropped;
+        return;
     }
+    draft.begin_with_registers(Entry { head, pid: mark.pid, number }, plan.registers);
     // At exit the kernel has faulted in what it read, and a second copy shows whether another thread
     // changed the input meanwhile. That thread may have ended by then.
     mark.reread = plan.input_count != 0
@@ -210,9 +210,7 @@ fn send_entry(mark: &mut Mark, task: Typed, draft: &mut Draft, plan: &Plan, mome
         watch::put_at_entry(draft);
     }
     let is_shared = has_payload(plan) && put_sharing(task, draft, plan);
-    if !draft.send() {
-        return;
-    }
+    draft.send(time);
     mark.phase = Phase::Sent;
     if is_shared && plan.takes_payload {
         payload::send_payload(
@@ -255,12 +253,19 @@ fn enter_late(mark: &mut Mark, task: Typed, regs: Typed) {
 fn send_exit(mark: &Mark, regs: Typed, value: i64, failed: bool) {
     let Some(draft) = Draft::of(Author::Exit) else { return };
     let plan = plan(mark.plan as usize);
-    draft.begin(Exit { head: Head { kind: kind::EXIT, plan: plan.index, tid: mark.tid, time: 0 }, value });
     if mark.reread || plan.exit_uses_registers {
         load_registers(draft, regs, plan);
-        if mark.reread && !mark.replaced {
-            capture::inputs(draft, plan.index.into());
-        }
+    }
+    if has_payload(plan) && (!failed || plan.role == Role::Marker) {
+        let limit = if plan.payload.extent == Extent::Counted { u32::MAX.into() } else { value as u64 };
+        payload::send_payload(draft, plan.index.into(), kind::PAYLOAD.into(), mark.tid, limit);
+    }
+    if !draft.open() {
+        return;
+    }
+    draft.begin(Exit { head: Head { kind: kind::EXIT, plan: plan.index, tid: mark.tid, time: 0 }, value });
+    if mark.reread && !mark.replaced {
+        capture::inputs(draft, plan.index.into());
     }
     if plan.inspect != Inspect::Nothing {
         inspect(mark, draft, plan.inspect, (!failed).then_some(value));
@@ -269,17 +274,14 @@ fn send_exit(mark: &Mark, regs: Typed, value: i64, failed: bool) {
         watch::put_at_exit(draft, plan.watched[0]);
         watch::put_at_exit(draft, plan.watched[1]);
     }
-    if has_payload(plan) && (!failed || plan.role == Role::Marker) {
-        let limit = if plan.payload.extent == Extent::Counted { u32::MAX.into() } else { value as u64 };
-        payload::send_payload(draft, plan.index.into(), kind::PAYLOAD.into(), mark.tid, limit);
-    }
     // This may fill the record, so it is the last piece.
     if plan.exit_uses_registers && !failed {
         capture::output(draft, &plan.output, value as u64);
     }
     // The time comes last, so that what was inspected lies within the call.
-    draft.stamp(now());
-    draft.send();
+    let time = now();
+    draft.stamp(time);
+    draft.send(time);
 }
 
 #[inline(always)]

@@ -4,8 +4,8 @@ use monitor_common::wire::{
     Extent, MAX_ARRAY, MAX_INPUTS, MAX_OUTPUT, MAX_STRING, MAX_WORDS, Plan, Step, tag,
 };
 
+use crate::draft::{Draft, Space};
 use crate::kernel::{Turn, opaque, read_user, repeat};
-use crate::ring::{Draft, Space};
 
 /// An argument vector ends early once the record is this long.
 const WORDS_BUDGET: u64 = 24 << 10;

@@ -2,8 +2,8 @@
 
 use monitor_common::wire::{Cred, MAX_GROUPS, tag};
 
+use crate::draft::{Draft, Space};
 use crate::kernel::{Pointer, current};
-use crate::ring::{Draft, Space};
 use crate::settings::layout;
 
 /// `PFA_NO_NEW_PRIVS`, include/linux/sched.h

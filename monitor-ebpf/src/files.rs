@@ -2,8 +2,8 @@
 
 use monitor_common::wire::{ABSENT, Inode, UNTOLD, inode_flag, tag};
 
+use crate::draft::Draft;
 use crate::kernel::{Pointer, Untyped, current};
-use crate::ring::Draft;
 use crate::settings::{layout, settings};
 use crate::watch;
 

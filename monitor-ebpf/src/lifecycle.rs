@@ -5,10 +5,10 @@ use aya_ebpf::programs::BtfTracePointContext;
 use aya_log_ebpf::debug;
 use monitor_common::wire::{Fork, Gone, Head, MAX_ARRAY, MAX_STRING, Mark, Phase, kind, tag};
 
+use crate::draft::{Author, Draft, Space};
 use crate::kernel::{Pointer, Typed, current, now};
-use crate::marks;
-use crate::ring::{self, Author, Draft, Space};
 use crate::settings::layout;
+use crate::{marks, ring, tally};
 
 const CLONE_VM: u64 = 0x100;
 const CLONE_FS: u64 = 0x200;
@@ -35,11 +35,14 @@ fn task_fork(context: BtfTracePointContext) -> i32 {
     let Some(parent) = traced() else { return 0 };
     let task = Typed(context.arg(1));
     let Some(child) = marks::create(task, Phase::Skipped) else { return 0 };
-    let Some(draft) = Draft::of(Author::Fork) else { return 0 };
     let flags = shared(current(), task);
+    let Some(draft) = Draft::of(Author::Fork) else { return 0 };
+    if !draft.open() {
+        return 0;
+    }
     let head = Head { kind: kind::FORK, plan: 0, tid: parent.tid, time: now() };
     draft.begin(Fork { head, pid: child.pid, tid: child.tid, flags });
-    draft.send();
+    draft.send(head.time);
     debug!(&context, "task {} made task {}", parent.tid, child.tid);
     0
 }
@@ -74,6 +77,9 @@ fn task_exec(context: BtfTracePointContext) -> i32 {
         return 0;
     }
     let Some(draft) = Draft::of(Author::Exec) else { return 0 };
+    if !draft.open() {
+        return 0;
+    }
     let (at, binprm) = (layout(), Typed(context.arg(2)).untyped());
     draft.begin(Head { kind: kind::EXEC, plan: 0, tid: mark.tid, time: 0 });
     let filename = binprm.read::<u64>(at.binprm_filename);
@@ -85,7 +91,7 @@ fn task_exec(context: BtfTracePointContext) -> i32 {
         let (start, end) = (mm.read::<u64>(at.mm_arg_start), mm.read::<u64>(at.mm_arg_end));
         draft.copy(tag::ARGUMENTS, Space::User, start, (end - start).min(MAX_ARRAY as u64));
     }
-    draft.send();
+    draft.send(now());
     0
 }
 
@@ -94,18 +100,16 @@ fn task_gone(context: BtfTracePointContext) -> i32 {
     let Some(mark) = traced() else { return 0 };
     let Some(draft) = Draft::of(Author::Gone) else { return 0 };
     let head = Head { kind: kind::GONE, plan: 0, tid: mark.tid, time: now() };
-    draft.begin(Gone {
-        head,
-        in_call: (mark.phase == Phase::Sent).into(),
-        dumped_core: dumped_core().into(),
-    });
-    if ring::tasks() == 1 {
-        draft.hurry();
+    let gone = Gone { head, in_call: (mark.phase == Phase::Sent).into(), dumped_core: dumped_core().into() };
+    if draft.open() {
+        draft.begin(gone);
+        draft.send(head.time);
     }
-    draft.send();
     mark.phase = Phase::Ignored;
-    // Only now, so that a reader who sees no task left finds every record in the ring.
-    ring::count_tasks(-1);
+    // Only now, so that a reader who sees no task left finds every record in the rings.
+    if tally::count_tasks(-1) == 1 {
+        ring::wake_reader();
+    }
     debug!(&context, "task {} ended", mark.tid);
     0
 }

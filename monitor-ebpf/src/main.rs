@@ -1,4 +1,4 @@
-//! The probes: five programs on BTF tracepoints that send calls and task changes through one ring.
+//! The probes: five programs on BTF tracepoints that send calls and task changes through the rings.
 //!
 //! The verifier checks every access before a probe can run. A safety note here says why it accepts the
 //! access, and why Rust's own rules hold.
@@ -32,6 +32,7 @@ macro_rules! checked_once {
 mod calls;
 mod capture;
 mod credentials;
+mod draft;
 mod files;
 mod kernel;
 mod lifecycle;
@@ -40,6 +41,7 @@ mod payload;
 mod ring;
 mod settings;
 mod sharing;
+mod tally;
 mod watch;
 
 #[unsafe(link_section = "license")]

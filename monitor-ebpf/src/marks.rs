@@ -10,8 +10,8 @@ use aya_ebpf::maps::CgroupArray;
 use monitor_common::wire::{Mark, Phase, reach};
 
 use crate::kernel::{Pointer, Turn, Typed, Untyped, repeat};
-use crate::ring;
 use crate::settings::{is_on, layout, settings};
+use crate::tally;
 
 /// `MAX_PID_NS_LEVEL`, and the initial namespace.
 const PID_LEVELS: u32 = 33;
@@ -89,7 +89,7 @@ fn in_cgroup() -> bool {
 fn adopt(task: Typed) -> bool {
     if let Some(noted) = find(task) {
         noted.phase = Phase::Adopted;
-        ring::count_tasks(1);
+        tally::count_tasks(1);
         return true;
     }
     task.read::<u32>(layout().task_flags) & KERNEL_WORKER == 0 && create(task, Phase::Adopted).is_some()
@@ -112,8 +112,8 @@ pub fn create(task: Typed, phase: Phase) -> Option<&'static mut Mark> {
     let created = storage(task, &raw mut mark, BPF_LOCAL_STORAGE_GET_F_CREATE.into());
     match &created {
         Some(mark) if mark.phase == Phase::Ignored => {}
-        Some(_) => ring::count_tasks(1),
-        None => ring::count_loss(),
+        Some(_) => _ = tally::count_tasks(1),
+        None => tally::count_loss(),
     }
     created
 }

@@ -1,19 +1,13 @@
-//! Sends the bytes that a call read or wrote, in chunks that go straight from the caller's memory to the ring.
+//! Sends the bytes that a call read or wrote, in chunks that go straight from the caller's memory to a ring.
 //!
 //! The first chunk that finds no room, or cannot be read, ends the payload. That loses no event.
 
-use monitor_common::wire::{Chunk, Extent};
+use monitor_common::wire::{Chunk, Extent, MAX_OUTPUT};
 
-use crate::kernel::{Turn, opaque, read_user, repeat};
-use crate::ring::{self, Draft};
-use crate::settings::plan;
-
-/// The sizes of the ring's records must be constants. A chunk takes the first of these that it fills, or else the
-/// last that holds it.
-const LARGE: u64 = 32768;
-const PAGE: u64 = 4096;
-const MEDIUM: u64 = 1024;
-const SMALL: u64 = 128;
+use crate::draft::Draft;
+use crate::kernel::{Turn, now, read_user, repeat};
+use crate::ring::{self, Gaps};
+use crate::settings::{plan, settings};
 
 /// More than any ring has room for.
 const MOST_CHUNKS: u32 = 1 << 16;
@@ -66,18 +60,14 @@ checked_once! {
         if draft.payload.room == 0 {
             return draft.payload.next_buffer();
         }
-        let wanted = opaque(draft.payload.room.min(draft.payload.left));
-        let sent = match wanted {
-            0 => 0,
-            LARGE.. => send::<LARGE>(draft, wanted),
-            _ if wanted > MEDIUM => send::<PAGE>(draft, wanted),
-            _ if wanted > SMALL => send::<MEDIUM>(draft, wanted),
-            _ => send::<SMALL>(draft, wanted),
-        };
+        let sent = draft.payload.room.min(draft.payload.left).min(MAX_OUTPUT as u64);
+        if sent == 0 || !send(draft, sent) {
+            return false;
+        }
         let own = &mut draft.payload;
         own.chunk.offset += sent as u32;
         (own.address, own.room, own.left) = (own.address + sent, own.room - sent, own.left - sent);
-        sent != 0 && own.left != 0
+        own.left != 0
     }
 }
 
@@ -99,9 +89,17 @@ impl Progress {
     }
 }
 
-/// Sends up to `SIZE` of the `wanted` bytes, and returns how many.
+/// Sends the next `length` bytes, if a ring has room to spare and they can be read.
 #[inline(always)]
-fn send<const SIZE: u64>(draft: &mut Draft, wanted: u64) -> u64 {
-    let chunk = Chunk { length: wanted.min(SIZE) as u32, ..draft.payload.chunk };
-    if ring::send_chunk::<SIZE>(draft, chunk, draft.payload.address) { chunk.length.into() } else { 0 }
+fn send(draft: &mut Draft, length: u64) -> bool {
+    if !ring::take(draft, settings().rings.payload_limit) {
+        return false;
+    }
+    draft.begin(Chunk { length: length as u32, ..draft.payload.chunk });
+    if !draft.copy_plain(draft.payload.address, length) {
+        ring::release(draft);
+        return false;
+    }
+    ring::send(draft, now(), Gaps::Left);
+    true
 }

@@ -1,6 +1,6 @@
 //! Read-only data that the loader fills in.
 
-use monitor_common::wire::{Layout, MOST_ROOTS, PLANS, Plan, Settings, WatchedRoot};
+use monitor_common::wire::{Layout, MOST_ROOTS, PLANS, Plan, Rings, Settings, WatchedRoot};
 
 use crate::kernel::opaque;
 
@@ -9,10 +9,8 @@ static LAYOUT: Layout = Layout::UNKNOWN;
 
 #[unsafe(no_mangle)]
 static SETTINGS: Settings = Settings {
-    ring_limit: 0,
-    payload_limit: 0,
+    rings: Rings { count: 0, counts: 0, size: 0, limit: 0, entry_limit: 0, payload_limit: 0, wake_bytes: 0 },
     roots: [WatchedRoot { dev: 0, ino: 0 }; MOST_ROOTS],
-    wake_bytes: 0,
     comm: [0; 2],
     uid: 0,
     pid_namespace: 0,

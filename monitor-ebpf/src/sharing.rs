@@ -5,8 +5,8 @@ use core::ffi::c_void;
 use aya_ebpf::helpers::generated as helper;
 use monitor_common::wire::{Extent, sharing};
 
+use crate::draft::Draft;
 use crate::kernel::{Pointer, Turn, Typed, current, opaque, read_user, repeat};
-use crate::ring::Draft;
 use crate::settings::{layout, plan};
 
 /// include/linux/mm.h

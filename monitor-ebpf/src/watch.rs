@@ -7,9 +7,9 @@ use aya_ebpf::macros::map;
 use aya_ebpf::maps::LruHashMap;
 use monitor_common::wire::{EVERY_FILE, Inode, MOST_ROOTS, NO_REGISTER, OpenFile, Plan};
 
+use crate::draft::Draft;
 use crate::files::{self, S_IFDIR, S_IFMT, Visit};
 use crate::kernel::{Pointer, Turn, Untyped, now, opaque, repeat};
-use crate::ring::Draft;
 use crate::settings::{layout, settings};
 
 const S_IFREG: u16 = 0o100_000;

@@ -1,6 +1,6 @@
 //! Finds members of the kernel's structures in BTF (Documentation/bpf/btf.rst).
 //!
-//! The libraries cost too much at start-up, where all of `kverdict check -- true` takes 73 ms of CPU time. Reading
+//! The libraries cost too much at start-up. Reading
 //! the 6 MB of Linux 7.3 and finding every field of the probes' layout takes this module 7 ms. It takes btf-rs 2.0
 //! 61 ms, since that indexes every name. Its mmap backend takes 9 ms, but older kernels cannot map the file, and by
 //! way of a copy in a memfd it takes 15 ms. aya's parser does not show a structure's members. (Medians of 31
@@ -16,9 +16,10 @@ const MAGIC: u32 = 0xeb9f;
 const STRUCT: u32 = 4;
 const UNION: u32 = 5;
 const ENUM: u32 = 6;
+const TYPEDEF: u32 = 8;
 const FUNCTION: u32 = 12;
 /// A typedef, `volatile`, `const`, `restrict` and a type tag.
-const ALIASES: [u32; 5] = [8, 9, 10, 11, 18];
+const ALIASES: [u32; 5] = [TYPEDEF, 9, 10, 11, 18];
 
 /// The types of the kernel, or of a module on top of the kernel's.
 pub(crate) struct Types<'a> {
@@ -107,9 +108,19 @@ impl<'a> Types<'a> {
         self.id(FUNCTION, name)
     }
 
+    /// The id of one of the kernel's own typedefs.
+    pub(crate) fn typedef_id(&self, name: &str) -> Option<u32> {
+        self.id(TYPEDEF, name)
+    }
+
+    /// Whether the name at an offset among the kernel's own strings is this one. It spares seeking the end of each.
+    fn is_named(&self, offset: u32, name: &str) -> bool {
+        let rest = self.strings.get(offset as usize..).unwrap_or_default();
+        rest.get(name.len()) == Some(&0) && rest.starts_with(name.as_bytes())
+    }
+
     fn id(&self, kind: u32, name: &str) -> Option<u32> {
-        let found =
-            |record: &Record<'_>| record.kind() == kind && self.name(record.word(0)) == Some(name.as_bytes());
+        let found = |record: &Record<'_>| record.kind() == kind && self.is_named(record.word(0), name);
         self.records.iter().position(found).map(|index| index as u32 + 1)
     }
 
@@ -117,7 +128,7 @@ impl<'a> Types<'a> {
     pub(crate) fn has_constant(&self, name: &str) -> bool {
         let enums = self.records.iter().filter(|record| record.kind() == ENUM);
         let mut names = enums.flat_map(|record| record.0[3..].iter().step_by(2));
-        names.any(|&at| self.name(u32::from_le_bytes(at)) == Some(name.as_bytes()))
+        names.any(|&at| self.is_named(u32::from_le_bytes(at), name))
     }
 
     /// A member's type and offset in bits. It may lie in a member without a name.

@@ -1,13 +1,13 @@
-//! The thread that empties the ring, and decides when tracing ends.
+//! The thread that empties the rings, and decides when tracing ends.
 
 use std::mem;
+use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use aya::maps::{MapData, RingBuf};
 use bytes::{BufMut, BytesMut};
 use monitor_common::wire::{Head, Tally, kind};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -24,14 +24,15 @@ use crate::child::Child;
 use crate::decode::LENGTH_SIZE;
 use crate::environment::{now, sample_file_clock};
 use crate::error::{Action, Error};
-use crate::probes::Probes;
+use crate::probes::{Channel, Probes};
+use crate::rings::MappedRings;
 use crate::signals::Signals;
 
 /// The part of the [backlog](crate::backlog::Bounds::most) that is kept for events.
 const RESERVED_BYTES: usize = 16 << 20;
 /// The most that is copied before it is passed on.
 const MESSAGE_BYTES: usize = 2 << 20;
-/// The longest that a record waits in the ring.
+/// The longest that a record waits in a ring.
 const POLL: Duration = Duration::from_millis(4);
 /// How long a command gets to end after a signal to kverdict, which a terminal sends to both.
 const GRACE: Duration = Duration::from_millis(250);
@@ -46,7 +47,7 @@ const SETTLE: Duration = Duration::from_millis(2);
 pub(crate) struct Shared {
     pub backlog: Backlog,
     pub stop: Notify,
-    /// Asks for all that is in the ring, and then for a [`Message::CaughtUp`].
+    /// Asks for all that is in the rings, and then for a [`Message::CaughtUp`].
     pub catch_up: Notify,
 }
 
@@ -54,7 +55,7 @@ pub(crate) struct Shared {
 pub(crate) enum Message {
     /// Records, each after its length.
     Batches(Vec<Waiting>),
-    /// The ring was empty, and the probes had counted this.
+    /// The rings were empty, and the probes had counted this.
     CaughtUp(Tally),
 }
 
@@ -69,9 +70,9 @@ pub(crate) struct TraceEnd {
 /// Everything that the thread owns. Dropping it detaches the probes.
 pub(crate) struct Drain {
     pub probes: Probes,
-    pub ring: RingBuf<MapData>,
+    pub channel: Channel,
     pub bounds: Bounds,
-    /// Busy programs can then fill the ring within one time slice, so the thread must not wait for its turn.
+    /// Busy programs can then fill the rings within one time slice, so the thread must not wait for its turn.
     pub has_payload: bool,
     pub subject: Subject,
     /// How long to trace at most.
@@ -128,15 +129,15 @@ impl Drain {
     }
 
     async fn run(self, mut signals: Signals, mut outlet: Outlet) -> Result<TraceEnd, Error> {
-        let Self { mut probes, ring, bounds, subject, duration, .. } = self;
-        #[expect(unsafe_code, reason = "tokio cannot know that the ring keeps its descriptor")]
-        // SAFETY: the ring owns its descriptor, and is never replaced.
-        let mut ring =
-            unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }.to("watch the ring")?;
+        let Self { mut probes, channel: Channel { mut rings, bell }, bounds, subject, duration, .. } = self;
+        #[expect(unsafe_code, reason = "tokio cannot know that the bell keeps its descriptor")]
+        // SAFETY: the bell owns its descriptor, and is never replaced.
+        let mut bell =
+            unsafe { AsyncFd::register_with_interest(bell, Interest::READABLE) }.to("watch the rings")?;
         let mut stop_at = duration.and_then(|duration| Instant::now().checked_add(duration));
         let mut to_pass_on: Option<(Instant, Signal, &Child)> = None;
         let all_ended = loop {
-            outlet.copy(ring.get_mut(), bounds.most);
+            outlet.copy(&mut rings, bounds.most);
             probes.flush_log();
             sample_file_clock();
             if subject.is_counted()? && probes.tally()?.tasks == 0 {
@@ -150,11 +151,15 @@ impl Drain {
                 child.signal(signal);
             }
             tokio::select! {
-                ready = ring.readable() => ready.to("watch the ring")?.clear_ready(),
+                ready = bell.readable_mut() => {
+                    let mut ready = ready.to("watch the rings")?;
+                    while ready.get_inner_mut().next().is_some() {}
+                    ready.clear_ready();
+                }
                 () = sleep(POLL) => {}
                 () = outlet.shared.stop.notified() => break false,
                 () = outlet.shared.catch_up.notified() => {
-                    outlet.copy(ring.get_mut(), usize::MAX);
+                    outlet.copy(&mut rings, usize::MAX);
                     let _ = outlet.batches.send(Message::CaughtUp(probes.tally()?));
                 }
                 signal = signals.next() => match &subject {
@@ -171,7 +176,7 @@ impl Drain {
         if !all_ended {
             sleep(SETTLE).await;
         }
-        outlet.copy(ring.get_mut(), usize::MAX);
+        outlet.copy(&mut rings, usize::MAX);
         probes.flush_log();
         let status = match &subject {
             Subject::Command(child) if all_ended => child.wait()?,
@@ -184,7 +189,7 @@ impl Drain {
     }
 }
 
-/// Copying takes little time, but the ring overflows if it is delayed. Raising the priority needs CAP_SYS_NICE, which
+/// Copying takes little time, but the rings overflow if it is delayed. Raising the priority needs CAP_SYS_NICE, which
 /// tracing does not, so a failure is ignored.
 fn raise_priority(has_payload: bool) {
     let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), -20);
@@ -220,30 +225,31 @@ struct Outlet {
 }
 
 impl Outlet {
-    /// Copies until the ring is empty, the backlog reaches `limit`, or a quarter of that has been copied.
-    fn copy(&mut self, ring: &mut RingBuf<MapData>, limit: usize) {
+    /// Copies until the rings are empty, the backlog reaches `limit`, or a quarter of that has been copied.
+    fn copy(&mut self, rings: &mut MappedRings, limit: usize) {
         for _ in 0..limit / 4 / MESSAGE_BYTES {
-            if self.send_message(ring, limit) < MESSAGE_BYTES {
+            if self.send_message(rings, limit) < MESSAGE_BYTES {
                 break;
             }
         }
     }
 
     /// Returns how many bytes it has sent.
-    fn send_message(&mut self, ring: &mut RingBuf<MapData>, limit: usize) -> usize {
+    fn send_message(&mut self, rings: &mut MappedRings, limit: usize) -> usize {
         let backlog = &self.shared.backlog;
         let (room, drops_payload) = (limit.saturating_sub(backlog.in_memory()), backlog.drops_payload());
         let (mut batches, mut copied) = (Vec::new(), 0);
-        while copied < room.min(MESSAGE_BYTES)
-            && let Some(record) = ring.next()
-        {
+        if room == 0 {
+            return 0;
+        }
+        rings.drain(|record| {
             // Payload must not use up the backlog, or events would be lost behind it.
             let is_payload = || {
-                Head::read_from_prefix(&record)
+                Head::read_from_prefix(record)
                     .is_ok_and(|(head, _)| matches!(head.kind, kind::PAYLOAD | kind::EARLY_PAYLOAD))
             };
-            if (drops_payload || room - copied < RESERVED_BYTES) && is_payload() {
-                continue;
+            if (drops_payload || room.saturating_sub(copied) < RESERVED_BYTES) && is_payload() {
+                return ControlFlow::Continue(());
             }
             let size = LENGTH_SIZE + record.len();
             if self.buffer.capacity() - self.buffer.len() < size {
@@ -251,9 +257,10 @@ impl Outlet {
                 batches.push(backlog.add(full.freeze()));
             }
             self.buffer.put_u32_le(record.len() as u32);
-            self.buffer.extend_from_slice(&record);
+            self.buffer.extend_from_slice(record);
             copied += size;
-        }
+            if copied < room.min(MESSAGE_BYTES) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
         if copied != 0 {
             batches.push(backlog.add(self.buffer.split().freeze()));
             // The batches go in one message, since each message may cost a thread switch. Sending cannot

@@ -2,7 +2,6 @@
 
 use std::{fs, io};
 
-use aya::{Btf, Endianness};
 use monitor_common::wire::Layout;
 
 use crate::btf::Types;
@@ -18,13 +17,12 @@ pub(crate) fn read_btf(module: &str) -> io::Result<Vec<u8>> {
     fs::read(format!("/sys/kernel/btf/{module}"))
 }
 
-pub(crate) struct Kernel {
+pub(crate) struct Kernel<const N: usize> {
     pub layout: Layout,
     /// `None` on Linux 6.1.
     pub cast: Option<Cast>,
-    /// The BTF as aya parses it, which it needs to attach to tracepoints. aya does not expose the members of
-    /// structures, so `layout` cannot come from this.
-    pub btf: Btf,
+    /// The BTF id of each tracepoint.
+    pub tracepoints: [u32; N],
 }
 
 /// The BTF ids that the probes' call of `bpf_rdonly_cast` needs.
@@ -34,8 +32,9 @@ pub(crate) struct Cast {
     pub files_type: u32,
 }
 
-impl Kernel {
-    pub(crate) fn read() -> Result<Self, Error> {
+impl<const N: usize> Kernel<N> {
+    /// Reads the kernel's types, and finds these tracepoints among them.
+    pub(crate) fn read(tracepoints: [&'static str; N]) -> Result<Self, Error> {
         let file = read_btf("vmlinux").map_err(Error::NoBtf)?;
         let types = Types::parse(&file, None).map_err(Error::NoBtf)?;
         // The newest helper that the probes call.
@@ -49,12 +48,15 @@ impl Kernel {
             Types::parse(&file, Some(&types)).ok()?.offset(path)
         };
         let layout = Layout::resolve(|module, path| types.offset(path).or_else(|| in_module(module?, path)));
+        let mut ids = [0; N];
+        for (id, name) in ids.iter_mut().zip(tracepoints) {
+            *id = types.typedef_id(&format!("btf_trace_{name}")).ok_or(Error::KernelTooOld(name))?;
+        }
         let cast = types.function_id("bpf_rdonly_cast").zip(types.structure_id("files_struct"));
         Ok(Self {
             layout: layout.map_err(Error::KernelTooOld)?,
             cast: cast.map(|(function, files_type)| Cast { function, files_type }),
-            btf: Btf::parse(&file, Endianness::default())
-                .map_err(|error| Error::NoBtf(io::Error::other(error)))?,
+            tracepoints: ids,
         })
     }
 }

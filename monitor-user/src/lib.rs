@@ -13,6 +13,7 @@
 
 pub mod adoption;
 mod backlog;
+mod bpf;
 mod btf;
 mod child;
 mod decode;
@@ -22,10 +23,12 @@ mod error;
 mod interrupt_record;
 mod interrupts;
 mod kernel;
+mod loader;
 mod monitor;
 mod options;
 mod probes;
 mod readers;
+mod rings;
 mod session;
 mod shape;
 mod signals;

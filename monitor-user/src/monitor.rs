@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use aya::maps::{MapData, RingBuf};
 use monitor_common::wire::{Mark, Phase, reach};
 use trace::Pid;
 
@@ -13,7 +12,7 @@ use crate::drain::{Drain, Subject};
 use crate::environment::{now, sample_file_clock};
 use crate::error::Error;
 use crate::options::{Options, Selection, User};
-use crate::probes::Probes;
+use crate::probes::{Channel, Probes};
 use crate::readers;
 use crate::session::Session;
 use crate::target::{Target, mark_descendants};
@@ -21,7 +20,7 @@ use crate::target::{Target, mark_descendants};
 /// Probes that are loaded, and trace nothing yet.
 pub struct Monitor {
     probes: Probes,
-    ring: RingBuf<MapData>,
+    channel: Channel,
     options: Options,
 }
 
@@ -37,13 +36,13 @@ pub struct Held {
 impl Monitor {
     /// Loads the probes, for a command that [`launch`](Self::launch) will start.
     pub fn load(options: &Options) -> Result<Self, Error> {
-        let (probes, ring) = Probes::load(options, reach::MARKED)?;
-        Ok(Self { probes, ring, options: options.clone() })
+        let (probes, channel) = Probes::load(options, reach::MARKED)?;
+        Ok(Self { probes, channel, options: options.clone() })
     }
 
     /// Starts a process for `command`, whose first word is looked up in `PATH`.
     pub fn launch(self, command: &[OsString], user: Option<User>) -> Result<Held, Error> {
-        let Self { mut probes, ring, options } = self;
+        let Self { mut probes, channel, options } = self;
         let (child, gate) = Child::hold(command, user)?;
         probes.count_first_task()?;
         probes.mark(child.pidfd(), Mark::new(child.pid(), child.pid(), Phase::Held))?;
@@ -52,7 +51,7 @@ impl Monitor {
         Ok(Held {
             drain: Drain {
                 probes,
-                ring,
+                channel,
                 bounds: options.backlog_bounds(),
                 has_payload: options.has_payload(),
                 subject: Subject::Command(child),
@@ -70,7 +69,7 @@ impl Monitor {
     /// when it returns, and is not announced before.
     pub fn attach(options: &Options, target: Target, duration: Option<Duration>) -> Result<Session, Error> {
         let opened = target.open()?;
-        let (mut probes, ring) = Probes::load(options, opened.reach())?;
+        let (mut probes, channel) = Probes::load(options, opened.reach())?;
         // If the reads and writes of the processes that carry kverdict's output were shown, each line would
         // cause another. `Relevant` leaves those calls out anyway, but other selections must mute them.
         let readers =
@@ -85,7 +84,7 @@ impl Monitor {
         Session::start(
             Drain {
                 probes,
-                ring,
+                channel,
                 bounds: options.backlog_bounds(),
                 has_payload: options.has_payload(),
                 subject,

@@ -12,8 +12,8 @@ pub struct Options {
     pub selection: Selection,
     /// Further conditions on those calls.
     pub filter: Filter,
-    /// The size of the ring: a power of two from 128 KiB to 1 GiB.
-    pub ring_bytes: u32,
+    /// The size of all rings together: a power of two from 128 KiB to 1 GiB. The default suits the machine.
+    pub buffer: Option<u32>,
     /// The files whose contents, sizes and locks are followed. A run fills this in from its scopes.
     pub watched: Watched,
     /// Whether the reads and writes of those files are recorded.
@@ -47,15 +47,30 @@ impl Options {
         self.scoped_calls() == ScopedCalls::All
     }
 
+    /// The size of all rings together, on a machine with this many processors.
+    pub(crate) fn buffer_bytes(&self, processors: usize) -> u32 {
+        // A program can write some tens of megabytes before the thread that empties the rings gets a processor.
+        let least = if self.has_bursts() { 32 << 20 } else { 16 << 20 };
+        self.buffer.unwrap_or_else(|| least.max((processors.next_power_of_two().min(1024) as u32) << 20))
+    }
+
+    /// The sandbox's programs are short, and move few bytes.
+    fn has_bursts(&self) -> bool {
+        self.has_payload() && self.watched != Watched::Everything
+    }
+
     /// A burst of reads and writes is far larger than one of other calls.
     ///
     /// It goes to the file early. New memory can be ten times slower to fill than the ring in a virtual machine, so the
     /// queue must mostly make do with pages that it has used before. The sandbox needs no file, since it takes each batch
     /// of cases into memory whole.
     pub(crate) fn backlog_bounds(&self) -> Bounds {
-        let most = if self.has_payload() { (4 * self.ring_bytes as usize).max(128 << 20) } else { 64 << 20 };
-        let spills = self.has_payload() && self.watched != Watched::Everything;
-        Bounds { most, spills_from: spills.then_some(8 << 20) }
+        let most = if self.has_payload() {
+            (4 * self.buffer.unwrap_or(0) as usize).max(128 << 20)
+        } else {
+            64 << 20
+        };
+        Bounds { most, spills_from: self.has_bursts().then_some(8 << 20) }
     }
 }
 
@@ -64,7 +79,7 @@ impl Default for Options {
         Self {
             selection: Selection::Relevant,
             filter: Filter::default(),
-            ring_bytes: 16 << 20,
+            buffer: None,
             watched: Watched::Nothing,
             contents: true,
         }

@@ -22,7 +22,7 @@ const IDLE: Duration = Duration::from_millis(200);
 ///
 /// Its records keep these promises:
 ///
-/// - Operations are numbered from 1 in the order of the ring.
+/// - Operations are numbered from 1 in the order of the merged rings.
 /// - A call that is in the kernel when an `Operation`, `Spawn` or `Exit` happens has been announced
 ///   as `InFlight`, and its task's next `Operation` completes it, unless a `Lost` comes between.
 /// - A `Spawn` precedes the child's first call and the operation that made it.

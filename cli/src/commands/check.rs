@@ -145,7 +145,7 @@ impl Options {
             })?,
             Source::Live(target) => {
                 let (monitor, scopes, store) =
-                    (self.target.monitor_for(&self.scope, &self.contents), &self.scope, self.store()?);
+                    (self.target.monitor_for(&self.contents), &self.scope, self.store()?);
                 pipeline::judge_live(
                     LiveRun {
                         target,

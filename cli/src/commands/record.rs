@@ -50,7 +50,7 @@ pub fn run(options: &Options) -> Result<Status> {
     let remount = options.remount.get();
     let live = LiveRun {
         target: &target,
-        monitor: options.target.monitor_for(&options.scope, &options.contents),
+        monitor: options.target.monitor_for(&options.contents),
         scopes: &options.scope,
         features: &[],
         remount: remount.as_ref(),

@@ -7,9 +7,11 @@
 mod interrupts;
 mod plan;
 mod records;
+mod rings;
 mod settings;
 
 pub use interrupts::*;
 pub use plan::*;
 pub use records::*;
+pub use rings::*;
 pub use settings::*;

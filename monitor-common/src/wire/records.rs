@@ -1,7 +1,7 @@
-//! The records in the ring.
+//! The records in the rings.
 //!
 //! Each starts with a [`Head`], and its length is a multiple of 8. A call is two records. The first is
-//! in the ring before the kernel starts on the call, so it precedes every record of a call that saw
+//! in a ring before the kernel starts on the call, so it precedes every record of a call that saw
 //! the effect.
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -130,6 +130,8 @@ pub struct Tally {
     pub lost: u64,
     /// Traced tasks that have not ended.
     pub tasks: u64,
+    /// The next number to order a record by, under [`Rings::counts`](super::Rings::counts).
+    pub numbers: u64,
 }
 
 /// The start of a piece. `length` bytes follow, then padding to a multiple of 8.

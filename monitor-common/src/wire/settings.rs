@@ -2,6 +2,8 @@
 
 use zerocopy::{Immutable, IntoBytes};
 
+use super::Rings;
+
 /// How many scratch buffers each processor has: one for each probe that builds records.
 pub const SCRATCH_PER_CPU: u32 = 5;
 
@@ -9,15 +11,10 @@ pub const SCRATCH_PER_CPU: u32 = 5;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, IntoBytes, Immutable)]
 pub struct Settings {
-    /// No call is begun while the ring holds more than this. The rest is kept for the exits of calls
-    /// already begun, and for the starts and ends of tasks.
-    pub ring_limit: u64,
-    /// No payload is sent while the ring holds more than this, so that it takes no event's place.
-    pub payload_limit: u64,
+    /// Where the records go.
+    pub rings: Rings,
     /// The first `root_count` are the tops of the trees whose regular files are watched.
     pub roots: [WatchedRoot; MOST_ROOTS],
-    /// A processor wakes the reader each time it has sent this many bytes.
-    pub wake_bytes: u64,
     /// If not zero, record only tasks with this name, padded with NULs.
     pub comm: [u64; 2],
     /// Record only tasks with this real user id, unless it is [`ANY_UID`].

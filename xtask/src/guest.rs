@@ -137,7 +137,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn hardware() -> Hardware {
+pub fn hardware() -> Hardware {
     Hardware {
         // The tests are to give the same results with and without KVM.
         accelerator: Accelerator::Tcg,

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
-use super::lab::{Lab, OUTPUT, Work, workload};
+use super::lab::{EARLIER, KVERDICT, Lab, OUTPUT, Work, workload};
 use super::row;
 use super::sample::Sample;
 use super::tool::Tool;
@@ -57,11 +57,42 @@ pub fn flat_out(lab: &Lab) -> Result<()> {
 }
 
 pub fn offline(lab: &Lab) -> Result<()> {
-    for (name, work) in [("loop", Work::LOOP), ("tar", Work::Tar), ("find", Work::Find)] {
-        lab.traced(Tool::Record, work)?;
-        let runs = (0..lab.rounds(Tool::Check)).map(|_| lab.check_trace()).collect::<Result<Vec<_>>>()?;
+    const EARLIER_TRACE: &str = "/run/out/earlier";
+    let works =
+        [("loop", Work::LOOP), ("tar", Work::Tar), ("find", Work::Find), ("two-writers", Work::TWO_WRITERS)];
+    for (name, work) in works {
+        lab.record(KVERDICT, OUTPUT, work)?;
+        if lab.has_earlier {
+            lab.record(EARLIER, EARLIER_TRACE, work)?;
+        }
+        let (mut runs, mut gains) = (Vec::new(), Vec::new());
+        for _ in 0..lab.rounds(Tool::Check) {
+            let (timing, totals) = lab.check_trace(KVERDICT, OUTPUT)?;
+            runs.push((timing, totals));
+            if lab.has_earlier {
+                gains.push(lab.check_trace(EARLIER, EARLIER_TRACE)?.0.cpu_seconds / timing.cpu_seconds);
+            }
+        }
         let rates: Sample = runs.iter().map(|(timing, totals)| totals.calls / timing.seconds / 1e6).collect();
         row(name, format_args!("{rates} M calls/s   {}", runs[0].1));
+        if lab.has_earlier {
+            row(
+                "  against the earlier binary",
+                format_args!("{} times less processor time", Sample::from_iter(gains)),
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn short_job(lab: &Lab) -> Result<()> {
+    let grep: Vec<String> = ["grep", "-r", "stdio", "/usr/include"].map(Into::into).into();
+    row("no tracer", format_args!("{:.3} s", lab.timed(&grep).and_then(|_| lab.timed(&grep))?.seconds));
+    for &tool in lab.tools.iter().filter(|tool| tool.is_kverdict()) {
+        let pair = |_| Ok(lab.whole(tool, grep.clone())?.seconds / lab.timed(&grep)?.seconds);
+        let ratios = (0..lab.rounds(tool)).map(pair).collect::<Result<Sample>>()?;
+        let totals = lab.totals(tool)?.context("kverdict gives totals")?;
+        row(tool, format_args!("{ratios} x   {totals}"));
     }
     Ok(())
 }

@@ -13,9 +13,11 @@ use super::tool::Tool;
 use crate::host;
 
 pub const KVERDICT: &str = "/run/kverdict";
+/// The binary that `--against` names.
+pub const EARLIER: &str = "/run/earlier/kverdict";
 /// What the last tracer wrote. It is apart from the work, whose directories it must not change.
 pub const OUTPUT: &str = "/run/out/output";
-const REPORT: &str = "/run/out/report";
+pub const REPORT: &str = "/run/out/report";
 const INNER_TIMING: &str = "/run/out/inner";
 const OUTER_TIMING: &str = "/run/out/outer";
 const DIRECTORY: &str = "/run/work";
@@ -27,18 +29,43 @@ pub fn workload() -> String {
 
 #[derive(Clone, Copy)]
 pub enum Work {
-    Loop { calls: u64 },
-    LoopFor { seconds: u64 },
-    Close { calls: u64 },
-    Blocks { calls: u64 },
-    Gigabytes { count: u64 },
-    Processes { count: u64 },
+    Loop {
+        calls: u64,
+    },
+    LoopFor {
+        seconds: u64,
+    },
+    Close {
+        calls: u64,
+    },
+    Blocks {
+        calls: u64,
+    },
+    Gigabytes {
+        count: u64,
+    },
+    Processes {
+        count: u64,
+    },
+    /// One of `SHAPES` in shapes.c, and its size.
+    Shape(&'static str, u64),
     Tar,
     Find,
+    TwoTars,
+    TwoFinds,
 }
+
+/// The shell commands behind the works of the same names.
+const SCRIPTS: [(&str, &str); 4] = [
+    ("tar", "tar xf /run/include.tar && rm -r include"),
+    ("find", "exec find /usr -xdev -ls >/dev/null"),
+    ("two-tars", "mkdir left right && { (cd left && /run/tar) & (cd right && /run/tar) && wait $!; }"),
+    ("two-finds", "/run/find & /run/find && wait $!"),
+];
 
 impl Work {
     pub const LOOP: Self = Self::Loop { calls: 1_000_000 };
+    pub const TWO_WRITERS: Self = Self::Shape("two-writers", 60_000);
 
     pub fn command(self) -> Vec<String> {
         let (kind, argument) = match self {
@@ -48,6 +75,9 @@ impl Work {
             Self::Blocks { calls } => ("blocks", calls.to_string()),
             Self::Gigabytes { count } => ("gigabytes", count.to_string()),
             Self::Processes { count } => ("processes", count.to_string()),
+            Self::Shape(name, size) => (name, size.to_string()),
+            Self::TwoTars => ("run", "/run/two-tars".into()),
+            Self::TwoFinds => ("run", "/run/two-finds".into()),
             Self::Tar => ("run", "/run/tar".into()),
             Self::Find => ("run", "/run/find".into()),
         };
@@ -62,15 +92,19 @@ pub struct Timing {
     pub calls: f64,
     /// The greatest resident size among its descendants.
     pub peak_megabytes: f64,
+    /// The processor time of its descendants.
+    pub cpu_seconds: f64,
 }
 
 impl Timing {
-    fn take(path: &str) -> Result<Self> {
+    pub fn take(path: &str) -> Result<Self> {
         let text = fs::read_to_string(path).context("the workload did not finish")?;
         fs::remove_file(path)?;
         let figures = text.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
-        let [seconds, calls, kibibytes] = figures[..] else { bail!("the workload wrote {text:?}") };
-        Ok(Self { seconds, calls, peak_megabytes: kibibytes * 1024.0 / 1e6 })
+        let [seconds, calls, kibibytes, cpu_seconds] = figures[..] else {
+            bail!("the workload wrote {text:?}")
+        };
+        Ok(Self { seconds, calls, peak_megabytes: kibibytes * 1024.0 / 1e6, cpu_seconds })
     }
 }
 
@@ -84,7 +118,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    fn read(path: &str) -> Result<Self> {
+    pub fn read(path: &str) -> Result<Self> {
         let report: Value = serde_json::from_slice(&fs::read(path)?)?;
         let count = |name| report[name].as_f64().with_context(|| format!("the report has no `{name}`"));
         let violations = report["violations"].as_array().context("the report has no `violations`")?.len();
@@ -111,10 +145,17 @@ impl fmt::Display for Totals {
 pub struct Lab {
     pub tools: Vec<Tool>,
     rounds: Option<NonZeroUsize>,
+    /// There is a binary at [`EARLIER`].
+    pub has_earlier: bool,
 }
 
 impl Lab {
-    pub fn new(kverdict: &Path, tools: Vec<Tool>, rounds: Option<NonZeroUsize>) -> Result<Self> {
+    pub fn new(
+        kverdict: &Path,
+        earlier: Option<&Path>,
+        tools: Vec<Tool>,
+        rounds: Option<NonZeroUsize>,
+    ) -> Result<Self> {
         let sh = host::shell()?;
         let workload = workload();
         cmd!(sh, "mount --no-mtab -t tmpfs -o mode=755 tmpfs /run").quiet().run()?;
@@ -126,15 +167,24 @@ impl Lab {
         sh.copy_file(kverdict, KVERDICT)?;
         sh.create_dir("/run/out")?;
         sh.write_file(Path::new(DIRECTORY).join("file"), "")?;
-        sh.write_file("/run/tar", "#!/bin/sh\ntar xf /run/include.tar && rm -r include\n")?;
-        sh.write_file("/run/find", "#!/bin/sh\nexec find /usr -xdev -ls >/dev/null\n")?;
-        cmd!(sh, "chmod +x /run/tar /run/find").quiet().run()?;
-        Ok(Self { tools, rounds })
+        for (name, script) in SCRIPTS {
+            sh.write_file(format!("/run/{name}"), format!("#!/bin/sh\n{script}\n"))?;
+            cmd!(sh, "chmod +x /run/{name}").quiet().run()?;
+        }
+        if let Some(earlier) = earlier {
+            cmd!(sh, "install -D {earlier} {EARLIER}").quiet().run()?;
+        }
+        Ok(Self { tools, rounds, has_earlier: earlier.is_some() })
     }
 
     /// The peers are slow, and far enough behind for a few rounds to show it.
     pub fn rounds(&self, tool: Tool) -> usize {
         self.rounds.map_or(if tool.is_kverdict() { 7 } else { 3 }, NonZeroUsize::get)
+    }
+
+    /// For a measurement that takes long, and whose figures vary little.
+    pub fn few_rounds(&self) -> usize {
+        self.rounds.map_or(3, NonZeroUsize::get)
     }
 
     /// The rounds and the work that measure a slowdown. The tracers that print each call as text take
@@ -145,7 +195,7 @@ impl Lab {
                 (self.rounds(tool), work)
             }
             (_, Work::Loop { calls }, _) => (self.rounds(tool), Work::Loop { calls: calls / 10 }),
-            (_, Work::Find, None) => (1, work),
+            (_, Work::Find | Work::TwoFinds, None) => (1, work),
             _ => (self.rounds(tool), work),
         }
     }
@@ -173,39 +223,53 @@ impl Lab {
     /// Times `work` and `tool` together, from the tool's start to its end.
     pub fn whole(&self, tool: Tool, command: Vec<String>) -> Result<Timing> {
         self.clear_output()?;
-        self.timed(tool.around(command))
+        self.timed(&tool.around(command))
     }
 
-    /// Checks the trace that `record` last wrote.
-    pub fn check_trace(&self) -> Result<(Timing, Totals)> {
-        let timing =
-            self.timed([KVERDICT, "check", "--format", "json", "-o", REPORT, OUTPUT].map(Into::into).into())?;
+    /// Has one of the two binaries record `work` into the file `trace`.
+    pub fn record(&self, binary: &str, trace: &str, work: Work) -> Result<()> {
+        self.run(&[[binary, "record", "-o", trace, "--"].map(Into::into).into(), work.command()].concat())
+    }
+
+    /// Has one of the two binaries check a trace.
+    pub fn check_trace(&self, binary: &str, trace: &str) -> Result<(Timing, Totals)> {
+        let timing = self.timed(&[binary, "check", "--format", "json", "-o", REPORT, trace])?;
         Ok((timing, Totals::read(REPORT)?))
     }
 
     /// The totals of the last run of `tool`, if it is kverdict.
     pub fn totals(&self, tool: Tool) -> Result<Option<Totals>> {
         Ok(match tool {
-            Tool::Record => Some(self.check_trace()?.1),
+            Tool::Record => Some(self.check_trace(KVERDICT, OUTPUT)?.1),
             Tool::Check | Tool::CheckScope => Some(Totals::read(OUTPUT)?),
             _ => None,
         })
+    }
+
+    /// Removes what a work has left in the working directory.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        Ok(host::shell()?.remove_path(Path::new(DIRECTORY).join(name))?)
     }
 
     pub fn clear_output(&self) -> Result<()> {
         Ok(host::shell()?.remove_path(OUTPUT)?)
     }
 
-    fn timed(&self, command: Vec<String>) -> Result<Timing> {
-        self.run(&[vec![workload(), OUTER_TIMING.into(), "run".into()], command].concat())?;
+    /// Times a whole command.
+    pub fn timed(&self, command: &[impl AsRef<str>]) -> Result<Timing> {
+        let around = [workload(), OUTER_TIMING.into(), "run".into()].into_iter();
+        self.run(&Vec::from_iter(around.chain(command.iter().map(|word| word.as_ref().into()))))?;
         Timing::take(OUTER_TIMING)
     }
 
     fn run(&self, words: &[String]) -> Result<()> {
-        let output = self.command(words).output().with_context(|| format!("cannot start {}", words[0]))?;
+        let mut command = self.command(words);
+        let output =
+            command.stdout(Stdio::null()).output().with_context(|| format!("cannot start {}", words[0]))?;
+        ["left", "right"].iter().try_for_each(|name| self.remove(name))?;
         // A violation (1) or a loss (3) is no reason to stop: the totals show it.
-        let reported =
-            words.iter().any(|word| word == KVERDICT) && matches!(output.status.code(), Some(1 | 3));
+        let reported = words.iter().any(|word| word == KVERDICT || word == EARLIER)
+            && matches!(output.status.code(), Some(1 | 3));
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(
             output.status.success() || reported,

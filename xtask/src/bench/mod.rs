@@ -1,10 +1,14 @@
 //! `cargo xtask bench`. docs/reference/performance.md describes the method.
 
+mod commands;
+mod cores;
 mod costs;
+mod growth;
 mod lab;
 mod replay;
 mod sample;
 mod slowdown;
+mod system_wide;
 mod timing;
 mod tool;
 
@@ -34,6 +38,9 @@ pub struct Options {
     /// The binary to measure [default: a release build]
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// An earlier binary, whose processor time `offline` compares with this one's
+    #[arg(long, value_name = "BINARY")]
+    against: Option<PathBuf>,
     /// Set by the task itself, once it is root in a mount namespace of its own
     #[arg(long, hide = true)]
     prepared: Option<PathBuf>,
@@ -47,6 +54,12 @@ enum Measurement {
     Tar,
     /// Slowdown of find /usr -xdev -ls
     Find,
+    /// Slowdown of two threads that write and rename small files, each in its own directory
+    TwoWriters,
+    /// Slowdown of two such tars at once
+    TwoTars,
+    /// Slowdown of two such finds at once
+    TwoFinds,
     /// Slowdown of a loop of 4 KiB writes and reads in a scope
     Blocks,
     /// Slowdown of the same tar in a scope, with its contents
@@ -59,6 +72,16 @@ enum Measurement {
     Offline,
     /// Start and stop around `true`
     StartUp,
+    /// Slowdown of the whole command on grep -r in /usr/include
+    ShortJob,
+    /// Time of the suite and rate of the fuzzer, on all cores against one
+    Cores,
+    /// Cost of a check at ten times the size
+    Growth,
+    /// Time and memory of the other commands, on a small and a large trace
+    Commands,
+    /// Peak memory of check --all, in a guest
+    SystemWide,
     /// Bytes of trace for each event
     Size,
     /// Peak memory as calls, processes and bytes grow in number
@@ -76,6 +99,7 @@ pub fn run(options: &Options) -> Result<()> {
         return measure(options, kverdict);
     }
     packages::ensure(packages::BENCHMARKS)?;
+    packages::ensure(packages::GUESTS)?;
     let kverdict = match &options.binary {
         Some(binary) => std::path::absolute(binary)?,
         None => host::build_kverdict(Profile::Release)?,
@@ -87,7 +111,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn measure(options: &Options, kverdict: &Path) -> Result<()> {
-    let lab = Lab::new(kverdict, or_all(&options.tools), options.rounds)?;
+    let lab = Lab::new(kverdict, options.against.as_deref(), or_all(&options.tools), options.rounds)?;
     let sh = host::shell()?;
     let (kernel, cores) = (cmd!(sh, "uname -r").read()?, cmd!(sh, "nproc").read()?);
     println!("Linux {kernel}, {cores} cores, load {}", sh.read_file("/proc/loadavg")?.trim());
@@ -99,6 +123,9 @@ fn measure(options: &Options, kverdict: &Path) -> Result<()> {
             Measurement::Loop => slowdown::measure(&lab, &lab.tools, Work::LOOP),
             Measurement::Tar => slowdown::measure(&lab, &lab.tools, Work::Tar),
             Measurement::Find => slowdown::measure(&lab, &lab.tools, Work::Find),
+            Measurement::TwoWriters => slowdown::measure(&lab, &lab.tools, Work::TWO_WRITERS),
+            Measurement::TwoTars => slowdown::measure(&lab, &lab.tools, Work::TwoTars),
+            Measurement::TwoFinds => slowdown::measure(&lab, &lab.tools, Work::TwoFinds),
             Measurement::Blocks => {
                 slowdown::measure(&lab, &[Tool::CheckScope], Work::Blocks { calls: 1_000_000 })
             }
@@ -107,6 +134,11 @@ fn measure(options: &Options, kverdict: &Path) -> Result<()> {
             Measurement::FlatOut => costs::flat_out(&lab),
             Measurement::Offline => costs::offline(&lab),
             Measurement::StartUp => costs::start_up(&lab),
+            Measurement::ShortJob => costs::short_job(&lab),
+            Measurement::Cores => cores::measure(&lab),
+            Measurement::Growth => growth::measure(&lab),
+            Measurement::Commands => commands::measure(&lab),
+            Measurement::SystemWide => system_wide::measure(),
             Measurement::Size => costs::size(&lab),
             Measurement::Memory => costs::memory(&lab),
             Measurement::Timing => timing::measure(kverdict),

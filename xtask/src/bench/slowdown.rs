@@ -14,6 +14,12 @@ struct Pair {
     totals: Option<Totals>,
 }
 
+impl Pair {
+    fn ratio(&self) -> f64 {
+        self.traced / self.plain
+    }
+}
+
 pub fn measure(lab: &Lab, tools: &[Tool], work: Work) -> Result<()> {
     // The first run fills the kernel's caches.
     lab.plain(work)?;
@@ -32,7 +38,7 @@ pub fn measure(lab: &Lab, tools: &[Tool], work: Work) -> Result<()> {
     }
 
     for (tool, pairs) in &pairs {
-        let ratios: Sample = pairs.iter().map(|pair| pair.traced / pair.plain).collect();
+        let ratios: Sample = pairs.iter().map(Pair::ratio).collect();
         match pairs.iter().filter_map(|pair| pair.totals).reduce(Totals::worse) {
             Some(totals) => row(tool, format_args!("{ratios} x   {totals}")),
             None => row(tool, format_args!("{ratios} x")),
@@ -43,6 +49,13 @@ pub fn measure(lab: &Lab, tools: &[Tool], work: Work) -> Result<()> {
         let ratios: Sample =
             check.iter().zip(record).map(|(check, record)| check.traced / record.traced).collect();
         row("check against record", format_args!("{ratios} x"));
+    }
+    if let (Some(check), Some(perf)) = (of(Tool::Check), of(Tool::PerfRecord)) {
+        let added = |pairs: &[Pair]| Sample::from_iter(pairs.iter().map(Pair::ratio)).median() - 1.0;
+        row(
+            "check's share of perf record's",
+            format_args!("{:.2} of the added time", added(check) / added(perf)),
+        );
     }
     Ok(())
 }

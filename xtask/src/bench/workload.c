@@ -1,7 +1,8 @@
 /* The work that `cargo xtask bench` measures: workload RESULT KIND ARGUMENT...
  *
- * It times itself, so that no tracer's start-up counts, and writes "SECONDS CALLS PEAK_KIB" to RESULT.
- * It is C so that its loops are no slower than a real program's, however xtask was built. */
+ * It times itself, so that no tracer's start-up counts, and writes "SECONDS CALLS PEAK_KIB CPU_SECONDS" to RESULT. The
+ * last two are those of its descendants. It is C so that its loops are no slower than a real program's, however xtask
+ * was built. */
 #include <err.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,6 +28,8 @@ static long open_and_close(long calls) {
         if (close(openat(AT_FDCWD, "file", O_RDONLY)) < 0) err(2, "file");
     return calls;
 }
+
+#include "shapes.c"
 
 enum { BLOCK = 4096 };
 
@@ -115,7 +119,7 @@ int main(int argc, char **argv) {
         attach_empty_program("sys_exit");
         status = run(argv + 3);
     } else {
-        errx(2, "no such work: %s", kind);
+        make_shape(kind, amount);
     }
     double seconds = now() - start;
 
@@ -123,6 +127,8 @@ int main(int argc, char **argv) {
     getrusage(RUSAGE_CHILDREN, &children);
     FILE *result = fopen(argv[1], "w");
     if (!result) err(2, "%s", argv[1]);
-    fprintf(result, "%.9f %ld %ld\n", seconds, calls, children.ru_maxrss);
+    struct timeval cpu;
+    timeradd(&children.ru_utime, &children.ru_stime, &cpu);
+    fprintf(result, "%.9f %ld %ld %ld.%06ld\n", seconds, calls, children.ru_maxrss, cpu.tv_sec, cpu.tv_usec);
     return fclose(result) == 0 ? status : 2;
 }

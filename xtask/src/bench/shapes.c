@@ -1,0 +1,144 @@
+/* Work in the working directory whose checking should cost in proportion to its calls, whatever its size. Each function
+ * leaves the directory as it was, unless it says otherwise. workload.c includes this file. */
+#include <pthread.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+/* Calls that do not depend on the size. */
+enum { STEADY_CALLS = 400000 };
+
+static void must(int result, const char *what) {
+    if (result < 0) err(2, "%s", what);
+}
+
+static void make_file(const char *path) {
+    must(close(open(path, O_WRONLY | O_CREAT | O_EXCL, 0644)), path);
+}
+
+static void descend(long depth) {
+    for (long level = 0; level < depth; level++) {
+        make_file("leaf");
+        must(mkdir("below", 0755), "mkdir");
+        must(chdir("below"), "chdir");
+    }
+    while (depth-- > 0) {
+        must(chdir(".."), "chdir");
+        must(rmdir("below"), "rmdir");
+        must(unlink("leaf"), "unlink");
+    }
+}
+
+static void mount_side_by_side(long count) {
+    char point[32], file[48];
+    for (long turn = 0; turn < 2 * count; turn++) {
+        snprintf(point, sizeof point, "point%ld", turn % count);
+        snprintf(file, sizeof file, "%s/leaf", point);
+        if (turn < count) {
+            must(mkdir(point, 0755), point);
+            must(mount("tmpfs", point, "tmpfs", 0, NULL), point);
+            make_file(file);
+        } else {
+            must(umount(point), point);
+            must(rmdir(point), point);
+        }
+    }
+}
+
+static void hold_descriptors(long count) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    must(setrlimit(RLIMIT_NOFILE, &limit), "setrlimit");
+    while (count-- > 0) must(open("file", O_RDONLY), "file");
+    open_and_close(STEADY_CALLS);
+}
+
+static void *open_fifo(void *unused) {
+    must(close(open("fifo", O_RDONLY)), "fifo");
+    return unused;
+}
+
+/* The threads wait in a call that is traced: the open of a FIFO without a writer. */
+static void block_threads(long count) {
+    pthread_t *threads = calloc(count, sizeof *threads);
+    must(mkfifo("fifo", 0644), "mkfifo");
+    for (long index = 0; index < count; index++)
+        if (pthread_create(&threads[index], NULL, open_fifo, NULL) != 0) errx(2, "too many threads");
+    open_and_close(STEADY_CALLS);
+    int writer = open("fifo", O_RDWR);
+    while (count-- > 0) pthread_join(threads[count], NULL);
+    must(close(writer), "fifo");
+    must(unlink("fifo"), "fifo");
+}
+
+/* Four calls for each file. */
+static void churn(long files) {
+    char name[32];
+    struct stat status;
+    for (long index = 0; index < files; index++) {
+        snprintf(name, sizeof name, "brief%ld", index);
+        make_file(name);
+        must(stat(name, &status), name);
+        must(unlink(name), name);
+    }
+}
+
+/* Leaves `tree`, with a thousand files in each of its directories. */
+static void plant(long files) {
+    char path[64];
+    must(mkdir("tree", 0755), "tree");
+    for (long index = 0; index < files; index++) {
+        int length = snprintf(path, sizeof path, "tree/branch%ld", index / 1000);
+        if (index % 1000 == 0) must(mkdir(path, 0755), path);
+        snprintf(path + length, sizeof path - length, "/leaf%ld", index);
+        make_file(path);
+    }
+}
+
+struct writer {
+    const char *directory;
+    long files;
+};
+
+/* Writes small files under a new name each, and publishes them under one of 500 others. */
+static void *publish(void *argument) {
+    static const char text[700];
+    const struct writer *own = argument;
+    char staged[64], published[64];
+    struct stat status;
+    must(mkdir(own->directory, 0755), own->directory);
+    for (long index = 0; index < own->files; index++) {
+        snprintf(staged, sizeof staged, "%s/s%ld", own->directory, index);
+        snprintf(published, sizeof published, "%s/p%ld", own->directory, index % 500);
+        int fd = open(staged, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        must(write(fd, text, sizeof text), staged);
+        must(fchmod(fd, 0640), staged);
+        must(close(fd), staged);
+        must(rename(staged, published), staged);
+        must(stat(published, &status), published);
+    }
+    return NULL;
+}
+
+/* Two threads that share no file. They leave `left` and `right`. */
+static void write_side_by_side(long files) {
+    struct writer left = {"left", files}, right = {"right", files};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, publish, &left) != 0) errx(2, "no thread");
+    publish(&right);
+    pthread_join(thread, NULL);
+}
+
+static const struct {
+    const char *name;
+    void (*make)(long size);
+} SHAPES[] = {
+    {"depth", descend}, {"mounts", mount_side_by_side}, {"descriptors", hold_descriptors}, {"blocked", block_threads},
+    {"churn", churn},   {"tree", plant},                {"two-writers", write_side_by_side},
+};
+
+static void make_shape(const char *name, long size) {
+    for (size_t index = 0; index < sizeof SHAPES / sizeof *SHAPES; index++)
+        if (strcmp(name, SHAPES[index].name) == 0) return SHAPES[index].make(size);
+    errx(2, "no such work: %s", name);
+}

@@ -21,6 +21,11 @@ pub trait ModelTraceConsumer {
 
     /// Something has happened that gets no verdict, but bears on the verdict of the run.
     fn notice(&mut self, _notice: Notice<'_>) {}
+
+    /// Whether it needs the guards that are true. If not, a step that is no violation may lack them, which is faster.
+    fn reads_true_guards(&self) -> bool {
+        true
+    }
 }
 
 /// Something that gets no verdict, but bears on the verdict of the run.
@@ -200,6 +205,10 @@ impl ModelTraceConsumer for CoverageCounter {
 
 impl ModelTraceConsumer for () {
     fn consume(&mut self, _: &Step<'_>) {}
+
+    fn reads_true_guards(&self) -> bool {
+        false
+    }
 }
 
 impl<A: ModelTraceConsumer, B: ModelTraceConsumer> ModelTraceConsumer for (A, B) {
@@ -217,6 +226,11 @@ impl<A: ModelTraceConsumer, B: ModelTraceConsumer> ModelTraceConsumer for (A, B)
     fn notice(&mut self, notice: Notice<'_>) {
         self.0.notice(notice);
         self.1.notice(notice);
+    }
+
+    #[inline]
+    fn reads_true_guards(&self) -> bool {
+        self.0.reads_true_guards() || self.1.reads_true_guards()
     }
 }
 
@@ -239,6 +253,11 @@ impl<C: ModelTraceConsumer> ModelTraceConsumer for Option<C> {
             consumer.notice(notice);
         }
     }
+
+    #[inline]
+    fn reads_true_guards(&self) -> bool {
+        self.as_ref().is_some_and(C::reads_true_guards)
+    }
 }
 
 impl<C: ModelTraceConsumer + ?Sized> ModelTraceConsumer for &mut C {
@@ -253,5 +272,10 @@ impl<C: ModelTraceConsumer + ?Sized> ModelTraceConsumer for &mut C {
 
     fn notice(&mut self, notice: Notice<'_>) {
         (**self).notice(notice);
+    }
+
+    #[inline]
+    fn reads_true_guards(&self) -> bool {
+        (**self).reads_true_guards()
     }
 }

@@ -84,6 +84,14 @@ impl<C: ModelTraceConsumer> Emitter<C> {
         }
     }
 
+    /// Keeps the guards of the next event that are true only if someone will read them. A violation needs them, but one is
+    /// reported only when its call is translated again.
+    #[inline]
+    pub(crate) fn choose_guards(&mut self, on_contradiction: OnContradiction) {
+        self.guards.skips_true = on_contradiction == OnContradiction::Stop
+            && (self.on_trial || !self.consumer.reads_true_guards());
+    }
+
     /// Evaluates an event's guards, emits the event, and applies it if the call succeeded. `guards` already
     /// holds the guards of the call's path walks.
     #[inline]

@@ -20,6 +20,7 @@ mod checker;
 mod consumer;
 mod emitter;
 mod entities;
+mod forecast;
 mod ledger;
 mod mediator;
 mod order;

@@ -73,7 +73,7 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
                 if !(self.queue.lets_pass(operation)
                     && self.settler.settle(operation, Rivals::default(), |_| None))
                 {
-                    self.queue.push_operation(operation.clone());
+                    self.queue.push_operation(Box::new(operation.clone()));
                     self.queue.advance(&mut self.settler, &mut self.survey, false);
                 }
             }
@@ -165,6 +165,8 @@ impl<C: ModelTraceConsumer, E: Environment> Mediator<C, E> {
         if translator.machine().size() + translator.entities.names.len() > self.collect_at {
             translator.entities.collect(&mut translator.emitter.machine, translator.ledger.names());
             translator.ledger.retain(&translator.emitter.machine);
+            translator.route.clear();
+            self.queue.forget_forecasts();
             self.collect_at =
                 2 * (translator.machine().size() + translator.entities.names.len()) + COLLECTION_SLACK;
         }

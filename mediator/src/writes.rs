@@ -69,6 +69,51 @@ pub(crate) struct WriteSet {
     pub(crate) descriptors: u64,
 }
 
+impl std::iter::Sum for WriteSet {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |mut sum, one| {
+            sum.add(one);
+            sum
+        })
+    }
+}
+
+/// Numbered write sets, of which the sum from any number on can be had.
+#[derive(Debug)]
+pub(crate) struct LastWrites {
+    /// For each bit of a set's kinds, names and descriptors, one more than the last number that had it.
+    until: [u64; 16 + 128 + 64],
+}
+
+impl Default for LastWrites {
+    fn default() -> Self {
+        Self { until: [0; _] }
+    }
+}
+
+impl LastWrites {
+    pub(crate) fn note(&mut self, number: u64, writes: WriteSet) {
+        for (first, mut bits) in
+            [(0, writes.kinds.bits().into()), (16, writes.names), (144, writes.descriptors.into())]
+        {
+            while bits != 0 {
+                let until = &mut self.until[first + bits.trailing_zeros() as usize];
+                (*until, bits) = ((*until).max(number + 1), bits & (bits - 1));
+            }
+        }
+    }
+
+    pub(crate) fn since(&self, number: u64) -> WriteSet {
+        let bits =
+            |until: &[u64]| until.iter().rfold(0, |bits, &until| bits << 1 | u128::from(until > number));
+        WriteSet {
+            kinds: Kinds::from_bits_retain(bits(&self.until[..16]) as u16),
+            names: bits(&self.until[16..144]),
+            descriptors: bits(&self.until[144..]) as u64,
+        }
+    }
+}
+
 fn name_bit(text: &[u8]) -> u128 {
     1 << (rustc_hash::FxBuildHasher.hash_one(text) % 127)
 }
@@ -341,5 +386,26 @@ pub(crate) fn changes_state(op: &Op<'_>) -> bool {
         | Op::Confine { .. }
         | Op::Ring(_)
         | Op::Unknown => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sum_since_a_number_has_exactly_the_sets_from_that_number_on() {
+        let sets = [
+            WriteSet::ALL,
+            WriteSet::of_name(b"a"),
+            WriteSet::of_descriptors(1 << 63 | 2, Kinds::USERS),
+            WriteSet::of_name(b"b"),
+        ];
+        let mut last = LastWrites::default();
+        // An item may be noted again, after later ones.
+        (0..4).chain([1]).for_each(|number| last.note(number as u64, sets[number]));
+        for number in 0..=4 {
+            assert_eq!(last.since(number as u64), sets[number..].iter().copied().sum());
+        }
     }
 }

@@ -100,6 +100,11 @@ pub(crate) struct Excuse {
 #[derive(Clone, Debug, Default)]
 pub struct Guards {
     pub(crate) checks: Vec<Check>,
+    /// The guards that are true are left out of [`checks`](Self::checks) until the next [`clear`](Self::clear). The
+    /// verdict is the same.
+    pub skips_true: bool,
+    /// The subject of the last guard.
+    last_subject: File,
     /// The index of the first guard that is false or unknown. The verdict need not look at those before it.
     pub(crate) first_open: Option<usize>,
     pub(crate) excuses: Vec<Excuse>,
@@ -156,7 +161,8 @@ impl Guards {
         self.refusals.clear();
         (self.lost, self.overruled, self.stopped, self.subject) = (None, None, false, File::default());
         (self.owner, self.in_scope, self.first_open, self.is_32_bit) = (None, false, None, false);
-        (self.reached, self.lacking) = (File::default(), None);
+        (self.reached, self.lacking, self.last_subject) = (File::default(), None, File::default());
+        self.skips_true = false;
     }
 
     /// The guards that applied, in the order of evaluation.
@@ -181,7 +187,7 @@ impl Guards {
 
     /// The directory that a walk was last in.
     pub fn last_directory(&self) -> File {
-        self.checks.last().map_or_else(File::default, |check| check.subject)
+        self.last_subject
     }
 
     /// Lets the event's guards be evaluated although a walk has failed, since the kernel checks them first.
@@ -209,8 +215,14 @@ impl Guards {
     }
 
     /// Adds a guard, and gives its value.
+    #[inline(always)]
+    pub(crate) fn require(&mut self, check: Check) -> Truth {
+        self.last_subject = self.subject;
+        if self.skips_true && check.truth.is_true() { Truth::TRUE } else { self.keep(check) }
+    }
+
     #[inline]
-    pub(crate) fn require(&mut self, mut check: Check) -> Truth {
+    fn keep(&mut self, mut check: Check) -> Truth {
         if let Some(reason) = self.maybe {
             check.truth = check.truth | Truth::unknown(reason);
         }

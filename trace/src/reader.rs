@@ -65,7 +65,8 @@ pub struct Reader(Form);
 
 enum Form {
     Binary(Box<BinaryReader<Input>>),
-    Json(Box<LineReader<Input>>),
+    /// With the last record.
+    Json(Box<(LineReader<Input>, Option<Record>)>),
 }
 
 impl Reader {
@@ -81,16 +82,25 @@ impl Reader {
         Ok(Self(if is_binary {
             Form::Binary(Box::new(BinaryReader::new(input)?))
         } else {
-            Form::Json(Box::new(LineReader::new(input)))
+            Form::Json(Box::new((LineReader::new(input), None)))
         }))
     }
 
     /// The next record. Its byte strings share the memory of a whole frame, so copy those that you keep.
     #[inline]
     pub fn read(&mut self) -> Result<Option<Record>, ReadError> {
+        Ok(self.lend()?.map(|record| std::mem::replace(record, Record::Remounted)))
+    }
+
+    /// The next record, in a place that a later one will take. That is faster than [`read`](Self::read).
+    #[inline]
+    pub fn lend(&mut self) -> Result<Option<&mut Record>, ReadError> {
         match &mut self.0 {
             Form::Binary(frames) => frames.read(),
-            Form::Json(lines) => lines.read(),
+            Form::Json(lines) => {
+                lines.1 = lines.0.read()?;
+                Ok(lines.1.as_mut())
+            }
         }
     }
 }

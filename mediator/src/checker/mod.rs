@@ -179,6 +179,11 @@ impl ModelTraceConsumer for Checker {
         }
     }
 
+    #[inline]
+    fn reads_true_guards(&self) -> bool {
+        self.scopes.reads_true_guards()
+    }
+
     fn lost(&mut self, count: u64) {
         self.summary.lost = self.summary.lost.saturating_add(count);
     }

@@ -26,6 +26,12 @@ impl Scopes {
         self.awaited.retain(|scope| !*self.touched.entry(scope.clone()).or_default());
     }
 
+    /// Only the guards tell which of several scopes a call has touched.
+    #[inline]
+    pub fn reads_true_guards(&self) -> bool {
+        self.has_several && !self.awaited.is_empty()
+    }
+
     /// Takes a call that names a file in some scope.
     #[inline]
     pub fn touch(&mut self, step: &Step<'_>, judgement: &Judgement<'_>) {

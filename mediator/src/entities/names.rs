@@ -1,26 +1,43 @@
 //! Interning: each text becomes one of the model's `Name`s, and each path a list of them.
 
 use std::borrow::Cow;
-use std::ops::RangeInclusive;
+use std::hash::BuildHasher;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use bstr::ByteSlice;
+use hashbrown::HashTable;
 use linux_raw_sys::general::{NAME_MAX, PATH_MAX};
 use model::{Link, Name, NameLimit, Path, PathArgument, Xattr, XattrSpace};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use trace::Arg;
 
 /// The texts of the model's own names, in the order of their indices.
 const RESERVED: [&[u8]; 11] =
     [b"", b".", b"..", b"self", b"thread-self", b"fd", b"cwd", b"root", b"exe", b"task", b"map_files"];
 
+/// The texts of all names, in one buffer.
+#[derive(Debug, Default)]
+struct Texts {
+    bytes: Vec<u8>,
+    /// By the name's index.
+    spans: Vec<Range<usize>>,
+}
+
+impl Texts {
+    #[inline]
+    fn of(&self, name: Name) -> &[u8] {
+        let span = name.index().ok().and_then(|index| self.spans.get(index));
+        span.map_or(&[], |span| &self.bytes[span.clone()])
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Names {
     /// A cache of the last path's directory part, as text and as names. The next path is often in the same
     /// directory.
     last_directory: (Vec<u8>, Vec<Name>),
-    by_text: FxHashMap<Arc<[u8]>, Name>,
-    texts: Vec<Option<Arc<[u8]>>>,
+    by_text: HashTable<Name>,
+    texts: Texts,
     free: Vec<usize>,
     /// The lengths that names are measured against, ascending. See [`NameLimit`].
     limits: Vec<u32>,
@@ -32,8 +49,8 @@ impl Default for Names {
     fn default() -> Self {
         let mut names = Self {
             last_directory: Default::default(),
-            by_text: FxHashMap::default(),
-            texts: Vec::new(),
+            by_text: HashTable::new(),
+            texts: Texts::default(),
             free: Vec::new(),
             limits: Vec::new(),
             has_seen_label: false,
@@ -59,7 +76,7 @@ fn is_hidden(text: &[u8]) -> bool {
 }
 
 #[inline]
-pub(crate) fn components(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     path.split(|&byte| byte == b'/').filter(|component| !component.is_empty())
 }
 
@@ -67,23 +84,29 @@ impl Names {
     /// The name of a text, if it has one yet.
     #[inline]
     pub(crate) fn find(&self, text: &[u8]) -> Option<Name> {
-        number(text).and_then(Name::of_number).or_else(|| self.by_text.get(text).copied())
+        number(text).and_then(Name::of_number).or_else(|| {
+            self.by_text.find(FxBuildHasher.hash_one(text), |&name| self.texts.of(name) == text).copied()
+        })
     }
 
     #[inline]
     pub(crate) fn name(&mut self, text: &[u8]) -> Name {
-        if let Some(name) = self.find(text) {
-            return name;
-        }
+        self.find(text).unwrap_or_else(|| self.add(text))
+    }
+
+    fn add(&mut self, text: &[u8]) -> Name {
+        let Texts { bytes, spans } = &mut self.texts;
         let index = self.free.pop().unwrap_or_else(|| {
-            self.texts.push(None);
-            self.texts.len() - 1
+            spans.push(0..0);
+            spans.len() - 1
         });
+        spans[index] = bytes.len()..bytes.len() + text.len();
+        bytes.extend_from_slice(text);
         let exceeded = self.limits.partition_point(|&limit| (limit as usize) < text.len());
         let name = Name::new(index, text.len()).exceeding(exceeded);
-        let (name, text) = (if is_hidden(text) { name.hidden() } else { name }, Arc::<[u8]>::from(text));
-        self.texts[index] = Some(Arc::clone(&text));
-        self.by_text.insert(text, name);
+        let name = if is_hidden(text) { name.hidden() } else { name };
+        let hash = |&name: &Name| FxBuildHasher.hash_one(self.texts.of(name));
+        self.by_text.insert_unique(hash(&name), name, hash);
         name
     }
 
@@ -114,7 +137,7 @@ impl Names {
 
     pub(crate) fn text(&self, name: Name) -> Cow<'_, [u8]> {
         match name.index() {
-            Ok(index) => self.texts.get(index).and_then(Option::as_deref).unwrap_or_default().into(),
+            Ok(_) => self.texts.of(name).into(),
             Err(number) => number.to_string().into_bytes().into(),
         }
     }
@@ -122,7 +145,9 @@ impl Names {
     #[inline]
     pub(crate) fn path(&mut self, text: &[u8]) -> Path {
         let mut path = Path { absolute: text.starts_with(b"/"), ..Path::default() };
-        let (directory, last) = text.rsplit_once_str("/").unwrap_or((b"", text));
+        // Last names are short, so a plain loop finds the slash sooner than a vectorised search has started.
+        let (directory, last) =
+            text.split_at(text.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1));
         if !directory.is_empty() {
             if self.last_directory.0 != directory {
                 let (mut kept, mut names) = std::mem::take(&mut self.last_directory);
@@ -187,17 +212,20 @@ impl Names {
 
     /// A flag for each index, set only for the model's own names.
     pub(super) fn flags(&self) -> Vec<bool> {
-        (0..self.texts.len()).map(|index| index < RESERVED.len()).collect()
+        (0..self.texts.spans.len()).map(|index| index < RESERVED.len()).collect()
     }
 
     pub(super) fn retain(&mut self, keep: &[bool]) {
         self.last_directory = Default::default();
-        for (index, slot) in self.texts.iter_mut().enumerate().filter(|&(index, _)| !keep[index]) {
-            if let Some(text) = slot.take() {
-                self.by_text.remove(&text);
-                self.free.push(index);
-            }
+        self.by_text.retain(|name| name.index().is_ok_and(|index| keep[index]));
+        self.free = (0..keep.len()).rev().filter(|&index| !keep[index]).collect();
+        let mut kept = Vec::with_capacity(self.texts.bytes.len());
+        for (span, &stays) in self.texts.spans.iter_mut().zip(keep) {
+            let start = kept.len();
+            kept.extend_from_slice(if stays { &self.texts.bytes[span.clone()] } else { &[] });
+            *span = start..kept.len();
         }
+        self.texts.bytes = kept;
     }
 }
 

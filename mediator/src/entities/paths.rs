@@ -29,15 +29,12 @@ fn mount_showing(machine: &Machine, namespace: Option<Namespace>, mut file: File
         if machine.inode(file).landmark || machine.superblock_of(file).root == file {
             let shows = |(_, state): &(Mount, &model::MountState)| {
                 // A mount that maps ids shows other owners than the file has.
-                state.root == file
-                    && state.doubt != Some(Reason::IdmappedMount)
+                state.doubt != Some(Reason::IdmappedMount)
                     && state.namespace.is_some_and(|own| namespace.is_none_or(|wanted| wanted == own))
             };
-            let on_top = |&(mount, state): &(Mount, &model::MountState)| {
-                state.children.iter().all(|child| child.0 != file) && mount.known().is_ok()
-            };
+            let on_top = |&mount: &Mount| machine.mounts_at(Place { mount, file }).next().is_none();
             // The mount of the highest directory is the least likely to be a temporary bind.
-            best = machine.mounts().filter(shows).find(on_top).map(|found| found.0).or(best);
+            best = machine.mounts_showing(file).filter(shows).map(|found| found.0).find(on_top).or(best);
         }
         match named(machine, file) {
             Some((directory, _)) => file = directory,

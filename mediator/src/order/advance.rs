@@ -2,6 +2,7 @@
 
 use super::queue::Item;
 use super::search::{Found, Search};
+use super::shortcut::Halt;
 use trace::Op;
 
 use super::{Ending, Happening, Model, Queue, Survey};
@@ -12,6 +13,8 @@ use crate::writes::Kinds;
 const LOOKAHEAD: usize = 64;
 /// The most items that are ordered at once.
 const WINDOW: usize = 2048;
+/// The size of a search that comes after a stretch without one. Each that follows closely on another is twice as large.
+const FIRST_WINDOW: usize = 128;
 
 /// A task releases its program and its open files some time before its exit shows in the trace. So a
 /// contradiction about who runs or writes a file waits for up to this many items, or nanoseconds, in case an
@@ -24,12 +27,32 @@ impl Queue {
     pub(crate) fn advance<M: Model>(&mut self, model: &mut M, survey: &mut Survey<M::Footprint>, all: bool) {
         loop {
             let (ready, contended) = (self.ready(), self.contended());
-            let count = ready.min(WINDOW + LOOKAHEAD);
+            if ready == 0 {
+                return;
+            }
+            if contended != 0 && self.due_search.is_none() {
+                self.meet_flights(ready);
+                let halt = if self.meets_flight_in_tree(ready) {
+                    Some(Halt::NeedsSearch)
+                } else {
+                    self.take_shortcut(model, ready).err()
+                };
+                self.trim();
+                if halt != Some(Halt::NeedsSearch) {
+                    return;
+                }
+                let grown = if self.skipped_search >= FIRST_WINDOW { 0 } else { 2 * self.last_search };
+                self.due_search = Some(grown.clamp(FIRST_WINDOW, WINDOW));
+                continue;
+            }
+            self.forecasts.clear();
+            let window = self.due_search.unwrap_or(WINDOW);
+            let count = ready.min(window + LOOKAHEAD);
             let is_past_contention =
                 ready >= contended + LOOKAHEAD && ready == count && ready == self.items.len();
             let settled = match count {
                 _ if all || contended == 0 || is_past_contention => count,
-                count if count == WINDOW + LOOKAHEAD => WINDOW,
+                count if count == window + LOOKAHEAD => window,
                 _ => 0,
             };
             if settled == 0 {
@@ -40,8 +63,16 @@ impl Queue {
                 (0..settled).all(|index| self.commit(model, index, all))
             } else {
                 survey.begin(self, count);
-                self.apply_in_order(model, survey, settled, all)
+                let finished = self.apply_in_order(model, survey, settled, all);
+                let last =
+                    (0..survey.items()).map(|slot| survey.index(slot)).rfind(|&index| self.items[index].done);
+                self.searched_until =
+                    self.searched_until.max(last.map_or(0, |last| self.first + last as u64 + 1));
+                finished
             };
+            if finished && self.due_search.take().is_some() {
+                (self.last_search, self.skipped_search) = (window, 0);
+            }
             self.trim();
             if !finished {
                 return;
@@ -52,7 +83,7 @@ impl Queue {
     /// Whether one of the first `count` items overlaps a call in flight, where one of the two may change the
     /// file tree.
     fn meets_flight_in_tree(&self, count: usize) -> bool {
-        self.flights.iter().filter(|flight| !flight.is_off_tree).any(|flight| {
+        self.flights.active.iter().filter(|flight| !flight.is_off_tree).any(|flight| {
             let mut items = self.items.iter().take(count).skip(self.index(flight.start));
             items.any(|item| item.writes.has(Kinds::TREE) || flight.writes.has(Kinds::TREE))
         })

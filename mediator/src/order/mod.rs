@@ -5,7 +5,9 @@
 //! call conforms:
 //!
 //! - `queue`: a call waits in the [`Queue`], as an *item*, until the calls that overlap it have ended.
-//! - `search`: a bounded search applies the items *on trial*, which means that they can be undone and that no
+//! - `flights`: the calls that have not ended yet.
+//! - `shortcut`: most calls share nothing with those that overlap them, and are applied as they come.
+//! - `search`: for the others, a bounded search applies the items *on trial*, which means that they can be undone and that no
 //!   consumer sees them, until an order fits.
 //! - `survey`: a [`Survey`] compares the calls' *footprints*, the state that each read and changed in that
 //!   order. Two overlapping calls are *rivals* if one changes something that the other reads or changes.
@@ -17,9 +19,11 @@
 //! the bounds.
 
 mod advance;
+mod flights;
 mod impossible;
 mod queue;
 mod search;
+mod shortcut;
 mod survey;
 
 pub(crate) use queue::Queue;
@@ -27,13 +31,13 @@ pub(crate) use survey::Survey;
 use trace::{Operation, Seq, Spawn, Tid};
 
 use crate::Judged;
-use crate::writes::WriteSet;
+use crate::forecast::Forecast;
+use crate::writes::{Kinds, WriteSet};
 
 /// Anything that must be ordered: a call, or the start or end of a task.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "nearly every one is an operation")]
 pub(crate) enum Happening {
-    Operation(Operation),
+    Operation(Box<Operation>),
     Spawn(Spawn),
     Exit { tid: Tid, dumped_core: bool },
 }
@@ -79,6 +83,12 @@ impl Rivals {
         self.near.add(writes);
         self.leave_scope |= !writes.is_empty();
         self.are_fixed |= !writes.is_empty();
+    }
+
+    /// Rivals in the file tree that no survey has compared with the call. `leave_scope` stays false, so the directories above
+    /// a scope are trusted. Otherwise a name that merely has the same hash as one of theirs would put the whole scope in doubt.
+    fn unsurveyed(writes: WriteSet) -> Self {
+        Self { near: writes.in_tree(), are_fixed: writes.has(Kinds::TREE), ..Self::default() }
     }
 
     #[inline]
@@ -146,6 +156,12 @@ pub(crate) trait Model {
     /// Whether each of these happenings takes effect at one instant, as far as the others can tell. A path
     /// walk does not if rivals change more than one of its steps.
     fn are_atomic(&self, footprints: &[&Self::Footprint]) -> bool;
+
+    /// Fills in the forecast of a happening that makes these `writes`, if one can be made.
+    fn forecast(&mut self, happening: &Happening, writes: WriteSet, forecast: &mut Forecast) -> Option<()>;
+
+    /// Applies a happening for good unless it contradicts the model, and says whether it was judged to conform.
+    fn commit_if_it_fits(&mut self, happening: &Happening, rivals: Rivals) -> Option<bool>;
 
     /// Applies a happening for good. If it contradicts the model, forgets whatever state is needed to explain
     /// that. `exits_soon` tells whether a task ends shortly after the happening, or `None` if that is not

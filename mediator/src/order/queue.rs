@@ -6,15 +6,13 @@
 use std::collections::VecDeque;
 
 use linux_raw_sys::general::{CLONE_FILES, CLONE_FS, CLONE_THREAD};
+use smallvec::SmallVec;
 use trace::{Arg, Call, Op, Operation, Pid, Seq, Spawn, Tid, Time};
 
+use super::flights::{Flight, Flights};
+use super::shortcut::Forecasts;
 use super::{Happening, Rivals};
 use crate::writes::{Kinds, WriteSet};
-
-/// Items stop waiting for a call that has been in flight for this many nanoseconds, or while this many items
-/// ended.
-const LONGEST_WAIT: u64 = 250_000_000;
-const MOST_WAITING: usize = 32_768;
 
 /// Whether a call was under way when tracing began, so that the first reading of its task may show its effect.
 fn began_untraced(entered: Time, exited: Time) -> bool {
@@ -32,8 +30,8 @@ fn enters_process(path: &[u8]) -> bool {
 
 /// A call's process, and which changes by other tasks can affect the call.
 #[derive(Clone, Copy, Debug, Default)]
-struct Observer {
-    pid: Pid,
+pub(super) struct Observer {
+    pub(super) pid: Pid,
     /// The call depends on who else runs or writes a file. Only a call that starts to run or write one does.
     minds_users: bool,
     /// A path of the call seems to lead through `cwd`, `root` or `fd` in /proc/PID.
@@ -55,9 +53,16 @@ impl Observer {
 
     /// The part of `writes`, made by process `pid`, that can affect this call. `share` says that some
     /// processes share descriptors or directories with each other.
-    fn sees(self, pid: Pid, writes: WriteSet, share: bool) -> WriteSet {
+    #[inline]
+    pub(super) fn sees(self, pid: Pid, writes: WriteSet, share: bool) -> WriteSet {
+        self.sees_elsewhere(writes, share || pid == self.pid)
+    }
+
+    /// The same for another process.
+    #[inline]
+    pub(super) fn sees_elsewhere(self, writes: WriteSet, share: bool) -> WriteSet {
         let mut unseen = Kinds::empty();
-        unseen.set(Kinds::PRIVATE, pid != self.pid && !share && !self.looks_into_others);
+        unseen.set(Kinds::PRIVATE, !share && !self.looks_into_others);
         unseen.set(Kinds::USERS, !self.minds_users);
         writes.without(unseen)
     }
@@ -73,7 +78,11 @@ pub(super) struct Item {
     pub(super) start: u64,
     pub(super) entered: Time,
     pub(super) exited: Time,
-    observer: Observer,
+    pub(super) observer: Observer,
+    /// How far behind it in the queue each later item is that overlaps it.
+    pub(super) later: SmallVec<[u32; 4]>,
+    /// Some items that overlap it left the queue while it was in flight.
+    pub(super) has_missed_items: bool,
     /// What this item may change.
     pub(super) writes: WriteSet,
     /// What the calls that overlap this item may change, as far as that can affect it.
@@ -95,6 +104,8 @@ impl Item {
             entered,
             exited,
             observer,
+            later: SmallVec::new(),
+            has_missed_items: false,
             writes,
             overlapping,
             in_tree,
@@ -119,36 +130,25 @@ impl Item {
     }
 }
 
-/// A call that has entered and not returned.
-#[derive(Debug)]
-pub(super) struct Flight {
-    pub(super) call: Call,
-    pub(super) start: u64,
-    observer: Observer,
-    pub(super) writes: WriteSet,
-    /// The call takes no path, and no file behind its descriptor matters to the order.
-    pub(super) is_off_tree: bool,
-    /// The items that this call overlaps still wait for it.
-    awaited: bool,
-    /// What may have been changed by the items that overlapped this call and have left the queue.
-    pub(super) overlapping: WriteSet,
-    /// Its rivals in the file tree, as a survey has found them.
-    pub(super) in_tree: Rivals,
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
     pub(super) items: VecDeque<Item>,
     /// The number of the first item.
     pub(super) first: u64,
-    pub(super) flights: Vec<Flight>,
+    pub(super) flights: Flights,
     /// The calls that have created a task and not yet returned, each by its thread and its time of entry.
     spawned: Vec<(Tid, Time)>,
-    /// Processes have been made that share descriptors or directories.
-    processes_share: bool,
     /// One more than the number of the last item that is *contended*: it, or an item that it overlaps, can be
     /// affected by an overlapping call.
     contended_until: u64,
+    pub(super) forecasts: Forecasts,
+    /// The size of the next search, while the shortcut cannot get past the first item.
+    pub(super) due_search: Option<usize>,
+    /// The size of the last search, and how many items have been applied without one since.
+    pub(super) last_search: usize,
+    pub(super) skipped_search: usize,
+    /// No item from this number on has been applied by a search.
+    pub(super) searched_until: u64,
 }
 
 impl Queue {
@@ -168,7 +168,7 @@ impl Queue {
 
     /// Notes that a call has entered and not yet returned.
     pub(crate) fn announce(&mut self, call: &Call) {
-        self.flights.retain(|flight| flight.call.tid != call.tid);
+        self.flights.take(call.tid);
         let op = call.op();
         if op == Op::Harmless {
             return;
@@ -182,8 +182,8 @@ impl Queue {
         // A call that has created its task has done its work, however long it then waits for the child.
         let has_spawned = self.spawned.contains(&(call.tid, call.entered));
         let writes = WriteSet::of(op, None);
-        self.flights.push(Flight {
-            call: call.clone(),
+        self.flights.add(Flight {
+            call: Box::new(call.clone()),
             start: self.next(),
             observer: Observer::of(call, op, writes),
             writes,
@@ -197,10 +197,10 @@ impl Queue {
     /// Removes and returns the call that a thread has in flight.
     fn land(&mut self, tid: Tid) -> Option<Flight> {
         self.spawned.retain(|spawned| spawned.0 != tid);
-        self.flights.iter().position(|flight| flight.call.tid == tid).map(|at| self.flights.swap_remove(at))
+        self.flights.take(tid)
     }
 
-    pub(crate) fn push_operation(&mut self, operation: Operation) {
+    pub(crate) fn push_operation(&mut self, operation: Box<Operation>) {
         let (call, writes) = (&operation.call, WriteSet::of_operation(&operation));
         let flight = self.land(call.tid);
         let observer =
@@ -216,7 +216,7 @@ impl Queue {
     /// its work by now, so nothing waits for it any longer.
     pub(crate) fn push_spawn(&mut self, spawn: Spawn) {
         let flags = spawn.flags as u32;
-        self.processes_share |= flags & (CLONE_FILES | CLONE_FS) != 0 && flags & CLONE_THREAD == 0;
+        self.flights.processes_share |= flags & (CLONE_FILES | CLONE_FS) != 0 && flags & CLONE_THREAD == 0;
         let flight = self.land(spawn.parent);
         self.spawned.push((spawn.parent, spawn.entered));
         let observer = flight
@@ -224,7 +224,7 @@ impl Queue {
             .map_or(Observer { pid: spawn.pid, ..Observer::default() }, |flight| flight.observer);
         self.push(Item::new(Happening::Spawn(spawn), observer, spawn.entered, spawn.time), flight.as_ref());
         let (rest, start) = (flight.filter(|flight| !flight.writes.is_empty()), self.next());
-        self.flights.extend(rest.map(|flight| Flight { start, awaited: false, ..flight }));
+        rest.into_iter().for_each(|flight| self.flights.add(Flight { start, awaited: false, ..flight }));
     }
 
     pub(crate) fn push_exit(&mut self, tid: Tid, time: Time, dumped_core: bool) {
@@ -234,19 +234,20 @@ impl Queue {
     }
 
     fn push(&mut self, mut item: Item, flight: Option<&Flight>) {
-        let (number, share) = (self.next(), self.processes_share);
+        let (number, share) = (self.next(), self.flights.processes_share);
         item.start = number;
         if let Some(flight) = flight {
             item.start = flight.start.clamp(self.first, number);
             (item.overlapping, item.in_tree) = (flight.overlapping, flight.in_tree);
+            item.has_missed_items = !flight.awaited;
         }
         let (entered, mut has_siblings) = (item.entered, false);
         if began_untraced(entered, item.exited) {
             item.suspect_anything();
         }
-        for other in
-            self.items.range_mut((item.start - self.first) as usize..).filter(|other| other.exited >= entered)
-        {
+        let earlier = self.items.range_mut((item.start - self.first) as usize..).zip(item.start..);
+        for (other, own) in earlier.filter(|(other, _)| other.exited >= entered) {
+            other.later.push((number - own) as u32);
             other.overlapping.add(other.observer.sees(item.observer.pid, item.writes, share));
             item.overlapping.add(item.observer.sees(other.observer.pid, other.writes, share));
             other.in_tree.last_overlap = other.in_tree.last_overlap.max(item.seq());
@@ -262,17 +263,13 @@ impl Queue {
             item.in_tree.add_anywhere(item.overlapping);
             item.start = number;
         }
-        for flight in self.flights.iter_mut().filter(|flight| flight.awaited) {
-            let waited = item.exited.0.saturating_sub(flight.call.entered.0);
-            flight.awaited = waited < LONGEST_WAIT && number - flight.start < MOST_WAITING as u64;
-        }
+        self.flights.expire(number, item.exited);
         self.items.push_back(item);
     }
 
     /// How many items at the front overlap no call in flight that they must wait for.
     pub(super) fn ready(&self) -> usize {
-        let awaited = self.flights.iter().filter(|flight| flight.awaited).map(|flight| flight.start);
-        (awaited.min().unwrap_or(self.next()).max(self.first) - self.first) as usize
+        (self.flights.first_awaited().unwrap_or(self.next()).max(self.first) - self.first) as usize
     }
 
     /// How many items there are, up to and including the last contended one.
@@ -291,6 +288,20 @@ impl Queue {
         earlier >= self.index(later.start) && self.items[earlier].exited >= later.entered
     }
 
+    /// Whether one of two items changes a kind of state that can affect the other.
+    pub(super) fn may_affect_each_other(&self, one: usize, other: usize) -> bool {
+        let (one, other) = (&self.items[one], &self.items[other]);
+        let affects = |writer: &Item, reader: &Item| {
+            !reader.observer.sees(writer.observer.pid, writer.writes, self.flights.processes_share).is_empty()
+        };
+        affects(one, other) || affects(other, one)
+    }
+
+    /// The model has dropped some entities, and may give their numbers to others.
+    pub(crate) fn forget_forecasts(&mut self) {
+        self.forecasts.clear();
+    }
+
     /// The indices of the earlier items that the item at `index` overlaps.
     pub(super) fn overlapped_by(&self, index: usize) -> impl Iterator<Item = usize> {
         let item = &self.items[index];
@@ -299,39 +310,29 @@ impl Queue {
 
     /// Stops waiting for the calls in flight.
     pub(crate) fn give_up(&mut self) {
-        self.flights.iter_mut().for_each(|flight| flight.awaited = false);
+        self.flights.active.iter_mut().for_each(|flight| flight.awaited = false);
     }
 
     /// Calls that were lost may have overlapped the calls in flight, and the items that those overlap.
     pub(crate) fn suspect_loss(&mut self) {
-        if let Some(since) = self.flights.iter().map(|flight| self.index(flight.start)).min() {
+        if let Some(since) = self.flights.suspect_anything().map(|start| self.index(start)) {
             self.items.iter_mut().skip(since).for_each(Item::suspect_anything);
-        }
-        for flight in &mut self.flights {
-            flight.overlapping = WriteSet::ALL;
-            flight.in_tree.add_anywhere(WriteSet::ALL);
         }
     }
 
     /// Records, on both sides, the overlaps between the first `count` items and the calls that are still in
     /// flight.
     pub(super) fn meet_flights(&mut self, count: usize) {
-        let share = self.processes_share;
-        for flight in &mut self.flights {
-            for item in
-                self.items.iter_mut().take(count).skip(flight.start.saturating_sub(self.first) as usize)
-            {
-                item.overlapping.add(item.observer.sees(flight.observer.pid, flight.writes, share));
-                flight.overlapping.add(flight.observer.sees(item.observer.pid, item.writes, share));
-            }
+        if !self.flights.is_empty() {
+            self.flights.meet(self.first, self.items.range_mut(..count));
         }
     }
 
     /// Drops the items at the front that are done.
     pub(super) fn trim(&mut self) {
-        while self.items.pop_front_if(|item| item.done).is_some() {
-            self.first += 1;
-        }
+        let done = self.items.iter().take_while(|item| item.done).count();
+        self.items.drain(..done);
+        self.first += done as u64;
     }
 
     /// The first operation that is still to be translated.

@@ -1,6 +1,6 @@
 //! Finding out which overlapping calls are rivals, from their footprints in the order that the search found.
 
-use trace::{Operation, Output, Return, Seq};
+use trace::{Call, Operation, Output, Return, Seq};
 
 use super::{Conflict, Happening, Model, Queue, Rivals};
 use crate::writes::{Kinds, WriteSet};
@@ -48,7 +48,7 @@ impl<F: Default> Survey<F> {
                 self.ends[earlier] += 1;
             }
         }
-        let slots = self.items() + queue.flights.len();
+        let slots = self.items() + queue.flights.active.len();
         self.footprints.resize_with(slots.max(self.footprints.len()), F::default);
     }
 
@@ -78,7 +78,8 @@ impl<F: Default> Survey<F> {
         (first, last): (usize, usize),
     ) {
         let is_open = |slot: usize| !queue.items[self.index(slot)].done;
-        let flights = queue.flights.iter().zip(self.items()..).filter(|(flight, _)| !flight.is_off_tree);
+        let flights =
+            queue.flights.active.iter().zip(self.items()..).filter(|(flight, _)| !flight.is_off_tree);
         let mut pairs = Vec::new();
         for index in (first..=last).filter(|&index| is_open(index)) {
             let in_flight = flights.clone().filter(|(flight, _)| queue.index(flight.start) <= index);
@@ -131,14 +132,14 @@ impl<F: Default> Survey<F> {
 
     fn rivals<'a>(&self, queue: &'a mut Queue, slot: usize) -> &'a mut Rivals {
         match slot.checked_sub(self.items()) {
-            Some(flight) => &mut queue.flights[flight].in_tree,
+            Some(flight) => &mut queue.flights.active[flight].in_tree,
             None => &mut queue.items[self.index(slot)].in_tree,
         }
     }
 
     fn writes(&self, queue: &Queue, slot: usize) -> WriteSet {
         match slot.checked_sub(self.items()) {
-            Some(flight) => queue.flights[flight].writes,
+            Some(flight) => queue.flights.active[flight].writes,
             None => queue.items[self.index(slot)].writes,
         }
     }
@@ -155,18 +156,18 @@ impl<F: Default> Survey<F> {
         let unfinished;
         let (happening, writes, overlapping) = match slot.checked_sub(self.items()) {
             Some(flight) => {
-                let flight = &queue.flights[flight];
+                let flight = &queue.flights.active[flight];
                 // A call in flight has no sequence number yet, so no look is made for it.
-                unfinished = Happening::Operation(Operation {
+                unfinished = Happening::Operation(Box::new(Operation {
                     seq: Seq(0),
-                    call: flight.call.clone(),
+                    call: Call::clone(&flight.call),
                     exited: flight.call.entered,
                     ret: Return::Never,
                     output: Output::None,
                     witness: None,
                     credentials: None,
                     after: Box::default(),
-                });
+                }));
                 (&unfinished, flight.writes, flight.overlapping)
             }
             None => {
@@ -189,26 +190,19 @@ impl Queue {
     /// rival. This is for an item that is applied so early that the survey has no footprints of those calls
     /// to compare.
     pub(super) fn assume_rivals(&mut self, index: usize, surveyed: usize) {
-        // `leave_scope` stays false, so the directories above a scope are trusted. Otherwise a name that
-        // merely has the same hash as one of theirs would put the whole scope in doubt.
-        let anywhere = |writes: WriteSet| Rivals {
-            near: writes.in_tree(),
-            are_fixed: writes.has(Kinds::TREE),
-            ..Rivals::default()
-        };
         let later = (index + 1..self.items.len()).filter(|&later| self.overlap(index, later));
         let others: Vec<_> =
             self.overlapped_by(index).filter(|&earlier| earlier > surveyed).chain(later).collect();
-        let (own, mut theirs) = (anywhere(self.items[index].writes), WriteSet::default());
+        let (own, mut theirs) = (Rivals::unsurveyed(self.items[index].writes), WriteSet::default());
         for other in others {
             self.items[other].in_tree.add(own);
             theirs.add(self.items[other].writes);
         }
         let number = self.first + index as u64;
-        for flight in self.flights.iter_mut().filter(|flight| flight.start <= number) {
+        for flight in self.flights.active.iter_mut().filter(|flight| flight.start <= number) {
             flight.in_tree.add(own);
             theirs.add(flight.writes);
         }
-        self.items[index].in_tree.add(anywhere(theirs));
+        self.items[index].in_tree.add(Rivals::unsurveyed(theirs));
     }
 }

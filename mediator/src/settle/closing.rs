@@ -15,12 +15,16 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         if self.translator.machine().tasks().next().is_some() {
             return self.translator.emitter.consumer.notice(Notice::ClosingScanSkipped);
         }
-        let (rivals, mut way) = (Rivals::default(), Vec::new());
-        let entries = self.translator.closing_entries(listing, &mut way);
+        let (rivals, entries) = (Rivals::default(), self.translator.closing_entries(listing));
         // The model may have another directory at this path, unless the scan has shown the one that it knows.
         let is_known =
             entries.first().is_some_and(|entry| self.translator.entities.identity(entry.0).is_some());
-        let on_way = self.doubted(&way, &rivals, |_, _| !is_known).first().map(|&first| vec![first]);
+        let on_way = |this: &Self| {
+            let way = Vec::from_iter(
+                this.translator.route.entries().filter(|&cell| !is_known && this.is_in_scope(cell)),
+            );
+            this.doubted(&way, &rivals, |_, _| true).first().map(|&first| vec![first])
+        };
         for entry in entries {
             let bytes = self.translator.compare_stored(listing, entry);
             let retry = |this: &mut Self| this.translator.rescan(entry, bytes, OnContradiction::Stop, None);
@@ -31,7 +35,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                     doubted.iter().copied().filter(|doubted| doubted.1.reason.is_expected()).collect();
                 let needed = self
                     .least_to_forget(&expected, &rivals, retry)
-                    .or_else(|| on_way.clone())
+                    .or_else(|| on_way(self))
                     .or_else(|| self.least_to_forget(&doubted, &rivals, retry));
                 let suspect = needed.and_then(|needed| self.suspect(&needed, None, true));
                 _ = self

@@ -26,10 +26,11 @@ use trace::{Environment, Op, Operation};
 
 pub(crate) use self::usage::Usage;
 use crate::emitter::OnContradiction;
+use crate::forecast::Forecast;
 use crate::order::{Conflict, Ending, Happening, Model, Rivals};
 use crate::translator::Mark;
 use crate::writes::{Kinds, WriteSet, descriptor_bit};
-use crate::{CallContext, Contradiction, Judged, ModelTraceConsumer, Overlap, TraceTranslator};
+use crate::{CallContext, Judged, ModelTraceConsumer, Overlap, TraceTranslator};
 
 /// Applies happenings to the model, and keeps track of what that leaves in doubt.
 pub(crate) struct Settler<C, E> {
@@ -110,25 +111,37 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
         rivals: Rivals,
         exits_soon: impl Fn(Ending) -> Option<bool>,
     ) -> bool {
+        let verdict =
+            self.apply(operation, &rivals).ok().or_else(|| self.resolve(operation, rivals, exits_soon));
+        verdict.inspect(|&verdict| self.conclude(operation, verdict)).is_some()
+    }
+
+    /// Applies an operation for good, unless it contradicts the model.
+    #[inline]
+    fn apply(&mut self, operation: &Operation, rivals: &Rivals) -> Judged {
         self.translator.last_overlap = rivals.last_overlap;
-        let ledger = &self.translator.ledger;
-        let judged = if rivals.is_empty() && ledger.cells.is_empty() && !ledger.regions.has_raced_names() {
-            self.translate(operation, &rivals)
+        let TraceTranslator { ledger, activities, .. } = &self.translator;
+        // Rivals that open and close other descriptors leave nothing in doubt but locks.
+        let are_harmless = rivals.far.is_empty()
+            && rivals.near.descriptors == 0
+            && !rivals.near.has(if activities.is_on {
+                !Kinds::DESCRIPTORS
+            } else {
+                !(Kinds::DESCRIPTORS | Kinds::USERS)
+            });
+        if are_harmless && ledger.cells.is_empty() && !ledger.regions.has_raced_names() {
+            self.translate(operation, rivals)
         } else {
-            self.apply_among_doubts(operation, &rivals)
-        };
-        let verdict = match judged {
-            Ok(verdict) => verdict,
-            Err(Contradiction) => match self.resolve(operation, rivals, exits_soon) {
-                Some(verdict) => verdict,
-                None => return false,
-            },
-        };
+            self.apply_among_doubts(operation, rivals)
+        }
+    }
+
+    #[inline]
+    fn conclude(&mut self, operation: &Operation, verdict: Verdict) {
         if verdict != Verdict::Conforms {
             self.doubt_failure(operation, verdict);
         }
         self.translator.emitter.check_invariants();
-        true
     }
 }
 
@@ -212,6 +225,20 @@ impl<C: ModelTraceConsumer, E: Environment> Model for Settler<C, E> {
 
     fn are_atomic(&self, footprints: &[&Usage]) -> bool {
         Usage::are_atomic(footprints) && !footprints.iter().any(|usage| self.rests_on_doubt(usage))
+    }
+
+    fn forecast(&mut self, happening: &Happening, writes: WriteSet, forecast: &mut Forecast) -> Option<()> {
+        let Happening::Operation(operation) = happening else { return None };
+        self.translator.forecast(operation, writes, &mut self.spare, forecast)
+    }
+
+    fn commit_if_it_fits(&mut self, happening: &Happening, rivals: Rivals) -> Option<bool> {
+        let Happening::Operation(operation) = happening else {
+            return self.apply_task_change(happening, &rivals).ok().map(|_| true);
+        };
+        let verdict = self.apply(operation, &rivals).ok()?;
+        self.conclude(operation, verdict);
+        Some(verdict == Verdict::Conforms)
     }
 
     fn commit(

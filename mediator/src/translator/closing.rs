@@ -1,39 +1,34 @@
 //! The closing scan of a scope, which checks what no call has looked at.
 
 use model::events::{Compared, Held, Rescan};
-use model::{Cell, Entry, Event, File, Moment, Name, Origin, Outcome, ScopeMembership};
+use model::{Entry, Event, File, Moment, Name, Origin, Outcome, Place, ScopeMembership};
 use trace::{Environment, FileFacts, Listing};
 
 use super::reports::Report;
 use super::{Overlap, TraceTranslator, channels};
 use crate::emitter::{Claim, OnContradiction};
-use crate::entities::{components, values};
+use crate::entities::values;
 use crate::{CallPlace, Judged, ModelTraceConsumer, Suspect};
 
 /// A directory, a name in it, and what the scan found there.
 pub(crate) type ClosingEntry<'a> = (File, Name, Option<&'a FileFacts>);
 
 impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
-    /// The names that a directory has at the end or should have, each with what the scan found. The
-    /// entries of scopes that lead to it are added to `way`.
-    pub(crate) fn closing_entries<'a>(
-        &mut self,
-        listing: &'a Listing,
-        way: &mut Vec<Cell>,
-    ) -> Vec<ClosingEntry<'a>> {
-        let mut place = self.top();
-        for component in components(&listing.path) {
-            let name = self.entities.names.name(component);
-            let entry = self.machine().entry(place.file, name);
-            let Entry::File(file) = entry else {
+    /// The names that a directory has at the end or should have, each with what the scan found.
+    pub(crate) fn closing_entries<'a>(&mut self, listing: &'a Listing) -> Vec<ClosingEntry<'a>> {
+        let look_up = |this: &mut Self, place: Place, text: &[u8]| {
+            let name = this.entities.names.name(text);
+            this.machine().entry(place.file, name)
+        };
+        let place = match self.follow_route(&listing.path, look_up) {
+            Ok(place) => place,
+            Err(entry) => {
                 if entry != Entry::Absent && self.scopes.contains(&listing.path) {
                     self.emitter.consumer.notice(crate::Notice::ClosingScanSkipped);
                 }
                 return Vec::new();
-            };
-            way.extend(self.machine().is_in_scope(place.file).then_some(Cell::Entry(place.file, name)));
-            place = self.machine().uncover(place.with(file));
-        }
+            }
+        };
         let directory = place.file;
         // Only a local filesystem keeps a directory's number for sure.
         let same = self.machine().superblock_of(directory).contents != model::Contents::Local
@@ -75,6 +70,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     ) -> Judged {
         self.emitter.machine.now = Origin::default();
         self.emitter.guards.clear();
+        self.emitter.choose_guards(on_contradiction);
         self.emitter.place = Some(CallPlace::InScope);
         let file = self.machine().entry(directory, name).file();
         let seen = facts.map(|facts| self.seen(file, Some(&Report::of_scan(facts)), Overlap::default()));

@@ -63,6 +63,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.emitter.guards.excuse(model::Errno::EOVERFLOW, Reason::Contents);
             self.emitter.guards.is_32_bit = true;
         }
+        self.emitter.choose_guards(on.on_contradiction);
         let op = call.op();
         self.emitter.changes_state = crate::writes::changes_state(&op);
         match op {

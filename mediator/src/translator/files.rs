@@ -163,10 +163,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 // A descriptor that is not open has no place. If its file is unknown, the root of its mount
                 // stands in.
                 if self.machine().descriptor(on.proc, fd) != model::Descriptor::Free {
-                    let top = || {
-                        self.machine().mounts().find(|mount| mount.0 == place.mount).map(|mount| mount.1.root)
-                    };
-                    self.note_scope(place.file.known().ok().or_else(top).unwrap_or(place.file));
+                    let file = place.file.known().or_else(|_| self.machine().root_of(place.mount));
+                    self.note_scope(file.unwrap_or(place.file));
                 }
                 if place.file.known().is_ok() && !self.machine().inode(place.file).attributes.are_known() {
                     self.supply(on, Lack::File(place.file));

@@ -10,7 +10,7 @@ use model::{
     MountState, Namespace, OpenFile, OpenFlags, Place, ProcessState, Reason, ScopeMembership, Superblock,
     User,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace::FileFacts;
 use trace::{Environment, Initial, Listing, MountInfo, OpenDescriptor, TaskState, Unsettled};
 
@@ -37,21 +37,24 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let synced = initial.mounts.iter().filter(|info| info.synced_scans);
         self.entities.synced_devices = synced.map(|info| info.dev).collect();
         let mut groups = FxHashMap::default();
-        let is_top = |info: &&MountInfo| {
-            initial.mounts.iter().all(|other| other.id != info.parent || other.id == info.id)
-        };
+        let (mut ids, mut children, mut asked) =
+            (FxHashSet::default(), FxHashMap::<_, Vec<_>>::default(), FxHashMap::default());
+        for info in initial.mounts.iter().rev() {
+            ids.insert(info.id);
+            children.entry(info.parent).or_default().push(info);
+            // Only one of a filesystem's mounts may have been asked for its limit.
+            asked.extend(info.name_limit.map(|_| (info.dev, info)));
+        }
+        let is_top = |info: &&MountInfo| info.parent == info.id || !ids.contains(&info.parent);
         let mut pending: Vec<_> =
             initial.mounts.iter().find(is_top).map(|top| (top, None)).into_iter().collect();
-        let mut added = rustc_hash::FxHashSet::default();
+        let mut added = FxHashSet::default();
         while let Some((info, parent)) = pending.pop() {
             if added.insert(info.id) {
-                // Only one of a filesystem's mounts may have been asked for its limit.
-                let asked =
-                    initial.mounts.iter().find(|other| other.dev == info.dev && other.name_limit.is_some());
                 let features = if tested.contains(&info.dev) { features } else { Features::default() };
-                self.add_filesystem(asked.unwrap_or(info), features);
+                self.add_filesystem(asked.get(&info.dev).unwrap_or(&info), features);
                 let mount = self.add_mount(info, parent, &mut groups);
-                let children = initial.mounts.iter().rev().filter(|child| child.parent == info.id);
+                let children = children.remove(&info.id).into_iter().flatten();
                 pending.extend(children.map(|child| (child, Some((mount, info)))));
             }
         }
@@ -159,7 +162,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
 
     /// Takes in a directory as it was before the first call.
     pub fn scanned(&mut self, listing: &Listing) {
-        let Place { mount, file: directory } = self.place_of(&listing.path);
+        let Place { mount, file: directory } = self
+            .follow_route(&listing.path, |this, place, text| Entry::File(this.step(place.file, text)))
+            .unwrap_or_default();
         if self.machine().mount(mount).doubt.is_some() {
             // The mount may map ids, so the scan's owners may differ from those that another mount shows.
             return;

@@ -18,6 +18,7 @@ mod descriptors;
 mod dispatch;
 mod exec;
 mod files;
+mod forecasts;
 mod indirect;
 mod initial;
 mod inspect;
@@ -29,6 +30,7 @@ mod names;
 mod open;
 mod reports;
 mod restrictions;
+mod routes;
 mod second_looks;
 mod side_effects;
 mod strays;
@@ -147,6 +149,7 @@ pub struct TraceTranslator<C, E> {
     pub(crate) clock: clock::Clock,
     comparison: bytes::Comparison,
     strays: strays::Strays,
+    pub(crate) route: routes::Route,
 }
 
 /// A checkpoint of both the machine and the entity maps.
@@ -178,6 +181,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             clock: clock::Clock::default(),
             comparison: bytes::Comparison::default(),
             strays: strays::Strays::default(),
+            route: routes::Route::default(),
         };
         translator.begin(initial);
         translator
@@ -203,6 +207,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         self.emitter.guards.clear();
         (self.emitter.place, self.identified, self.recognised) = (None, None, false);
         self.just_read.clear();
+        self.route.clear();
         let proc = self.proc(operation.call.pid, operation.call.tid);
         if self.activities.is_on {
             self.emitter.machine.clock = self.clock.moment(operation);

@@ -26,7 +26,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     /// start have ids.
     fn is_covered_by(&self, file: File, id: MountId) -> bool {
         let machine = self.machine();
-        let points = machine.mounts().filter_map(|(_, state)| state.point).filter(|point| point.file == file);
+        let points = machine.mounts_covering(file).filter_map(|(_, state)| state.point);
         points
             .map(|point| machine.uncover(point).mount)
             .any(|top| self.entities.mounts.get(&top) == Some(&id))

@@ -41,7 +41,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
     pub(super) fn note_layer(&mut self, listing: &Listing, directory: File) {
         // A relative path started at the working directory of whoever mounted the overlay.
         let is_named_by = |layer: &trace::Bytes| {
-            let mut path = components(&listing.path).collect::<Vec<_>>().into_iter().rev();
+            let mut path = components(&listing.path).rev();
             let names: Vec<_> = components(layer).filter(|&name| name != b".").collect();
             let mut known = names.into_iter().rev().take_while(|&name| name != b"..").peekable();
             known.peek().is_some()

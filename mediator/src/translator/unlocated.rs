@@ -168,6 +168,18 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         }
     }
 
+    /// Whether the model may also hold a known file as another one.
+    #[inline]
+    pub(super) fn may_have_aliases(&self, file: File) -> bool {
+        let inode = self.machine().inode(file);
+        // Layers give the names of one lower file numbers that the model cannot match.
+        inode.anonymous
+            || (self.machine().superblock_of(file).contents != Contents::Local
+                && inode.links.is_err()
+                && !inode.created
+                && inode.kind != Ok(Kind::Directory))
+    }
+
     /// The files of the model that a file which a call found may be, besides itself.
     fn aliases(&self, on: &CallContext<'_>, Found { object, place, at }: &Found) -> Extents {
         let (machine, file) = (self.machine(), place.file);
@@ -196,13 +208,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 Some(directory) => by_other_name(directory, Reason::UnknownState),
                 None => smallvec![(Extent::Below(machine.superblock_of(file).root), Reason::UnlocatedChange)],
             },
-            // Layers give the names of one lower file numbers that the model cannot match.
-            (Ok(_), _)
-                if machine.superblock_of(file).contents != Contents::Local
-                    && inode.links.is_err()
-                    && !inode.created
-                    && inode.kind != Ok(Kind::Directory) =>
-            {
+            (Ok(_), _) if self.may_have_aliases(file) => {
                 smallvec![(Extent::HardLinks(inode.filesystem), Reason::UnlocatedChange)]
             }
             (Ok(_), _) => Extents::new(),

@@ -97,6 +97,10 @@ pub fn access(path: &str) -> Step {
     Step::new(Syscall::ACCESS, [text(path), Arg::Int(0)])
 }
 
+pub fn close(fd: i64) -> Step {
+    Step::new(Syscall::CLOSE, [Arg::Int(fd)])
+}
+
 pub fn ftruncate(fd: i64) -> Step {
     Step::new(Syscall::FTRUNCATE, [Arg::Int(fd), Arg::Int(0)])
 }

@@ -7,4 +7,5 @@ mod nonsense;
 mod ordering;
 mod races;
 mod scope_top;
+mod shortcuts;
 mod world;

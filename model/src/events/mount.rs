@@ -1,5 +1,7 @@
 //! Following the calls that change mounts (fs/namespace.c). They are not judged.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -207,14 +209,10 @@ impl Machine {
     /// Covers, with a mount of which nothing is known, each place that a change at this one propagates to.
     fn doubt_copies_of(&mut self, point: Place) {
         let mut groups: Vec<_> = self.mount(point.mount).peers.into_iter().collect();
-        let mut receivers = Vec::new();
+        let mut receivers = BTreeSet::new();
         while let Some(group) = groups.pop() {
-            for (mount, state) in self.mounts() {
-                if mount != point.mount
-                    && [state.peers, state.master].contains(&Some(group))
-                    && !receivers.contains(&mount)
-                {
-                    receivers.push(mount);
+            for (mount, state) in self.mounts_receiving(group) {
+                if mount != point.mount && receivers.insert(mount) {
                     groups.extend(state.peers.filter(|&peers| peers != group));
                 }
             }
@@ -248,15 +246,10 @@ impl Machine {
     fn copy_mounts(&mut self, source: Place, depth: Depth, copies: &mut FxHashMap<Mount, Mount>) -> Mount {
         let original = self.mount(source.mount).clone();
         let whole = original.root == source.file;
-        let copy = self.add_mount(MountState {
-            root: source.file,
-            point: None,
-            children: Vec::new(),
-            namespace: None,
-            ..original.clone()
-        });
+        let copy = self.add_mount(MountState { root: source.file, point: None, namespace: None, ..original });
         copies.insert(source.mount, copy);
-        for (file, child) in original.children.into_iter().filter(|_| depth != Depth::Alone) {
+        let children = (depth != Depth::Alone).then(|| Vec::from_iter(self.mounts_on(source.mount)));
+        for (file, child) in children.into_iter().flatten() {
             let directory = self.inode(file).parent().unwrap_or(file);
             let below = whole || file == source.file || self.is_within(directory, source.file).is_true();
             if below && (depth == Depth::All || !self.mount(child).unbindable) {
@@ -280,7 +273,7 @@ impl Machine {
             self.change_context(proc, Cell::Cwd).cwd = Place::unknown(reason);
             return;
         }
-        let namespace = self.unused_namespace();
+        let namespace = self.new_namespace();
         let mut copies = FxHashMap::default();
         let copy =
             self.copy_mounts(Place { mount: top, file: self.mount(top).root }, Depth::All, &mut copies);

@@ -1,26 +1,54 @@
 //! A set of entities whose changes can be undone.
 
+use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::ops::Index;
 
 use crate::entity::Entity;
 
+/// What undoes a change to a part of a large value, of which the log need then keep no copy.
+pub(super) trait Patch<T> {
+    fn undo(self, value: &mut T);
+}
+
+impl<T> Patch<T> for Infallible {
+    fn undo(self, _: &mut T) {}
+}
+
 #[derive(Clone, Debug)]
-pub(super) struct Arena<E, T> {
-    slots: Vec<Option<T>>,
+enum Undo<T, P> {
+    Added,
+    /// What the slot held.
+    Slot(T),
+    Patch(P),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Arena<E, T, P = Infallible> {
+    /// A free slot holds a copy of the first, or what an undone trial left there. Reading an entity is the commonest thing
+    /// that the model does, so only builds with debug assertions check that it lives.
+    slots: Vec<T>,
+    lives: Vec<bool>,
     free: Vec<u32>,
-    /// What each changed slot held before, oldest first.
-    undo: Vec<(u32, Option<T>)>,
+    /// What undoes each change of a slot, oldest first.
+    undo: Vec<(u32, Undo<T, P>)>,
     /// Whether changes are logged for undoing. Undoing restores the order of allocation too, so that doing
     /// the same again gives the same entities.
     pub(super) undoable: bool,
     entity: PhantomData<E>,
 }
 
-impl<E: Entity, T: Clone> Arena<E, T> {
+impl<E: Entity, T: Clone, P: Patch<T>> Arena<E, T, P> {
     pub(super) fn new(first: impl IntoIterator<Item = T>) -> Self {
-        let slots = first.into_iter().map(Some).collect();
-        Self { slots, free: Vec::new(), undo: Vec::new(), undoable: false, entity: PhantomData }
+        let slots = Vec::from_iter(first);
+        Self {
+            lives: vec![true; slots.len()],
+            slots,
+            free: Vec::new(),
+            undo: Vec::new(),
+            undoable: false,
+            entity: PhantomData,
+        }
     }
 
     /// The entity that `add` gives next.
@@ -28,33 +56,49 @@ impl<E: Entity, T: Clone> Arena<E, T> {
         E::from_index(self.free.last().map_or(self.slots.len(), |&index| index as usize))
     }
 
+    #[inline]
     pub(super) fn add(&mut self, value: T) -> E {
         let entity = self.next();
-        if self.free.pop().is_none() {
-            self.slots.push(None);
+        match self.free.pop() {
+            Some(index) => (self.slots[index as usize], self.lives[index as usize]) = (value, true),
+            None => {
+                self.slots.push(value);
+                self.lives.push(true);
+            }
         }
         if self.undoable {
-            self.undo.push((entity.index() as u32, None));
+            self.undo.push((entity.index() as u32, Undo::Added));
         }
-        self.slots[entity.index()] = Some(value);
         entity
     }
 
     #[inline]
     pub(super) fn change(&mut self, entity: E) -> &mut T {
+        debug_assert!(self.contains(entity));
         let slot = &mut self.slots[entity.index()];
         if self.undoable {
-            self.undo.push((entity.index() as u32, slot.clone()));
+            self.undo.push((entity.index() as u32, Undo::Slot(slot.clone())));
         }
-        slot.as_mut().expect("a live entity")
+        slot
+    }
+
+    /// Makes a change that returns what undoes it.
+    #[inline]
+    pub(super) fn patch(&mut self, entity: E, change: impl FnOnce(&mut T) -> P) {
+        debug_assert!(self.contains(entity));
+        let patch = change(&mut self.slots[entity.index()]);
+        if self.undoable {
+            self.undo.push((entity.index() as u32, Undo::Patch(patch)));
+        }
     }
 
     pub(super) fn contains(&self, entity: E) -> bool {
-        self.slots.get(entity.index()).is_some_and(Option::is_some)
+        self.lives.get(entity.index()) == Some(&true)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (E, &T)> {
-        self.slots.iter().enumerate().filter_map(|(index, slot)| Some((E::from_index(index), slot.as_ref()?)))
+        let live = self.lives.iter().enumerate().filter(|(_, lives)| **lives);
+        live.map(|(index, _)| (E::from_index(index), &self.slots[index]))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -68,8 +112,9 @@ impl<E: Entity, T: Clone> Arena<E, T> {
 
     /// Drops the entities whose flag is clear. This cannot be undone.
     pub(super) fn retain(&mut self, keep: &[bool]) {
-        for (index, slot) in self.slots.iter_mut().enumerate().rev() {
-            if !keep[index] && slot.take().is_some() {
+        for (index, lives) in self.lives.iter_mut().enumerate().rev() {
+            if !keep[index] && std::mem::take(lives) {
+                self.slots[index] = self.slots[0].clone();
                 self.free.push(index as u32);
             }
         }
@@ -80,20 +125,26 @@ impl<E: Entity, T: Clone> Arena<E, T> {
     }
 
     pub(super) fn undo_to(&mut self, changes: u32) {
-        for (index, before) in self.undo.drain(changes as usize..).rev() {
-            if before.is_none() {
-                self.free.push(index);
+        for (index, undo) in self.undo.drain(changes as usize..).rev() {
+            let slot = &mut self.slots[index as usize];
+            match undo {
+                Undo::Added => {
+                    self.lives[index as usize] = false;
+                    self.free.push(index);
+                }
+                Undo::Slot(before) => *slot = before,
+                Undo::Patch(patch) => patch.undo(slot),
             }
-            self.slots[index as usize] = before;
         }
     }
 }
 
-impl<E: Entity, T> Index<E> for Arena<E, T> {
+impl<E: Entity, T, P> Index<E> for Arena<E, T, P> {
     type Output = T;
 
     #[inline]
     fn index(&self, entity: E) -> &T {
-        self.slots[entity.index()].as_ref().expect("a live entity")
+        debug_assert!(self.lives[entity.index()]);
+        &self.slots[entity.index()]
     }
 }

@@ -1,7 +1,5 @@
 //! The units in which state is read, changed and forgotten.
 
-use std::cell::RefCell;
-
 use super::{Attributes, Descriptor, Entry, Machine, TableState};
 use crate::{Context, Fd, File, Mount, Name, Proc, Process, Reason, Table, Truth};
 
@@ -79,6 +77,7 @@ impl Footprint {
 
 impl Machine {
     /// Starts to note which cells are read and changed.
+    #[inline]
     pub fn watch(&mut self, mut footprint: Footprint) {
         footprint.reads.clear();
         footprint.passages.clear();
@@ -89,41 +88,50 @@ impl Machine {
         footprint.relinked.clear();
         footprint.rewritten.clear();
         footprint.stamped.clear();
-        self.footprint = Some(RefCell::new(footprint));
+        (*self.footprint.get_mut(), self.is_watched) = (footprint, true);
     }
 
     /// Reads the notes so far, if any are being taken.
     #[inline]
     pub fn with_footprint<T>(&self, read: impl FnOnce(&Footprint) -> T) -> Option<T> {
-        self.footprint.as_ref().map(|footprint| read(&footprint.borrow()))
+        self.is_watched.then(|| read(&self.footprint.borrow()))
     }
 
     /// Stops noting, and gives the notes.
+    #[inline]
     pub fn take_footprint(&mut self) -> Footprint {
-        self.footprint.take().map(RefCell::into_inner).unwrap_or_default()
+        self.is_watched = false;
+        self.footprint.take()
     }
 
     /// Does something that the footprint does not show.
     pub(crate) fn unwatched(&mut self, change: impl FnOnce(&mut Self)) {
-        let footprint = self.footprint.take();
+        let was_watched = std::mem::take(&mut self.is_watched);
         change(self);
-        self.footprint = footprint;
+        self.is_watched = was_watched;
     }
 
     #[inline]
     pub(crate) fn note(&self, note: impl FnOnce(&mut Footprint)) {
-        if let Some(footprint) = &self.footprint {
-            note(&mut footprint.borrow_mut());
+        if self.is_watched {
+            note(&mut self.footprint.borrow_mut());
         }
     }
 
     #[inline]
     pub(crate) fn read(&self, cell: Cell) {
-        self.note(|footprint| {
-            if footprint.reads.last() != Some(&cell) {
-                footprint.reads.push(cell);
-            }
-        });
+        if self.is_watched {
+            self.note_read(cell);
+        }
+    }
+
+    /// Kept out of line, so that the many places that read stay small.
+    #[inline(never)]
+    fn note_read(&self, cell: Cell) {
+        let reads = &mut self.footprint.borrow_mut().reads;
+        if reads.last() != Some(&cell) {
+            reads.push(cell);
+        }
     }
 
     #[inline]

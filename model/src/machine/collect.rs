@@ -94,12 +94,13 @@ impl Machine {
         while let Some(mount) = held.pop() {
             if !mem::replace(&mut mounts[mount.index()], true) {
                 let state = &self.mounts[mount];
-                held.extend(state.children.iter().map(|child| child.1).chain(state.point.map(|at| at.mount)));
+                held.extend(self.mounts_on(mount).map(|child| child.1).chain(state.point.map(|at| at.mount)));
                 files.extend(state.point.map(|point| point.file).into_iter().chain([state.root]));
                 files.extend(state.name.map(|name| name.0));
             }
         }
         self.mounts.retain(&mounts);
+        self.mount_index.retain(|_, mount| mounts[mount.index()]);
     }
 
     /// Drops the files that cannot be reached from those `held`. Returns whether too many entries are left

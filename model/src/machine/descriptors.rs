@@ -1,6 +1,6 @@
 //! Tables of descriptors, and the open files behind them.
 
-use super::{Cell, LongPass, Machine};
+use super::{Cell, LongPass, Machine, TableState};
 use crate::{Description, Fd, Known, OpenFlags, Place, Proc, Reason, Table, Truth};
 
 /// What a descriptor's number stands for.
@@ -103,81 +103,6 @@ impl OpenFile {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct TableState {
-    /// In ascending order. A free descriptor is listed only while there is `doubt`.
-    pub(super) slots: Vec<(Fd, Descriptor)>,
-    /// If set, a descriptor that is not listed may be open, for this reason. Otherwise it is free.
-    pub(crate) doubt: Option<Reason>,
-}
-
-impl TableState {
-    pub(crate) fn unknown(reason: Reason) -> Self {
-        Self { slots: Vec::new(), doubt: Some(reason) }
-    }
-
-    #[inline]
-    fn rank(&self, fd: i64) -> usize {
-        // Most tables have no gaps.
-        let dense = (fd as usize).min(self.slots.len());
-        match dense.checked_sub(1) {
-            None => 0,
-            Some(last) if fd > 0 && self.slots[last].0.0 as usize == last => dense,
-            _ => self.slots.partition_point(|slot| i64::from(slot.0.0) < fd),
-        }
-    }
-
-    #[inline]
-    fn get(&self, fd: Fd) -> Descriptor {
-        match self.slots.get(self.rank(fd.0.into())) {
-            Some(&(number, descriptor)) if number == fd => descriptor,
-            _ if fd.0 < 0 => Descriptor::Free,
-            _ => self.doubt.map_or(Descriptor::Free, Descriptor::Unknown),
-        }
-    }
-
-    fn set(&mut self, fd: Fd, descriptor: Descriptor) {
-        let at = self.rank(fd.0.into());
-        let listed = self.slots.get(at).is_some_and(|slot| slot.0 == fd);
-        match (listed, descriptor == Descriptor::Free && self.doubt.is_none()) {
-            (true, true) => _ = self.slots.remove(at),
-            (true, false) => self.slots[at].1 = descriptor,
-            (false, false) if fd.0 >= 0 => self.slots.insert(at, (fd, descriptor)),
-            (false, _) => {}
-        }
-    }
-
-    pub(super) fn forget_free(&mut self, reason: Reason) {
-        self.slots.retain(|slot| slot.1 != Descriptor::Free);
-        self.doubt = Some(reason);
-    }
-
-    pub(crate) fn slots(&self) -> impl Iterator<Item = (Fd, Descriptor)> {
-        self.slots.iter().copied()
-    }
-
-    pub(super) fn descriptions(&self) -> impl Iterator<Item = Description> {
-        self.slots().filter_map(|slot| match slot.1 {
-            Descriptor::Open { description, .. } => Some(description),
-            _ => None,
-        })
-    }
-
-    /// Whether every descriptor from `from` and below `to` is open.
-    pub(crate) fn is_full(&self, from: i64, to: i64) -> Truth {
-        if from >= to {
-            return Truth::TRUE;
-        }
-        let listed = &self.slots[self.rank(from)..self.rank(to)];
-        let rest = if (listed.len() as i64) < to - from {
-            self.doubt.map(Truth::unknown)
-        } else {
-            Some(Truth::TRUE)
-        };
-        rest.map_or(Truth::FALSE, |rest| listed.iter().fold(rest, |full, slot| full & slot.1.is_open()))
-    }
-}
-
 impl Machine {
     /// What a thread's descriptor stands for.
     #[inline]
@@ -221,7 +146,7 @@ impl Machine {
         self.wrote(Cell::Descriptor(table, fd));
         let may_matter = !self.in_use.is_empty() || matches!(descriptor, Descriptor::Unknown(_));
         let old = may_matter.then(|| self.tables[table].get(fd));
-        self.tables.change(table).set(fd, descriptor);
+        self.tables.patch(table, |table| table.set(fd, descriptor));
         if let Some(old) = old {
             self.drop_locks_with(table, old, descriptor);
         }
@@ -231,7 +156,7 @@ impl Machine {
         if let Descriptor::Open { description, .. } = self.descriptor(proc, fd) {
             let table = self.tasks[proc].table;
             self.wrote(Cell::Descriptor(table, fd));
-            self.tables.change(table).set(fd, Descriptor::Open { description, close_on_exec });
+            self.tables.patch(table, |table| table.set(fd, Descriptor::Open { description, close_on_exec }));
         }
     }
 
@@ -262,7 +187,7 @@ impl Machine {
         let (description, table) = (self.descriptions.add(open), self.tasks[proc].table);
         // The kernel hands out only free numbers, so nothing is closed here, even if the model had the number as unknown.
         self.wrote(Cell::Descriptor(table, fd));
-        self.tables.change(table).set(fd, Descriptor::Open { description, close_on_exec });
+        self.tables.patch(table, |table| table.set(fd, Descriptor::Open { description, close_on_exec }));
     }
 
     /// Gives a thread a table of its own.

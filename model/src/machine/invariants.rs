@@ -41,16 +41,16 @@ impl Machine {
             let sound =
                 |place: crate::Place| self.files.contains(place.file) && self.mounts.contains(place.mount);
             let mut open = self.tables[task.table].descriptions();
-            let ascending = self.tables[task.table].slots.is_sorted_by(|a, b| a.0 < b.0);
+            let ascending = self.tables[task.table].is_sound();
             let held =
                 open.all(|open| self.descriptions.contains(open) && sound(self.descriptions[open].place));
             if !(ascending && held && sound(context.root) && sound(context.cwd)) {
                 return Err(BrokenInvariant::Dangling(proc));
             }
         }
-        for (mount, state) in self.mounts() {
-            let agrees = |&(file, child)| self.mounts[child].point == Some(crate::Place { mount, file });
-            if !state.children.iter().all(agrees) {
+        for (mount, _) in self.mounts() {
+            let agrees = |(file, child)| self.mounts[child].point == Some(crate::Place { mount, file });
+            if !self.mounts_on(mount).all(agrees) {
                 return Err(BrokenInvariant::MountTree(mount));
             }
         }

@@ -12,9 +12,11 @@ mod hidden;
 mod holdings;
 mod invariants;
 mod locks;
+mod mount_index;
 mod mounts;
 mod passes;
 mod pieces;
+mod table;
 mod tasks;
 mod times;
 mod undo_map;
@@ -24,8 +26,8 @@ use std::cell::RefCell;
 use arena::Arena;
 pub use attributes::{Attributes, FileCapabilities, Parts, Xattr, XattrSpace, XattrValue};
 pub use cells::{Cell, Footprint};
+pub(crate) use descriptors::Pass;
 pub use descriptors::{Descriptor, OpenFile};
-pub(crate) use descriptors::{Pass, TableState};
 use directories::Directories;
 pub use directories::Entry;
 pub use files::{Inode, ScopeMembership};
@@ -36,6 +38,7 @@ pub(crate) use locks::{Lock, Locks, Owner};
 pub use mounts::{Contents, MountState, Superblock};
 pub(crate) use passes::{Listed, LongPass};
 pub use pieces::{Piece, Source};
+pub(crate) use table::TableState;
 pub use tasks::{ContextState, ProcessState, Task};
 pub use times::{FileTimes, Moment, Span, Stamp, Timekeeping, Which};
 use undo_map::UndoMap;
@@ -119,10 +122,12 @@ pub struct Machine {
     directories: Directories,
     filesystems: Arena<Filesystem, Superblock>,
     mounts: Arena<Mount, MountState>,
+    mount_index: mount_index::MountIndex,
+    counters: mount_index::Counters,
     tasks: Arena<Proc, Task>,
     processes: Arena<Process, ProcessState>,
     contexts: Arena<Context, ContextState>,
-    tables: Arena<Table, TableState>,
+    tables: Arena<Table, TableState, table::Before>,
     descriptions: Arena<Description, OpenFile>,
     /// By file, and by the offset at which each begins.
     pieces: UndoMap<(File, u64), Piece>,
@@ -132,7 +137,9 @@ pub struct Machine {
     listed: UndoMap<(Description, Name), Listed>,
     /// When the last call that changed each entry returned, in the directories of a scope that have been opened.
     entry_changes: UndoMap<(File, Name), u64>,
-    footprint: Option<RefCell<Footprint>>,
+    footprint: RefCell<Footprint>,
+    /// Whether notes are added to the footprint.
+    is_watched: bool,
     /// Its configuration.
     pub settings: Settings,
     /// The call being applied.
@@ -143,12 +150,12 @@ pub struct Machine {
 
 /// A state that the machine can go back to.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Checkpoint([u32; 13]);
+pub struct Checkpoint([u32; 14]);
 
 macro_rules! each_part {
     ($machine:ident, |$part:ident| $body:expr) => {
         each_part!($machine, $part, $body, files directories filesystems mounts tasks processes contexts tables descriptions
-            pieces in_use listed entry_changes)
+            mount_index pieces in_use listed entry_changes)
     };
     ($machine:ident, $part:ident, $body:expr, $($field:ident)*) => {
         [$({ let $part = &mut $machine.$field; $body }),*]
@@ -165,6 +172,8 @@ impl Default for Machine {
             directories: Directories::default(),
             filesystems: Arena::new(reasons().map(Superblock::unknown)),
             mounts: Arena::new(reasons().map(MountState::unknown)),
+            mount_index: UndoMap::default(),
+            counters: mount_index::Counters::default(),
             tasks: Arena::new([Task::default()]),
             processes: Arena::new([ProcessState::unknown(unknown)]),
             contexts: Arena::new([ContextState::unknown(unknown)]),
@@ -174,7 +183,8 @@ impl Default for Machine {
             in_use: UndoMap::default(),
             listed: UndoMap::default(),
             entry_changes: UndoMap::default(),
-            footprint: None,
+            footprint: RefCell::default(),
+            is_watched: false,
             clock: Moment::default(),
             settings: Settings::default(),
             now: Origin::default(),

@@ -1,7 +1,6 @@
 //! Filesystems, and the trees of mounts that show them.
 
 use super::{Cell, Entry, Machine, ScopeMembership};
-use crate::entity::Entity;
 use crate::{
     File, Filesystem, Kind, Known, Mount, MountFlags, Name, NameLimit, Namespace, PeerGroup, Place, Reason,
     Truth,
@@ -109,8 +108,8 @@ pub struct MountState {
     /// The directory and name by which its root was found, under the same conditions. A mount on top of this
     /// one is on that name.
     pub root_name: Option<(File, Name)>,
-    /// The mounts on it, by the file that each covers.
-    pub children: Vec<(File, Mount)>,
+    /// The machine's own notes on where its index has the mount.
+    pub filed: [u64; 5],
     /// Its namespace, until it is unmounted.
     pub namespace: Option<Namespace>,
     /// Its options.
@@ -133,7 +132,7 @@ impl MountState {
             point: None,
             name: None,
             root_name: None,
-            children: Vec::new(),
+            filed: [0; 5],
             namespace: None,
             flags,
             peers: None,
@@ -187,6 +186,11 @@ impl Machine {
         &self.mounts[mount]
     }
 
+    /// The root of a mount, which never changes and so is in no footprint.
+    pub fn root_of(&self, mount: Mount) -> Known<File> {
+        Ok(self.mounts[mount.known()?].root)
+    }
+
     /// Every mount but the stand-ins.
     pub fn mounts(&self) -> impl Iterator<Item = (Mount, &MountState)> {
         self.mounts.iter().filter(|(mount, _)| mount.known().is_ok())
@@ -197,27 +201,18 @@ impl Machine {
         self.mounts.next()
     }
 
-    /// A namespace that no mount is in.
-    pub(crate) fn unused_namespace(&self) -> Namespace {
-        let used = self.mounts().filter_map(|(_, state)| state.namespace);
-        let used = used.chain(self.tasks.iter().filter_map(|(_, task)| task.namespace.ok()));
-        Namespace::from_index(used.map(Entity::index).max().unwrap_or(0) + 1)
-    }
-
-    /// A peer group that no mount is in.
-    pub(crate) fn unused_peer_group(&self) -> PeerGroup {
-        let used = self.mounts().flat_map(|(_, state)| [state.peers, state.master]).flatten();
-        PeerGroup::from_index(used.map(Entity::index).max().unwrap_or(0) + 1)
-    }
-
     pub(crate) fn add_mount(&mut self, state: MountState) -> Mount {
-        self.mounts.add(state)
+        let mount = self.mounts.add(state);
+        self.index_mount(mount, [None; 5]);
+        mount
     }
 
     pub(crate) fn change_mount(&mut self, mount: Mount, change: impl FnOnce(&mut MountState)) {
         if mount.known().is_ok() {
             self.wrote(Cell::Mount(mount));
+            let before = self.mounts[mount].keys();
             change(self.mounts.change(mount));
+            self.index_mount(mount, before);
         }
     }
 
@@ -226,9 +221,6 @@ impl Machine {
         let namespace = self.mounts[point.mount].namespace;
         // This is not noted as a write of the parent mount. Only a walk through that very place can see the
         // change, and such a walk reads the place's entry.
-        self.unwatched(|machine| {
-            machine.change_mount(point.mount, |parent| parent.children.push((point.file, mount)))
-        });
         self.change_mount(mount, |state| state.point = Some(point));
         for member in self.mount_tree(mount) {
             self.change_mount(member, |state| state.namespace = namespace);
@@ -240,11 +232,6 @@ impl Machine {
 
     /// Takes a mount, with those on it, off its place.
     pub(crate) fn detach(&mut self, mount: Mount) {
-        if let Some(point) = self.mounts[mount].point {
-            self.unwatched(|machine| {
-                machine.change_mount(point.mount, |parent| parent.children.retain(|child| child.1 != mount))
-            });
-        }
         self.change_mount(mount, |state| state.point = None);
     }
 
@@ -261,7 +248,7 @@ impl Machine {
         let mut tree = vec![top];
         let mut at = 0;
         while let Some(&mount) = tree.get(at) {
-            tree.extend(self.mounts[mount].children.iter().map(|child| child.1));
+            tree.extend(self.mounts_on(mount).map(|child| child.1));
             at += 1;
         }
         tree
@@ -280,11 +267,9 @@ impl Machine {
         if !self.files[file].mountpoint || self.mount(place.mount).doubt.is_some() {
             return self.uncover(place);
         }
-        let covers = |child: &&(File, Mount)| {
-            child.0 == file && self.covers_name(child.1, file, (directory.file, name))
-        };
-        let child = self.mount(place.mount).children.iter().rfind(covers);
-        child.map_or(place, |&(_, mount)| self.uncover(Place { mount, file: self.mounts[mount].root }))
+        let child =
+            self.mounts_at(place).rfind(|&child| self.covers_name(child, file, (directory.file, name)));
+        child.map_or(place, |mount| self.uncover(Place { mount, file: self.mounts[mount].root }))
     }
 
     /// The top of what is mounted on a place, or the place itself.
@@ -295,8 +280,8 @@ impl Machine {
             if let Some(reason) = state.doubt {
                 return Place::unknown(reason);
             }
-            match state.children.iter().rfind(|child| child.0 == place.file) {
-                Some(&(_, mount)) => place = Place { mount, file: self.mounts[mount].root },
+            match self.mounts_at(place).next_back() {
+                Some(mount) => place = Place { mount, file: self.mounts[mount].root },
                 None => break,
             }
         }
@@ -317,7 +302,7 @@ impl Machine {
         if !self.files[file].mountpoint {
             return Truth::FALSE;
         }
-        let covering = self.mounts().filter(|(_, state)| state.point.is_some_and(|point| point.file == file));
+        let covering = self.mounts_covering(file);
         covering.filter(|&(mount, _)| self.covers_name(mount, file, name)).fold(
             Truth::FALSE,
             |found, (mount, _)| {

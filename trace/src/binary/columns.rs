@@ -106,6 +106,12 @@ impl Source {
         self.numbers.end - self.numbers.at
     }
 
+    /// The first byte of the next number, of which there must be one.
+    #[inline]
+    pub fn peek(&self) -> u8 {
+        self.content[self.numbers.at]
+    }
+
     #[inline]
     pub fn number(&mut self) -> Result<u64, Malformed> {
         self.numbers.varint(&self.content)
@@ -142,12 +148,23 @@ impl Column {
 
     #[inline]
     fn varint(&mut self, content: &[u8]) -> Result<u64, Malformed> {
-        let (mut value, mut shift) = (0, 0);
-        while self.at < self.end && shift < u64::BITS {
-            let byte = content[self.at];
-            self.at += 1;
+        match content[..self.end].get(self.at) {
+            Some(&byte) if byte < 0x80 => {
+                self.at += 1;
+                Ok(byte.into())
+            }
+            _ => self.long_varint(content),
+        }
+    }
+
+    fn long_varint(&mut self, content: &[u8]) -> Result<u64, Malformed> {
+        let (mut value, mut shift, mut at) = (0, 0, self.at);
+        while at < self.end && shift < u64::BITS {
+            let byte = content[at];
+            at += 1;
             value |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
+                self.at = at;
                 return Ok(value);
             }
             shift += 7;

@@ -9,7 +9,6 @@ use crate::{
 };
 
 structures! {
-    Operation { seq, call, exited, ret, output, witness, credentials; since 2: after }
     Witness { inode, generation, attributes, created; since 2: watched, immutable, append_only }
     WatchedFile { at, inode, description, flags, mapped, atime }
     Cursor { fd, position, size, appends }
@@ -33,6 +32,81 @@ enums! {
     AtimeRule { 0 Relative, 1 Always, 2 Never }
 }
 
+impl Operation {
+    /// One to read another into.
+    pub(super) fn blank() -> Self {
+        Self {
+            seq: Seq(0),
+            call: Call::blank(),
+            exited: Time(0),
+            ret: Return::Never,
+            output: Output::None,
+            witness: None,
+            credentials: None,
+            after: Box::default(),
+        }
+    }
+
+    /// Reads another in its place. An operation is large, and moving one takes as long as decoding it.
+    #[inline]
+    pub(super) fn overwrite(&mut self, source: &mut Source) -> Result<(), Malformed> {
+        let Self { seq, call, exited, ret, output, witness, credentials, after } = self;
+        *seq = Wire::get(source)?;
+        call.overwrite(source)?;
+        *exited = Wire::get(source)?;
+        *ret = Wire::get(source)?;
+        *output = Wire::get(source)?;
+        *witness = Wire::get(source)?;
+        *credentials = Wire::get(source)?;
+        *after = if source.version >= 2 { Wire::get(source)? } else { Box::default() };
+        Ok(())
+    }
+}
+
+impl Wire for Operation {
+    #[inline]
+    fn put(&self, sink: &mut Sink) {
+        let Self { seq, call, exited, ret, output, witness, credentials, after } = self;
+        seq.put(sink);
+        call.put(sink);
+        exited.put(sink);
+        ret.put(sink);
+        output.put(sink);
+        witness.put(sink);
+        credentials.put(sink);
+        after.put(sink);
+    }
+
+    fn get(source: &mut Source) -> Result<Self, Malformed> {
+        let mut operation = Self::blank();
+        operation.overwrite(source).map(|()| operation)
+    }
+}
+
+impl Call {
+    pub(super) fn blank() -> Self {
+        let (pid, tid, abi, args, watched) = Default::default();
+        Self { pid, tid, syscall: Syscall(0), abi, entered: Time(0), args, watched }
+    }
+
+    /// Reads another in its place.
+    #[inline]
+    pub(super) fn overwrite(&mut self, source: &mut Source) -> Result<(), Malformed> {
+        let Self { pid, tid, syscall, abi, entered, args, watched } = self;
+        if let Some(task) = Wire::get(source)? {
+            source.previous.task = task;
+        }
+        (*pid, *tid) = source.previous.task;
+        (*syscall, *abi, *entered) = (Wire::get(source)?, Wire::get(source)?, Wire::get(source)?);
+        args.clear();
+        for _ in 0..source.number()? {
+            args.try_push(Wire::get(source)?).map_err(|_| Malformed)?;
+        }
+        *watched = if source.version >= 2 { Wire::get(source)? } else { Box::default() };
+        Ok(())
+    }
+}
+
 impl Wire for Call {
     #[inline]
     fn put(&self, sink: &mut Sink) {
@@ -46,16 +120,9 @@ impl Wire for Call {
         self.watched.put(sink);
     }
 
-    #[inline]
     fn get(source: &mut Source) -> Result<Self, Malformed> {
-        if let Some(task) = Wire::get(source)? {
-            source.previous.task = task;
-        }
-        let (pid, tid) = source.previous.task;
-        let (syscall, abi, entered) = (Wire::get(source)?, Wire::get(source)?, Wire::get(source)?);
-        let args = Wire::get(source)?;
-        let watched = if source.version >= 2 { Wire::get(source)? } else { Box::default() };
-        Ok(Self { pid, tid, syscall, abi, entered, args, watched })
+        let mut call = Self::blank();
+        call.overwrite(source).map(|()| call)
     }
 }
 

@@ -187,7 +187,12 @@ impl<T: Wire> Wire for Box<[T]> {
         put_slice(self, sink);
     }
 
+    #[inline]
     fn get(source: &mut Source) -> Result<Self, Malformed> {
+        // Each call has two such lists, which are nearly always empty.
+        if source.remaining() > 0 && source.peek() == 0 {
+            return source.number().map(|_| Self::default());
+        }
         Vec::get(source).map(Vec::into_boxed_slice)
     }
 }

@@ -1,0 +1,97 @@
+//! Overlapping calls that need no search are judged as strictly as any, and calls that wait cost no precision.
+
+use linux_raw_sys::errno::{EBADF, EEXIST};
+use linux_raw_sys::general::{O_CREAT, O_EXCL, O_RDONLY};
+use trace::{Arg, Record, Syscall};
+
+use crate::history::{History, Step, THREADS, close, fstat, mkdir, open, rename, stat, unlink};
+use crate::world::{call, check, operation, start, text};
+
+fn create(path: &str, fd: i64, ino: u64) -> Step {
+    open(path, O_CREAT | O_EXCL, fd, ino, 0o600)
+}
+
+/// The numbers of the calls that are violations, how many calls were judged, and how many kinds of suspect there are.
+fn verdicts(threads: u32, records: Vec<Record>) -> (Vec<u64>, u64, usize) {
+    let checker = check([start(threads), records].concat(), 0);
+    let summary = checker.summary();
+    (
+        checker.violations().iter().map(|found| found.seq.0).collect(),
+        summary.all.judged,
+        summary.suspects.len(),
+    )
+}
+
+#[test]
+fn a_descriptor_that_is_taken_while_it_is_being_closed_is_not_in_doubt() {
+    for steps in [[close(0), create("b", 0, 12)], [create("b", 0, 12), close(0)]] {
+        let raced = History::default().then([create("a", 0, 11)]).together(steps);
+        assert_eq!(verdicts(THREADS, raced.clone().then([fstat(12, 0o600, 1)]).records), (vec![], 4, 0));
+        assert_eq!(verdicts(THREADS, raced.clone().then([fstat(11, 0o600, 1)]).records), (vec![4], 4, 0));
+        assert_eq!(verdicts(THREADS, raced.then([close(0).fails(EBADF)]).records), (vec![4], 4, 0));
+    }
+}
+
+#[test]
+fn a_call_on_a_descriptor_may_come_before_the_close_that_ended_first() {
+    let history = History::default().then([create("a", 0, 11)]).together([close(0), fstat(11, 0o600, 1)]);
+    assert_eq!(verdicts(THREADS, history.records), (vec![], 3, 0));
+}
+
+#[test]
+fn changes_to_other_names_of_a_directory_excuse_nothing() {
+    let before = History::default().then([create("a", 0, 11), create("b", 1, 12)]);
+    for other in [rename("b", "c"), unlink("b"), mkdir("d")] {
+        for wrong in [stat("a", 11, 0o644), mkdir("e").fails(EEXIST)] {
+            let (first, second) = ([wrong.clone(), other.clone()], [other.clone(), wrong]);
+            assert_eq!(verdicts(THREADS, before.clone().together(first).records), (vec![3], 4, 0));
+            assert_eq!(verdicts(THREADS, before.clone().together(second).records), (vec![4], 4, 0));
+        }
+    }
+}
+
+/// Each of `count` threads waits in the call for seconds, while the first thread makes these. Then they return in turn.
+fn while_blocked(
+    count: u32,
+    blocked: (Syscall, &[Arg]),
+    calls: &[(Syscall, &[Arg], i64)],
+    results: impl Fn(u32) -> i64,
+) -> Vec<Record> {
+    const SECOND: u64 = 1_000_000_000;
+    let waiting = || (2..2 + count).map(|tid| call(tid, blocked.0, tid.into(), blocked.1.to_vec()));
+    let mut records = Vec::from_iter(waiting().map(Record::InFlight));
+    let own = calls
+        .iter()
+        .zip(1..)
+        .map(|(&(syscall, args, ret), seq)| (call(1, syscall, seq * SECOND, args.to_vec()), ret));
+    let all = own.chain(waiting().zip((0..).map(results))).zip(1..);
+    records.extend(
+        all.map(|((call, ret), seq)| Record::Operation(operation(seq, call, seq * SECOND + 10, ret))),
+    );
+    records
+}
+
+#[test]
+fn calls_are_judged_alike_beside_few_and_many_threads_that_wait() {
+    let accept = [Arg::Int(0), Arg::Null, Arg::Null];
+    let directory = [text("d"), Arg::Int(0o700)];
+    let root = [text("/"), Arg::Int(O_RDONLY.into()), Arg::Int(0)];
+    // A waiting `accept` has reserved a descriptor, so the `open` need not get the lowest. The second `mkdir` is wrong.
+    let calls =
+        [(Syscall::MKDIR, &directory[..], 0), (Syscall::OPEN, &root, 500), (Syscall::MKDIR, &directory, 0)];
+    for count in [2, 20, 200] {
+        let records = while_blocked(count, (Syscall::ACCEPT, &accept), &calls, |index| (index + 1).into());
+        assert_eq!(verdicts(count + 1, records), (vec![3], 3, 0), "{count} threads");
+    }
+}
+
+#[test]
+fn a_call_that_waited_among_many_may_have_found_a_name_that_has_gone_since() {
+    let (directory, path) = ([text("d"), Arg::Int(0o700)], [text("d"), Arg::Int(0)]);
+    let calls =
+        [(Syscall::MKDIR, &directory[..], 0), (Syscall::ACCESS, &path, 0), (Syscall::RMDIR, &path[..1], 0)];
+    for count in [2, 20, 200] {
+        let records = while_blocked(count, (Syscall::ACCESS, &path), &calls, |_| 0);
+        assert_eq!(verdicts(count + 1, records).0, [0; 0], "{count} threads");
+    }
+}

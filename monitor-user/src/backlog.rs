@@ -1,8 +1,9 @@
 //! The batches that have left the ring and wait to be decoded.
 //!
-//! A program can read and write bytes several times faster than they are judged. So in a burst the newest batches wait
-//! in a temporary file. A thread of its own writes them there: the one that empties the ring must never wait for a disk,
-//! and the checker may get no processor while the burst lasts.
+//! A program can read and write bytes several times faster than they are judged, and many processors can make calls
+//! faster than one judges them. So in a burst the newest batches wait in a temporary file. A thread of its own writes them
+//! there: the one that empties the rings must never wait for a disk, and the checker may get no processor while the burst
+//! lasts.
 
 use std::fs::File;
 use std::io;
@@ -113,7 +114,7 @@ impl Backlog {
 
 fn complain(error: &io::Error) {
     log::warn!(
-        "cannot keep a burst of bytes in a temporary file: {error}. Set TMPDIR to a directory with room"
+        "cannot keep a burst of calls in a temporary file: {error}. Set TMPDIR to a directory with room"
     );
 }
 

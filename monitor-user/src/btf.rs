@@ -1,16 +1,11 @@
 //! Finds members of the kernel's structures in BTF (Documentation/bpf/btf.rst).
 //!
-//! The libraries cost too much at start-up. Reading
-//! the 6 MB of Linux 7.3 and finding every field of the probes' layout takes this module 7 ms. It takes btf-rs 2.0
-//! 61 ms, since that indexes every name. Its mmap backend takes 9 ms, but older kernels cannot map the file, and by
-//! way of a copy in a memfd it takes 15 ms. aya's parser does not show a structure's members. (Medians of 31
-//! optimised runs in turn, on an AMD EPYC.)
+//! The libraries cost too much at start-up: btf-rs 2.0 indexes every name, which takes 61 ms for the 6 MB of Linux 7.3 on an
+//! AMD EPYC, and aya's parser does not show a structure's members.
 //!
 //! This module notes only where each type starts, and decodes the few that are asked for.
 
 use std::io;
-
-use rustc_hash::FxHashMap;
 
 const MAGIC: u32 = 0xeb9f;
 const STRUCT: u32 = 4;
@@ -21,13 +16,18 @@ const FUNCTION: u32 = 12;
 /// A typedef, `volatile`, `const`, `restrict` and a type tag.
 const ALIASES: [u32; 5] = [TYPEDEF, 9, 10, 11, 18];
 
+/// The kinds that are looked up by name.
+const NAMED: [u32; 4] = [STRUCT, TYPEDEF, FUNCTION, ENUM];
+
 /// The types of the kernel, or of a module on top of the kernel's.
 pub(crate) struct Types<'a> {
     base: Option<&'a Types<'a>>,
     strings: &'a [u8],
-    /// Each type's record, by id.
-    records: Vec<Record<'a>>,
-    structures: FxHashMap<&'a [u8], Record<'a>>,
+    words: &'a [[u8; 4]],
+    /// Where each type's record starts among those, by id. Memory is slow to touch for the first time, so these are small.
+    starts: Vec<u32>,
+    /// The index in `starts` of each structure, typedef, function and enumeration, with the offset of its name.
+    named: [Vec<(u32, u32)>; NAMED.len()],
 }
 
 /// A `struct btf_type` and what follows it, as words.
@@ -72,27 +72,36 @@ impl<'a> Types<'a> {
         }
         let body = file.get(header.word(1) as usize..)?;
         let section = |at: usize| body.get(header.word(at) as usize..)?.get(..header.word(at + 1) as usize);
-        let mut types =
-            Self { base, strings: section(4)?, records: Vec::new(), structures: FxHashMap::default() };
-        let mut words = section(2)?.as_chunks().0;
-        while !words.is_empty() {
-            let record = Record::first(words)?;
-            words = &words[record.0.len()..];
-            types.records.push(record);
-            if record.kind() == STRUCT {
-                let name = types.name(record.word(0))?;
-                types.structures.entry(name).or_insert(record);
+        let words = section(2)?.as_chunks().0;
+        // No record is shorter than three words.
+        let starts = Vec::with_capacity(words.len() / 3);
+        let mut types = Self { base, strings: section(4)?, words, starts, named: Default::default() };
+        let mut start = 0;
+        while start < words.len() {
+            let record = Record::first(&words[start..])?;
+            if let Some(kind) = NAMED.iter().position(|&kind| kind == record.kind()) {
+                types.named[kind].push((types.starts.len() as u32, record.word(0)));
             }
+            types.starts.push(start as u32);
+            start += record.0.len();
         }
         Some(types)
     }
 
+    fn record(&self, index: usize) -> Option<Record<'a>> {
+        Record::first(&self.words[*self.starts.get(index)? as usize..])
+    }
+
+    fn of_kind(&self, kind: u32) -> impl Iterator<Item = (u32, u32)> {
+        NAMED.iter().zip(&self.named).filter(move |named| *named.0 == kind).flat_map(|named| named.1).copied()
+    }
+
     /// The offset in bytes of `structure.member.member...`.
     pub(crate) fn offset(&self, path: &str) -> Option<u32> {
-        let mut names = path.split('.').map(str::as_bytes);
-        let (mut record, mut bits) = (*self.structures.get(names.next()?)?, 0);
+        let mut names = path.split('.');
+        let (mut record, mut bits) = (self.record(self.id(STRUCT, names.next()?)? as usize - 1)?, 0);
         for name in names {
-            let (inner, offset) = self.member(record, name)?;
+            let (inner, offset) = self.member(record, name.as_bytes())?;
             (record, bits) = (inner, bits + offset);
         }
         Some(bits / 8)
@@ -113,20 +122,20 @@ impl<'a> Types<'a> {
         self.id(TYPEDEF, name)
     }
 
-    /// Whether the name at an offset among the kernel's own strings is this one. It spares seeking the end of each.
+    /// Whether the name at an offset is this one. It spares seeking the end of each.
+    #[inline]
     fn is_named(&self, offset: u32, name: &str) -> bool {
-        let rest = self.strings.get(offset as usize..).unwrap_or_default();
+        let rest = self.strings_from(offset).unwrap_or_default();
         rest.get(name.len()) == Some(&0) && rest.starts_with(name.as_bytes())
     }
 
     fn id(&self, kind: u32, name: &str) -> Option<u32> {
-        let found = |record: &Record<'_>| record.kind() == kind && self.is_named(record.word(0), name);
-        self.records.iter().position(found).map(|index| index as u32 + 1)
+        self.of_kind(kind).find(|&(_, own)| self.is_named(own, name)).map(|(index, _)| index + 1)
     }
 
     /// Whether some enumeration has a value with this name.
     pub(crate) fn has_constant(&self, name: &str) -> bool {
-        let enums = self.records.iter().filter(|record| record.kind() == ENUM);
+        let enums = self.of_kind(ENUM).filter_map(|(index, _)| self.record(index as usize));
         let mut names = enums.flat_map(|record| record.0[3..].iter().step_by(2));
         names.any(|&at| self.is_named(u32::from_le_bytes(at), name))
     }
@@ -150,18 +159,24 @@ impl<'a> Types<'a> {
     }
 
     fn resolve(&self, id: u32) -> Option<Record<'a>> {
-        let inherited = self.base.map_or(0, |base| base.records.len());
+        let inherited = self.base.map_or(0, |base| base.starts.len());
         let record = match (id.checked_sub(1)? as usize).checked_sub(inherited) {
-            Some(index) => *self.records.get(index)?,
+            Some(index) => self.record(index)?,
             None => return self.base?.resolve(id),
         };
         if ALIASES.contains(&record.kind()) { self.resolve(record.word(2)) } else { Some(record) }
     }
 
     fn name(&self, offset: u32) -> Option<&'a [u8]> {
-        match (offset as usize).checked_sub(self.base.map_or(0, |base| base.strings.len())) {
-            Some(at) => self.strings.get(at..)?.split(|&byte| byte == 0).next(),
-            None => self.base?.name(offset),
+        self.strings_from(offset)?.split(|&byte| byte == 0).next()
+    }
+
+    #[inline]
+    fn strings_from(&self, offset: u32) -> Option<&'a [u8]> {
+        let inherited = self.base.map_or(&[][..], |base| base.strings);
+        match (offset as usize).checked_sub(inherited.len()) {
+            Some(at) => self.strings.get(at..),
+            None => inherited.get(offset as usize..),
         }
     }
 }

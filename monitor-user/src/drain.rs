@@ -116,7 +116,7 @@ impl Drain {
     ) -> Result<JoinHandle<Result<TraceEnd, Error>>, Error> {
         let (runtime, signals) = Signals::with_runtime()?;
         let batches = if self.bounds.spills_from.is_some() {
-            start_spilling(shared.clone(), batches)?
+            start_spilling(shared.clone(), batches, self.has_payload)?
         } else {
             batches
         };
@@ -202,10 +202,14 @@ fn raise_priority(has_payload: bool) {
 
 /// Starts the thread that moves a burst to the [backlog's file](crate::backlog) on its way to the session. It ends once the
 /// returned sender is dropped.
-fn start_spilling(shared: Arc<Shared>, session: Sender<Message>) -> Result<Sender<Message>, Error> {
+fn start_spilling(
+    shared: Arc<Shared>,
+    session: Sender<Message>,
+    has_payload: bool,
+) -> Result<Sender<Message>, Error> {
     let (sender, messages) = mpsc::channel();
     let run = move || {
-        raise_priority(true);
+        raise_priority(has_payload);
         for mut message in messages {
             if let Message::Batches(batches) = &mut message {
                 batches.iter_mut().for_each(|batch| shared.backlog.spill(batch));

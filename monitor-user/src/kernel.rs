@@ -1,7 +1,10 @@
 //! What the loader must know about the running kernel.
 
-use std::{fs, io};
+use std::fs::{self, File};
+use std::io;
 
+use bytes::Bytes;
+use memmap2::MmapOptions;
 use monitor_common::wire::Layout;
 
 use crate::btf::Types;
@@ -13,8 +16,13 @@ pub(crate) fn release() -> String {
 }
 
 /// The types of a module, or of `vmlinux`.
-pub(crate) fn read_btf(module: &str) -> io::Result<Vec<u8>> {
-    fs::read(format!("/sys/kernel/btf/{module}"))
+pub(crate) fn read_btf(module: &str) -> io::Result<Bytes> {
+    let path = format!("/sys/kernel/btf/{module}");
+    // sysfs gives a page for each read, and `vmlinux` has 1,500. Since Linux 6.16 it can be mapped, but only privately.
+    #[expect(unsafe_code, reason = "the file is the kernel's own memory")]
+    // SAFETY: the kernel never changes its types.
+    let mapped = unsafe { MmapOptions::new().map_copy_read_only(&File::open(&path)?) };
+    mapped.map(Bytes::from_owner).or_else(|_| fs::read(path).map(Bytes::from))
 }
 
 pub(crate) struct Kernel<const N: usize> {

@@ -36,11 +36,31 @@ pub(crate) const PROGRAMS: [(&str, &str); 5] = [
     ("call_entry", "sys_enter"),
 ];
 
-/// The object, in the kernel.
-pub(crate) struct Loaded {
+/// The object with its maps made, before its programs are loaded.
+pub(crate) struct Linked {
+    /// The programs name these by their descriptors, so those that are taken from here must outlive [`verify`](Self::verify).
     pub maps: HashMap<String, MapData>,
-    /// In the order of [`PROGRAMS`].
-    pub programs: Vec<OwnedFd>,
+    object: Object,
+    types: OwnedFd,
+    tracepoints: [u32; PROGRAMS.len()],
+}
+
+impl Linked {
+    /// Has the kernel verify and compile the programs, each on its own thread. They come in the order of [`PROGRAMS`].
+    pub fn verify(self) -> Result<Vec<OwnedFd>, Error> {
+        let Self { object, types, tracepoints, .. } = &self;
+        let verify = |(name, _): (&'static str, _), tracepoint| {
+            let code = &object.functions[&object.programs[name].function_key()];
+            bpf::load_program(code, &object.license, types.as_fd(), tracepoint)
+                .map_err(|error| refusal(name, &error))
+        };
+        thread::scope(|scope| {
+            // The last two take the longest, so they start first.
+            let all = PROGRAMS.into_iter().zip(*tracepoints).rev();
+            let threads = Vec::from_iter(all.map(|(program, id)| scope.spawn(move || verify(program, id))));
+            threads.into_iter().rev().map(|thread| thread.join().expect("loading does not panic")).collect()
+        })
+    }
 }
 
 /// `reach` is one of [`monitor_common::wire::reach`].
@@ -85,7 +105,8 @@ pub(crate) fn settings(options: &Options, reach: u32) -> Result<Settings, Error>
     })
 }
 
-pub(crate) fn load(mut settings: Settings, plans: &[Plan]) -> Result<Loaded, Error> {
+/// Makes the maps, and links the programs to them and to the running kernel.
+pub(crate) fn link(mut settings: Settings, plans: &[Plan]) -> Result<Linked, Error> {
     // The rings take as long to clear as the kernel's types take to read, and neither needs the other.
     let (kernel, begun) = thread::scope(|scope| {
         let (kernel, begun) =
@@ -129,22 +150,7 @@ pub(crate) fn load(mut settings: Settings, plans: &[Plan]) -> Result<Loaded, Err
             .for_each(|one| *one = call);
     }
 
-    let verify = |(name, _): (&'static str, _), tracepoint| {
-        let code = &object.functions[&object.programs[name].function_key()];
-        bpf::load_program(code, &object.license, types.as_fd(), tracepoint)
-            .map_err(|error| refusal(name, &error))
-    };
-    let programs = thread::scope(|scope| {
-        let both = PROGRAMS.into_iter().zip(kernel.tracepoints);
-        let threads =
-            Vec::from_iter(both.rev().map(|(program, id)| scope.spawn(move || verify(program, id))));
-        threads
-            .into_iter()
-            .rev()
-            .map(|thread| thread.join().expect("loading does not panic"))
-            .collect::<Result<_, _>>()
-    })?;
-    Ok(Loaded { maps, programs })
+    Ok(Linked { maps, object, types, tracepoints: kernel.tracepoints })
 }
 
 /// Parses the object, loads its types, and makes its maps.

@@ -1,6 +1,8 @@
 //! Starts a trace.
 
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use monitor_common::wire::{Mark, Phase, reach};
@@ -10,7 +12,8 @@ use crate::child::{Child, Gate};
 use crate::decode::Decoder;
 use crate::drain::{Drain, Subject};
 use crate::environment::{now, sample_file_clock};
-use crate::error::Error;
+use crate::error::{Action, Error};
+use crate::loader::Linked;
 use crate::options::{Options, Selection, User};
 use crate::probes::{Channel, Probes};
 use crate::readers;
@@ -21,6 +24,7 @@ use crate::target::{Target, mark_descendants};
 pub struct Monitor {
     probes: Probes,
     channel: Channel,
+    linked: Linked,
     options: Options,
 }
 
@@ -29,6 +33,8 @@ pub struct Monitor {
 pub struct Held {
     drain: Drain,
     gate: Gate,
+    /// The kernel verifies the programs while the caller reads the system.
+    programs: JoinHandle<Result<Vec<OwnedFd>, Error>>,
     pid: Pid,
     options: Options,
 }
@@ -36,17 +42,18 @@ pub struct Held {
 impl Monitor {
     /// Loads the probes, for a command that [`launch`](Self::launch) will start.
     pub fn load(options: &Options) -> Result<Self, Error> {
-        let (probes, channel) = Probes::load(options, reach::MARKED)?;
-        Ok(Self { probes, channel, options: options.clone() })
+        let (probes, channel, linked) = Probes::load(options, reach::MARKED)?;
+        Ok(Self { probes, channel, linked, options: options.clone() })
     }
 
     /// Starts a process for `command`, whose first word is looked up in `PATH`.
     pub fn launch(self, command: &[OsString], user: Option<User>) -> Result<Held, Error> {
-        let Self { mut probes, channel, options } = self;
+        let Self { mut probes, channel, linked, options } = self;
         let (child, gate) = Child::hold(command, user)?;
+        // Not before the fork, or the child might inherit a descriptor that it does not know to close.
+        let programs = thread::Builder::new().spawn(|| linked.verify()).to("start a thread")?;
         probes.count_first_task()?;
         probes.mark(child.pidfd(), Mark::new(child.pid(), child.pid(), Phase::Held))?;
-        probes.start()?;
         let pid = Pid(child.pid());
         Ok(Held {
             drain: Drain {
@@ -58,6 +65,7 @@ impl Monitor {
                 duration: None,
             },
             gate,
+            programs,
             pid,
             options,
         })
@@ -69,7 +77,8 @@ impl Monitor {
     /// when it returns, and is not announced before.
     pub fn attach(options: &Options, target: Target, duration: Option<Duration>) -> Result<Session, Error> {
         let opened = target.open()?;
-        let (mut probes, channel) = Probes::load(options, opened.reach())?;
+        let (mut probes, channel, linked) = Probes::load(options, opened.reach())?;
+        let programs = linked.verify()?;
         // If the reads and writes of the processes that carry kverdict's output were shown, each line would
         // cause another. `Relevant` leaves those calls out anyway, but other selections must mute them.
         let readers =
@@ -77,7 +86,7 @@ impl Monitor {
         let mut subject = opened.apply(&mut probes, &readers)?;
         sample_file_clock();
         let decoder = Decoder::new(options, now());
-        probes.start()?;
+        probes.start(programs)?;
         if let (Target::Family(root), Subject::Processes(pidfds)) = (target, &mut subject) {
             pidfds.extend(mark_descendants(root, &mut probes)?);
         }
@@ -102,7 +111,8 @@ impl Held {
     }
 
     /// Runs the command, and traces it and its descendants from its `execve` on.
-    pub fn release(self) -> Result<Session, Error> {
+    pub fn release(mut self) -> Result<Session, Error> {
+        self.drain.probes.start(self.programs.join().expect("verifying does not panic")?)?;
         sample_file_clock();
         let session = Session::start(self.drain, Decoder::new(&self.options, now()))?;
         self.gate.open()?;

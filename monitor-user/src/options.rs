@@ -59,18 +59,17 @@ impl Options {
         self.has_payload() && self.watched != Watched::Everything
     }
 
-    /// A burst of reads and writes is far larger than one of other calls.
-    ///
-    /// It goes to the file early. New memory can be ten times slower to fill than the ring in a virtual machine, so the
-    /// queue must mostly make do with pages that it has used before. The sandbox needs no file, since it takes each batch
-    /// of cases into memory whole.
+    /// A burst of reads and writes is far larger than one of other calls, and goes to the file early. New memory can be ten
+    /// times slower to fill than the rings in a virtual machine, so the queue must mostly make do with pages that it has
+    /// used before. The sandbox needs no file, since it takes each batch of cases into memory whole.
     pub(crate) fn backlog_bounds(&self) -> Bounds {
         let most = if self.has_payload() {
             (4 * self.buffer.unwrap_or(0) as usize).max(128 << 20)
         } else {
             64 << 20
         };
-        Bounds { most, spills_from: self.has_bursts().then_some(8 << 20) }
+        let spills_from = if self.has_payload() { 8 << 20 } else { 24 << 20 };
+        Bounds { most, spills_from: (self.watched != Watched::Everything).then_some(spills_from) }
     }
 }
 

@@ -10,7 +10,7 @@ use zerocopy::transmute;
 
 use crate::bpf;
 use crate::error::{Action, Error};
-use crate::loader::{self, Loaded, PROGRAMS};
+use crate::loader::{self, Linked, PROGRAMS};
 use crate::options::Options;
 use crate::rings::MappedRings;
 use crate::shape::Plans;
@@ -23,6 +23,8 @@ pub(crate) struct Probes {
     /// The marks of tasks, in BPF task storage. aya has no type for that, but socket storage has the same
     /// interface, with a pidfd as the key in place of a socket.
     marks: SkStorage<MapData, [u8; size_of::<Mark>()]>,
+    /// The values by which calls are chosen. It must stay open until the programs are loaded.
+    _listed: HashMap<MapData, u64, u16>,
     cgroup: CgroupArray<MapData>,
     tally: Array<MapData, [u8; size_of::<Tally>()]>,
     switch: Array<MapData, u32>,
@@ -38,31 +40,25 @@ pub(crate) struct Channel {
 }
 
 impl Probes {
-    /// Loads the probes without attaching them. `reach` is one of [`monitor_common::wire::reach`].
-    pub(crate) fn load(options: &Options, reach: u32) -> Result<(Self, Channel), Error> {
+    /// Makes all that the probes need, and gives their programs to be verified. `reach` is one of [`monitor_common::wire::reach`].
+    pub(crate) fn load(options: &Options, reach: u32) -> Result<(Self, Channel, Linked), Error> {
         let (settings, plans) = (loader::settings(options, reach)?, Plans::new(options));
-        let Loaded { mut maps, programs } = loader::load(settings, &plans.plans[..])?;
-        let mut take = |name| maps.remove(name).expect("the object defines this map");
+        let mut linked = loader::link(settings, &plans.plans[..])?;
+        let rings = MappedRings::new(linked.maps["RINGS"].fd().as_fd(), settings.rings);
+        let mut take = |name| linked.maps.remove(name).expect("the object defines this map");
         let mut listed: HashMap<_, u64, u16> =
             Map::HashMap(take("LISTED")).try_into().expect("it maps keys to plans");
         for (key, plan) in plans.listed {
             listed.insert(key, plan, 0).map_err(|error| refusal("the filter", &error))?;
         }
         let channel = Channel {
-            rings: MappedRings::new(take("RINGS").fd().as_fd(), settings.rings)
-                .map_err(|error| refusal("the rings", &error))?,
+            rings: rings.map_err(|error| refusal("the rings", &error))?,
             bell: Map::RingBuf(take("BELL")).try_into().map_err(|error| refusal("the rings", &error))?,
         };
-        // Finding the log by a program's id takes CAP_SYS_ADMIN, which tracing does not.
-        let logger = || {
-            let id = fdinfo(&programs[0], "prog_id:").ok()?;
-            EbpfLogger::init_from_id(id as u32)
-                .inspect_err(|error| log::debug!("the probes' log: {error}"))
-                .ok()
-        };
         let probes = Self {
-            logger: log::log_enabled!(log::Level::Debug).then(logger).flatten(),
-            programs,
+            logger: None,
+            programs: Vec::new(),
+            _listed: listed,
             attachments: Vec::new(),
             marks: Map::SkStorage(take("MARKS")).try_into().expect("the object and the loader share `Mark`"),
             cgroup: Map::CgroupArray(take("CGROUP")).try_into().expect("it is an array of cgroups"),
@@ -71,11 +67,17 @@ impl Probes {
                 .expect("the object and the loader share `Tally`"),
             switch: Map::Array(take(".data.switch")).try_into().expect("the switch is one word"),
         };
-        Ok((probes, channel))
+        Ok((probes, channel, linked))
     }
 
-    /// Attaches the probes, and then turns them on.
-    pub(crate) fn start(&mut self) -> Result<(), Error> {
+    /// Attaches the verified programs, and then turns them on.
+    pub(crate) fn start(&mut self, programs: Vec<OwnedFd>) -> Result<(), Error> {
+        self.programs = programs;
+        if log::log_enabled!(log::Level::Debug) {
+            // Finding the log by a program's id takes CAP_SYS_ADMIN, which tracing does not.
+            let logger = EbpfLogger::init_from_id(fdinfo(&self.programs[0], "prog_id:")? as u32);
+            self.logger = logger.inspect_err(|error| log::debug!("the probes' log: {error}")).ok();
+        }
         for ((name, _), program) in PROGRAMS.into_iter().zip(&self.programs) {
             self.attachments.push(bpf::attach(program.as_fd()).map_err(|error| refusal(name, &error))?);
         }

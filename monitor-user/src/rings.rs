@@ -8,12 +8,11 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::ControlFlow;
 use std::os::fd::BorrowedFd;
-use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{io, mem, slice};
 
+use memmap2::{MmapOptions, MmapRaw};
 use monitor_common::wire::{Frame, HELD, LONGEST_FRAME, RingHead, Rings};
-use rustix::mm::{MapFlags, ProtFlags};
 use rustix::time::{ClockId, clock_getres};
 use zerocopy::FromBytes;
 
@@ -43,28 +42,23 @@ pub(crate) fn divide(bytes: u64, processors: usize, has_payload: bool) -> Rings 
 
 /// The rings, mapped into this process.
 pub(crate) struct MappedRings {
-    start: NonNull<u8>,
+    memory: MmapRaw,
     rings: Rings,
 }
-
-#[expect(unsafe_code, reason = "the rings are memory that is shared with the kernel")]
-// SAFETY: the mapping belongs to the process, and to no thread.
-unsafe impl Send for MappedRings {}
 
 #[expect(unsafe_code, reason = "the rings are memory that is shared with the kernel")]
 impl MappedRings {
     /// Maps the array of rings, which has this shape and no other reader.
     pub fn new(array: BorrowedFd<'_>, rings: Rings) -> io::Result<Self> {
-        let (length, access) =
-            (rings.count as usize * rings.value_size(), ProtFlags::READ | ProtFlags::WRITE);
-        // SAFETY: the kernel picks the address.
-        let start = unsafe { rustix::mm::mmap(ptr::null_mut(), length, access, MapFlags::SHARED, array, 0) }?;
-        Ok(Self { start: NonNull::new(start.cast()).expect("nothing is mapped at 0"), rings })
+        Ok(Self {
+            memory: MmapOptions::new().len(rings.count as usize * rings.value_size()).map_raw(&array)?,
+            rings,
+        })
     }
 
     fn value(&self, ring: usize) -> *mut u8 {
         assert!(ring < self.rings.count as usize);
-        self.start.as_ptr().wrapping_add(ring * self.rings.value_size())
+        self.memory.as_mut_ptr().wrapping_add(ring * self.rings.value_size())
     }
 
     /// A word of a ring's head, by its offset.
@@ -81,15 +75,6 @@ impl MappedRings {
         // SAFETY: a value has `LONGEST_FRAME` bytes beyond the ring. No probe writes to a frame until `read` has passed it,
         // which takes `&mut self`.
         unsafe { slice::from_raw_parts(self.value(ring).add(offset), length) }
-    }
-}
-
-#[expect(unsafe_code, reason = "the rings are memory that is shared with the kernel")]
-impl Drop for MappedRings {
-    fn drop(&mut self) {
-        let length = self.rings.count as usize * self.rings.value_size();
-        // SAFETY: nothing borrows from the mapping any longer.
-        let _ = unsafe { rustix::mm::munmap(self.start.as_ptr().cast(), length) };
     }
 }
 

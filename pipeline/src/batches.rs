@@ -107,6 +107,18 @@ impl Batches {
         self.features = features;
     }
 
+    /// What the filesystem under test offers.
+    pub fn features(&self) -> &[Offer] {
+        &self.features
+    }
+
+    /// Adds the summary of batches that ran elsewhere.
+    pub fn absorb(&mut self, other: Run) {
+        if other.cases > 0 {
+            self.run = std::mem::take(&mut self.run).joined(other);
+        }
+    }
+
     /// Takes the store and the summary away, so that the next batches are in neither.
     pub fn pause(&mut self) -> Paused {
         Paused {
@@ -156,10 +168,10 @@ impl Batches {
         sample_file_clock();
         let elapsed = now().0 - initial.time.0;
         (initial.time.0, initial.wall_clock) = (initial.time.0 + elapsed, initial.wall_clock + elapsed);
-        let listings = opening_scan(&view, &initial, Traced::default())?
-            .into_iter()
-            .map(|one| Record::Scanned(one.into()));
-        let records = listings.chain([Record::Task(read_child(&view, self.server)?.into())]).collect();
+        let listings =
+            opening_scan(&view, &initial, Traced::default()).map(|one| Ok(Record::Scanned(one?.into())));
+        let mut records = listings.collect::<Result<Vec<_>, Error>>()?;
+        records.push(Record::Task(read_child(&view, self.server)?.into()));
         Ok(Opening { view, initial, records })
     }
 
@@ -208,9 +220,10 @@ impl Batches {
             view = View::shared_by(&[self.server]).map_err(Error::from)?;
             mediator.environment().inner.view = Some(view.clone());
         }
-        let listings = if is_scanned { closing_scan(&view, &initial) } else { Vec::new() };
+        let listings = is_scanned.then(|| closing_scan(&view, &initial));
         listings
             .into_iter()
+            .flatten()
             .map(|listing| Record::Closing(listing.into()))
             .chain([Record::End { status: None }])
             .try_for_each(|record| push(&mut mediator, record))?;

@@ -132,9 +132,7 @@ fn close(view: &View, initial: &Initial, scan: Scan<'_>, observer: &mut impl Obs
         }
         observer.record(Record::Remounted)?;
     }
-    closing_scan(view, initial)
-        .into_iter()
-        .try_for_each(|listing| observer.record(Record::Closing(listing.into())))
+    closing_scan(view, initial).try_for_each(|listing| observer.record(Record::Closing(listing.into())))
 }
 
 fn start(
@@ -191,18 +189,23 @@ fn describe(
     traced: Traced<'_>,
     observer: &mut impl Observer,
 ) -> Result<Initial, Error> {
-    let (initial, listings) = match scan {
-        Scan::Nothing => (read_initial(view, command, &[])?, Vec::new()),
+    let initial = match scan {
+        Scan::Nothing => read_initial(view, command, &[])?,
         Scan::Scopes(scopes, _, features) => {
             let mut initial = Initial { features: features.into(), ..read_initial(view, command, scopes)? };
             prepare_holdings(view, &mut initial, options.scoped_calls(), traced.are_running);
-            let listings = opening_scan(view, &initial, traced)?;
-            (initial, listings)
+            initial
         }
     };
-    log::debug!("{} mounts, {} directories scanned", initial.mounts.len(), listings.len());
     traced.viewer.inspect(|viewer| observer.limit_to(viewer));
     observer.record(Record::Initial(Box::new(initial.clone())))?;
-    listings.into_iter().try_for_each(|listing| observer.record(Record::Scanned(listing.into())))?;
+    let mut count = 0;
+    for listing in
+        matches!(scan, Scan::Scopes(..)).then(|| opening_scan(view, &initial, traced)).into_iter().flatten()
+    {
+        observer.record(Record::Scanned(listing?.into()))?;
+        count += 1;
+    }
+    log::debug!("{} mounts, {count} directories scanned", initial.mounts.len());
     Ok(initial)
 }

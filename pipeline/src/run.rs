@@ -41,6 +41,32 @@ pub trait Consumer: ModelTraceConsumer {
 
 impl Consumer for () {}
 
+impl<C: Consumer + ?Sized> Consumer for &mut C {
+    fn started(&mut self) -> Result<(), Error> {
+        (**self).started()
+    }
+
+    fn enter_part(&mut self, initial: &Initial) {
+        (**self).enter_part(initial);
+    }
+
+    fn enter_case(&mut self, case: Option<&Case>) {
+        (**self).enter_case(case);
+    }
+
+    fn take_alarm(&mut self) -> bool {
+        (**self).take_alarm()
+    }
+
+    fn incident(&mut self, violation: &Violation) {
+        (**self).incident(violation);
+    }
+
+    fn has_given_up(&self) -> bool {
+        (**self).has_given_up()
+    }
+}
+
 impl Consumer for Checker {
     fn enter_part(&mut self, initial: &Initial) {
         self.expect_scopes(&initial.scopes);

@@ -1,10 +1,12 @@
 //! Reads the facts of one file.
 
-use std::os::fd::BorrowedFd;
+use std::ffi::CStr;
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use bytes::Bytes;
 use rustix::fs::{self, FileType, StatxAttributes};
 use rustix::io::{Errno, Result};
+use rustix::path::Arg;
 use trace::{AclEntry, FileCapabilities, FileFacts};
 
 use super::inode_rules::{encryption, folds_case, is_immutable};
@@ -22,7 +24,7 @@ const XATTR_MAX: usize = 65536;
 /// too.
 pub(super) fn read_file(root: &Root, directory: BorrowedFd<'_>, name: &[u8]) -> Result<(FileFacts, Status)> {
     let mut facts = FileFacts::default();
-    match Xattrs::at(directory, name).fill(&mut facts) {
+    match (Xattrs { directory, name }).fill(&mut facts) {
         Err(Errno::NOENT) => return Err(Errno::NOENT),
         Err(_) => facts = FileFacts::default(),
         Ok(()) => {}
@@ -43,22 +45,17 @@ pub(super) fn read_file(root: &Root, directory: BorrowedFd<'_>, name: &[u8]) -> 
     Ok((facts, status))
 }
 
-/// A path by which a file's extended attributes can be read.
-enum Xattrs {
-    /// It ends in the link of /proc that leads to the file.
-    Behind(String),
-    /// It ends in the file's name.
-    Named(Vec<u8>),
+/// The extended attributes of a name in a directory, or of the directory itself if the name is empty. The descriptor may be
+/// one with `O_PATH`, so they are read by a path through /proc.
+struct Xattrs<'a> {
+    directory: BorrowedFd<'a>,
+    name: &'a [u8],
 }
 
-impl Xattrs {
-    fn at(directory: BorrowedFd<'_>, name: &[u8]) -> Self {
-        let link = through_proc(directory);
-        if name.is_empty() {
-            Self::Behind(link)
-        } else {
-            Self::Named(trace::join_path(link.as_bytes(), name))
-        }
+impl Xattrs<'_> {
+    fn path(&self) -> Vec<u8> {
+        let link = through_proc(self.directory).into_bytes();
+        if self.name.is_empty() { link } else { trace::join_path(&link, self.name) }
     }
 
     fn fill(&self, facts: &mut FileFacts) -> Result<()> {
@@ -89,18 +86,35 @@ impl Xattrs {
     }
 
     fn list(&self, room: &mut [u8]) -> Result<usize> {
-        match self {
-            Self::Behind(link) => fs::listxattr(link, room),
-            Self::Named(path) => fs::llistxattr(&path[..], room),
+        if self.name.is_empty() {
+            return fs::listxattr(self.path(), room);
+        }
+        // A scan does this for each file, and the way through /proc takes three times as long as all the rest. A kernel
+        // before 6.13 lacks the call, and a seccomp filter may refuse it as unknown.
+        match self.name.into_with_c_str(|name| list_at(self.directory, name, room)) {
+            Err(Errno::NOSYS | Errno::PERM) => fs::llistxattr(self.path(), room),
+            listed => listed,
         }
     }
 
     fn get(&self, name: &str, room: &mut [u8]) -> Result<usize> {
-        match self {
-            Self::Behind(link) => fs::getxattr(link, name, room),
-            Self::Named(path) => fs::lgetxattr(&path[..], name, room),
+        if self.name.is_empty() {
+            fs::getxattr(self.path(), name, room)
+        } else {
+            fs::lgetxattr(self.path(), name, room)
         }
     }
+}
+
+#[expect(unsafe_code, reason = "no library wraps listxattrat")]
+fn list_at(directory: BorrowedFd<'_>, name: &CStr, room: &mut [u8]) -> Result<usize> {
+    let (number, fd) = (linux_raw_sys::general::__NR_listxattrat.into(), directory.as_raw_fd());
+    // SAFETY: the kernel reads the name, and writes at most the given length to `room`.
+    let length = unsafe {
+        libc::syscall(number, fd, name.as_ptr(), libc::AT_SYMLINK_NOFOLLOW, room.as_mut_ptr(), room.len())
+    };
+    usize::try_from(length)
+        .map_err(|_| Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
 }
 
 /// Reads a value of unknown size. The kernel allocates a buffer as large as ours, so a small one is tried first.

@@ -21,7 +21,9 @@ fn view() -> View {
 fn scan(command: &[&str], cwd: &Path, scopes: &[PathBuf]) -> Vec<Listing> {
     let command: Vec<_> = command.iter().map(OsString::from).collect();
     let traced = Traced { cwd: Some(cwd.as_os_str().as_bytes()), ..Traced::default() };
-    opening_scan(&view(), &read_initial(&view(), &command, scopes).unwrap(), traced).unwrap()
+    opening_scan(&view(), &read_initial(&view(), &command, scopes).unwrap(), traced)
+        .map(Result::unwrap)
+        .collect()
 }
 
 fn find(listings: &[Listing], path: impl AsRef<Path>) -> Option<&Listing> {
@@ -52,6 +54,17 @@ fn every_listing_follows_that_of_its_parent_which_names_it() {
         assert!(parent.entries.iter().any(|(name, _)| name == path.file_name().unwrap().as_bytes()));
     }
     assert!(!find(&listings, scratch.join("a")).unwrap().complete);
+}
+
+#[test]
+fn a_scope_with_more_open_branches_than_the_scan_keeps_descriptors_is_read_whole() {
+    let scratch = Scratch::new();
+    scratch.prepare("for level in $(seq 150); do mkdir a b; touch b/$level; cd a; done");
+    let listings = scan(&["true"], Path::new("/proc"), &[scratch.path().into()]);
+    for level in 1..=150 {
+        let listing = find(&listings, scratch.join("a/".repeat(level - 1) + "b")).unwrap();
+        assert_eq!(Vec::from_iter(listing.entries.iter().map(|entry| entry.0.clone())), [level.to_string()]);
+    }
 }
 
 #[test]

@@ -4,8 +4,10 @@
 //! where the command will most likely work are read before it starts.
 
 mod guesses;
+mod mount_table;
 mod reachable;
 mod scanner;
+mod trees;
 
 use std::time::Duration;
 
@@ -13,6 +15,7 @@ use trace::{Initial, Listing};
 
 use self::reachable::ReachablePaths;
 use self::scanner::{Budget, Scanner};
+use self::trees::Trees;
 use crate::environment::access::Viewer;
 use crate::environment::error::EnvironmentError;
 use crate::environment::paths::as_path;
@@ -39,24 +42,27 @@ pub struct Traced<'a> {
     pub are_running: bool,
 }
 
-/// What the mediator should know before the first call. A parent comes before its children.
-pub fn opening_scan(
-    view: &View,
-    initial: &Initial,
+/// What the mediator should know before the first call. A parent comes before its children. The scopes are read as the
+/// listings are taken, so that a large one is never held whole.
+pub fn opening_scan<'a>(
+    view: &'a View,
+    initial: &'a Initial,
     traced: Traced<'_>,
-) -> Result<Vec<Listing>, EnvironmentError> {
-    let mut scanner = Scanner::new(view.root(), &initial.mounts);
-    scanner.with_holdings = !traced.are_running;
-    for scope in &initial.scopes {
-        let errors = if traced.are_running { scanner.whole_while_busy(scope) } else { scanner.whole(scope) };
-        if let Some((path, cause)) = errors.into_iter().next() {
-            return Err(EnvironmentError::Scope { path: as_path(&path).into(), cause: cause.into() });
-        }
-    }
-    scanner.with_holdings = false;
-    if !initial.scopes.is_empty() {
-        scanner.mark_outputs(readers::output_files());
-    }
+) -> impl Iterator<Item = Result<Listing, EnvironmentError>> + use<'a> {
+    let outputs = if initial.scopes.is_empty() { &[][..] } else { readers::output_files() };
+    let scopes =
+        Trees::new(view.root(), &initial.mounts, &initial.scopes, traced.are_running, outputs).map(|found| {
+            found.map_err(|(path, cause)| EnvironmentError::Scope {
+                path: as_path(&path).into(),
+                cause: cause.into(),
+            })
+        });
+    outside_scopes(view, initial, traced).into_iter().map(Ok).chain(scopes)
+}
+
+/// The ways to the scopes, and the places where the command will probably work.
+fn outside_scopes(view: &View, initial: &Initial, traced: Traced<'_>) -> Vec<Listing> {
+    let mut scanner = Scanner::new(view.root(), initial);
     scanner.add_ancestors();
 
     let cwd = traced.cwd;
@@ -68,15 +74,10 @@ pub fn opening_scan(
     named.iter().for_each(|path| scanner.with_siblings(path));
     guesses::busy_directories(view, &initial.mounts).iter().for_each(|path| scanner.names_only(path));
     scanner.add_ancestors();
-    Ok(scanner.into_listings())
+    scanner.into_listings()
 }
 
 /// The scopes as they are now, without the parts that can no longer be read.
-pub fn closing_scan(view: &View, initial: &Initial) -> Vec<Listing> {
-    let mut scanner = Scanner::new(view.root(), &initial.mounts);
-    scanner.with_holdings = true;
-    for scope in &initial.scopes {
-        scanner.whole(scope);
-    }
-    scanner.into_listings()
+pub fn closing_scan<'a>(view: &'a View, initial: &'a Initial) -> impl Iterator<Item = Listing> {
+    Trees::new(view.root(), &initial.mounts, &initial.scopes, false, &[]).flatten()
 }

@@ -72,6 +72,11 @@ impl ModelTraceConsumer for Collector<'_> {
         }
     }
 
+    #[inline]
+    fn reads_true_guards(&self) -> bool {
+        self.checker.reads_true_guards() || self.coverage.reads_true_guards()
+    }
+
     fn lost(&mut self, count: u64) {
         self.checker.lost(count);
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::thread;
 
 use anyhow::Result;
-use diff::{BrokenRule, Judgement, Observer, Run, Verdicts, Vocabulary};
+use diff::{BrokenRule, Judgement, Observer, Run, Selection, Verdicts, Vocabulary};
 use mediator::{ModelTraceConsumer, Notice, Step, Violation};
 use model::{Event, Verdict};
 use pipeline::{Consumer, Invariants, SavedTrace};
@@ -33,17 +33,29 @@ pub fn read_runs(paths: [&Path; 2]) -> Result<[Run; 2]> {
         let mut vocabulary = Vocabulary::default();
         each_record(path, |record| vocabulary.learn(record)).map(|()| vocabulary)
     })?;
-    for_both([0, 1], |side| {
+    let [(verdicts_a, evidence_a), (verdicts_b, evidence_b)] = for_both(paths, |path| {
         let nothing = Acceptance::default();
         let collector = Collector::new(&nothing, None);
         let mut judge = Judge { collector, verdicts: Verdicts::default(), directory: String::new() };
-        let judged = pipeline::judge_saved(SavedTrace::open(paths[side])?, &mut judge, Invariants::Trusted)?;
-        let mut observer = Observer::new(&vocabularies[side], &vocabularies[1 - side], judge.verdicts);
-        each_record(paths[side], |record| observer.push(record))?;
-        let mut run = observer.finish();
-        run.evidence = judge.collector.finish(judged).findings.evidence;
-        Ok(run)
-    })
+        let judged = pipeline::judge_saved(SavedTrace::open(path)?, &mut judge, Invariants::Trusted)?;
+        Ok((judge.verdicts, judge.collector.finish(judged).findings.evidence))
+    })?;
+    let verdicts = [verdicts_a, verdicts_b];
+    let observe = |selections: Option<&[Selection; 2]>| {
+        for_both([0, 1], |side| {
+            let selection = selections.map(|both| &both[side]);
+            let mut observer =
+                Observer::new(&vocabularies[side], &vocabularies[1 - side], &verdicts[side], selection);
+            each_record(paths[side], |record| observer.push(record)).map(|()| observer.finish())
+        })
+    };
+    let mut runs = observe(None)?;
+    if let Some(selections) = Selection::of(runs.each_mut()) {
+        drop(runs);
+        runs = observe(Some(&selections))?;
+    }
+    (runs[0].evidence, runs[1].evidence) = (evidence_a, evidence_b);
+    Ok(runs)
 }
 
 fn each_record(path: &Path, mut take: impl FnMut(&Record)) -> Result<()> {
@@ -82,6 +94,10 @@ impl ModelTraceConsumer for Judge<'_> {
             }
             _ => {}
         }
+    }
+
+    fn reads_true_guards(&self) -> bool {
+        self.collector.reads_true_guards()
     }
 
     fn notice(&mut self, notice: Notice<'_>) {

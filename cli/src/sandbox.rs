@@ -45,14 +45,29 @@ impl SandboxOptions {
     pub fn runner_options(&self) -> Result<RunnerOptions> {
         let store = self.save.as_deref().map(|path| Files::create(path, None)).transpose()?;
         Ok(RunnerOptions {
+            store: store.map(|files| Box::new(files) as Box<dyn Store>),
+            ..self.without_store()
+        })
+    }
+
+    /// How many sandboxes run at once, if `asked` does not say. A hang of one filesystem would be blamed on the cases of
+    /// them all, and one trace cannot hold two at a time.
+    pub fn jobs(&self, asked: Option<u16>) -> usize {
+        asked.map_or_else(
+            || if self.dir.is_some() || self.save.is_some() { 1 } else { explore::usual_jobs() },
+            usize::from,
+        )
+    }
+
+    pub fn without_store(&self) -> RunnerOptions {
+        RunnerOptions {
             directory: self.dir.clone(),
             remount: self.remount.get(),
             patience: self.timeout,
-            store: store.map(|files| Box::new(files) as Box<dyn Store>),
             invariants: if self.invariants { Invariants::Checked } else { Invariants::Trusted },
             contents: !self.contents.no_contents,
             ..RunnerOptions::default()
-        })
+        }
     }
 }
 

@@ -63,9 +63,9 @@ pub struct Options {
     #[arg(long, value_enum, default_value = "model")]
     signal: SignalName,
 
-    /// How many sandboxes run at once
-    #[arg(short, long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..=256))]
-    jobs: u16,
+    /// How many sandboxes run at once [default: one for each processor, up to 8; one with --dir or --seed, or in a guest]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
 
     /// Also run programs with concurrent calls
     #[arg(long)]
@@ -190,7 +190,9 @@ fn work(
     };
     let (sender, receiver) = mpsc::channel();
     thread::scope(|scope| {
-        let senders = std::iter::repeat_n(sender, options.jobs.into());
+        // A hang of one filesystem would be blamed on the programs of all jobs, and several jobs never repeat a run.
+        let usual = if options.dir.is_some() || options.seed.is_some() { 1 } else { explore::usual_jobs() };
+        let senders = std::iter::repeat_n(sender, options.jobs.map_or(usual, usize::from));
         let jobs: Vec<_> =
             senders.map(|sender| scope.spawn(move || job(sender).inspect_err(|_| fuzzer.stop()))).collect();
         let shown = show(&receiver, stats).inspect_err(|_| fuzzer.stop());

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use explore::suite::{self, Reducer, Selection, Shard, Written};
 use explore::{Runner, RunnerOptions};
+use mediator::Step;
 use report::check::Profile;
 use support::escape::Quoted;
 use support::output::Audience;
@@ -67,6 +68,10 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroU32>, requires = "write_baseline")]
     passes: Option<NonZeroU32>,
 
+    /// How many sandboxes run at once [default: one for each processor, up to 8; one with --dir or --save, or in a guest]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), conflicts_with_all = ["save", "remount"])]
+    jobs: Option<u16>,
+
     #[command(flatten)]
     minimise: MinimiseOption,
 
@@ -78,7 +83,8 @@ pub struct Options {
 }
 
 /// The options that have an effect only when cases are run.
-const RUNNING: [&str; 13] = [
+const RUNNING: [&str; 14] = [
+    "jobs",
     "passes",
     "reduce",
     "write_profile",
@@ -135,11 +141,19 @@ pub fn run(options: &Options) -> Result<Status> {
         file.deliver(|out| Profile::write_draft(out, &features))?;
     }
     let progress = progress::bar(cases.len(), "cases")?;
-    let watch = |name: &str, step: &mediator::Step<'_>| {
-        reduction.iter_mut().for_each(|(_, reducer)| reducer.watch(name, step));
-    };
-    let lack =
-        suite::run(&mut runner, &cases, &mut collector, watch, |done| progress.set_position(done as u64))?;
+    let show = |done: usize| progress.set_position(done as u64);
+    let helper = || RunnerOptions { hangs_are_faults: true, ..options.sandbox.without_store() };
+    let helpers = std::iter::repeat_n(helper, options.sandbox.jobs(options.jobs) - 1);
+    let mut watch =
+        reduction.as_mut().map(|(_, reducer)| |name: &str, step: &Step<'_>| reducer.watch(name, step));
+    let lack = suite::run(
+        &mut runner,
+        helpers.clone(),
+        &cases,
+        &mut collector,
+        watch.as_mut().map(|watch| watch as _),
+        show,
+    )?;
     if reporting.acceptance.writes_baseline {
         let (started, accepted) = (Instant::now(), &mut collector.findings.accepted);
         for done in 1.. {
@@ -149,7 +163,7 @@ pub fn run(options: &Options) -> Result<Status> {
                 break;
             }
             let mut again = Collector::new(&reporting.acceptance, None);
-            suite::run_again(&mut runner, &cases, &mut again, |done| progress.set_position(done as u64))?;
+            suite::run_again(&mut runner, helpers.clone(), &cases, &mut again, show)?;
             if runner.has_stopped() {
                 break;
             }

@@ -148,6 +148,20 @@ fn merged_shards_give_the_report_and_the_coverage_of_the_whole_on_host() {
 }
 
 #[test]
+fn several_jobs_give_the_counts_and_the_coverage_of_one_on_host() {
+    let scratch = Scratch::new();
+    let [one, three] = ["1", "3"].map(|jobs| {
+        let coverage = file(&scratch, &format!("{jobs}.json"));
+        let report =
+            report(&scratch, &["suite", "--filter", "sticky/*", "--jobs", jobs, "--coverage", &coverage]);
+        report.assert_conforms();
+        let scored = kverdict().args(["coverage", "--format", "json", &coverage]).succeeds().stdout;
+        (report.json["by_op"].clone(), report.json["cases"].clone(), scored)
+    });
+    assert_eq!(one, three);
+}
+
+#[test]
 fn a_printed_case_is_a_program_that_runs_on_host() {
     let scratch = Scratch::new();
     let name = "kind/unlink/directory/owner";

@@ -27,6 +27,9 @@ pub mod reproducer;
 pub mod robust;
 mod runner;
 pub mod suite;
+mod turn;
 
 pub use inquiry::FindingStatus;
-pub use runner::{Announced, At, RunError, RunnableCase, Runner, RunnerOptions, announce_batches};
+pub use runner::{
+    Announced, At, RunError, RunnableCase, Runner, RunnerOptions, announce_batches, usual_jobs,
+};

@@ -11,7 +11,6 @@ mod queue;
 mod settings;
 mod signal;
 mod statistics;
-mod turn;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -27,7 +26,7 @@ pub use self::settings::{Limits, Settings};
 use self::signal::Observer;
 pub use self::signal::Signal;
 pub use self::statistics::{Origins, Statistics};
-use self::turn::{Turn, lock};
+use crate::turn::{Turn, lock};
 use crate::{RunnableCase, Runner};
 
 /// One campaign, on which any number of threads can [work](Self::work).

@@ -26,6 +26,16 @@ use self::watcher::Watcher;
 const BATCH_CASES: usize = 256;
 const BATCH_CALLS: usize = 20_000;
 
+/// Batches are judged one at a time, and each sandbox's probes see the calls of all, so more would gain little.
+const MOST_USUAL_JOBS: usize = 8;
+
+/// How many sandboxes are best run at once on a private tmpfs each. If someone listens to the batches, it is one, so that
+/// a crash can be put down to the last batch.
+pub fn usual_jobs() -> usize {
+    let processors = std::thread::available_parallelism().map_or(1, usize::from);
+    if announcement::is_heard() { 1 } else { processors.min(MOST_USUAL_JOBS) }
+}
+
 /// Where and how cases run.
 pub struct RunnerOptions {
     /// They run in a new directory inside this one, or else on a private tmpfs.
@@ -256,6 +266,18 @@ impl Runner {
         if !self.has_stopped() {
             self.conclusion.get_or_insert(lack);
         }
+    }
+
+    /// Takes in the summary of a runner that has had a share of the cases. If that one has stopped, so has this.
+    pub(crate) fn absorb(&mut self, mut other: Run) {
+        self.is_interrupted |= other.was_interrupted;
+        self.stopped_by = self.stopped_by.take().or(other.stopped_by.take());
+        self.batches.absorb(other);
+    }
+
+    /// What later cases are judged by.
+    pub(crate) fn features(&self) -> &[Offer] {
+        self.batches.features()
     }
 
     /// Ends the sandbox, removes its directory, and returns the summary of the run.

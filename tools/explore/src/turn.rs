@@ -1,24 +1,58 @@
 //! Lets several runners share one consumer.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use mediator::{ModelTraceConsumer, Notice, Step};
 use pipeline::Consumer;
 
 /// A handle that locks the shared consumer at its first use, and holds the lock until it is dropped. The
 /// steps of a batch thus stay together, and a runner takes no lock while its programs are still running.
-pub(super) struct Turn<'a, C> {
+pub(crate) struct Turn<'a, C> {
     shared: &'a Mutex<C>,
     taken: Option<MutexGuard<'a, C>>,
+    /// Its place in a line, if it must come after certain others.
+    place: Option<(&'a Line, usize)>,
+}
+
+/// Has numbered turns taken in order, so that the consumer sees the same whichever runner is faster.
+#[derive(Default)]
+pub(crate) struct Line {
+    /// The number of the turn that is due.
+    due: Mutex<usize>,
+    moved: Condvar,
+}
+
+impl Line {
+    fn wait_for(&self, number: usize) -> MutexGuard<'_, usize> {
+        self.moved.wait_while(lock(&self.due), |due| *due != number).unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<C> Drop for Turn<'_, C> {
+    fn drop(&mut self) {
+        self.taken = None;
+        if let Some((line, number)) = self.place {
+            *line.wait_for(number) += 1;
+            line.moved.notify_all();
+        }
+    }
 }
 
 impl<'a, C> Turn<'a, C> {
     pub fn at(shared: &'a Mutex<C>) -> Self {
-        Self { shared, taken: None }
+        Self { shared, taken: None, place: None }
+    }
+
+    /// The turn with this number in a line. Each lower number, from 0, must be given to another.
+    pub fn in_line(shared: &'a Mutex<C>, line: &'a Line, number: usize) -> Self {
+        Self { shared, taken: None, place: Some((line, number)) }
     }
 
     fn consumer(&mut self) -> &mut C {
-        self.taken.get_or_insert_with(|| lock(self.shared))
+        self.taken.get_or_insert_with(|| {
+            self.place.into_iter().for_each(|(line, number)| drop(line.wait_for(number)));
+            lock(self.shared)
+        })
     }
 }
 
@@ -55,6 +89,6 @@ impl<C: Consumer> Consumer for Turn<'_, C> {
 }
 
 /// Locks a mutex even if it is poisoned. The panic that poisoned it is passed on when its thread is joined.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

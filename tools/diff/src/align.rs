@@ -47,8 +47,10 @@ pub(super) struct Alignment<'a> {
 impl<'a> Alignment<'a> {
     pub fn of(runs: [&'a Run; 2]) -> Self {
         let size = |case: &CaseRun| case.calls.iter().flatten().count() + case.files.len();
-        let totals = runs.map(|run| (run.calls.len() + run.cases.iter().map(size).sum::<usize>()) as u64);
-        let mut alignment = Self { totals, ..Self::default() };
+        let totals = runs.map(|run| {
+            (run.calls.len() + run.cases.iter().map(size).sum::<usize>()) as u64 + run.left_out.count
+        });
+        let mut alignment = Self { totals, compared: runs[0].left_out.paired.clone(), ..Self::default() };
         alignment.align_cases(runs);
         alignment.align_command(runs);
         alignment

@@ -2,11 +2,12 @@
 //!
 //! Each trace is read three times: for its [`Vocabulary`], the names that it uses; for the model's
 //! [`Verdicts`]; and by an [`Observer`], which reduces it to a [`Run`]. The observer needs both vocabularies
-//! to tell which names are temporary. A [`Comparison`] then pairs the calls of the two runs and groups their
+//! to tell which names are temporary. If the runs differ, a fourth reading keeps the calls in a [`Selection`].
+//! A [`Comparison`] then pairs the calls of the two runs and groups their
 //! differences.
 //!
 //! ```
-//! use kverdict_diff::{Observer, Run, Verdicts, Vocabulary};
+//! use kverdict_diff::{Observer, Run, Selection, Verdicts, Vocabulary};
 //! use trace::Record;
 //!
 //! /// Reduces two traces to runs, here without the model's verdicts.
@@ -16,15 +17,20 @@
 //!         records.iter().for_each(|record| vocabulary.learn(record));
 //!         vocabulary
 //!     });
-//!     [0, 1].map(|side| {
-//!         let mut observer = Observer::new(&vocabularies[side], &vocabularies[1 - side], Verdicts::default());
+//!     let verdicts = Verdicts::default();
+//!     let read = |side: usize, selection| {
+//!         let mut observer = Observer::new(&vocabularies[side], &vocabularies[1 - side], &verdicts, selection);
 //!         traces[side].iter().for_each(|record| observer.push(record));
 //!         observer.finish()
-//!     })
+//!     };
+//!     let mut runs = [read(0, None), read(1, None)];
+//!     let selections = Selection::of(runs.each_mut());
+//!     selections.as_ref().map_or(runs, |[a, b]| [read(0, Some(a)), read(1, Some(b))])
 //! }
 //! ```
 
 mod align;
+mod census;
 mod classify;
 mod difference;
 mod formats;
@@ -43,6 +49,7 @@ use support::escape::Escaped;
 use trace::CommandStatus;
 
 use self::align::Alignment;
+pub use self::census::Selection;
 pub use self::difference::{Class, Difference, Example, Side};
 pub use self::formats::{write_html, write_json, write_junit, write_ktap, write_text};
 pub use self::observe::{Observer, Verdicts, Vocabulary};

@@ -7,6 +7,8 @@ use report::evidence::Evidence;
 use serde::Serialize;
 use trace::{CommandStatus, Dialect, Ending, Errno, Time};
 
+use super::census::{Census, LeftOut};
+
 /// What the model made of a call.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Judgement {
@@ -60,9 +62,11 @@ pub struct Run {
     pub(super) status: Option<CommandStatus>,
     pub(super) settings: BTreeMap<&'static str, String>,
     pub(super) dialects: Vec<(Dialect, bool)>,
-    /// The calls outside any case, in the order of their returns, and then the closing scan.
+    pub(super) census: Census,
+    pub(super) left_out: LeftOut,
+    /// The selected calls outside any case, in the order of their returns, and then the closing scan.
     pub(super) calls: Vec<PlacedCall>,
-    /// Those of the calls that changed a file, in the same order.
+    /// The calls that changed a file and may overlap another, in the same order.
     pub(super) changes: Vec<Change>,
     pub(super) cases: Vec<CaseRun>,
     /// The first violation of each event and guard, with its case and how many there are.

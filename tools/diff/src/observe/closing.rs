@@ -1,7 +1,5 @@
 //! The scans: the files that a run found, and those that it left behind.
 
-use std::mem;
-
 use bstr::ByteSlice;
 use linux_raw_sys::general::{S_IFDIR, S_IFLNK, S_IFMT};
 use support::escape::Quoted;
@@ -45,7 +43,7 @@ impl Observer<'_> {
         // An entry that is missing or too many shows in its directory.
         let is_about =
             |file: &[u8], guard| file == name || (guard == Some("final_entries") && !entries.is_empty());
-        let violation = self.verdicts.files.iter().find(|(within, file, judgement)| {
+        let violation = self.part.iter().flat_map(|part| &part.files).find(|(within, file, judgement)| {
             *within == directory && is_about(file, judgement.broken.as_ref().map(|broken| broken.guard))
         });
         let judgement = violation.map(|(.., judgement)| judgement.clone()).unwrap_or_default();
@@ -85,14 +83,14 @@ impl Observer<'_> {
     }
 
     pub(super) fn note_scanned_violations(&mut self) {
-        for (directory, name, judgement) in mem::take(&mut self.verdicts.files) {
+        for (directory, name, judgement) in self.part.into_iter().flat_map(|part| &part.files) {
             let mut sighting = self.sighting(
                 SCAN,
-                &format!("the closing scan finds {}", Quoted(&name)),
+                &format!("the closing scan finds {}", Quoted(name)),
                 Observation::default(),
             );
-            sighting.judgement = Some(judgement);
-            let case = self.cases.iter().position(|case| case.record.directory == directory);
+            sighting.judgement = Some(judgement.clone());
+            let case = self.cases.iter().position(|case| case.record.directory == *directory);
             let case =
                 case.map(|case| self.run.cases[self.run.cases.len() - self.cases.len() + case].name.clone());
             self.note_violation(&sighting, case);

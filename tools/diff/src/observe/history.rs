@@ -71,9 +71,10 @@ impl History {
 
     /// A digest of the deeds on a path and on each directory above it.
     pub fn leading_to(&self, path: &[u8]) -> u64 {
-        let ends = path.find_iter("/").chain([path.len()]);
-        let deeds = ends.map(|end| self.mark(&path[..end]).deeds).filter(|&deeds| deeds != 0);
-        digest((deeds.collect::<Vec<_>>(), self.mark(path).deeds))
+        let ends = (0..=path.len()).filter(|&end| path.get(end).is_none_or(|&byte| byte == b'/'));
+        let add = |(all, _), own| (if own == 0 { all } else { digest((all, own)) }, own);
+        let (all, own) = ends.map(|end| self.mark(&path[..end]).deeds).fold((0, 0), add);
+        all ^ own
     }
 
     /// Notes a call, whose digest is `call`. `spell` gives the digest of a name.

@@ -34,19 +34,24 @@ use trace::{CallResult, Case, Classes, Errno, Initial, Op, Operation, Output, Re
 
 use self::fields::{Lens, is_link_text, only_reads, varies_by_run};
 use self::history::{Deed, History, digest};
-use self::listings::OpenListing;
+use self::listings::{First, OpenListing};
 use self::names::Speller;
 pub use self::names::Vocabulary;
 pub use self::verdicts::Verdicts;
 use self::verdicts::{Interner, Part};
+use super::census::{Counted, Selection};
 use super::run::{CaseRun, CaseStep, Change, ENTRY, Field, Observation, PlacedCall, RETURNS, Run, Sighting};
 
 /// Reads the records of one trace.
 pub struct Observer<'a> {
     run: Run,
     speller: Speller<'a>,
-    parts: std::vec::IntoIter<Part>,
-    verdicts: Part,
+    verdicts: &'a Verdicts,
+    /// The verdicts on the parts to come, and on the present one.
+    parts: std::slice::Iter<'a, Part>,
+    part: Option<&'a Part>,
+    /// The calls of a command to keep. Without one, only their census is taken.
+    selection: Option<&'a Selection>,
     /// The part's first record, kept until the first task has been seen.
     initial: Option<Initial>,
     descriptors: Descriptors,
@@ -77,13 +82,24 @@ struct OpenCase {
 }
 
 impl<'a> Observer<'a> {
-    /// For the trace with the vocabulary `own`, which is to be compared with that of `other`.
-    pub fn new(own: &'a Vocabulary, other: &'a Vocabulary, verdicts: Verdicts) -> Self {
+    /// For the trace with the vocabulary `own`, which is to be compared with that of `other`. There is no `selection` at
+    /// the first reading.
+    pub fn new(
+        own: &'a Vocabulary,
+        other: &'a Vocabulary,
+        verdicts: &'a Verdicts,
+        selection: Option<&'a Selection>,
+    ) -> Self {
         Self {
-            run: Run::default(),
+            run: Run {
+                left_out: selection.map(|own| own.left_out.clone()).unwrap_or_default(),
+                ..Run::default()
+            },
             speller: Speller { vocabularies: [own, other], bases: Vec::new() },
-            parts: verdicts.parts.into_iter(),
-            verdicts: Part::default(),
+            verdicts,
+            parts: verdicts.parts.iter(),
+            part: None,
+            selection,
             initial: None,
             descriptors: Descriptors::default(),
             lineages: FxHashMap::default(),
@@ -139,7 +155,7 @@ impl<'a> Observer<'a> {
         self.run.scopes = initial.scopes.len();
         self.run.dialects.clone_from(&initial.dialects);
         self.initial = Some(initial.clone());
-        self.verdicts = self.parts.next().unwrap_or_default();
+        self.part = self.parts.next();
         (self.history, self.cases, self.listings) = Default::default();
     }
 
@@ -185,7 +201,8 @@ impl<'a> Observer<'a> {
         let request = digest((arguments, &spelt));
         let before: Vec<_> = paths.iter().map(|path| self.history.leading_to(path)).collect();
         let place = digest((self.lineage(call.tid), request, before));
-        let names_stranger = paths.iter().any(|path| self.is_stranger(path));
+        let is_kept = !self.cases.is_empty() || self.selection.is_some_and(|selection| selection.has(place));
+        let names_stranger = is_kept && paths.iter().any(|path| self.is_stranger(path));
 
         let is_paired = !self.cases.is_empty() || !varies_by_run(call.op());
         let deed = Deed::of(operation).filter(|_| errno.is_none() && is_paired);
@@ -193,19 +210,13 @@ impl<'a> Observer<'a> {
         if let Some(deed) = deed {
             self.history.note(deed, op, request, &paths, |name| digest(self.speller.name(name)));
         }
-        let text = CallText::of(operation).with_paths(known).to_string();
-        let mut sighting =
-            self.sighting(&SyscallName(call.syscall).text(), &text, Observation { errno, fields });
-        sighting.seq = Some(operation.seq.0);
-        sighting.judgement = self.verdicts.calls.remove(&operation.seq);
-        sighting.names = self.names_in(paths.last().map(Vec::as_slice));
-        if operation.credentials.is_none() {
-            sighting.changed_by = paths.last().and_then(|path| self.history.mark(path).changed_by);
-        }
-        self.note_violation(
-            &sighting,
-            self.run.cases.last().filter(|_| !self.cases.is_empty()).map(|case| case.name.clone()),
-        );
+        let mut outcome = Observation { errno, fields };
+        outcome.fields.sort();
+        let outcome_digest = digest(&outcome) as u32;
+        let is_broken =
+            self.verdicts.of_call(self.part, operation.seq).is_some_and(|own| own.broken.is_some());
+        let sighting =
+            (is_kept || is_broken).then(|| self.sight(operation, known, &paths, outcome)).filter(|_| is_kept);
         if !is_paired {
             return;
         }
@@ -218,41 +229,83 @@ impl<'a> Observer<'a> {
             let Some(index) = open.record.call_of(operation.seq) else { return };
             case.has_races |= open.latest.is_some_and(|(latest, exited)| latest > index || exited > span.0);
             open.latest = Some((index, span.1));
-            case.calls[index] = Some(CaseStep { sighting, arguments, only_reads });
-            return self.follow_listing(operation, value, index);
+            case.calls[index] = sighting.map(|sighting| CaseStep { sighting, arguments, only_reads });
+            return self.follow_listing(operation, value, Some(First::Step(index)), None);
         }
-        let moves_link = matches!(deed, Some(Deed::Moves | Deed::Exchanges))
-            && paths.iter().any(|path| self.links.contains(path));
-        if moves_link || deed == Some(Deed::Links) || (deed.is_some() && is_link_text(call, 0)) {
-            self.links.extend(paths.iter().cloned());
-        }
-        let paths: Vec<_> = paths.into_iter().map(|path| self.paths.get(path)).collect();
-        let changed = paths.iter().filter(|_| deed.is_some());
-        self.run.changes.extend(changed.map(|path| Change {
-            seq: operation.seq.0,
-            span,
-            path: path.clone(),
-        }));
+        self.follow_changes(operation, deed, &paths);
         // Skip the later calls of a listing, whose number depends on the filesystem, and calls that a signal
         // interrupted.
         let goes_on = matches!(&operation.output, Output::Entries(listed) if listed.from != 0);
-        if !goes_on && !errno.is_some_and(|errno| errno == Errno::EINTR || errno.asks_for_restart()) {
-            let may_be_aliased = paths.is_empty() || paths.iter().any(|path| self.is_aliased(path));
-            let (lasting_path, changes_file) = (None, deed.is_some());
-            self.run.calls.push(PlacedCall {
-                sighting,
-                place,
-                span,
-                paths,
-                names_stranger,
-                may_be_aliased,
-                lasting_path,
-                is_leaf: false,
-                changes_file,
-                only_reads,
-            });
+        let is_compared =
+            !goes_on && !errno.is_some_and(|errno| errno == Errno::EINTR || errno.asks_for_restart());
+        let first = match sighting {
+            _ if !is_compared => None,
+            Some(sighting) => {
+                self.run.calls.push(PlacedCall {
+                    sighting,
+                    place,
+                    span,
+                    paths: paths.iter().map(|path| self.paths.get(&path[..])).collect(),
+                    names_stranger,
+                    may_be_aliased: paths.is_empty() || paths.iter().any(|path| self.is_aliased(path)),
+                    lasting_path: None,
+                    is_leaf: false,
+                    changes_file: deed.is_some(),
+                    only_reads,
+                });
+                Some(First::Kept(self.run.calls.len() - 1))
+            }
+            None if self.selection.is_some() => None,
+            None => {
+                let calls = &mut self.run.census.calls;
+                let change = deed.map_or(u32::MAX, |_| calls.len().min(u32::MAX as usize - 1) as u32);
+                calls.push(Counted { place, outcome: outcome_digest, syscall: call.syscall, change });
+                Some(First::Counted(calls.len() - 1))
+            }
+        };
+        self.follow_listing(operation, value, first, paths.last().map(Vec::as_slice));
+    }
+
+    /// The sighting of a call, whose violation is noted if it is one.
+    fn sight(
+        &mut self,
+        operation: &Operation,
+        known: &TaskPaths,
+        paths: &[Vec<u8>],
+        outcome: Observation,
+    ) -> Sighting {
+        let text = CallText::of(operation).with_paths(known).to_string();
+        let mut sighting = self.sighting(&SyscallName(operation.call.syscall).text(), &text, outcome);
+        sighting.seq = Some(operation.seq.0);
+        sighting.judgement = self.verdicts.of_call(self.part, operation.seq).cloned();
+        sighting.names = self.names_in(paths.last().map(Vec::as_slice));
+        if operation.credentials.is_none() {
+            sighting.changed_by = paths.last().and_then(|path| self.history.mark(path).changed_by);
         }
-        self.follow_listing(operation, value, self.run.calls.len().saturating_sub(1));
+        let case = self.run.cases.last().filter(|_| !self.cases.is_empty());
+        self.note_violation(&sighting, case.map(|case| case.name.clone()));
+        sighting
+    }
+
+    /// Notes the links that a call of a command has made, and the changes with which other calls may have raced.
+    fn follow_changes(&mut self, operation: &Operation, deed: Option<Deed>, paths: &[Vec<u8>]) {
+        let moves_link = matches!(deed, Some(Deed::Moves | Deed::Exchanges))
+            && paths.iter().any(|path| self.links.contains(path));
+        if moves_link || deed == Some(Deed::Links) || (deed.is_some() && is_link_text(&operation.call, 0)) {
+            self.links.extend(paths.iter().cloned());
+        }
+        let (seq, span) = (operation.seq.0, (operation.call.entered, operation.exited));
+        match self.selection {
+            None => self.run.census.note_span(span),
+            Some(selection) if deed.is_some() && selection.may_overlap(span) => {
+                self.run.changes.extend(paths.iter().map(|path| Change {
+                    seq,
+                    span,
+                    path: self.paths.get(&path[..]),
+                }));
+            }
+            Some(_) => {}
+        }
     }
 
     /// The files that a call names, by their absolute paths. Those of a case start at its directory.
@@ -279,7 +332,7 @@ impl<'a> Observer<'a> {
         let is_own = |path: &Vec<u8>| is_stored(path) && !self.inherited.contains(path);
         if !self.cases.is_empty() {
             // A case may have a /proc anywhere, whose `self` holds its pid.
-            let doubt = self.verdicts.calls.get(&operation.seq).and_then(|judgement| judgement.doubt);
+            let doubt = self.verdicts.of_call(self.part, operation.seq).and_then(|judgement| judgement.doubt);
             return doubt != Some(Reason::PseudoFilesystem)
                 && !paths.iter().any(|path| path.ends_with(b"self"));
         }
@@ -311,8 +364,8 @@ impl<'a> Observer<'a> {
     }
 
     fn entry(&self, name: &[u8]) -> Field {
-        let name = if self.cases.is_empty() { self.speller.name(name) } else { name.into() };
-        (ENTRY, Quoted(&name).to_string())
+        let name = if self.cases.is_empty() { self.speller.name(name) } else { name };
+        (ENTRY, Quoted(name).to_string())
     }
 
     /// Whether a path is a *stranger*: its last name looks temporary, but this run has done nothing to the
@@ -365,7 +418,6 @@ impl<'a> Observer<'a> {
 
 /// Whether a file is on a filesystem that stores it. Files that the kernel generates differ from run to run.
 fn is_stored(path: &[u8]) -> bool {
-    let is_below = |directory: &str| [path, b"/"].concat().starts_with(directory.as_bytes());
-    path.starts_with(b"/")
-        && (is_below("/dev/shm/") || !["/proc/", "/sys/", "/dev/"].into_iter().any(is_below))
+    let is_below = |directory: &str| matches!(path.strip_prefix(directory.as_bytes()), Some([] | [b'/', ..]));
+    path.starts_with(b"/") && (is_below("/dev/shm") || !["/proc", "/sys", "/dev"].into_iter().any(is_below))
 }

@@ -1,8 +1,10 @@
 //! Tells temporary names from lasting ones. A name that only one of the two runs uses is taken to be
 //! temporary.
 
+use std::hash::BuildHasher;
+
 use bstr::ByteSlice;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use trace::{Arg, Output, Record};
 
 /// What stands for a temporary name.
@@ -11,7 +13,8 @@ pub(super) const TEMPORARY: &[u8] = b"(temporary)";
 /// The names and pids that a trace uses. Both traces' vocabularies are needed before either is observed.
 #[derive(Debug, Default)]
 pub struct Vocabulary {
-    names: FxHashSet<Box<[u8]>>,
+    /// A hash of each.
+    names: FxHashSet<u64>,
     pids: FxHashSet<u32>,
     /// The first task's bounding set.
     pub(super) capabilities: Option<u64>,
@@ -53,11 +56,7 @@ impl Vocabulary {
     }
 
     fn add(&mut self, path: &[u8]) {
-        for name in path.split_str("/") {
-            if !self.names.contains(name) {
-                self.names.insert(name.into());
-            }
-        }
+        self.names.extend(path.split(|&byte| byte == b'/').map(|name| FxBuildHasher.hash_one(name)));
     }
 }
 
@@ -78,24 +77,29 @@ impl Speller<'_> {
     }
 
     pub fn path(&self, path: &[u8]) -> Vec<u8> {
-        let (base, rest) =
-            self.split(path).map_or((String::new(), path), |(base, rest)| (format!("${base}"), rest));
-        let names: Vec<_> = rest.split_str("/").map(|name| self.name(name)).collect();
-        [base.into_bytes(), names.join(&b'/')].concat()
+        let (mut spelt, rest) =
+            self.split(path).map_or((Vec::new(), path), |(base, rest)| (format!("${base}").into(), rest));
+        for name in rest.split(|&byte| byte == b'/') {
+            spelt.extend_from_slice(self.name(name));
+            spelt.push(b'/');
+        }
+        spelt.pop();
+        spelt
     }
 
-    pub fn name(&self, name: &[u8]) -> Vec<u8> {
+    pub fn name<'n>(&self, name: &'n [u8]) -> &'n [u8] {
         // Two guests hand out much the same pids, so a name with one may be in both runs by chance.
         let is_pid = |digits: &[u8]| {
             let number = digits.to_str().ok().and_then(|digits| digits.parse().ok());
             number.is_some_and(|number| self.vocabularies.iter().any(|known| known.pids.contains(&number)))
         };
         let mut pieces = name.chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
-        if self.is_temporary(name) || pieces.any(is_pid) { TEMPORARY.into() } else { name.into() }
+        if self.is_temporary(name) || pieces.any(is_pid) { TEMPORARY } else { name }
     }
 
     pub fn is_temporary(&self, name: &[u8]) -> bool {
-        let [own, other] = self.vocabularies.map(|vocabulary| vocabulary.names.contains(name));
+        let [own, other] =
+            self.vocabularies.map(|vocabulary| vocabulary.names.contains(&FxBuildHasher.hash_one(name)));
         own && !other && !matches!(name, b"" | b"." | b"..")
     }
 }

@@ -47,6 +47,12 @@ pub struct Options {
     /// Seconds after which a guest is killed
     #[arg(long, default_value_t = 2400)]
     timeout: u64,
+    /// How many processors a guest has
+    #[arg(long, default_value_t = Hardware::default().cpus)]
+    cpus: u32,
+    /// Boots with a clock that moves only once a tick
+    #[arg(long)]
+    coarse_clock: bool,
     /// Runs only the tests whose names hold one of these
     #[arg(conflicts_with = "command")]
     filters: Vec<String>,
@@ -58,7 +64,30 @@ pub struct Options {
 impl Options {
     pub fn every_test() -> Self {
         let (kernel, include, filters, command) = Default::default();
-        Self { kernel, profile: Profile::Checked, include, timeout: 2400, filters, command }
+        let (cpus, coarse_clock) = (Hardware::default().cpus, false);
+        Self {
+            kernel,
+            profile: Profile::Checked,
+            include,
+            timeout: 2400,
+            cpus,
+            coarse_clock,
+            filters,
+            command,
+        }
+    }
+
+    /// The tests of the order and the loss of records, with eight rings. Those are merged by time, and under a coarse clock
+    /// by a counter.
+    pub fn merging_tests() -> [Self; 2] {
+        let tests = ["on_different_processors", "a_call_whose_effect_was_seen", "every_lost_call_is_counted"];
+        [(Series::ALL[1], false), (Series::ALL[0], true)].map(|(series, coarse_clock)| Self {
+            kernel: vec![series],
+            cpus: 8,
+            coarse_clock,
+            filters: tests.map(Into::into).into(),
+            ..Self::every_test()
+        })
     }
 }
 
@@ -97,13 +126,15 @@ pub fn run(options: &Options) -> Result<()> {
         command.extend(options.command.iter().cloned());
     }
 
+    let mut hardware = Hardware { cpus: options.cpus, ..hardware() };
+    hardware.kernel_options.extend(options.coarse_clock.then(|| "clocksource=jiffies".into()));
     let boot = |(series, kernel): &(Series, Kernel)| -> Result<Option<String>> {
         let series = *series;
         eprintln!("       Guest Linux {}", kernel.release());
         host::shell()?.remove_path(results(series))?;
         host::shell()?.create_dir(results(series))?;
         let finished = Guest::new(kernel)
-            .hardware(hardware())
+            .hardware(hardware.clone())
             .include(&included)
             .modules(MODULES.iter().copied())
             .env("KVERDICT", KVERDICT)

@@ -97,9 +97,12 @@ fn test_with_guests(filters: &[String]) -> Result<()> {
     if !filters.is_empty() {
         return Ok(on_host.and(booting_and_installing)?);
     }
+    // These come first, since each run of a guest replaces the coverage that the last one left.
+    let merging = guest::Options::merging_tests().iter().try_for_each(guest::run);
     let in_guests = guest::run(&guest::Options::every_test());
     on_host?;
     booting_and_installing?;
+    merging?;
     in_guests?;
 
     let coverages = Series::ALL.map(guest::results).into_iter().chain([coverage.path().to_owned()]);

@@ -266,7 +266,7 @@ impl Lab {
         let mut command = self.command(words);
         let output =
             command.stdout(Stdio::null()).output().with_context(|| format!("cannot start {}", words[0]))?;
-        ["left", "right"].iter().try_for_each(|name| self.remove(name))?;
+        ["left", "right", "fifo"].iter().try_for_each(|name| self.remove(name))?;
         // A violation (1) or a loss (3) is no reason to stop: the totals show it.
         let reported = words.iter().any(|word| word == KVERDICT || word == EARLIER)
             && matches!(output.status.code(), Some(1 | 3));

@@ -2,6 +2,7 @@
  * leaves the directory as it was, unless it says otherwise. workload.c includes this file. */
 #include <pthread.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 /* Calls that do not depend on the size. */
@@ -54,21 +55,26 @@ static void hold_descriptors(long count) {
 }
 
 static void *open_fifo(void *unused) {
-    must(close(open("fifo", O_RDONLY)), "fifo");
+    errx(2, "the open of the FIFO gave %d", open("fifo", O_RDONLY));
     return unused;
 }
 
-/* The threads wait in a call that is traced: the open of a FIFO without a writer. */
+static void *accept_client(void *listener) {
+    errx(2, "accept gave %d", accept(*(int *)listener, NULL, NULL));
+    return NULL;
+}
+
+/* The threads wait in calls that are traced, until the process ends. It leaves `fifo`. */
 static void block_threads(long count) {
-    pthread_t *threads = calloc(count, sizeof *threads);
+    static int listener;
+    const struct sockaddr any_name = {.sa_family = AF_UNIX};
     must(mkfifo("fifo", 0644), "mkfifo");
-    for (long index = 0; index < count; index++)
-        if (pthread_create(&threads[index], NULL, open_fifo, NULL) != 0) errx(2, "too many threads");
+    must(listener = socket(AF_UNIX, SOCK_STREAM, 0), "socket");
+    must(bind(listener, &any_name, sizeof any_name.sa_family), "bind");
+    must(listen(listener, 1), "listen");
+    for (pthread_t thread; count > 0; count--)
+        if (pthread_create(&thread, NULL, count % 2 ? open_fifo : accept_client, &listener) != 0) errx(2, "no thread");
     open_and_close(STEADY_CALLS);
-    int writer = open("fifo", O_RDWR);
-    while (count-- > 0) pthread_join(threads[count], NULL);
-    must(close(writer), "fifo");
-    must(unlink("fifo"), "fifo");
 }
 
 /* Four calls for each file. */

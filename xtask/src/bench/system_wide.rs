@@ -34,7 +34,7 @@ pub fn measure() -> Result<()> {
         let command: Vec<OsString> = words.chain(work.command()).map(Into::into).collect();
         let finished = Guest::new(&kernel)
             .hardware(guest::hardware())
-            .include(&programs.map(PathBuf::from))
+            .include(programs.map(PathBuf::from))
             .bring_back_directory("/out", RESULTS)
             .run(&command)?;
         ensure!(finished.ending == GuestEnding::Exited(0), "{finished}:\n{}", finished.console);

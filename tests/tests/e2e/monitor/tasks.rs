@@ -50,6 +50,15 @@ fn an_exec_carries_the_id_that_its_thread_had_at_entry() {
     assert_eq!(stream.only(Syscall::ACCESS).call.tid, Tid(thread.pid.0));
 }
 
+#[test]
+fn calls_that_follow_each_other_on_different_processors_stay_in_order() {
+    let stream = Stream::of("monitor_relay");
+    let is_numbered = |arg: &Arg| matches!(arg, Arg::Bytes(name) if name.iter().all(u8::is_ascii_digit));
+    let names = stream.calls(Syscall::ACCESS).into_iter().map(|operation| operation.call.args[0].clone());
+    let expected = (0..3000).map(|number| Arg::Bytes(number.to_string().into()));
+    assert_eq!(Vec::from_iter(names.filter(is_numbered)), Vec::from_iter(expected));
+}
+
 /// The directory exists or not, so successes alternate. One may be reported ahead of the other that
 /// allowed it, but then that other has been announced.
 #[test]

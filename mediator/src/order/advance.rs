@@ -37,7 +37,7 @@ impl Queue {
                 } else {
                     self.take_shortcut(model, ready).err()
                 };
-                self.trim();
+                self.trim(ready);
                 if halt != Some(Halt::NeedsSearch) {
                     return;
                 }
@@ -73,7 +73,7 @@ impl Queue {
             if finished && self.due_search.take().is_some() {
                 (self.last_search, self.skipped_search) = (window, 0);
             }
-            self.trim();
+            self.trim(count);
             if !finished {
                 return;
             }

@@ -328,9 +328,10 @@ impl Queue {
         }
     }
 
-    /// Drops the items at the front that are done.
-    pub(super) fn trim(&mut self) {
-        let done = self.items.iter().take_while(|item| item.done).count();
+    /// Drops the items at the front that are done, among the first `met`, which have met the calls in flight. One that was
+    /// applied early stays until then, or those calls would not learn that it overlapped them.
+    pub(super) fn trim(&mut self, met: usize) {
+        let done = self.items.range(..met).take_while(|item| item.done).count();
         self.items.drain(..done);
         self.first += done as u64;
     }

@@ -122,7 +122,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 return None;
             }
             if guards.walk_failed() {
-                return Some(());
+                // An open may make the file that a link lacks.
+                return (walk.goal == Goal::Entry || !forecast.kinds.contains(Kinds::FOLLOWS)).then_some(());
             }
             let (directory, name) = (reached.parent.file, reached.name);
             let is_plain = name.is_normal() && {

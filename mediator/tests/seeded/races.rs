@@ -124,6 +124,10 @@ fn a_right_kernel_raises_no_alarm_in_rare_interleavings() {
         (Work::Tree, 30_399, 160, 1),
         // A slow open seems to make its file before a rename onto that name, but makes it after the last removal.
         (Work::Files, 30_876, 400, 20),
+        // An open makes the file that a link lacks, on the path of a slow call.
+        (Work::Tree, 11_012, 40, 1),
+        // A slow open that fails is applied early, and has reserved a descriptor while a later open is still in flight.
+        (Work::Tree, 65, 1500, 100),
     ];
     for (work, seed, calls, slowness) in rare {
         assert_no_alarm(Race { seed, work, calls, slowness });

@@ -6,7 +6,7 @@
 use model::{Fd, File, Name, Table};
 use smallvec::SmallVec;
 
-use crate::writes::Kinds;
+use crate::writes::{Kinds, WriteSet, descriptor_bit};
 
 /// A descriptor, in its table.
 pub(crate) type Slot = (Table, Fd);
@@ -65,10 +65,21 @@ impl Forecast {
         self.slots.clear();
     }
 
+    /// Whether calls that make these changes outside the file tree may lead this one to other files.
+    pub(crate) fn may_be_diverted_by(&self, writes: WriteSet) -> bool {
+        // A `close` does the same to any file.
+        let minds_slots = !matches!(self.change, Some((_, SlotChange::Closes)));
+        writes.has(Kinds::DIRECTORIES | Kinds::CREDENTIALS)
+            || minds_slots && self.slots.iter().any(|slot| writes.descriptors & descriptor_bit(slot.1) != 0)
+    }
+
+    /// Whether one of two calls changes a part of the file tree that the other uses.
+    pub(crate) fn shares_files_with(&self, other: &Self) -> bool {
+        self.changes_files_of(other) || other.changes_files_of(self)
+    }
+
+    /// How two calls stand to each other that share no files.
     pub(crate) fn relation_to(&self, later: &Self) -> Relation {
-        if self.changes_files_of(later) || later.changes_files_of(self) {
-            return Relation::Open;
-        }
         let needs = |call: &Self, slot| call.slots.contains(&slot);
         match (self.change, later.change) {
             (Some((own, SlotChange::Takes)), Some((other, SlotChange::Closes))) if own == other => {

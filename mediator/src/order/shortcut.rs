@@ -2,8 +2,8 @@
 //! matter.
 //!
 //! The *head* is the first item that has not been applied. Each later item that overlaps it was in flight when it ended, so
-//! the earlier calls of that item's thread have all been applied. Its forecast can therefore be made now, and holds until
-//! something is applied that it conflicts with.
+//! the earlier calls of that item's thread have all been applied. Its forecast can therefore be made now. It holds unless
+//! another of those items can lead the call elsewhere, and until something is applied that it conflicts with.
 
 use super::{Model, Queue};
 use crate::forecast::{Forecast, Relation};
@@ -101,20 +101,26 @@ impl Queue {
         Some(self.forecasts.all[one].relation_to(&self.forecasts.all[other]))
     }
 
-    /// The index of an item's forecast, which is made if need be.
+    /// The index of an item's forecast, which is made if need be. `None` if there is none that holds.
     fn forecast(&mut self, model: &mut impl Model, index: usize) -> Option<usize> {
         let (number, item, Forecasts { made, all, free }) =
             (self.first + index as u64, &self.items[index], &mut self.forecasts);
-        if let Some(&(_, at)) = made.iter().find(|made| made.0 == number) {
-            return Some(at);
-        }
-        let at = free.pop().unwrap_or_else(|| {
-            all.push(Forecast::default());
-            all.len() - 1
-        });
-        // If it fails, a search follows, and that clears them all.
-        made.push((number, at));
-        model.forecast(&item.happening, item.writes, &mut all[at]).map(|()| at)
+        let at = if let Some(&(_, at)) = made.iter().find(|made| made.0 == number) {
+            at
+        } else {
+            let at = free.pop().unwrap_or_else(|| {
+                all.push(Forecast::default());
+                all.len() - 1
+            });
+            // If this fails, a search follows, and that clears them all.
+            made.push((number, at));
+            model.forecast(&item.happening, item.writes, &mut all[at])?;
+            // All of them are of calls that were under way when the head ended.
+            made.iter()
+                .all(|other| other.1 == at || !all[at].shares_files_with(&all[other.1]))
+                .then_some(at)?
+        };
+        (!all[at].may_be_diverted_by(item.overlapping)).then_some(at)
     }
 
     fn apply_if_it_fits(&mut self, model: &mut impl Model, index: usize, uncertain: u64) -> Option<()> {

@@ -2,9 +2,11 @@
 
 use linux_raw_sys::errno::{EBADF, EEXIST};
 use linux_raw_sys::general::{O_CREAT, O_EXCL, O_RDONLY};
-use trace::{Arg, Record, Syscall};
+use trace::{Arg, Operation, Pid, Record, Syscall, Tid};
 
-use crate::history::{History, Step, THREADS, close, fstat, mkdir, open, rename, stat, unlink};
+use crate::history::{
+    History, Step, THREADS, chdir, close, fstat, mkdir, open, rename, stat, symlink, unlink,
+};
 use crate::world::{call, check, operation, start, text};
 
 fn create(path: &str, fd: i64, ino: u64) -> Step {
@@ -46,6 +48,33 @@ fn changes_to_other_names_of_a_directory_excuse_nothing() {
             let (first, second) = ([wrong.clone(), other.clone()], [other.clone(), wrong]);
             assert_eq!(verdicts(THREADS, before.clone().together(first).records), (vec![3], 4, 0));
             assert_eq!(verdicts(THREADS, before.clone().together(second).records), (vec![4], 4, 0));
+        }
+    }
+}
+
+/// Makes thread 2, which makes the first of the calls that run together, a process of its own.
+fn apart(mut record: Record) -> Record {
+    match &mut record {
+        Record::Spawn(spawn) if spawn.tid == Tid(2) => (spawn.pid, spawn.flags) = (Pid(2), 0),
+        Record::InFlight(call) | Record::Operation(Operation { call, .. }) if call.tid == Tid(2) => {
+            call.pid = Pid(2)
+        }
+        _ => {}
+    }
+    record
+}
+
+/// The `unlink` removes the old file before the `rename` puts a new one there, but only the call between them leads it there.
+#[test]
+fn a_call_may_meet_another_only_since_a_third_has_changed_its_path() {
+    for (leads, removes) in [(symlink("s", "d"), unlink("d/y")), (chdir("s"), unlink("y"))] {
+        let history = History::default()
+            .then([mkdir("s"), create("s/y", 0, 11), create("z", 1, 12)])
+            .together([rename("z", "s/y"), leads, removes])
+            .then([stat("/s/y", 12, 0o600)]);
+        let records = [start(THREADS), history.records].concat();
+        for records in [records.clone(), records.into_iter().map(apart).collect()] {
+            assert_eq!(check(records, 0).violations(), []);
         }
     }
 }

@@ -10,7 +10,9 @@ const TRACE: &str = "/run/out/first";
 const OTHER_TRACE: &str = "/run/out/second";
 
 /// Each file of the work takes four calls.
-const CALLS: [u64; 2] = [30_000, 3_000_000];
+const CALLS: [u64; 3] = [9_000, 90_000, 3_000_000];
+/// `repro` refuses a longer trace.
+const LONGEST_PROGRAM: u64 = 100_000;
 
 pub fn measure(lab: &Lab) -> Result<()> {
     for calls in CALLS {
@@ -29,6 +31,9 @@ pub fn measure(lab: &Lab) -> Result<()> {
             ("diff", &["diff", TRACE, OTHER_TRACE]),
         ];
         for (name, words) in commands {
+            if words[0] == "repro" && calls > LONGEST_PROGRAM {
+                continue;
+            }
             let command = [&[KVERDICT, words[0], "-o", "/dev/null"], &words[1..]].concat();
             let runs = (0..lab.few_rounds()).map(|_| lab.timed(&command)).collect::<Result<Vec<_>>>()?;
             let seconds: Sample = runs.iter().map(|run| run.seconds).collect();

@@ -30,7 +30,7 @@ pub fn measure() -> Result<()> {
     ];
     for (name, work) in works {
         let programs = [workload(), KVERDICT.into()];
-        let words = ["/bin/sh", "-c", SCRIPT].map(String::from).into_iter().chain(programs.clone());
+        let words = ["sh", "-c", SCRIPT].map(String::from).into_iter().chain(programs.clone());
         let command: Vec<OsString> = words.chain(work.command()).map(Into::into).collect();
         let finished = Guest::new(&kernel)
             .hardware(guest::hardware())

@@ -65,20 +65,21 @@ impl Forecast {
         self.slots.clear();
     }
 
-    /// Whether calls that make these changes outside the file tree may lead this one to other files.
+    /// Whether calls that make these changes outside the file tree may lead this one to other files. A call that
+    /// changes no file needs no such care about its descriptors: whatever could close one has a forecast when it matters.
     pub(crate) fn may_be_diverted_by(&self, writes: WriteSet) -> bool {
-        // A `close` does the same to any file.
-        let minds_slots = !matches!(self.change, Some((_, SlotChange::Closes)));
         writes.has(Kinds::DIRECTORIES | Kinds::CREDENTIALS)
-            || minds_slots && self.slots.iter().any(|slot| writes.descriptors & descriptor_bit(slot.1) != 0)
+            || self.kinds.intersects(Kinds::TREE)
+                && self.slots.iter().any(|slot| writes.descriptors & descriptor_bit(slot.1) != 0)
     }
 
-    /// Whether one of two calls changes a part of the file tree that the other uses.
-    pub(crate) fn shares_files_with(&self, other: &Self) -> bool {
-        self.changes_files_of(other) || other.changes_files_of(self)
+    /// Whether this call changes a part of the file tree that the other uses, or closes its descriptor.
+    pub(crate) fn disturbs(&self, other: &Self) -> bool {
+        self.changes_files_of(other)
+            || matches!(self.change, Some((slot, SlotChange::Closes)) if other.slots.contains(&slot))
     }
 
-    /// How two calls stand to each other that share no files.
+    /// How two calls stand to each other if neither disturbs the other.
     pub(crate) fn relation_to(&self, later: &Self) -> Relation {
         let needs = |call: &Self, slot| call.slots.contains(&slot);
         match (self.change, later.change) {

@@ -152,6 +152,11 @@ impl Flights {
         }
     }
 
+    /// Tells the parked flights of an item that is applied before it has met them.
+    pub(super) fn note_early(&mut self, number: u64, writes: WriteSet) {
+        self.of_all.seen.note(number, writes);
+    }
+
     /// Parks what can be, among the flights that overlap every item from number `first` on.
     fn park(&mut self, first: u64) {
         let are_many = self.active.len() + self.parked.len() > MANY;
@@ -178,7 +183,8 @@ impl Flights {
         missed.add(observer.sees(observer.pid, own.seen.since(since), share));
         flight.overlapping.add(missed);
         if !flight.is_off_tree {
-            flight.in_tree.add(Rivals::unsurveyed(missed));
+            // It changes nothing itself, so a doubt about its way to a scope goes no further.
+            flight.in_tree.add(Rivals { leave_scope: missed.has(Kinds::TREE), ..Rivals::unsurveyed(missed) });
         }
         self.of_all.remove(flight.writes);
         own.remove(flight.writes);

@@ -88,6 +88,7 @@ impl Rivals {
     /// Rivals in the file tree that no survey has compared with the call. `leave_scope` stays false, so the directories above
     /// a scope are trusted. Otherwise a name that merely has the same hash as one of theirs would put the whole scope in doubt.
     fn unsurveyed(writes: WriteSet) -> Self {
+        let writes = if writes.has(Kinds::FOLLOWS) { writes.with_any_name() } else { writes };
         Self { near: writes.in_tree(), are_fixed: writes.has(Kinds::TREE), ..Self::default() }
     }
 

@@ -116,9 +116,8 @@ impl Queue {
             made.push((number, at));
             model.forecast(&item.happening, item.writes, &mut all[at])?;
             // All of them are of calls that were under way when the head ended.
-            made.iter()
-                .all(|other| other.1 == at || !all[at].shares_files_with(&all[other.1]))
-                .then_some(at)?
+            let are_apart = |other: &Forecast| !all[at].disturbs(other) && !other.disturbs(&all[at]);
+            made.iter().all(|other| other.1 == at || are_apart(&all[other.1])).then_some(at)?
         };
         (!all[at].may_be_diverted_by(item.overlapping)).then_some(at)
     }

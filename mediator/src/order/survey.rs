@@ -203,6 +203,7 @@ impl Queue {
             flight.in_tree.add(own);
             theirs.add(flight.writes);
         }
+        self.flights.note_early(number, self.items[index].writes);
         self.items[index].in_tree.add(Rivals::unsurveyed(theirs));
     }
 }

@@ -1,6 +1,6 @@
 //! Making the [`Forecast`] of a call. It changes nothing, and makes no look.
 
-use model::{Cell, Descriptor, Entry, Fd, File, Footprint, Goal, Kind, Proc, Walk};
+use model::{Cell, Descriptor, Entry, Fd, File, Footprint, Goal, Kind, Proc, Reason, Walk};
 use trace::op::{self, DataOp, OpenRequest};
 use trace::{Environment, Op, Operation, Return};
 
@@ -35,6 +35,10 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 Cell::Entry(directory, name) => forecast.entries.push((directory, name)),
                 // `..` leads elsewhere once the directory has been moved.
                 Cell::Parent(directory) => forecast.searched.push(directory),
+                // Whether a link may be followed can depend on its owner.
+                Cell::Attributes(file) if machine.inode(file).kind == Ok(Kind::Symlink) => {
+                    forecast.searched.push(file)
+                }
                 Cell::Descriptor(table, fd) => forecast.slots.push((table, fd)),
                 _ => {}
             }
@@ -95,7 +99,8 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 // A pipe or a socket is no file of the model, and no call on the tree changes it.
                 match self.machine().open_file(proc, Fd(fd)).place.file.known() {
                     Ok(file) => forecast.files.push(file),
-                    Err(_) if !forecast.kinds.intersects(Kinds::TREE) => {}
+                    Err(Reason::PseudoFilesystem) if !forecast.kinds.intersects(Kinds::TREE) => {}
+                    Err(_) if matches!(change, Some((_, SlotChange::Closes))) => {}
                     Err(_) => return None,
                 }
             }

@@ -4,10 +4,11 @@ use fastrand::Rng;
 use kverdict_mediator::Blame;
 use linux_raw_sys::errno::{EEXIST, ENOENT, ENOTEMPTY};
 use linux_raw_sys::general::{S_IFDIR, S_IFREG};
-use trace::{Attributes, FileFacts, InodeId, Listing, Record, Seq, Tid, Time};
+use trace::{Arg, Attributes, FileFacts, InodeId, Listing, Record, Seq, Syscall, Tid, Time};
 
 use crate::history::{History, Step, THREADS, access, mkdir, mknod, rename, rmdir, symlink, unlink};
-use crate::world::{DEVICE, USER, check_scope, start};
+use crate::shortcuts::while_blocked;
+use crate::world::{DEVICE, USER, check_scope, start, tasks, text};
 
 const SCOPE: &str = "/name0/name1";
 const KEPT: u64 = 1_000_003;
@@ -87,5 +88,22 @@ fn the_closing_scan_finds_a_replaced_file_after_a_race_on_directories_and_links(
         let history =
             (0..10).fold(History::default(), |history, round| history.during(steps(3), steps(round % 4)));
         assert_scan_is_compared(&[start(THREADS), history.records].concat(), seed);
+    }
+}
+
+#[test]
+fn a_call_that_waited_among_many_may_have_passed_above_the_scope_before_that_was_closed() {
+    let (above, top) = (facts(1_000_001, S_IFDIR | 0o777, 3), facts(1_000_002, S_IFDIR | 0o777, 2));
+    let scans = [
+        listing("/", facts(1, S_IFDIR | 0o777, 3), "name0", above.clone()),
+        listing("/name0", above, "name1", top.clone()),
+        Listing { complete: true, ..listing(SCOPE, top, "kept", facts(KEPT, S_IFREG | 0o600, 1)) },
+    ];
+    let (access, chmod) = ([text(SCOPE), Arg::Int(0)], [text("/name0"), Arg::Int(0)]);
+    for count in [2, 20, 200] {
+        let calls = while_blocked(count, (Syscall::ACCESS, &access), &[(Syscall::CHMOD, &chmod, 0)], |_| 0);
+        let scans = scans.iter().map(|scan| Record::Scanned(Box::new(scan.clone())));
+        let records = scans.chain(tasks(count + 1, "/")).chain(calls).collect();
+        assert_eq!(check_scope(SCOPE, records, 0, Seq(u64::MAX)).violations(), [], "{count} threads");
     }
 }

@@ -1,6 +1,6 @@
 //! Overlapping calls that need no search are judged as strictly as any, and calls that wait cost no precision.
 
-use linux_raw_sys::errno::{EBADF, EEXIST};
+use linux_raw_sys::errno::{EBADF, EEXIST, ENOENT};
 use linux_raw_sys::general::{O_CREAT, O_EXCL, O_RDONLY};
 use trace::{Arg, Operation, Pid, Record, Syscall, Tid};
 
@@ -80,7 +80,7 @@ fn a_call_may_meet_another_only_since_a_third_has_changed_its_path() {
 }
 
 /// Each of `count` threads waits in the call for seconds, while the first thread makes these. Then they return in turn.
-fn while_blocked(
+pub fn while_blocked(
     count: u32,
     blocked: (Syscall, &[Arg]),
     calls: &[(Syscall, &[Arg], i64)],
@@ -121,6 +121,18 @@ fn a_call_that_waited_among_many_may_have_found_a_name_that_has_gone_since() {
         [(Syscall::MKDIR, &directory[..], 0), (Syscall::ACCESS, &path, 0), (Syscall::RMDIR, &path[..1], 0)];
     for count in [2, 20, 200] {
         let records = while_blocked(count, (Syscall::ACCESS, &path), &calls, |_| 0);
+        assert_eq!(verdicts(count + 1, records).0, [0; 0], "{count} threads");
+    }
+}
+
+#[test]
+fn a_call_that_waited_among_many_may_have_come_before_a_file_was_made_through_a_link() {
+    let (link, create) = ([text("t"), text("l")], [text("l"), Arg::Int(O_CREAT.into()), Arg::Int(0o600)]);
+    let calls = [(Syscall::SYMLINK, &link[..], 0), (Syscall::OPEN, &create, 0)];
+    for count in [2, 20, 200] {
+        let records = while_blocked(count, (Syscall::ACCESS, &[text("t"), Arg::Int(0)]), &calls, |_| {
+            -i64::from(ENOENT)
+        });
         assert_eq!(verdicts(count + 1, records).0, [0; 0], "{count} threads");
     }
 }

@@ -1,8 +1,9 @@
 //! Every cost but the slowdown of the traced work.
 
-use std::fs;
 use std::io::Read;
 use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
@@ -99,8 +100,15 @@ pub fn short_job(lab: &Lab) -> Result<()> {
 
 pub fn start_up(lab: &Lab) -> Result<()> {
     for &tool in &lab.tools {
-        let run = |_| Ok(lab.whole(tool, vec!["/bin/true".into()])?.seconds * 1e3);
-        row(tool, format_args!("{:.0} ms", (0..lab.rounds(tool)).map(run).collect::<Result<Sample>>()?));
+        // A run that directly follows another takes longer.
+        for (when, pause) in [("alone", Duration::from_millis(300)), ("in a row", Duration::ZERO)] {
+            let run = |_| {
+                thread::sleep(pause);
+                Ok(lab.whole(tool, vec!["/bin/true".into()])?.seconds * 1e3)
+            };
+            let times: Sample = (0..lab.rounds(tool)).map(run).collect::<Result<_>>()?;
+            row(format_args!("{tool}, {when}"), format_args!("{times:.0} ms"));
+        }
     }
     Ok(())
 }

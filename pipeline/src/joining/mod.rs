@@ -32,7 +32,7 @@ pub(crate) struct Joining<'a, O> {
 /// What has been collected while the start of the trace is undecided.
 struct Start {
     initial: Initial,
-    /// When the scan was over.
+    /// When the scan was over. Its listings come as they are read.
     scanned: Time,
     listings: Vec<Listing>,
     held: Vec<Record>,
@@ -157,6 +157,7 @@ impl<O: Observer> Observer for Joining<'_, O> {
             (record, None) => self.pass_on(record),
             (Record::Scanned(listing), Some(start)) => {
                 start.listings.push(*listing);
+                start.scanned = now();
                 Ok(())
             }
             (record, Some(start)) => {
@@ -185,5 +186,70 @@ impl<O: Observer> Observer for Joining<'_, O> {
         let Some(start) = &mut self.start else { return self.observer.pause() };
         let was_idle = std::mem::replace(&mut start.is_idle, true);
         if was_idle && now().0 > start.scanned.0 + PATIENCE { self.begin() } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use trace::{Arg, Operation, Output, Pid, Return, Seq, Syscall, TaskState};
+
+    use super::*;
+
+    impl Observer for Vec<Record> {
+        fn record(&mut self, record: Record) -> Result<(), Error> {
+            self.push(record);
+            Ok(())
+        }
+
+        fn started(&mut self) -> Result<(), Error> {
+            Ok(())
+        }
+
+        fn pause(&mut self) -> Result<(), Error> {
+            Ok(())
+        }
+    }
+
+    fn mkdir(seq: u64, entered: Time) -> Record {
+        let (args, watched) =
+            ([Arg::Bytes("new".into()), Arg::Int(0o755)].into_iter().collect(), Box::default());
+        let call = Call {
+            pid: Pid(1),
+            tid: Tid(1),
+            syscall: Syscall::MKDIR,
+            abi: Default::default(),
+            entered,
+            args,
+            watched,
+        };
+        Record::Operation(Operation {
+            seq: Seq(seq),
+            call,
+            exited: Time(entered.0 + 1),
+            ret: Return::Value(0),
+            output: Output::None,
+            witness: None,
+            credentials: None,
+            after: Box::default(),
+        })
+    }
+
+    #[test]
+    fn the_trace_begins_after_a_change_that_came_before_the_last_listing() {
+        let (view, mut records) = (View::own().unwrap(), Vec::new());
+        let mut joining = Joining::new(&view, &mut records);
+        joining.record(Record::Initial(Box::default())).unwrap();
+        let during = now();
+        joining.record(Record::Scanned(Box::default())).unwrap();
+        let (task, after) =
+            (TaskState { pid: Pid(1), tid: Tid(1), ..TaskState::default() }, Time(now().0 + 1));
+        for record in
+            [Record::Task(task.into()), mkdir(1, during), mkdir(2, after), Record::End { status: None }]
+        {
+            joining.record(record).unwrap();
+        }
+        let entered =
+            |record: &Record| if let Record::Operation(own) = record { Some(own.call.entered) } else { None };
+        assert_eq!(Vec::from_iter(records.iter().filter_map(entered)), [after]);
     }
 }

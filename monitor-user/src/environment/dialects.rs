@@ -28,7 +28,7 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::StatNullPathCwd, stat_takes_null(libc::AT_FDCWD)),
         (Dialect::TmpfsUserXattrs, scratch.and_then(tmpfs_stores_user_xattrs)),
         (Dialect::CreateDirectoryInvalid, create_directory_is_invalid()),
-        (Dialect::ExecDeniesWrite, scratch.and_then(exec_denies_write)),
+        (Dialect::ExecDeniesWrite, scratch.and_then(|file| with_own_directories(|| exec_denies_write(file)))),
         (Dialect::LinkOwnDescriptor, thread::spawn(links_own_descriptor).join().ok().flatten()),
         (Dialect::SocketUserXattrs, sockets_take_user_xattrs()),
         (Dialect::CloneChecksSignal, clone_checks_signal()),
@@ -36,7 +36,7 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
         (Dialect::OpenRegular, opens_only_regular()),
         (Dialect::OpenEmptyPath, opens_empty_path()),
         (Dialect::CloneNoNewPrivs, clone_takes_no_new_privs()),
-        (Dialect::FailfsRoot, thread::spawn(enters_failfs).join().ok().flatten()),
+        (Dialect::FailfsRoot, with_own_directories(enters_failfs)),
         (Dialect::FileCapabilities, std::fs::read("/sys/kernel/fscaps").ok().map(|text| text == b"1\n")),
     ];
     let judged = ROWS.iter().filter(|row| row.effect == Effect::Modelled);
@@ -51,6 +51,17 @@ pub(super) fn calibrate() -> Vec<(Dialect, bool)> {
 pub(super) fn scratch_file() -> Option<File> {
     let mut file = File::from(fs::memfd_create("kverdict", MemfdFlags::CLOEXEC).ok()?);
     file.write_all(b"text").ok().map(|()| file)
+}
+
+/// Runs a test on a thread that shares its directories with no other. An exec needs that too: while one is tried, the kernel
+/// refuses a new thread to all that share them (`copy_fs`).
+fn with_own_directories(test: impl FnOnce() -> Option<bool> + Send) -> Option<bool> {
+    let apart = || {
+        // SAFETY: the thread keeps its descriptors, and no other thread's directories change.
+        unsafe { unshare_unsafe(UnshareFlags::FS) }.ok()?;
+        test()
+    };
+    thread::scope(|scope| scope.spawn(apart).join().ok()?)
 }
 
 fn decide<T>(result: Result<T>, yes: Result<()>, no: Result<()>) -> Option<bool> {
@@ -174,11 +185,9 @@ fn clone_takes_no_new_privs() -> Option<bool> {
     decide(outcome(value), Err(Errno::FAULT), Err(Errno::INVAL))
 }
 
-/// Changes the working directory, so it needs a thread of its own.
+/// Changes the working directory.
 fn enters_failfs() -> Option<bool> {
     const FD_FAILFS_ROOT: c_long = -10_004;
-    // SAFETY: the thread keeps its descriptors, and no other thread's directories change.
-    unsafe { unshare_unsafe(UnshareFlags::FS) }.ok()?;
     // SAFETY: the call takes no address.
     decide(outcome(unsafe { libc::syscall(libc::SYS_fchdir, FD_FAILFS_ROOT) }), Ok(()), Err(Errno::BADF))
 }

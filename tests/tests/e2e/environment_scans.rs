@@ -42,6 +42,17 @@ fn the_working_directory_and_named_directories_are_read_and_no_others() {
     assert_eq!(find(&listings, scratch.join("other")), None);
 }
 
+/// Linux 6.1 refuses a new thread while another that shares its directories tries an exec, and the header's tests try some.
+#[test]
+fn threads_can_be_made_while_the_header_is_read() {
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| (0..3000).for_each(|_| _ = read_initial(&view(), &[], &[]).unwrap()));
+        while !reader.is_finished() {
+            std::thread::Builder::new().spawn(|| ()).unwrap().join().unwrap();
+        }
+    });
+}
+
 #[test]
 fn every_listing_follows_that_of_its_parent_which_names_it() {
     let scratch = Scratch::new();

@@ -11,6 +11,7 @@ use trace::Pid;
 
 use crate::parsers::{parse_seconds, parse_size, parse_user};
 
+/// The command itself is a field named `command` of each subcommand, since they take it differently.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct TargetOptions {

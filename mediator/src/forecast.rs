@@ -84,13 +84,11 @@ impl Forecast {
         let needs = |call: &Self, slot| call.slots.contains(&slot);
         match (self.change, later.change) {
             (Some((own, SlotChange::Takes)), Some((other, SlotChange::Closes))) if own == other => {
-                if needs(self, own) { Relation::Open } else { Relation::Second }
+                Relation::Second
             }
             (Some((own, _)), _) if needs(later, own) => Relation::Open,
-            // The other call cannot have taken a descriptor while it was open, so only its other changes count.
-            (_, Some((other, SlotChange::Closes | SlotChange::Alters))) if needs(self, other) => {
-                Relation::Open
-            }
+            // The other call cannot have taken a descriptor while it was open, and to close it would disturb this one.
+            (_, Some((other, SlotChange::Alters))) if needs(self, other) => Relation::Open,
             _ => Relation::First,
         }
     }

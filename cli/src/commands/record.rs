@@ -89,6 +89,10 @@ impl ModelTraceConsumer for Seen {
     fn lost(&mut self, count: u64) {
         self.lost = self.lost.saturating_add(count);
     }
+
+    fn reads_true_guards(&self) -> bool {
+        false
+    }
 }
 
 impl Consumer for Seen {}

@@ -27,20 +27,29 @@ fn listing(path: &'static str, directory: FileFacts, name: &'static str, entry: 
     Listing { path: path.into(), directory, entries: vec![(name.into(), Some(entry))], ..Listing::default() }
 }
 
+/// The scope's top, with the file of this number.
+fn scope(ino: u64) -> Listing {
+    listing(SCOPE, facts(1_000_002, S_IFDIR | 0o777, 2), "kept", facts(ino, S_IFREG | 0o600, 1))
+}
+
+/// The opening scan: the way to the scope, and the scope.
+fn scans() -> [Record; 3] {
+    let above = facts(1_000_001, S_IFDIR | 0o777, 3);
+    [
+        listing("/", facts(1, S_IFDIR | 0o777, 3), "name0", above.clone()),
+        listing("/name0", above, "name1", scope(KEPT).directory),
+        Listing { complete: true, ..scope(KEPT) },
+    ]
+    .map(|scan| Record::Scanned(Box::new(scan)))
+}
+
 /// The guards that the closing scan breaks at a file that no call names, if it finds the file of this number there.
 /// The `race` starts with the records of [`start`]. There are none to give if the report says that it made no scan.
 fn closing_violations(race: &[Record], seed: u64, ino: u64) -> Option<Vec<&'static str>> {
-    let (above, top) = (facts(1_000_001, S_IFDIR | 0o777, 3), facts(1_000_002, S_IFDIR | 0o777, 2));
-    let scope = |ino| listing(SCOPE, top.clone(), "kept", facts(ino, S_IFREG | 0o600, 1));
-    let scans = [
-        listing("/", facts(1, S_IFDIR | 0o777, 3), "name0", above.clone()),
-        listing("/name0", above, "name1", top.clone()),
-        Listing { complete: true, ..scope(KEPT) },
-    ];
     let threads = race.iter().filter(|record| matches!(record, Record::Task(_) | Record::Spawn(_))).count();
     let exit = |tid| Record::Exit { tid: Tid(tid), time: Time(u32::MAX.into()), dumped_core: false };
 
-    let mut records: Vec<_> = scans.map(|scan| Record::Scanned(Box::new(scan))).into();
+    let mut records = Vec::from(scans());
     records.extend(race.iter().filter(|record| !matches!(record, Record::Scanned(_))).cloned());
     records.extend((1..=threads as u32).map(exit));
     records.push(Record::Closing(Box::new(scope(ino))));
@@ -93,17 +102,10 @@ fn the_closing_scan_finds_a_replaced_file_after_a_race_on_directories_and_links(
 
 #[test]
 fn a_call_that_waited_among_many_may_have_passed_above_the_scope_before_that_was_closed() {
-    let (above, top) = (facts(1_000_001, S_IFDIR | 0o777, 3), facts(1_000_002, S_IFDIR | 0o777, 2));
-    let scans = [
-        listing("/", facts(1, S_IFDIR | 0o777, 3), "name0", above.clone()),
-        listing("/name0", above, "name1", top.clone()),
-        Listing { complete: true, ..listing(SCOPE, top, "kept", facts(KEPT, S_IFREG | 0o600, 1)) },
-    ];
     let (access, chmod) = ([text(SCOPE), Arg::Int(0)], [text("/name0"), Arg::Int(0)]);
     for count in [2, 20, 200] {
         let calls = while_blocked(count, (Syscall::ACCESS, &access), &[(Syscall::CHMOD, &chmod, 0)], |_| 0);
-        let scans = scans.iter().map(|scan| Record::Scanned(Box::new(scan.clone())));
-        let records = scans.chain(tasks(count + 1, "/")).chain(calls).collect();
+        let records = scans().into_iter().chain(tasks(count + 1, "/")).chain(calls).collect();
         assert_eq!(check_scope(SCOPE, records, 0, Seq(u64::MAX)).violations(), [], "{count} threads");
     }
 }

@@ -41,10 +41,10 @@ impl Machine {
             let sound =
                 |place: crate::Place| self.files.contains(place.file) && self.mounts.contains(place.mount);
             let mut open = self.tables[task.table].descriptions();
-            let ascending = self.tables[task.table].is_sound();
+            let ordered = self.tables[task.table].is_sound();
             let held =
                 open.all(|open| self.descriptions.contains(open) && sound(self.descriptions[open].place));
-            if !(ascending && held && sound(context.root) && sound(context.cwd)) {
+            if !(ordered && held && sound(context.root) && sound(context.cwd)) {
                 return Err(BrokenInvariant::Dangling(proc));
             }
         }

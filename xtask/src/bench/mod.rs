@@ -46,7 +46,7 @@ pub struct Options {
     prepared: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Measurement {
     /// Slowdown of an openat+close loop
     Loop,
@@ -99,7 +99,9 @@ pub fn run(options: &Options) -> Result<()> {
         return measure(options, kverdict);
     }
     packages::ensure(packages::BENCHMARKS)?;
-    packages::ensure(packages::GUESTS)?;
+    if or_all(&options.measurements).contains(&Measurement::SystemWide) {
+        packages::ensure(packages::GUESTS)?;
+    }
     let kverdict = match &options.binary {
         Some(binary) => std::path::absolute(binary)?,
         None => host::build_kverdict(Profile::Release)?,

@@ -2,8 +2,7 @@
 
 use trace::{Operation, Output};
 
-use super::Observer;
-use super::history::digest;
+use super::{Observer, census_digest};
 use crate::run::{Field, Observation, Sighting};
 
 /// A directory that is being read. Its first call stands for all of them.
@@ -56,8 +55,7 @@ impl Observer<'_> {
         }
         let mut outcome = Observation { errno: None, fields: listing.entries };
         if let First::Counted(index) = listing.first {
-            outcome.fields.sort();
-            self.run.census.calls[index].outcome = digest(&outcome) as u32;
+            self.run.census.calls[index].outcome = census_digest(&mut outcome);
             return;
         }
         let outcome = self.outcome(outcome);

@@ -211,8 +211,7 @@ impl<'a> Observer<'a> {
             self.history.note(deed, op, request, &paths, |name| digest(self.speller.name(name)));
         }
         let mut outcome = Observation { errno, fields };
-        outcome.fields.sort();
-        let outcome_digest = digest(&outcome) as u32;
+        let counted = (!is_kept && self.selection.is_none()).then(|| census_digest(&mut outcome));
         let is_broken =
             self.verdicts.of_call(self.part, operation.seq).is_some_and(|own| own.broken.is_some());
         let sighting =
@@ -238,9 +237,9 @@ impl<'a> Observer<'a> {
         let goes_on = matches!(&operation.output, Output::Entries(listed) if listed.from != 0);
         let is_compared =
             !goes_on && !errno.is_some_and(|errno| errno == Errno::EINTR || errno.asks_for_restart());
-        let first = match sighting {
+        let first = match (sighting, counted) {
             _ if !is_compared => None,
-            Some(sighting) => {
+            (Some(sighting), _) => {
                 self.run.calls.push(PlacedCall {
                     sighting,
                     place,
@@ -255,11 +254,11 @@ impl<'a> Observer<'a> {
                 });
                 Some(First::Kept(self.run.calls.len() - 1))
             }
-            None if self.selection.is_some() => None,
-            None => {
+            (None, None) => None,
+            (None, Some(outcome)) => {
                 let calls = &mut self.run.census.calls;
                 let change = deed.map_or(u32::MAX, |_| calls.len().min(u32::MAX as usize - 1) as u32);
-                calls.push(Counted { place, outcome: outcome_digest, syscall: call.syscall, change });
+                calls.push(Counted { place, outcome, syscall: call.syscall, change });
                 Some(First::Counted(calls.len() - 1))
             }
         };
@@ -414,6 +413,12 @@ impl<'a> Observer<'a> {
                 .2 += 1;
         }
     }
+}
+
+/// What the census keeps of an outcome.
+fn census_digest(outcome: &mut Observation) -> u32 {
+    outcome.fields.sort();
+    digest(outcome) as u32
 }
 
 /// Whether a file is on a filesystem that stores it. Files that the kernel generates differ from run to run.

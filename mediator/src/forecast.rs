@@ -65,12 +65,11 @@ impl Forecast {
         self.slots.clear();
     }
 
-    /// Whether calls that make these changes outside the file tree may lead this one to other files. A call that
-    /// changes no file needs no such care about its descriptors: whatever could close one has a forecast when it matters.
-    pub(crate) fn may_be_diverted_by(&self, writes: WriteSet) -> bool {
-        writes.has(Kinds::DIRECTORIES | Kinds::CREDENTIALS)
-            || self.kinds.intersects(Kinds::TREE)
-                && self.slots.iter().any(|slot| writes.descriptors & descriptor_bit(slot.1) != 0)
+    /// The bits of its descriptors through which calls that make these changes may lead it to other files. A call that
+    /// changes no file needs no such care: whatever could close its descriptor has a forecast when it matters.
+    pub(crate) fn descriptors_at_stake(&self, writes: WriteSet) -> u64 {
+        let own = self.slots.iter().fold(0, |bits, slot| bits | descriptor_bit(slot.1));
+        if self.kinds.intersects(Kinds::TREE) { own & writes.descriptors } else { 0 }
     }
 
     /// Whether this call changes a part of the file tree that the other uses, or closes its descriptor.

@@ -25,7 +25,7 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
             );
             this.doubted(&way, &rivals, |_, _| true).first().map(|&first| vec![first])
         };
-        for entry in entries {
+        for &entry in &entries {
             let bytes = self.translator.compare_stored(listing, entry);
             let retry = |this: &mut Self| this.translator.rescan(entry, bytes, OnContradiction::Stop, None);
             let (judged, footprint) = self.watched(retry);
@@ -42,6 +42,9 @@ impl<C: ModelTraceConsumer, E: Environment> Settler<C, E> {
                     .watched(|this| this.translator.rescan(entry, bytes, OnContradiction::Report, suspect));
             }
             self.spare = footprint;
+        }
+        if let Some(&(directory, ..)) = entries.first() {
+            self.translator.emitter.machine.shrink_files_in(directory);
         }
     }
 }

@@ -199,6 +199,7 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
             self.set_up(Setup::CompleteListing(directory));
         }
         self.forget_unsettled(directory, &listing.unsettled);
+        self.emitter.machine.shrink_files_in(directory);
     }
 
     /// Starts to follow what a file of a scope holds.

@@ -82,6 +82,11 @@ impl<E: Entity, T: Clone, P: Patch<T>> Arena<E, T, P> {
         slot
     }
 
+    /// For a change to how a value is stored, which needs no undoing.
+    pub(super) fn reshape(&mut self, entity: E) -> &mut T {
+        &mut self.slots[entity.index()]
+    }
+
     /// Makes a change that returns what undoes it.
     #[inline]
     pub(super) fn patch(&mut self, entity: E, change: impl FnOnce(&mut T) -> P) {

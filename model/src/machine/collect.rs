@@ -49,10 +49,11 @@ impl Machine {
         self.listed.keys().for_each(|&(_, name)| keep_name(name));
         self.entry_changes.keys().for_each(|&(_, name)| keep_name(name));
 
-        for (_, inode) in self.files.iter() {
+        for (_, file) in self.files.iter() {
+            let inode = file.outline();
             let link = inode.link.iter().flat_map(|link| link.path.names.iter().chain([&link.text]));
             let xattrs = inode.attributes.xattrs.iter().flatten().map(|xattr| &xattr.name);
-            link.chain(xattrs).chain(inode.name.iter().map(|name| &name.1)).for_each(|&name| keep_name(name));
+            link.chain(xattrs).copied().chain(file.last_name().map(|name| name.1)).for_each(&mut keep_name);
         }
         self.directories.all().flat_map(|(_, entries)| entries.keys()).for_each(|&name| keep_name(name));
     }
@@ -113,9 +114,9 @@ impl Machine {
             if mem::replace(&mut files[file.index()], true) {
                 continue;
             }
-            let inode = &self.files[file];
+            let (inode, name) = (self.files[file].outline(), self.files[file].last_name());
             filesystems[inode.filesystem.index()] = true;
-            held.extend(inode.parent().into_iter().chain([self.superblock_of(file).root]));
+            held.extend(name.map(|name| name.0).into_iter().chain([self.filesystems[inode.filesystem].root]));
             for (_, entry) in self.entries(file) {
                 entries += 1;
                 outside += usize::from(inode.membership != ScopeMembership::Inside);

@@ -18,7 +18,7 @@ pub enum ScopeMembership {
 }
 
 /// A file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inode {
     /// Where it is stored.
     pub filesystem: Filesystem,
@@ -176,7 +176,7 @@ impl Machine {
     }
 
     pub(crate) fn add_file(&mut self, inode: Inode) -> File {
-        self.files.add(inode)
+        self.files.add(inode.into())
     }
 
     #[inline]

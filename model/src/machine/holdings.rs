@@ -13,12 +13,14 @@ pub const ENDLESS: u64 = u64::MAX;
 const MOST_MAPPINGS: usize = 64;
 
 /// What a file holds. The model follows that only for the files of a scope.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Holdings {
     /// Its size, if it is a regular file.
     pub size: Known<u64>,
     /// Where the size comes from.
     pub size_origin: Origin,
+    /// The size that the opening scan found, until the file gets pieces. It stands for one piece of zeros from there on.
+    pub(super) zeros_from: Option<u64>,
     /// When the last call that changed the size returned.
     pub(crate) resized_until: u64,
     /// When the last call that changed any bytes returned.
@@ -108,6 +110,7 @@ impl Machine {
         let holdings = Holdings {
             size: Err(Reason::UnknownState),
             size_origin: Origin::default(),
+            zeros_from: None,
             resized_until: 0,
             written_until: 0,
             data_since: self.now.seq,
@@ -158,7 +161,7 @@ impl Machine {
             if let Ok(known) = known {
                 self.set_pieces(file, known..size, Source::Unknown(Reason::UnknownState));
             }
-            self.set_pieces(file, size..ENDLESS, Source::Zeros);
+            self.end_in_zeros(file, size);
             // The present call may have given the file that size.
             let exited = self.clock.exited;
             self.change_holdings(file, |holdings| {

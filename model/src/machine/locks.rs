@@ -74,7 +74,7 @@ impl Lock {
 }
 
 /// The locks on one file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Locks {
     pub(crate) held: Vec<Lock>,
     /// When the last call that changed them returned.

@@ -6,6 +6,7 @@ mod cells;
 mod collect;
 mod descriptors;
 mod directories;
+mod dormant;
 mod files;
 mod folding;
 mod hidden;
@@ -30,6 +31,7 @@ pub(crate) use descriptors::Pass;
 pub use descriptors::{Descriptor, OpenFile};
 use directories::Directories;
 pub use directories::Entry;
+use dormant::{Patterns, StoredFile};
 pub use files::{Inode, ScopeMembership};
 pub use holdings::{ENDLESS, Holdings, Mapping, PAGE};
 pub use invariants::BrokenInvariant;
@@ -118,7 +120,8 @@ impl Settings {
 /// The modelled system: one file tree, its mounts, and the tasks that use it.
 #[derive(Clone, Debug)]
 pub struct Machine {
-    files: Arena<File, Inode>,
+    files: Arena<File, StoredFile>,
+    patterns: Patterns,
     directories: Directories,
     filesystems: Arena<Filesystem, Superblock>,
     mounts: Arena<Mount, MountState>,
@@ -168,7 +171,10 @@ impl Default for Machine {
         let reasons = || Reason::ALL.iter().copied();
         let unknown = Reason::UnknownState;
         Self {
-            files: Arena::new(reasons().map(|reason| Inode::unknown(Filesystem::unknown(reason), reason))),
+            files: Arena::new(
+                reasons().map(|reason| Inode::unknown(Filesystem::unknown(reason), reason).into()),
+            ),
+            patterns: Patterns::default(),
             directories: Directories::default(),
             filesystems: Arena::new(reasons().map(Superblock::unknown)),
             mounts: Arena::new(reasons().map(MountState::unknown)),

@@ -35,6 +35,7 @@ pub struct Piece {
 }
 
 const UNKNOWN: Piece = Piece { source: Source::Unknown(Reason::UnknownState), seq: 0, call: 0 };
+const SCANNED_ZEROS: Piece = Piece { source: Source::Zeros, ..UNKNOWN };
 
 /// With more pieces than this, the bytes that were written longest ago are forgotten.
 const MOST_PIECES: usize = 1 << 19;
@@ -47,7 +48,29 @@ impl Machine {
             .range(..=(file, offset))
             .next_back()
             .filter(|(key, _)| key.0 == file)
-            .map_or(UNKNOWN, |found| *found.1)
+            .map_or_else(|| self.first_piece_at(file, offset).1, |found| *found.1)
+    }
+
+    /// The piece at an offset before all that are stored, and where it begins.
+    fn first_piece_at(&self, file: File, offset: u64) -> (u64, Piece) {
+        self.zeros_from(file)
+            .filter(|&start| start <= offset)
+            .map_or((0, UNKNOWN), |start| (start, SCANNED_ZEROS))
+    }
+
+    #[inline]
+    fn zeros_from(&self, file: File) -> Option<u64> {
+        self.files[file].holdings.as_ref()?.zeros_from
+    }
+
+    /// Notes that a file has been seen to end here. For the files of a scan, which may be millions, that takes no piece.
+    pub(super) fn end_in_zeros(&mut self, file: File, size: u64) {
+        let has_pieces = || self.pieces.range((file, 0)..=(file, ENDLESS)).next().is_some();
+        if (self.now.seq, self.now.call) == (0, 0) && self.zeros_from(file).is_none() && !has_pieces() {
+            self.change_holdings(file, |holdings| holdings.zeros_from = Some(size));
+        } else {
+            self.set_pieces(file, size..ENDLESS, Source::Zeros);
+        }
     }
 
     /// Gives the pieces of a range in descending order, cut to fit it.
@@ -57,7 +80,8 @@ impl Machine {
         std::iter::from_fn(move || {
             (end > range.start).then(|| {
                 let next = stored.next().filter(|(key, _)| key.0 == file);
-                let (start, piece) = next.map_or((0, UNKNOWN), |(key, &piece)| (key.1, piece));
+                let (start, piece) =
+                    next.map_or_else(|| self.first_piece_at(file, end - 1), |(key, &piece)| (key.1, piece));
                 let start = start.max(range.start);
                 (start..std::mem::replace(&mut end, start), piece)
             })
@@ -77,6 +101,10 @@ impl Machine {
     pub(crate) fn set_pieces(&mut self, file: File, range: Range<u64>, source: Source) {
         if range.is_empty() {
             return;
+        }
+        if let Some(start) = self.zeros_from(file) {
+            self.change_holdings(file, |holdings| holdings.zeros_from = None);
+            self.pieces.insert((file, start), SCANNED_ZEROS);
         }
         // One search finds what follows the range, and whether any piece begins inside it.
         let mut earlier = self.pieces.range(..=(file, range.end)).rev().take_while(|(key, _)| key.0 == file);
@@ -138,7 +166,7 @@ impl Machine {
             Source::Call { seq, .. } if is_live(file) => Some(seq),
             _ => None,
         });
-        let values = self.files.iter().flat_map(|(_, inode)| &inode.attributes.values);
+        let values = self.files.iter().flat_map(|(_, file)| &file.outline().attributes.values);
         let mut calls: Vec<_> = in_files.chain(values.map(|value| value.seq)).collect();
         calls.sort_unstable();
         calls.dedup();

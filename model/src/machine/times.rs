@@ -16,7 +16,7 @@ pub struct Span {
 }
 
 impl Span {
-    fn exactly(time: i128) -> Self {
+    pub(super) fn exactly(time: i128) -> Self {
         Self { least: time, most: time }
     }
 
@@ -79,7 +79,7 @@ impl Which {
 }
 
 /// What is known of one time.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     /// Where it lies.
     pub span: Known<Span>,
@@ -90,7 +90,7 @@ pub struct Stamp {
 }
 
 /// What is known of a file's times.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileTimes {
     /// By [`Which`].
     pub stamps: [Stamp; 3],

@@ -83,6 +83,22 @@ pub struct Criterion {
     pub total: usize,
 }
 
+impl AtomCoverage {
+    fn merge(&mut self, other: &Self) {
+        self.values.merge(other.values);
+        self.deciding.merge(other.deciding);
+    }
+}
+
+impl GuardCoverage {
+    fn merge(&mut self, other: &Self) {
+        self.values.merge(other.values);
+        self.deciding.merge(other.deciding);
+        self.explained = self.explained.saturating_add(other.explained);
+        other.atoms.iter().for_each(|(name, atom)| self.atoms.entry(name.clone()).or_default().merge(atom));
+    }
+}
+
 impl Coverage {
     /// Adds the counts of another run.
     pub fn merge(&mut self, other: &Self) {
@@ -90,15 +106,7 @@ impl Coverage {
             let event = self.events.entry(name.clone()).or_default();
             event.calls = event.calls.saturating_add(theirs.calls);
             for (name, theirs) in &theirs.guards {
-                let guard = event.guards.entry(name.clone()).or_default();
-                guard.values.merge(theirs.values);
-                guard.deciding.merge(theirs.deciding);
-                guard.explained = guard.explained.saturating_add(theirs.explained);
-                for (name, theirs) in &theirs.atoms {
-                    let atom = guard.atoms.entry(name.clone()).or_default();
-                    atom.values.merge(theirs.values);
-                    atom.deciding.merge(theirs.deciding);
-                }
+                event.guards.entry(name.clone()).or_default().merge(theirs);
             }
         }
     }
@@ -154,6 +162,16 @@ struct Tally {
     atoms: Vec<AtomCoverage>,
 }
 
+impl Tally {
+    fn new(guard: &'static Guard) -> Self {
+        Self {
+            guard,
+            counts: GuardCoverage::default(),
+            atoms: vec![AtomCoverage::default(); guard.atoms.len()],
+        }
+    }
+}
+
 impl CoverageCounter {
     /// Counts one judged call.
     pub fn count(&mut self, event: EventKind, guards: &Guards, outcome: Outcome) {
@@ -166,11 +184,7 @@ impl CoverageCounter {
             let Ok(value) = check.truth.known() else { continue };
             let (guard, owner) = (check.guard, Some(event).filter(|_| !check.in_walk));
             let address = std::ptr::from_ref(guard).addr();
-            let tally = self.guards.entry((owner, address)).or_insert_with(|| Tally {
-                guard,
-                counts: GuardCoverage::default(),
-                atoms: vec![AtomCoverage::default(); guard.atoms.len()],
-            });
+            let tally = self.guards.entry((owner, address)).or_insert_with(|| Tally::new(guard));
             tally.counts.values.count(value);
             if guards.rest_on(check) {
                 tally.counts.deciding.count(value);
@@ -180,6 +194,16 @@ impl CoverageCounter {
                 tally.counts.explained += 1;
             }
             count_atoms(check, &mut tally.atoms);
+        }
+    }
+
+    /// Adds what another has counted.
+    pub fn absorb(&mut self, other: Self) {
+        other.calls.into_iter().for_each(|(event, calls)| *self.calls.entry(event).or_default() += calls);
+        for (key, theirs) in other.guards {
+            let own = self.guards.entry(key).or_insert_with(|| Tally::new(theirs.guard));
+            own.counts.merge(&theirs.counts);
+            own.atoms.iter_mut().zip(&theirs.atoms).for_each(|(own, theirs)| own.merge(theirs));
         }
     }
 

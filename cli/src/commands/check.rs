@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use pipeline::{Error, Files, Invariants, LiveRun, Run, SavedTrace, Store, Target, Window};
+use rayon::iter::{ParallelBridge, ParallelIterator};
 use support::escape::Quoted;
 
 use crate::acceptance::offers;
@@ -140,9 +142,7 @@ impl Options {
     ) -> Result<Run> {
         let invariants = if self.invariants { Invariants::Checked } else { Invariants::Trusted };
         Ok(match source {
-            Source::Saved(paths) => paths.iter().try_fold(Run::default(), |before, path| {
-                anyhow::Ok(before.joined(pipeline::judge_saved(open(path)?, collector, invariants)?))
-            })?,
+            Source::Saved(paths) => judge_traces(paths, collector, invariants)?,
             Source::Live(target) => {
                 let (monitor, scopes, store) =
                     (self.target.monitor_for(&self.contents), &self.scope, self.store()?);
@@ -169,6 +169,27 @@ impl Options {
         refuse_numbered_files(path, &self.scope)?;
         Ok(Some(Box::new(Window::create(path, length)?)))
     }
+}
+
+/// Judges files on all processors. The report, and the error if there is one, are as if they were judged in turn.
+fn judge_traces(paths: &[PathBuf], collector: &mut Collector<'_>, invariants: Invariants) -> Result<Run> {
+    let judge =
+        |path, collector: &mut Collector<'_>| Ok(pipeline::judge_saved(open(path)?, collector, invariants)?);
+    // A pipe may wait for an earlier one, or for ever.
+    if paths.len() == 1 || paths.iter().any(|path| path == "-" || !path.is_file()) {
+        return paths
+            .iter()
+            .try_fold(Run::default(), |before, path| Ok(before.joined(judge(path, collector)?)));
+    }
+    let has_failed = AtomicBool::new(false);
+    let mut runs: Vec<(usize, Result<Run>)> = collector.with_branches(|branches| {
+        let tasks =
+            paths.iter().take_while(|_| !has_failed.load(Ordering::Relaxed)).enumerate().zip(branches);
+        let runs = tasks.par_bridge().map(|((number, path), mut branch)| (number, judge(path, &mut branch)));
+        runs.inspect(|run| _ = has_failed.fetch_or(run.1.is_err(), Ordering::Relaxed)).collect()
+    });
+    runs.sort_by_key(|run| run.0);
+    runs.into_iter().try_fold(Run::default(), |before, run| Ok(before.joined(run.1?)))
 }
 
 /// Opens a trace. If it is missing, the user may have meant a command and left out `--`.

@@ -68,8 +68,8 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroU32>, requires = "write_baseline")]
     passes: Option<NonZeroU32>,
 
-    /// How many sandboxes run at once [default: one for each processor, up to 8; one with --dir or --save, or in a guest]
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), conflicts_with_all = ["save", "remount"])]
+    /// How many sandboxes run at once [default: one for each processor, up to 8; one with --dir, --save or --reduce, or in a guest]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), conflicts_with_all = ["save", "remount", "reduce"])]
     jobs: Option<u16>,
 
     #[command(flatten)]
@@ -143,17 +143,21 @@ pub fn run(options: &Options) -> Result<Status> {
     let progress = progress::bar(cases.len(), "cases")?;
     let show = |done: usize| progress.set_position(done as u64);
     let helper = || RunnerOptions { hangs_are_faults: true, ..options.sandbox.without_store() };
-    let helpers = std::iter::repeat_n(helper, options.sandbox.jobs(options.jobs) - 1);
+    // Which cases a reduction keeps depends on their order.
+    let jobs = if reduction.is_some() { 1 } else { options.sandbox.jobs(options.jobs) };
+    let helpers = std::iter::repeat_n(helper, jobs - 1);
     let mut watch =
         reduction.as_mut().map(|(_, reducer)| |name: &str, step: &Step<'_>| reducer.watch(name, step));
-    let lack = suite::run(
-        &mut runner,
-        helpers.clone(),
-        &cases,
-        &mut collector,
-        watch.as_mut().map(|watch| watch as _),
-        show,
-    )?;
+    let lack = collector.with_branches(|branches| {
+        suite::run(
+            &mut runner,
+            helpers.clone(),
+            &cases,
+            branches,
+            watch.as_mut().map(|watch| watch as _),
+            show,
+        )
+    })?;
     if reporting.acceptance.writes_baseline {
         let (started, accepted) = (Instant::now(), &mut collector.findings.accepted);
         for done in 1.. {
@@ -163,7 +167,9 @@ pub fn run(options: &Options) -> Result<Status> {
                 break;
             }
             let mut again = Collector::new(&reporting.acceptance, None);
-            suite::run_again(&mut runner, helpers.clone(), &cases, &mut again, show)?;
+            again.with_branches(|branches| {
+                suite::run_again(&mut runner, helpers.clone(), &cases, branches, show)
+            })?;
             if runner.has_stopped() {
                 break;
             }

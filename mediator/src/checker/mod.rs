@@ -104,6 +104,17 @@ impl Checker {
         }
     }
 
+    /// Adds the verdicts of a checker that has judged later traces.
+    pub fn absorb(&mut self, later: Self) {
+        self.summary.absorb(later.summary);
+        self.by_syscall.resize(self.by_syscall.len().max(later.by_syscall.len()), Tally::default());
+        let kinds = self.by_kind.iter_mut().zip(&later.by_kind);
+        kinds.chain(self.by_syscall.iter_mut().zip(&later.by_syscall)).for_each(|(own, more)| *own += more);
+        self.scopes.absorb(later.scopes);
+        self.violations.extend(later.violations);
+        self.violations.truncate(MOST_VIOLATIONS);
+    }
+
     /// The verdicts so far.
     pub fn summary(&self) -> Summary {
         let named =
@@ -198,9 +209,7 @@ impl ModelTraceConsumer for Checker {
                 add(&mut self.summary.unseen_work, reason, None, || call_in_words(operation));
             }
             Notice::ReadBack { compared, skipped } => {
-                let sums = self.summary.bytes_read_back.get_or_insert_default();
-                sums.compared = sums.compared.saturating_add(compared);
-                sums.skipped = sums.skipped.saturating_add(skipped);
+                self.summary.count_read_back(BytesReadBack { compared, skipped })
             }
             Notice::ClosingScanSkipped => self.summary.skipped_closing_scan = true,
         }

@@ -54,6 +54,13 @@ impl Scopes {
         self.touched.extend(self.awaited.extract_if(.., is_touched).map(|scope| (scope, true)));
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        other
+            .touched
+            .into_iter()
+            .for_each(|(scope, touched)| *self.touched.entry(scope).or_default() |= touched);
+    }
+
     pub fn idle(&self) -> Vec<Bytes> {
         self.touched.iter().filter(|&(_, touched)| !touched).map(|(scope, _)| scope.clone()).collect()
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter::Sum;
+use std::ops::AddAssign;
 
 use model::events::Read;
 use model::{Reason, Verdict};
@@ -32,19 +33,28 @@ impl Tally {
     }
 }
 
+impl AddAssign<&Tally> for Tally {
+    fn add_assign(&mut self, part: &Tally) {
+        self.calls += part.calls;
+        self.judged += part.judged;
+        self.violations += part.violations;
+        for (&reason, count) in &part.undetermined {
+            *self.undetermined.entry(reason).or_default() += count;
+        }
+    }
+}
+
 impl<'a> Sum<&'a Tally> for Tally {
     fn sum<I: Iterator<Item = &'a Tally>>(parts: I) -> Self {
         let mut total = Self::default();
-        for part in parts {
-            total.calls += part.calls;
-            total.judged += part.judged;
-            total.violations += part.violations;
-            for (&reason, count) in &part.undetermined {
-                *total.undetermined.entry(reason).or_default() += count;
-            }
-        }
+        parts.for_each(|part| total += part);
         total
     }
+}
+
+/// The counts of a trace may be of any size.
+fn add(sum: &mut u64, count: u64) {
+    *sum = sum.saturating_add(count);
 }
 
 /// What became of the bytes that reads returned.
@@ -61,7 +71,6 @@ pub struct BytesRead {
 impl BytesRead {
     #[inline]
     pub(super) fn count(&mut self, read: &Read, verdict: Verdict) {
-        let add = |sum: &mut u64, count| *sum = sum.saturating_add(count);
         if matches!(verdict, Verdict::Undetermined(_)) {
             return add(&mut self.undetermined, read.returned);
         }
@@ -112,6 +121,51 @@ pub struct Summary {
     pub skipped_closing_scan: bool,
     /// The events that the trace lacks.
     pub lost: u64,
+}
+
+impl Summary {
+    /// Adds those parts of a later one that the checker keeps as they are.
+    pub(super) fn absorb(&mut self, later: Self) {
+        fn join<K: Ord>(all: &mut BTreeMap<K, Instances>, later: BTreeMap<K, Instances>) {
+            for (kind, more) in later {
+                all.entry(kind).and_modify(|own| own.count += more.count).or_insert(more);
+            }
+        }
+        // There is no `..`, so that whoever adds a field decides how it is joined.
+        let Self {
+            bytes_read: BytesRead { compared, learnt, undetermined },
+            bytes_read_back,
+            violations,
+            suspects,
+            unjudged,
+            unseen_work,
+            skipped_closing_scan,
+            lost,
+            all: _,
+            with_path: _,
+            changing: _,
+            in_scope: _,
+            shares: _,
+            by_op: _,
+            idle_scopes: _,
+        } = later;
+        add(&mut self.bytes_read.compared, compared);
+        add(&mut self.bytes_read.learnt, learnt);
+        add(&mut self.bytes_read.undetermined, undetermined);
+        bytes_read_back.into_iter().for_each(|more| self.count_read_back(more));
+        add(&mut self.violations, violations);
+        join(&mut self.suspects, suspects);
+        join(&mut self.unjudged, unjudged);
+        join(&mut self.unseen_work, unseen_work);
+        self.skipped_closing_scan |= skipped_closing_scan;
+        add(&mut self.lost, lost);
+    }
+
+    pub(super) fn count_read_back(&mut self, more: BytesReadBack) {
+        let sums = self.bytes_read_back.get_or_insert_default();
+        add(&mut sums.compared, more.compared);
+        add(&mut sums.skipped, more.skipped);
+    }
 }
 
 /// The three groups of calls in each of which a run must judge a minimum share.

@@ -1,6 +1,6 @@
 //! Lets several runners share one consumer.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mediator::{ModelTraceConsumer, Notice, Step};
 use pipeline::Consumer;
@@ -10,49 +10,15 @@ use pipeline::Consumer;
 pub(crate) struct Turn<'a, C> {
     shared: &'a Mutex<C>,
     taken: Option<MutexGuard<'a, C>>,
-    /// Its place in a line, if it must come after certain others.
-    place: Option<(&'a Line, usize)>,
-}
-
-/// Has numbered turns taken in order, so that the consumer sees the same whichever runner is faster.
-#[derive(Default)]
-pub(crate) struct Line {
-    /// The number of the turn that is due.
-    due: Mutex<usize>,
-    moved: Condvar,
-}
-
-impl Line {
-    fn wait_for(&self, number: usize) -> MutexGuard<'_, usize> {
-        self.moved.wait_while(lock(&self.due), |due| *due != number).unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl<C> Drop for Turn<'_, C> {
-    fn drop(&mut self) {
-        self.taken = None;
-        if let Some((line, number)) = self.place {
-            *line.wait_for(number) += 1;
-            line.moved.notify_all();
-        }
-    }
 }
 
 impl<'a, C> Turn<'a, C> {
     pub fn at(shared: &'a Mutex<C>) -> Self {
-        Self { shared, taken: None, place: None }
-    }
-
-    /// The turn with this number in a line. Each lower number, from 0, must be given to another.
-    pub fn in_line(shared: &'a Mutex<C>, line: &'a Line, number: usize) -> Self {
-        Self { shared, taken: None, place: Some((line, number)) }
+        Self { shared, taken: None }
     }
 
     fn consumer(&mut self) -> &mut C {
-        self.taken.get_or_insert_with(|| {
-            self.place.into_iter().for_each(|(line, number)| drop(line.wait_for(number)));
-            lock(self.shared)
-        })
+        self.taken.get_or_insert_with(|| lock(self.shared))
     }
 }
 

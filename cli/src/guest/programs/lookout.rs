@@ -1,6 +1,7 @@
 //! The guest's part in noticing missing programs.
 
 use std::fs;
+use std::sync::Arc;
 
 use mediator::Step;
 use report::evidence::Gap;
@@ -9,16 +10,30 @@ use super::inventory::{FAILED_SEARCHES, INVENTORY, Inventory};
 use super::searches::Searches;
 
 /// Follows the searches of a command in a guest. Anywhere else there is no inventory, and it does nothing.
-pub struct Lookout(Option<Box<(Inventory, Searches)>>);
+#[derive(Default)]
+pub struct Lookout(Option<Box<(Arc<Inventory>, Searches)>>);
 
 impl Lookout {
     pub fn new() -> Self {
         let inventory =
             fs::read(INVENTORY).ok().and_then(|json| serde_json::from_slice::<Inventory>(&json).ok());
+        Self::of(inventory.map(Arc::new))
+    }
+
+    fn of(inventory: Option<Arc<Inventory>>) -> Self {
         Self(inventory.map(|inventory| {
             let searches = Searches::new(inventory.directories.clone());
             Box::new((inventory, searches))
         }))
+    }
+
+    /// Another, which has seen nothing yet.
+    pub fn branch(&self) -> Self {
+        Self::of(self.0.as_ref().map(|watching| watching.0.clone()))
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(own, other)| own.1.absorb(other.1));
     }
 
     #[inline]

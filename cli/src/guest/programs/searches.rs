@@ -68,6 +68,10 @@ impl Searches {
         }
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        self.failed.extend(other.finish());
+    }
+
     pub fn finish(mut self) -> BTreeSet<FailedSearch> {
         let unfinished = mem::take(&mut self.current).into_values();
         self.failed.extend(unfinished.filter_map(failure));

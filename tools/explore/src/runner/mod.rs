@@ -26,7 +26,7 @@ use self::watcher::Watcher;
 const BATCH_CASES: usize = 256;
 const BATCH_CALLS: usize = 20_000;
 
-/// Batches are judged one at a time, and each sandbox's probes see the calls of all, so more would gain little.
+/// Each sandbox's probes see the calls of all, so more would gain little.
 const MOST_USUAL_JOBS: usize = 8;
 
 /// How many sandboxes are best run at once on a private tmpfs each. If someone listens to the batches, it is one, so that

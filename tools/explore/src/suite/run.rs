@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::{panic, thread};
+use std::{iter, panic, thread};
 
 use mediator::Step;
 use pipeline::Consumer;
 use trace::{CallResult, Ending};
-use workload::executable::Callee;
+use workload::executable::{Callee, Pseudo};
 
 use super::Written;
-use crate::turn::{Line, Turn, lock};
+use crate::turn::lock;
 use crate::{RunError, RunnableCase, Runner, RunnerOptions};
 
 /// This many cases are made ready at a time, and go to one runner.
 const STRIDE: usize = 256;
+/// A pause takes about as long as this many cases. Strides of equal length in time let the runners end together.
+const PAUSE_IN_CASES: usize = 32;
 
 /// Each hang takes seconds, so a call is given up when it has hung in this many cases. One that cannot be killed takes
 /// longer and stays for good, so it counts for several.
@@ -25,21 +27,21 @@ const STUCK_HANGS: u32 = 5;
 /// Gets each step of a case's own calls, with the case's name.
 type Watch<'a> = dyn FnMut(&str, &Step<'_>) + Send + 'a;
 
-/// Runs cases until a runner stops. A further runner is started with each of `helpers`, and the consumer sees the same as
-/// with none. `progress` gets the number of cases that have been dealt with. The result says why some were left out, if
-/// any were.
+/// Runs cases until a runner stops. A further runner is started with each of `helpers`. Each stride of cases is judged into the
+/// next of `consumers`, of which there must be no end. `progress` gets the number of cases that have been dealt with. The result
+/// says why some were left out, if any were.
 pub fn run(
     runner: &mut Runner,
     helpers: impl Iterator<Item = impl FnOnce() -> RunnerOptions + Send>,
     cases: &[Written],
-    consumer: &mut (impl Consumer + Send),
+    consumers: impl Iterator<Item = impl Consumer> + Send,
     watch: Option<&mut Watch<'_>>,
     progress: impl Fn(usize) + Sync,
 ) -> Result<Option<String>, RunError> {
-    let (line, hangs, next, left_out, has_stopped) = Default::default();
-    let (consumer, watch) = (Mutex::new(consumer), watch.map(Mutex::new));
-    let shared =
-        Shared { cases, consumer, watch, progress: &progress, line, hangs, next, left_out, has_stopped };
+    let (hangs, done, left_out, has_stopped) = Default::default();
+    let needed = helpers.take(strides(cases).skip(1).count());
+    let (strides, watch) = (Mutex::new(strides(cases).zip(consumers)), watch.map(Mutex::new));
+    let shared = Shared { strides, watch, progress: &progress, hangs, done, left_out, has_stopped };
     let features = runner.features().to_vec();
     let help = |options: RunnerOptions| {
         let mut helper = Runner::start(options).inspect_err(|_| shared.stop())?;
@@ -48,7 +50,6 @@ pub fn run(
         helper.finish()
     };
     thread::scope(|scope| {
-        let needed = helpers.take(cases.len().saturating_sub(1) / STRIDE);
         let threads = Vec::from_iter(needed.map(|options| scope.spawn(move || help(options()))));
         shared.work(runner)?;
         let mut runs = threads
@@ -65,33 +66,42 @@ pub fn run(
         .then(|| format!("{left_out} cases were left out, since {calls} hangs; use --exclude")))
 }
 
+fn strides(mut rest: &[Written]) -> impl Iterator<Item = &[Written]> {
+    iter::from_fn(move || {
+        let mut length = 0;
+        let fits = |case: &&Written| {
+            length += 1 + PAUSE_IN_CASES * case.text.matches(Pseudo::Pause.name()).count();
+            length <= STRIDE
+        };
+        rest.split_off(..rest.iter().take_while(fits).count().max(1))
+    })
+}
+
 /// Runs cases once more, outside the trace and the summary.
 pub fn run_again(
     runner: &mut Runner,
     helpers: impl Iterator<Item = impl FnOnce() -> RunnerOptions + Send>,
     cases: &[Written],
-    consumer: &mut (impl Consumer + Send),
+    consumers: impl Iterator<Item = impl Consumer> + Send,
     progress: impl Fn(usize) + Sync,
 ) -> Result<(), RunError> {
-    runner.aside(|runner| run(runner, helpers, cases, consumer, None, progress).map(drop))
+    runner.aside(|runner| run(runner, helpers, cases, consumers, None, progress).map(drop))
 }
 
 /// What the runners share.
-struct Shared<'a, C, W> {
-    cases: &'a [Written],
-    consumer: Mutex<C>,
+struct Shared<'a, S, W> {
+    /// The strides that no runner has taken, each with its consumer.
+    strides: Mutex<S>,
     watch: Option<Mutex<W>>,
     progress: &'a (dyn Fn(usize) + Sync),
-    line: Line,
     /// How often each call has hung, by its name.
     hangs: Mutex<BTreeMap<String, (Callee, u32)>>,
-    /// The number of the first stride that no runner has taken.
-    next: AtomicUsize,
+    done: AtomicUsize,
     left_out: AtomicUsize,
     has_stopped: AtomicBool,
 }
 
-impl<C: Consumer, W: FnMut(&str, &Step<'_>)> Shared<'_, C, W> {
+impl<'c, C: Consumer, S: Iterator<Item = (&'c [Written], C)>, W: FnMut(&str, &Step<'_>)> Shared<'_, S, W> {
     fn stop(&self) {
         self.has_stopped.store(true, Ordering::Relaxed);
     }
@@ -99,22 +109,15 @@ impl<C: Consumer, W: FnMut(&str, &Step<'_>)> Shared<'_, C, W> {
     /// Takes one stride after another, until none is left or some runner has stopped.
     fn work(&self, runner: &mut Runner) -> Result<(), RunError> {
         while !runner.has_stopped() && !self.has_stopped.load(Ordering::Relaxed) {
-            let number = self.next.fetch_add(1, Ordering::Relaxed);
-            let Some(stride) = self.cases.chunks(STRIDE).nth(number) else { return Ok(()) };
-            let mut turn = Turn::in_line(&self.consumer, &self.line, number);
-            self.run_stride(runner, stride, &mut turn).inspect_err(|_| self.stop())?;
-            (self.progress)(number * STRIDE + stride.len());
+            let Some((stride, mut consumer)) = lock(&self.strides).next() else { return Ok(()) };
+            self.run_stride(runner, stride, &mut consumer).inspect_err(|_| self.stop())?;
+            (self.progress)(self.done.fetch_add(stride.len(), Ordering::Relaxed) + stride.len());
         }
         self.stop();
         Ok(())
     }
 
-    fn run_stride(
-        &self,
-        runner: &mut Runner,
-        stride: &[Written],
-        turn: &mut Turn<'_, C>,
-    ) -> Result<(), RunError> {
+    fn run_stride(&self, runner: &mut Runner, stride: &[Written], consumer: &mut C) -> Result<(), RunError> {
         let mut waiting: Vec<_> = stride.iter().map(Written::case).collect();
         loop {
             let hopeless =
@@ -128,7 +131,7 @@ impl<C: Consumer, W: FnMut(&str, &Step<'_>)> Shared<'_, C, W> {
             if waiting.is_empty() || runner.has_stopped() {
                 return Ok(());
             }
-            let ran = runner.run_batch(&waiting, 0, turn, |at, step| {
+            let ran = runner.run_batch(&waiting, 0, consumer, |at, step| {
                 if let Some(watch) = self.watch.as_ref().filter(|_| at.call.is_some()) {
                     lock(watch)(&waiting[at.case].name, step);
                 }

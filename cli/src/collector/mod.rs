@@ -1,27 +1,27 @@
 //! Turns the checker's verdicts into the findings of a report, as they come.
 
+mod branches;
+
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
-use mediator::{Checker, ModelTraceConsumer, Notice, Step, Violation};
+use mediator::{ModelTraceConsumer, Notice, Step, Violation};
 use model::{CoverageCounter, Verdict};
 use pipeline::{Consumer, Run};
-use report::check::{Acceptance, Cases, Findings, InCase, Problem};
+use report::check::{Acceptance, Cases, Findings, Problem};
 use trace::{Case, Initial, Operation, Seq};
 
+use self::branches::{Counts, Note, Place};
 use crate::evidence;
-use crate::guest::Lookout;
 
 pub struct Collector<'a> {
-    checker: Checker,
-    coverage: Option<CoverageCounter>,
+    counts: Counts,
     /// Only its violations and its filesystem are filled in.
     pub findings: Findings,
     acceptance: &'a Acceptance,
     /// The cases are made at random, so that their names mean nothing to a baseline.
     has_random_cases: bool,
     is_alarmed: bool,
-    lookout: Lookout,
     /// The cases of this part of the trace so far.
     cases: Vec<SeenCase>,
     /// The index of each, by its directory.
@@ -50,13 +50,14 @@ impl ModelTraceConsumer for Collector<'_> {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
         let Some(judgement) = step.judgement() else { return };
-        if let Some(case) = self.case.map(|index| &mut self.cases[index]) {
-            if let Some(feature) = judgement.guards.lacking().filter(|_| !case.is_skipped) {
-                case.is_skipped = true;
-                self.findings.skip_case(&case.name, feature);
+        if let Some(index) = self.case {
+            if let Some(feature) = judgement.guards.lacking().filter(|_| !self.cases[index].is_skipped) {
+                self.cases[index].is_skipped = true;
+                self.note(Note::Skipped(self.cases[index].name.clone(), feature));
             }
+            let case = &self.cases[index];
             if case.is_skipped && judgement.verdict == Verdict::Violation {
-                self.checker.note_violating(judgement);
+                self.counts.checker.note_violating(judgement);
             }
             let is_remarkable = judgement.verdict == Verdict::Violation || judgement.suspect.is_some();
             if case.is_skipped || (!is_remarkable && judgement.call.is_some_and(|(call, _)| !case.has(call)))
@@ -64,27 +65,31 @@ impl ModelTraceConsumer for Collector<'_> {
                 return;
             }
         }
-        self.checker.consume(step);
-        self.lookout.see(step);
-        self.coverage.consume(step);
+        self.counts.checker.consume(step);
+        self.counts.lookout.see(step);
+        self.counts.coverage.consume(step);
         if judgement.verdict == Verdict::Violation {
-            self.checker.take_violations().iter().for_each(|found| self.add_violation(found));
+            self.counts
+                .checker
+                .take_violations()
+                .into_iter()
+                .for_each(|found| self.add_violation(found, Note::Violation));
         }
     }
 
     #[inline]
     fn reads_true_guards(&self) -> bool {
-        self.checker.reads_true_guards() || self.coverage.reads_true_guards()
+        self.counts.checker.reads_true_guards() || self.counts.coverage.reads_true_guards()
     }
 
     fn lost(&mut self, count: u64) {
-        self.checker.lost(count);
+        self.counts.checker.lost(count);
     }
 
     fn notice(&mut self, notice: Notice<'_>) {
         let case = self.case.map(|index| &self.cases[index]);
         if !matches!(notice, Notice::Unjudged(operation) if case.is_some_and(|case| !case.has(operation))) {
-            self.checker.notice(notice);
+            self.counts.checker.notice(notice);
         }
     }
 }
@@ -92,16 +97,8 @@ impl ModelTraceConsumer for Collector<'_> {
 impl Consumer for Collector<'_> {
     fn enter_part(&mut self, initial: &Initial) {
         (self.case, self.cases, self.directories) = Default::default();
-        self.checker.enter_part(initial);
-        self.findings.forget_files();
-        for (feature, support) in self.findings.filesystem.learn(initial) {
-            self.findings.weigh_feature(
-                self.acceptance,
-                feature,
-                support,
-                &explore::features::case_name(feature),
-            );
-        }
+        self.counts.checker.enter_part(initial);
+        self.note(Note::Part(initial.clone().into()));
     }
 
     fn enter_case(&mut self, case: Option<&Case>) {
@@ -113,8 +110,7 @@ impl Consumer for Collector<'_> {
     }
 
     fn incident(&mut self, violation: &Violation) {
-        let filesystem = self.findings.filesystem.only_type().cloned();
-        self.add_violation(&Violation { filesystem, ..violation.clone() });
+        self.add_violation(violation.clone(), Note::Incident);
     }
 
     fn take_alarm(&mut self) -> bool {
@@ -132,20 +128,12 @@ impl SeenCase {
 
 impl<'a> Collector<'a> {
     pub fn new(acceptance: &'a Acceptance, coverage: Option<CoverageCounter>) -> Self {
-        let (checker, findings, cases, directories) = Default::default();
-        let (has_random_cases, is_alarmed) = (false, false);
-        Self {
-            checker,
-            coverage,
-            findings,
-            acceptance,
-            has_random_cases,
-            is_alarmed,
-            cases,
-            directories,
-            case: None,
-            lookout: Lookout::new(),
-        }
+        Self::counting(acceptance, Counts::new(coverage))
+    }
+
+    fn counting(acceptance: &'a Acceptance, counts: Counts) -> Self {
+        let (findings, has_random_cases, is_alarmed, cases, directories) = Default::default();
+        Self { counts, findings, acceptance, has_random_cases, is_alarmed, cases, directories, case: None }
     }
 
     /// For cases that are made at random.
@@ -153,10 +141,10 @@ impl<'a> Collector<'a> {
         Self { has_random_cases: true, ..self }
     }
 
-    pub fn finish(self, run: Run) -> Judged {
+    pub fn finish(mut self, run: Run) -> Judged {
         let mut findings = self.findings;
-        findings.evidence = evidence::gather(self.checker.summary(), &run);
-        findings.evidence.gaps.extend(self.lookout.finish());
+        findings.evidence = evidence::gather(self.counts.checker.summary(), &run);
+        findings.evidence.gaps.extend(mem::take(&mut self.counts.lookout).finish());
         let problems =
             run.mishaps.into_iter().map(|one| Problem { case: one.case, message: one.message }).collect();
         let skipped = findings.filesystem.skipped.values().sum();
@@ -167,31 +155,30 @@ impl<'a> Collector<'a> {
             problems,
         });
         (findings.kernel, findings.command, findings.status) = (run.kernel, run.command, run.status);
-        Judged { findings, coverage: self.coverage, store_failed: run.store_failed }
+        Judged { findings, coverage: self.counts.coverage.take(), store_failed: run.store_failed }
     }
 
     fn add_case(&mut self, case: &Case) -> usize {
         let calls = case.calls.iter().zip(1..).filter_map(|(call, number)| Some((call.operation?, number)));
         let (name, directory) = (case.name.clone(), case.directory.clone());
-        self.findings.note_case(self.acceptance, &name);
+        self.note(Note::Case(name.clone()));
         self.directories.insert(directory.clone(), self.cases.len());
         self.cases.push(SeenCase { name, directory, calls: calls.collect(), is_skipped: false });
         self.cases.len() - 1
     }
 
-    fn add_violation(&mut self, found: &Violation) {
+    fn add_violation(&mut self, found: Violation, as_note: fn(Box<Violation>, Option<Place>) -> Note) {
         // The closing scan compares a case's own directory as an entry of the root, which belongs to no case.
         let scanned = || self.directories.get(found.paths.last()?).copied();
         let case = self.case.or_else(scanned).map(|index| &self.cases[index]);
         if self.case.is_none() && case.is_some_and(|case| case.is_skipped) {
             return;
         }
-        let place = case.map(|case| InCase {
-            name: &case.name,
-            directory: &case.directory,
+        let place = case.map(|case| Place {
+            name: case.name.clone(),
+            directory: case.directory.clone(),
             call: case.calls.get(&found.seq).copied(),
-            is_lasting: !self.has_random_cases,
         });
-        self.is_alarmed |= self.findings.weigh(self.acceptance, found, place);
+        self.note(as_note(found.into(), place));
     }
 }

@@ -2,7 +2,8 @@
 
 use model::events::{Seen, Setup};
 use model::{
-    Attributes, Contents, Entry, File, Inode, Kind, Known, Lack, Name, Namespace, Reason, ScopeMembership,
+    Attributes, Contents, Entry, File, Group, Inode, Kind, Known, Lack, Mode, Name, Namespace, Reason,
+    ScopeMembership, User,
 };
 use trace::{Answer, Environment, Expected, FileFacts, Question, Subject};
 
@@ -127,19 +128,27 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         !new.is_empty()
     }
 
-    /// Skips the look for a successful `stat` of a regular file that a listing has shown, since the look
+    /// Skips the look for a successful `stat` of a regular file that a listing or the same result has shown, since the look
     /// would only repeat the call. Programs that walk a tree make mostly such calls. Returns `None` in any
     /// other case, and otherwise whether anything was learnt.
     fn supply_to_stat(&mut self, on: &CallContext<'_>, lack: Lack) -> Option<bool> {
         let (Lack::File(file) | Lack::Entry(file, _)) = lack;
         let local = self.machine().superblock_of(file).contents == Contents::Local;
-        if !matches!(on.operation.output, trace::Output::Stat(_)) || on.overlap.entries || !local {
-            return None;
-        }
+        let trace::Output::Stat(stat) = &on.operation.output else { return None };
+        (local && !on.overlap.entries).then_some(())?;
         match lack {
-            Lack::File(file) => (self.machine().inode(file).anonymous
-                && self.machine().inode(file).kind == Ok(Kind::Regular))
-            .then_some(false),
+            Lack::File(file) => {
+                let (Inode { kind, anonymous, attributes: known, links, .. }, shown) =
+                    (self.machine().inode(file), stat.attributes);
+                let is_no_news = (known.mode, known.owner, known.group, *links)
+                    == (
+                        Ok(Mode::new(shown.mode)),
+                        Ok(User(shown.uid)),
+                        Ok(Group(shown.gid)),
+                        Ok(shown.nlink),
+                    );
+                (*kind == Ok(Kind::Regular) && (*anonymous || is_no_news)).then_some(false)
+            }
             Lack::Entry(directory, name) => {
                 (self.machine().entry(directory, name) == Entry::Listed(Some(Kind::Regular))).then(|| {
                     let file = self.add_file(directory, Some(Kind::Regular), true);

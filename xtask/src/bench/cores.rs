@@ -1,25 +1,28 @@
-//! How much the suite and the fuzzer gain from all cores with their default options.
+//! How much the suite, the fuzzer and a check of several traces gain from all cores with their default options.
 
 use anyhow::Result;
 
-use super::lab::{KVERDICT, Lab, REPORT};
+use super::lab::{KVERDICT, Lab, OUTPUT, REPORT, Work};
 use super::row;
 use super::sample::Sample;
 
 const CORPUS: &str = "corpus";
 
 pub fn measure(lab: &Lab) -> Result<()> {
-    let commands: [(&str, &[&str]); 3] = [
-        ("suite --quick", &["suite", "--quick", "--minimise-for", "0"]),
-        ("suite", &["suite", "--minimise-for", "0"]),
-        ("fuzz --runs 10000", &["fuzz", "--runs", "10000", "--corpus", CORPUS]),
+    const ONE_JOB: &[&str] = &["--jobs", "1"];
+    lab.record(KVERDICT, OUTPUT, Work::LOOP)?;
+    let commands: [(&str, &[&str], &[&str]); 4] = [
+        ("suite --quick", &["suite", "--quick", "--minimise-for", "0"], ONE_JOB),
+        ("suite", &["suite", "--minimise-for", "0"], ONE_JOB),
+        ("fuzz --runs 10000", &["fuzz", "--runs", "10000", "--corpus", CORPUS], ONE_JOB),
+        ("check of four traces", &["check", OUTPUT, OUTPUT, OUTPUT, OUTPUT], &[]),
     ];
-    for (name, words) in commands {
-        let seconds = |before: &[&str]| {
+    for (name, words, alone) in commands {
+        let seconds = |before: &[&str], after: &[&str]| {
             lab.remove(CORPUS)?;
-            anyhow::Ok(lab.timed(&[before, &[KVERDICT], words, &["-o", REPORT]].concat())?.seconds)
+            anyhow::Ok(lab.timed(&[before, &[KVERDICT], words, after, &["-o", REPORT]].concat())?.seconds)
         };
-        let pair = |_| Ok([seconds(&["taskset", "--cpu-list", "0"])?, seconds(&[])?]);
+        let pair = |_| Ok([seconds(&["taskset", "--cpu-list", "0"], alone)?, seconds(&[], &[])?]);
         let pairs = (0..lab.few_rounds()).map(pair).collect::<Result<Vec<_>>>()?;
         let gains: Sample = pairs.iter().map(|[one, all]| one / all).collect();
         let all = Sample::from_iter(pairs.iter().map(|[_, all]| *all)).median();

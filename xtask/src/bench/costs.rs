@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
-use super::lab::{EARLIER, KVERDICT, Lab, OUTPUT, Work, workload};
+use super::lab::{EARLIER, KVERDICT, Lab, OUTPUT, Work};
 use super::row;
 use super::sample::Sample;
 use super::tool::Tool;
@@ -15,8 +15,7 @@ use super::tool::Tool;
 pub fn untraced(lab: &Lab) -> Result<()> {
     // It says that it has started, and ends with its input.
     let idle: Vec<String> = ["sh", "-c", "echo; exec cat"].map(Into::into).into();
-    let empty =
-        [vec![workload(), "/dev/null".into(), "run-with-empty-programs".into()], idle.clone()].concat();
+    let empty = Tool::EmptyProbes.around(idle.clone());
     let record = Tool::Record.around(idle);
     let mut rounds = Vec::new();
     for _ in 0..lab.rounds(Tool::Record) {
@@ -25,10 +24,10 @@ pub fn untraced(lab: &Lab) -> Result<()> {
     }
     let figure = |of: fn([f64; 3]) -> f64| rounds.iter().copied().map(of).collect::<Sample>();
     row("no tracer", format_args!("{:.0} ns a call", figure(|[plain, ..]| plain)));
-    row("two empty programs", format_args!("{:.0} ns more", figure(|[plain, empty, _]| empty - plain)));
+    row(Tool::EmptyProbes, format_args!("{:.0} ns more", figure(|[plain, empty, _]| empty - plain)));
     row(Tool::Record, format_args!("{:.0} ns more", figure(|[plain, _, record]| record - plain)));
     let ratios = figure(|[plain, empty, record]| (record - plain) / (empty - plain));
-    row("record against empty programs", format_args!("{ratios} x"));
+    row("record against empty probes", format_args!("{ratios} x"));
     Ok(())
 }
 

@@ -191,7 +191,7 @@ impl Lab {
     /// ten to forty times as long, so by default they get a tenth of the loop, and one round of find.
     pub fn plan(&self, tool: Tool, work: Work) -> (usize, Work) {
         match (tool, work, self.rounds) {
-            (Tool::Record | Tool::Check | Tool::CheckScope | Tool::PerfRecord, ..) => {
+            (Tool::Record | Tool::Check | Tool::CheckScope | Tool::EmptyProbes | Tool::PerfRecord, ..) => {
                 (self.rounds(tool), work)
             }
             (_, Work::Loop { calls }, _) => (self.rounds(tool), Work::Loop { calls: calls / 10 }),

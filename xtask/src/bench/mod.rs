@@ -74,7 +74,7 @@ enum Measurement {
     StartUp,
     /// Slowdown of the whole command on grep -r in /usr/include
     ShortJob,
-    /// Time of the suite and rate of the fuzzer, on all cores against one
+    /// Time of the suite, the fuzzer and a check of several traces, on all cores against one
     Cores,
     /// Cost of a check at ten times the size
     Growth,

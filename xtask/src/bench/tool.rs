@@ -13,6 +13,8 @@ pub enum Tool {
     /// kverdict check --scope, live, which judges contents too
     #[value(skip)]
     CheckScope,
+    /// Two probes that only return, which is the least that any eBPF tracer costs
+    EmptyProbes,
     /// strace -f, on the same core as the work, which is its best case
     Strace,
     /// perf record -e 'raw_syscalls:*'
@@ -45,6 +47,7 @@ impl Tool {
             Self::Record => &[KVERDICT, "record", "-o", OUTPUT, "--"],
             Self::Check => &[KVERDICT, "check", "--format", "json", "-o", OUTPUT, "--"],
             Self::CheckScope => &[KVERDICT, "check", "--scope", ".", "--format", "json", "-o", OUTPUT, "--"],
+            Self::EmptyProbes => &[&workload(), "/dev/null", "run-with-empty-programs"],
             Self::Strace => &["taskset", "--cpu-list", "0", "strace", "-f", "-o", OUTPUT, "--"],
             Self::PerfRecord => &["perf", "record", "-e", "raw_syscalls:*", "-o", OUTPUT, "--"],
             Self::PerfTrace => &["perf", "trace", "-o", OUTPUT, "--"],
@@ -65,6 +68,7 @@ impl fmt::Display for Tool {
             Self::Record => "kverdict record",
             Self::Check => "kverdict check",
             Self::CheckScope => "kverdict check --scope",
+            Self::EmptyProbes => "two empty probes",
             Self::Strace => "strace -f, pinned",
             Self::PerfRecord => "perf record",
             Self::PerfTrace => "perf trace",

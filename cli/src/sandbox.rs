@@ -51,10 +51,10 @@ impl SandboxOptions {
     }
 
     /// How many sandboxes run at once, if `asked` does not say. A hang of one filesystem would be blamed on the cases of
-    /// them all, and one trace cannot hold two at a time.
+    /// them all, and one trace cannot hold two at a time. Many cases pause, so a processor has time for two.
     pub fn jobs(&self, asked: Option<u16>) -> usize {
         asked.map_or_else(
-            || if self.dir.is_some() || self.save.is_some() { 1 } else { explore::usual_jobs() },
+            || if self.dir.is_some() || self.save.is_some() { 1 } else { explore::usual_jobs(2) },
             usize::from,
         )
     }

@@ -191,7 +191,7 @@ fn work(
     let (sender, receiver) = mpsc::channel();
     thread::scope(|scope| {
         // A hang of one filesystem would be blamed on the programs of all jobs, and several jobs never repeat a run.
-        let usual = if options.dir.is_some() || options.seed.is_some() { 1 } else { explore::usual_jobs() };
+        let usual = if options.dir.is_some() || options.seed.is_some() { 1 } else { explore::usual_jobs(1) };
         let senders = std::iter::repeat_n(sender, options.jobs.map_or(usual, usize::from));
         let jobs: Vec<_> =
             senders.map(|sender| scope.spawn(move || job(sender).inspect_err(|_| fuzzer.stop()))).collect();

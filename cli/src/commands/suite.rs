@@ -68,7 +68,7 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroU32>, requires = "write_baseline")]
     passes: Option<NonZeroU32>,
 
-    /// How many sandboxes run at once [default: one for each processor, up to 8; one with --dir, --save or --reduce, or in a guest]
+    /// How many sandboxes run at once [default: two for each processor, up to 8; one with --dir, --save or --reduce, or in a guest]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), conflicts_with_all = ["save", "remount", "reduce"])]
     jobs: Option<u16>,
 

@@ -6,7 +6,7 @@ use trace::{Arg, Attributes, DirEntry, Entries, InodeId, Operation, Output, Reco
 use crate::world::{DEVICE, USER, call, operation, text};
 
 /// How many threads a history needs.
-pub const THREADS: u32 = 4;
+pub const THREADS: u32 = 5;
 
 /// A call and its result, which is 0 until it is changed.
 #[derive(Clone, Debug)]
@@ -68,6 +68,10 @@ pub fn rename(old: &str, new: &str) -> Step {
 
 pub fn chmod(path: &str, mode: u32) -> Step {
     Step::new(Syscall::CHMOD, [text(path), Arg::Int(mode.into())])
+}
+
+pub fn fchmod(fd: i64, mode: u32) -> Step {
+    Step::new(Syscall::FCHMOD, [Arg::Int(fd), Arg::Int(mode.into())])
 }
 
 pub fn chdir(path: &str) -> Step {

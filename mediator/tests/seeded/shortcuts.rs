@@ -5,7 +5,7 @@ use linux_raw_sys::general::{O_CREAT, O_EXCL, O_RDONLY};
 use trace::{Arg, Operation, Pid, Record, Syscall, Tid};
 
 use crate::history::{
-    History, Step, THREADS, chdir, close, fstat, mkdir, open, rename, stat, symlink, unlink,
+    History, Step, THREADS, chdir, chmod, close, fchmod, fstat, mkdir, open, rename, stat, symlink, unlink,
 };
 use crate::world::{call, check, operation, start, text};
 
@@ -77,6 +77,29 @@ fn a_call_may_meet_another_only_since_a_third_has_changed_its_path() {
             assert_eq!(check(records, 0).violations(), []);
         }
     }
+}
+
+/// The `fchmod` changes `b` before the `chmod` does, but only since its descriptor was closed and taken again.
+#[test]
+fn a_call_may_meet_another_only_since_its_descriptor_was_replaced() {
+    let history = History::default()
+        .then([create("b", 0, 12), close(0), create("a", 0, 11)])
+        .together([chmod("b", 0o644), close(0), open("b", 0, 0, 12, 0o600), fchmod(0, 0o640)])
+        .then([stat("b", 12, 0o644), stat("a", 11, 0o600)]);
+    let records = [start(THREADS), history.records].concat();
+    for records in [records.clone(), records.into_iter().map(apart).collect()] {
+        assert_eq!(check(records, 0).violations(), []);
+    }
+}
+
+#[test]
+fn a_change_through_a_descriptor_is_certain_if_another_thread_took_its_number_only_later() {
+    let raced = History::default()
+        .then([create("a", 0, 11)])
+        .during([create("b", 0, 12)], [fchmod(0, 0o640), close(0)]);
+    let after = |a, b| raced.clone().then([stat("a", 11, a), stat("b", 12, b)]).records;
+    assert_eq!(verdicts(THREADS, after(0o640, 0o600)), (vec![], 6, 0));
+    assert_eq!(verdicts(THREADS, after(0o600, 0o640)), (vec![5, 6], 6, 0));
 }
 
 /// Each of `count` threads waits in the call for seconds, while the first thread makes these. Then they return in turn.

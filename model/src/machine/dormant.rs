@@ -149,3 +149,70 @@ impl Machine {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::events::{Held, HoldingsChange, Setup};
+    use crate::{Contents, ENDLESS, Entry, Mode, Reason, Source, Superblock, Timekeeping, Truth};
+
+    /// A file's mode, size and times. Some times do not fit 64 bits.
+    type Scanned = (u32, u64, [i128; 3]);
+
+    fn scanned() -> impl Strategy<Value = Scanned> {
+        let time = || prop_oneof![9 => any::<i64>().prop_map(i128::from), 1 => any::<i128>()];
+        (0..2 * RECENT_PATTERNS as u32, 0..9_u64, [time(), time(), time()])
+    }
+
+    /// A machine with these files in its top directory, which comes with it.
+    fn after_scan(files: &[Scanned]) -> (Machine, File) {
+        let mut machine = Machine::default();
+        let top = machine.next_file();
+        let kept =
+            Timekeeping { granularity: [1; 2], earliest: i64::MIN, latest: i64::MAX, caches_by_name: false };
+        let unknown = Superblock::unknown(Reason::UnknownState);
+        Setup::AddFilesystem(Superblock { contents: Contents::Local, timekeeping: Some(kept), ..unknown })
+            .apply(&mut machine);
+        for (index, &(mode, size, times)) in files.iter().enumerate() {
+            let mut inode = Inode::unknown(machine.inode(top).filesystem, Reason::UnknownState);
+            (inode.kind, inode.removed, inode.attributes.mode) =
+                (Ok(Kind::Regular), Truth::FALSE, Ok(Mode::new(mode)));
+            let file = machine.add_file(inode);
+            machine.set_entry(top, Name::new(100 + index, 1), Entry::File(file));
+            let held = Held { size: Some(size), times: times.map(Some), ..Held::default() };
+            Setup::Holdings(HoldingsChange::Follow(file, Some(held)).into()).apply(&mut machine);
+        }
+        (machine, top)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_dormant_file_is_read_changed_and_restored_as_any_other(
+            files in prop::collection::vec(scanned(), 1..40),
+            written in 0..12_u64,
+        ) {
+            let (plain, top) = after_scan(&files);
+            let mut machine = plain.clone();
+            machine.shrink_files_in(top);
+            for (file, (_, size, times)) in plain.files().skip(1).zip(files) {
+                let fits = times.iter().all(|&time| i64::try_from(time).is_ok());
+                let (stored, before) = (&machine.files[file], plain.inode(file));
+                prop_assert_eq!((stored.last_name(), &stored.outline().attributes), (before.name, &before.attributes));
+                prop_assert_eq!(stored.awake.get().is_none(), fits);
+                let zeros = |machine: &Machine| {
+                    let pieces = machine.pieces(file, 0..ENDLESS).filter(|piece| piece.1.source == Source::Zeros);
+                    Vec::from_iter(pieces.map(|piece| (piece.0.start, piece.0.end)))
+                };
+                machine.checkpoint();
+                machine.write_range(file, 0..written, Source::Unknown(Reason::Race));
+                prop_assert_eq!(zeros(&machine), [(size.max(written), ENDLESS)]);
+                machine.abandon_trial();
+                prop_assert_eq!((machine.inode(file), zeros(&machine)), (before, vec![(size, ENDLESS)]));
+            }
+        }
+    }
+}

@@ -74,6 +74,18 @@ fn each_fact_precedes_the_operation_that_needed_it() {
 }
 
 #[test]
+fn a_second_stat_of_a_file_needs_no_look() {
+    let scratch = Scratch::on(Filesystem::Tmpfs);
+    scratch.prepare("mkdir ../far; cd ../far; touch $(seq 100)");
+    let facts = [1, 3].map(|passes| {
+        // No scan reads the directory, since the command does not spell its name.
+        let walks = scratch.shell(&"find ../f?r -size +0; ".repeat(passes)).record();
+        walks.lines.iter().filter(|line| line["fact"]["path"].to_string().contains("/far")).count()
+    });
+    assert!((1..10).contains(&facts[0]) && facts[1] < 10, "{facts:?}");
+}
+
+#[test]
 fn json_lines_read_back_as_they_were_written_whatever_the_names() {
     let scratch = Scratch::new();
     let recording = scratch.shell(r#"mkdir "$(printf 'a\377')" "$(printf 'b\n"é')""#).record();

@@ -145,3 +145,19 @@ fn the_fuzzer_resumes_from_a_corpus_and_finds_its_finding_again() {
     );
     assert!(!report.outcome.stderr.contains(".syz:"), "a program is refused in {report}");
 }
+
+#[test]
+fn traces_that_are_judged_at_once_give_the_report_and_the_coverage_of_one_after_another() {
+    let scratch = Scratch::new();
+    let samples = Vec::from_iter(traces().iter().map(|stored| sample(&stored.trace)));
+    // With standard input among them, they are judged in turn.
+    let [at_once, in_turn] = [samples[0].as_path(), Path::new("-")].map(|first| {
+        let (coverage, mut check) = (scratch.aside("coverage"), kverdict());
+        check.args(["check", "--format", "json", "--coverage"]).arg(&coverage).arg(first).args(&samples[1..]);
+        let output = check.stdin(File::open(&samples[0]).unwrap()).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        [output.stdout, fs::read(coverage).unwrap()]
+            .map(|json| serde_json::from_slice::<Value>(&json).unwrap())
+    });
+    assert_eq!(at_once, in_turn);
+}

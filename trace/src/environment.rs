@@ -17,6 +17,12 @@ pub trait Environment {
     /// operation may be asked again, and then gets the same answer.
     fn ask(&mut self, question: &Question<'_>) -> Option<Answer>;
 
+    /// Whether answers about this operation lie ready, as in a saved trace. A question that is not worth a look is then asked
+    /// all the same, since the trace may have the answer only here, and later calls may need it.
+    fn has_answers(&self, _seq: Seq) -> bool {
+        false
+    }
+
     /// No more will be asked about operations before `seq`.
     fn retire(&mut self, seq: Seq);
 

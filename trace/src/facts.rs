@@ -27,6 +27,10 @@ impl Environment for Facts {
         facts.iter().find(|(subject, path, _)| (*subject, &path[..]) == asked).map(|fact| fact.2.clone())
     }
 
+    fn has_answers(&self, seq: Seq) -> bool {
+        self.by_seq.contains_key(&seq)
+    }
+
     fn retire(&mut self, seq: Seq) {
         while let Some(oldest) = self.by_seq.first_entry().filter(|oldest| *oldest.key() < seq) {
             oldest.remove();

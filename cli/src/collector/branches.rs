@@ -15,6 +15,8 @@ use crate::guest::Lookout;
 
 /// A branch that is this many notes ahead of the trunk waits.
 const MOST_NOTES: usize = 4096;
+/// With this many branches ahead of the trunk, the next has to be waited for.
+const MOST_BRANCHES: usize = 64;
 
 /// Something that enters the findings.
 pub(super) enum Note {
@@ -68,7 +70,7 @@ impl<'a> Collector<'a> {
     ) -> T {
         let (acceptance, has_coverage, lookout) =
             (self.acceptance, self.counts.coverage.is_some(), self.counts.lookout.branch());
-        let (order, branches) = mpsc::channel();
+        let (order, branches) = mpsc::sync_channel(MOST_BRANCHES);
         let branch = move || {
             let (trunk, notes) = mpsc::sync_channel(MOST_NOTES);
             _ = order.send(notes);

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -171,6 +172,9 @@ impl Options {
     }
 }
 
+/// Each trace that is being judged has a machine of its own in memory.
+const MOST_AT_ONCE: usize = 8;
+
 /// Judges files on all processors. The report, and the error if there is one, are as if they were judged in turn.
 fn judge_traces(paths: &[PathBuf], collector: &mut Collector<'_>, invariants: Invariants) -> Result<Run> {
     let judge =
@@ -181,12 +185,16 @@ fn judge_traces(paths: &[PathBuf], collector: &mut Collector<'_>, invariants: In
             .iter()
             .try_fold(Run::default(), |before, path| Ok(before.joined(judge(path, collector)?)));
     }
+    let threads = thread::available_parallelism()?.get().min(MOST_AT_ONCE);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
     let has_failed = AtomicBool::new(false);
     let mut runs: Vec<(usize, Result<Run>)> = collector.with_branches(|branches| {
         let tasks =
             paths.iter().take_while(|_| !has_failed.load(Ordering::Relaxed)).enumerate().zip(branches);
         let runs = tasks.par_bridge().map(|((number, path), mut branch)| (number, judge(path, &mut branch)));
-        runs.inspect(|run| _ = has_failed.fetch_or(run.1.is_err(), Ordering::Relaxed)).collect()
+        pool.install(|| {
+            runs.inspect(|run| _ = has_failed.fetch_or(run.1.is_err(), Ordering::Relaxed)).collect()
+        })
     });
     runs.sort_by_key(|run| run.0);
     runs.into_iter().try_fold(Run::default(), |before, run| Ok(before.joined(run.1?)))

@@ -147,7 +147,9 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                         Ok(Group(shown.gid)),
                         Ok(shown.nlink),
                     );
-                (*kind == Ok(Kind::Regular) && (*anonymous || is_no_news)).then_some(false)
+                let is_needless =
+                    *anonymous || (is_no_news && !self.environment.has_answers(on.operation.seq));
+                (*kind == Ok(Kind::Regular) && is_needless).then_some(false)
             }
             Lack::Entry(directory, name) => {
                 (self.machine().entry(directory, name) == Entry::Listed(Some(Kind::Regular))).then(|| {

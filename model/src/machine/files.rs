@@ -231,7 +231,7 @@ impl Machine {
 
     /// Whether a file may have set-id bits or capabilities, which a write takes away.
     pub fn may_have_privileges(&self, file: File) -> bool {
-        let inode = &self.files[file];
+        let inode = self.files[file].outline();
         let has_set_id = inode.attributes.mode.is_ok_and(|mode| mode.intersects(Mode::SETUID | Mode::SETGID));
         let has_capabilities =
             inode.attributes.xattrs.iter().flatten().any(|xattr| xattr.space == XattrSpace::Capability);

@@ -26,7 +26,7 @@ pub fn measure(lab: &Lab) -> Result<()> {
         let pairs = (0..lab.few_rounds()).map(pair).collect::<Result<Vec<_>>>()?;
         let gains: Sample = pairs.iter().map(|[one, all]| one / all).collect();
         let all = Sample::from_iter(pairs.iter().map(|[_, all]| *all)).median();
-        row(name, format_args!("{gains} times as fast as on one core, {all:.1} s"));
+        row(name, format_args!("{gains} times as fast as one job on one core, {all:.1} s"));
     }
     lab.remove(CORPUS)
 }

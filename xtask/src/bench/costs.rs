@@ -58,6 +58,9 @@ pub fn flat_out(lab: &Lab) -> Result<()> {
 
 pub fn offline(lab: &Lab) -> Result<()> {
     const EARLIER_TRACE: &str = "/run/out/earlier";
+    if !lab.has_earlier {
+        row("against an earlier binary", "not measured; give --against");
+    }
     let works =
         [("loop", Work::LOOP), ("tar", Work::Tar), ("find", Work::Find), ("two-writers", Work::TWO_WRITERS)];
     for (name, work) in works {

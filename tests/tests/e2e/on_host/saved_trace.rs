@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use kverdict_tests::{Filesystem, Report, Run, Scratch, USER, Verdict, binary, kverdict, program};
+use kverdict_tests::{Filesystem, Report, Run, Scratch, USER, Value, Verdict, binary, kverdict, program};
 
 const WORK: &str =
     "cat ../far/file; ! cat ../far/none 2>&-; mkdir -p a/b; echo x >a/b/f; ln -s b a/l; mv a/l/f a/g
@@ -83,6 +83,28 @@ fn a_second_stat_of_a_file_needs_no_look() {
         walks.lines.iter().filter(|line| line["fact"]["path"].to_string().contains("/far")).count()
     });
     assert!((1..10).contains(&facts[0]) && facts[1] < 10, "{facts:?}");
+}
+
+#[test]
+fn a_fact_that_was_stored_for_a_second_stat_serves_later_calls() {
+    let scratch = Scratch::on(Filesystem::Tmpfs);
+    // A look counts only if the file is older than the call by a tick of the clock.
+    scratch.prepare("mkdir ../far; touch ../far/only; sleep 0.1");
+    let recording =
+        scratch.shell("find ../f?r -size +0; find ../f?r -size +0; tee -a ../f?r/* </dev/null").record();
+    let is_fact =
+        |line: &Value| line["fact"]["path"].as_str().is_some_and(|path| path.ends_with("/far/only"));
+    let judged =
+        |edit: &dyn Fn(&mut Vec<Value>)| Report::of_trace(&recording.edited(edit)).json["judged"].as_u64();
+    let moved = judged(&|lines| {
+        let mut fact = lines.remove(lines.iter().position(is_fact).expect("the look for the open"));
+        let is_stat = |line: &Value| line["op"] == "newfstatat" && line.to_string().contains("\"only\"");
+        let at = lines.iter().rposition(is_stat).expect("the second stat");
+        fact["fact"]["seq"] = lines[at]["seq"].clone();
+        lines.insert(at, fact);
+    });
+    assert_eq!(moved, judged(&|_| ()));
+    assert!(moved > judged(&|lines| lines.retain(|line| !is_fact(line))));
 }
 
 #[test]

@@ -29,8 +29,8 @@ const BATCH_CALLS: usize = 20_000;
 /// Each sandbox's probes see the calls of all, so more would gain little.
 const MOST_USUAL_JOBS: usize = 8;
 
-/// How many sandboxes are best run at once on a private tmpfs each, if this many keep one processor busy. If someone listens to the batches, it is one, so that
-/// a crash can be put down to the last batch.
+/// How many sandboxes are best run at once on a private tmpfs each, if it takes `per_processor` to keep a processor busy. If
+/// someone listens to the batches, it is one, so that a crash can be put down to the last batch.
 pub fn usual_jobs(per_processor: usize) -> usize {
     let processors = std::thread::available_parallelism().map_or(1, usize::from);
     if announcement::is_heard() { 1 } else { (per_processor * processors).min(MOST_USUAL_JOBS) }

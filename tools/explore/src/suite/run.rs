@@ -14,7 +14,7 @@ use super::Written;
 use crate::turn::lock;
 use crate::{RunError, RunnableCase, Runner, RunnerOptions};
 
-/// This many cases are made ready at a time, and go to one runner.
+/// Up to this many cases are made ready at a time, and go to one runner.
 const STRIDE: usize = 256;
 /// A pause takes about as long as this many cases. Strides of equal length in time let the runners end together.
 const PAUSE_IN_CASES: usize = 32;

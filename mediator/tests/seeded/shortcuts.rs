@@ -99,7 +99,8 @@ fn a_change_through_a_descriptor_is_certain_if_another_thread_took_its_number_on
         .during([create("b", 0, 12)], [fchmod(0, 0o640), close(0)]);
     let after = |a, b| raced.clone().then([stat("a", 11, a), stat("b", 12, b)]).records;
     assert_eq!(verdicts(THREADS, after(0o640, 0o600)), (vec![], 6, 0));
-    assert_eq!(verdicts(THREADS, after(0o600, 0o640)), (vec![5, 6], 6, 0));
+    // The mode of `a` is blamed on the `fchmod`.
+    assert_eq!(verdicts(THREADS, after(0o600, 0o640)), (vec![2, 6], 6, 0));
 }
 
 /// Each of `count` threads waits in the call for seconds, while the first thread makes these. Then they return in turn.

@@ -30,6 +30,11 @@ impl Call {
         while clock_gettime(ClockId::RealtimeCoarse) <= changed {
             thread::sleep(Duration::from_millis(1));
         }
+        // In a guest, ticks may fall on whole seconds. Such a ctime counts as that of a filesystem without fractions, and so
+        // settles only two seconds later.
+        if clock_gettime(ClockId::RealtimeCoarse).tv_nsec % 1_000_000 == 0 {
+            thread::sleep(Duration::from_secs(2) - Duration::from_nanos(changed.tv_nsec as u64));
+        }
         sample_file_clock();
         Self { environment, entered: now() }
     }

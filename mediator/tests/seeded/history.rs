@@ -74,6 +74,11 @@ pub fn fchmod(fd: i64, mode: u32) -> Step {
     Step::new(Syscall::FCHMOD, [Arg::Int(fd), Arg::Int(mode.into())])
 }
 
+/// Changes only the owner.
+pub fn lchown(path: &str, uid: u32) -> Step {
+    Step::new(Syscall::LCHOWN, [text(path), Arg::Int(uid.into()), Arg::Int(u32::MAX.into())])
+}
+
 pub fn chdir(path: &str) -> Step {
     Step::new(Syscall::CHDIR, [text(path)])
 }

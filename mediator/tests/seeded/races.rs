@@ -11,7 +11,7 @@ use model::Reason;
 use trace::{Arg, Operation, Record, Return, Seq, Syscall};
 
 use crate::kernel::{KEPT, Race, SCOPE, Work};
-use crate::world::{call, check, check_scope, mediator, operation, start, text};
+use crate::world::{call, check, check_scope, mediator, operation, start, system, text};
 
 /// `KVERDICT_SEEDS=N` tries N times as many seeds.
 pub fn seeds(count: u64) -> Range<u64> {
@@ -143,7 +143,7 @@ fn a_race_leaves_no_doubt_once_its_files_are_gone() {
         let is_call = |record: &Record| matches!(record, Record::Operation(_));
         let later: Vec<_> =
             (0..records.len()).rev().filter(|&at| is_call(&records[at])).take(LATER).collect();
-        let mut mediator = mediator(SCOPE, Seq(u64::MAX));
+        let mut mediator = mediator(&system(SCOPE), Seq(u64::MAX));
         let [before, after] = [&records[..later[LATER - 1]], &records[later[LATER - 1]..]].map(|part| {
             part.iter().for_each(|record| mediator.push(record));
             mediator.flush();

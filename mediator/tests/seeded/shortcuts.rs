@@ -1,13 +1,14 @@
 //! Overlapping calls that need no search are judged as strictly as any, and calls that wait cost no precision.
 
-use linux_raw_sys::errno::{EBADF, EEXIST, ENOENT};
-use linux_raw_sys::general::{O_CREAT, O_EXCL, O_RDONLY};
-use trace::{Arg, Operation, Pid, Record, Syscall, Tid};
+use linux_raw_sys::errno::{EACCES, EBADF, EEXIST, ENOENT};
+use linux_raw_sys::general::{CAP_CHOWN, O_CREAT, O_EXCL, O_RDONLY};
+use trace::{Arg, Operation, Pid, Record, Seq, Syscall, Tid};
 
 use crate::history::{
-    History, Step, THREADS, chdir, chmod, close, fchmod, fstat, mkdir, open, rename, stat, symlink, unlink,
+    History, Step, THREADS, access, chdir, chmod, close, fchmod, fstat, lchown, mkdir, open, rename, stat,
+    symlink, unlink,
 };
-use crate::world::{call, check, operation, start, text};
+use crate::world::{USER, call, check, check_on, operation, start, system, text};
 
 fn create(path: &str, fd: i64, ino: u64) -> Step {
     open(path, O_CREAT | O_EXCL, fd, ino, 0o600)
@@ -103,6 +104,31 @@ fn a_change_through_a_descriptor_is_certain_if_another_thread_took_its_number_on
     assert_eq!(verdicts(THREADS, after(0o600, 0o640)), (vec![2, 6], 6, 0));
 }
 
+#[test]
+fn a_link_on_the_way_may_have_been_refused_before_its_owner_changed() {
+    let mut protected = system("/");
+    protected.protections.symlinks = 1;
+    let violations = |history: History| {
+        let mut records = [start(THREADS), history.records].concat();
+        for record in &mut records {
+            if let Record::Task(task) = record {
+                task.credentials.effective = 1 << CAP_CHOWN;
+            }
+        }
+        check_on(&protected, records, 0, Seq(u64::MAX)).violations().len()
+    };
+    let before = History::default().then([
+        mkdir("t"),
+        chmod("t", 0o1777),
+        symlink("nowhere", "t/l"),
+        symlink("t/l", "m"),
+        lchown("t/l", USER + 1),
+    ]);
+    let steps = [lchown("t/l", USER), access("m").fails(EACCES)];
+    assert_eq!(violations(before.clone().together(steps.clone())), 0);
+    assert_eq!(violations(before.then(steps)), 1);
+}
+
 /// Each of `count` threads waits in the call for seconds, while the first thread makes these. Then they return in turn.
 pub fn while_blocked(
     count: u32,
@@ -158,5 +184,35 @@ fn a_call_that_waited_among_many_may_have_come_before_a_file_was_made_through_a_
             -i64::from(ENOENT)
         });
         assert_eq!(verdicts(count + 1, records).0, [0; 0], "{count} threads");
+    }
+}
+
+/// The `rmdir` is applied to explain a call that ended before it, while it still waits for a call of its own.
+#[test]
+fn a_call_that_waited_among_many_may_have_come_before_a_change_that_was_applied_early() {
+    const SECOND: u64 = 1_000_000_000;
+    for count in [2, 20, 200] {
+        let look = |tid, path, entered| call(tid, Syscall::ACCESS, entered, [text(path), Arg::Int(0)]);
+        let waiting = || (4..4 + count).map(|tid| look(tid, "d", 100 + u64::from(tid)));
+        let (removal, last) =
+            (call(2, Syscall::RMDIR, 2 * SECOND, [text("d")]), look(3, "/", 2 * SECOND + 5000));
+        let mut seq = 0;
+        let mut ends = |call, exited, ret| {
+            seq += 1;
+            Record::Operation(operation(seq, call, exited, ret))
+        };
+        let mut records = vec![ends(call(1, Syscall::MKDIR, 10, [text("d"), Arg::Int(0o700)]), 20, 0)];
+        records.extend(waiting().map(Record::InFlight));
+        records.extend([
+            ends(look(1, "/", SECOND), SECOND + 10, 0),
+            Record::InFlight(removal.clone()),
+            ends(look(1, "d", 2 * SECOND + 10), 2 * SECOND + 20, -i64::from(ENOENT)),
+        ]);
+        // So many calls end in between that the `rmdir` is outside the batch that is searched.
+        records.extend((10..300).map(|at| 2 * SECOND + 10 * at).map(|at| ends(look(1, "/", at), at + 5, 0)));
+        records.extend([Record::InFlight(last.clone()), ends(removal, 2 * SECOND + 5010, 0)]);
+        records.extend(waiting().zip(2 * SECOND + 5020..).map(|(call, exited)| ends(call, exited, 0)));
+        records.push(ends(last, 2 * SECOND + 6000, 0));
+        assert_eq!(verdicts(count + 3, records).0, [0; 0], "{count} threads");
     }
 }

@@ -101,18 +101,27 @@ pub fn check(records: Vec<Record>, seed: u64) -> Checker {
 /// The same with another scope than the root.
 #[track_caller]
 pub fn check_scope(scope: &'static str, records: Vec<Record>, seed: u64, edited: Seq) -> Checker {
-    let mut mediator = mediator(scope, edited);
+    check_on(&system(scope), records, seed, edited)
+}
+
+/// The same on any system.
+#[track_caller]
+pub fn check_on(initial: &Initial, records: Vec<Record>, seed: u64, edited: Seq) -> Checker {
+    let mut mediator = mediator(initial, edited);
     records.iter().for_each(|record| mediator.push(record));
     mediator.flush();
     assert_eq!(mediator.broken_invariant(), None, "seed {seed}");
     mediator.finish().0
 }
 
-pub fn mediator(scope: &'static str, edited: Seq) -> Mediator<Checker, impl Environment> {
+pub fn system(scope: &'static str) -> Initial {
     let (root, point, filesystem) = ("/".into(), "/".into(), "tmpfs".to_owned());
     let mount = MountInfo { id: MountId(1), dev: DEVICE, root, point, filesystem, ..MountInfo::default() };
-    let initial = Initial { mounts: vec![mount], scopes: vec![scope.into()], ..Initial::default() };
-    let mut mediator = Mediator::new(Checker::default(), Busy { edited }, &initial);
+    Initial { mounts: vec![mount], scopes: vec![scope.into()], ..Initial::default() }
+}
+
+pub fn mediator(initial: &Initial, edited: Seq) -> Mediator<Checker, impl Environment + use<>> {
+    let mut mediator = Mediator::new(Checker::default(), Busy { edited }, initial);
     mediator.check_invariants();
     mediator
 }

@@ -10,6 +10,8 @@ use crate::history::{
 };
 use crate::world::{USER, call, check, check_on, operation, start, system, text};
 
+const SECOND: u64 = 1_000_000_000;
+
 fn create(path: &str, fd: i64, ino: u64) -> Step {
     open(path, O_CREAT | O_EXCL, fd, ino, 0o600)
 }
@@ -136,7 +138,6 @@ pub fn while_blocked(
     calls: &[(Syscall, &[Arg], i64)],
     results: impl Fn(u32) -> i64,
 ) -> Vec<Record> {
-    const SECOND: u64 = 1_000_000_000;
     let waiting = || (2..2 + count).map(|tid| call(tid, blocked.0, tid.into(), blocked.1.to_vec()));
     let mut records = Vec::from_iter(waiting().map(Record::InFlight));
     let own = calls
@@ -190,7 +191,6 @@ fn a_call_that_waited_among_many_may_have_come_before_a_file_was_made_through_a_
 /// The `rmdir` is applied to explain a call that ended before it, while it still waits for a call of its own.
 #[test]
 fn a_call_that_waited_among_many_may_have_come_before_a_change_that_was_applied_early() {
-    const SECOND: u64 = 1_000_000_000;
     for count in [2, 20, 200] {
         let look = |tid, path, entered| call(tid, Syscall::ACCESS, entered, [text(path), Arg::Int(0)]);
         let waiting = || (4..4 + count).map(|tid| look(tid, "d", 100 + u64::from(tid)));

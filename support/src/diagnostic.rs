@@ -71,6 +71,12 @@ impl Diagnostic {
         Self { file: Some(path.as_ref().into()), ..self }
     }
 
+    /// The same mistake, in a text whose symbols are meant not to be ASCII.
+    pub fn among_symbols(mut self) -> Self {
+        self.excerpt.has_symbols = true;
+        self
+    }
+
     /// The same mistake, with the message that `reword` makes of the old one.
     pub fn reworded<M: Into<String>>(self, reword: impl FnOnce(String) -> M) -> Self {
         Self { message: reword(self.message).into(), ..self }
@@ -93,6 +99,8 @@ struct Excerpt {
     text: Vec<u8>,
     /// Where the mistake is in `text`.
     mistake: usize,
+    /// Characters that are not ASCII get no label.
+    has_symbols: bool,
 }
 
 impl Excerpt {
@@ -101,7 +109,7 @@ impl Excerpt {
         let end = after.char_indices().take(SHOWN_AFTER).last().map_or(0, |(_, end, _)| end);
         let dots = |is_cut| if is_cut { &b"..."[..] } else { b"" };
         let head = [dots(start > 0), &before[start..]].concat();
-        Self { mistake: head.len(), text: [&head, &after[..end], dots(end < after.len())].concat() }
+        Self { mistake: head.len(), has_symbols: false, text: [&head, &after[..end], dots(end < after.len())].concat() }
     }
 
     fn render(&self, line: usize) -> String {
@@ -131,7 +139,7 @@ impl Excerpt {
             })
             .collect();
         marks.sort_by_key(|(bytes, _)| bytes.start.abs_diff(self.mistake));
-        marks.truncate(MOST_LABELS);
+        marks.truncate(if self.has_symbols { 0 } else { MOST_LABELS });
         if marks.first().is_none_or(|(bytes, _)| bytes.start != self.mistake) {
             let (_, length) = bstr::decode_utf8(&self.text[self.mistake..]);
             marks.push((self.mistake..self.mistake + length, None));

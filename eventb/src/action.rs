@@ -101,6 +101,18 @@ fn anchors(formula: &Formula, var: &Var, parameters: &[Var]) -> Option<Vec<Term>
     }
 }
 
+/// Whether a formula that holds without `atom` is sure to hold with it.
+fn grows_with(formula: &Formula, atom: &Formula) -> bool {
+    match formula {
+        Formula::And(parts) | Formula::Or(parts) => parts.iter().all(|part| grows_with(part, atom)),
+        _ => formula == atom || !contains(formula, atom),
+    }
+}
+
+fn contains(formula: &Formula, atom: &Formula) -> bool {
+    Node::from(formula).any(&mut |node| matches!(node, Node::Formula(it) if it == atom))
+}
+
 impl Event {
     /// Adds the actions of an assignment to the variables with these names.
     pub(crate) fn add_actions(
@@ -141,10 +153,13 @@ impl Event {
                 Type::Set(_) => value[0].has(&terms(&row)),
                 _ => Formula::same(&terms(&row), &value),
             };
-            let added = Substitution::assuming(&stored, false).formula(&is_new);
+            let mut added = Substitution::assuming(&stored, false).formula(&is_new);
             let is_kept = Substitution::assuming(&stored, true).formula(&is_new);
-            let replaces =
-                !Node::from(&is_new).any(&mut |node| matches!(node, Node::Formula(it) if *it == stored));
+            // `V ≔ S ∖ V` adds only the members of `S` that `V` lacks.
+            if !grows_with(&is_new, &stored) {
+                added = Formula::and([added, !stored.clone()]);
+            }
+            let replaces = !contains(&is_new, &stored);
             let removed = Formula::and([!is_kept, stored]);
             let first_columns = anchors(&Formula::or([added.clone(), removed.clone()]), &row[0], &self.vars);
             let (added, removed, anchors) = builder.compile(&self.vars, (&what, site), |compiler| {

@@ -23,6 +23,9 @@ pub(crate) enum Plan {
     /// Goes on with each row of a source that matches the columns.
     Scan(Source, Vec<Column>, Box<Plan>),
     Branch(Vec<Plan>),
+    /// `P ∨ Q`, where `P` can be tested now: the plans for `P` and for `Q`. If `P` holds, `Q` adds no values, and it may be
+    /// ill-defined.
+    Either(Formula, Box<[Plan; 2]>),
     /// Nothing bounds some variable.
     Stuck,
 }
@@ -50,6 +53,7 @@ impl Plan {
             Self::Stuck => true,
             Self::Test(_, next) | Self::Scan(.., next) => next.may_stick(),
             Self::Branch(plans) => plans.iter().any(Self::may_stick),
+            Self::Either(_, plans) => plans.iter().any(Self::may_stick),
         }
     }
 
@@ -59,6 +63,7 @@ impl Plan {
             Self::Found | Self::Stuck => self.may_stick(),
             Self::Test(_, next) | Self::Scan(.., next) => next.must_stick(),
             Self::Branch(plans) => plans.iter().all(Self::must_stick),
+            Self::Either(_, plans) => plans.iter().all(Self::must_stick),
         }
     }
 }
@@ -147,7 +152,13 @@ impl Planner<'_> {
             Step::Branch(branches) => {
                 let mut plan =
                     |branch| self.plan([branch].into_iter().chain(rest.clone()).collect(), open.clone());
-                Plan::Branch(branches.into_iter().map(&mut plan).collect())
+                let (binding, tests): (Vec<_>, _) =
+                    branches.into_iter().partition(|branch| Node::from(branch).mentions(&open));
+                let others = Plan::Branch(binding.into_iter().map(&mut plan).collect());
+                match Formula::or(tests) {
+                    Formula::Constant(false) => others,
+                    test => Plan::Either(test, [plan(Formula::Constant(true)), others].into()),
+                }
             }
         }
     }

@@ -121,6 +121,21 @@ impl<'a> Compiler<'a> {
             Plan::Found => last.cloned().unwrap_or_else(|| goal(|_| Ok(true))),
             Plan::Stuck => goal(move |_| Err(Stop::Flawed(Flaw::Unbounded, site))),
             Plan::Branch(plans) => any(plans.iter().map(|plan| self.plan(plan, site, last)).collect()),
+            Plan::Either(test, plans) => {
+                let (test, [next, others]) =
+                    (self.formula(test), plans.each_ref().map(|plan| self.plan(plan, site, last)));
+                goal(move |env| {
+                    let first = match test(env) {
+                        Ok(true) => match next(env) {
+                            Ok(value) => return Ok(value),
+                            unfinished => unfinished,
+                        },
+                        Ok(false) => Ok(false),
+                        Err(stop) => env.perhaps(stop, &next),
+                    };
+                    Any::of([first, others(env)])
+                })
+            }
             Plan::Test(test, next) if matches!((&**next, last), (Plan::Found, None)) => self.formula(test),
             Plan::Test(test, next) => {
                 let (test, next) = (self.formula(test), self.plan(next, site, last));

@@ -136,7 +136,7 @@ impl Planner<'_> {
                 rest.remove(index);
                 step
             }
-            None => match open.iter().find_map(|var| Some((self.whole_type(&var.ty)?, var.clone()))) {
+            None => match self.smallest_type(&open) {
                 Some((source, var)) => Step::Scan(source, vec![Column::Open(var)], Vec::new()),
                 None => return Plan::Stuck,
             },
@@ -235,6 +235,12 @@ impl Planner<'_> {
         };
         (!Node::from(limit).mentions(open))
             .then(|| (var, Term::Arithmetic(operator, [limit.clone(), Term::integer(gap)].into(), self.site)))
+    }
+
+    /// An open variable that can range over its whole type. Sets come last, as an equation may yet give them.
+    fn smallest_type(&self, open: &[Var]) -> Option<(Source, Var)> {
+        let listed = open.iter().filter_map(|var| Some((self.whole_type(&var.ty)?, var.clone())));
+        listed.min_by_key(|(source, _)| matches!(source, Source::Subsets(_)))
     }
 
     fn whole_type(&self, ty: &Type) -> Option<Source> {

@@ -17,6 +17,14 @@ pub(crate) enum Aim {
     List,
 }
 
+/// Which conjunct a search takes next.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    Cheapest,
+    /// One that may be ill-defined comes last, as the others may be what makes it well-defined.
+    Safest,
+}
+
 pub(crate) enum Plan {
     Found,
     Test(Formula, Box<Plan>),
@@ -57,7 +65,18 @@ impl Plan {
         }
     }
 
-    /// Whether each is.
+    /// Whether it takes its candidates from a term that may be ill-defined.
+    pub fn is_risky(&self) -> bool {
+        match self {
+            Self::Found | Self::Stuck => false,
+            Self::Test(_, next) => next.is_risky(),
+            Self::Branch(plans) => plans.iter().any(Self::is_risky),
+            Self::Either(_, plans) => plans.iter().any(Self::is_risky),
+            Self::Scan(source, columns, next) => is_risky(source, columns) || next.is_risky(),
+        }
+    }
+
+    /// Whether each branch is stuck.
     pub fn must_stick(&self) -> bool {
         match self {
             Self::Found | Self::Stuck => self.may_stick(),
@@ -66,6 +85,20 @@ impl Plan {
             Self::Either(_, plans) => plans.iter().all(Self::must_stick),
         }
     }
+}
+
+fn is_risky(source: &Source, columns: &[Column]) -> bool {
+    let is_partial = |term: &Term| {
+        Node::from(term).any(&mut |node| {
+            matches!(node, Node::Term(Term::The(..) | Term::Arithmetic(..) | Term::Fold(..)))
+        })
+    };
+    columns.iter().any(|column| matches!(column, Column::Given(term) if is_partial(term)))
+        || match source {
+            Source::Exactly(term) | Source::Members(term) | Source::Subsets(term) => is_partial(term),
+            Source::Range(low, high) => is_partial(low) || is_partial(high),
+            Source::Table(_) | Source::Carrier(_) => false,
+        }
 }
 
 /// Rough ranks of how many values a step gives.
@@ -78,6 +111,8 @@ mod cost {
     pub const SUBSETS: u32 = 40;
     /// A choice of which some branch gives no value, as in `P ⇒ x = 1`.
     pub const CASES: u32 = 50;
+    /// In the safest order, a source that may be ill-defined.
+    pub const RISK: u32 = 1000;
 }
 
 /// The next step: the conjunct at an index is replaced.
@@ -90,6 +125,7 @@ enum Step {
 pub(crate) struct Planner<'a> {
     pub elements: &'a Elements,
     pub aim: Aim,
+    pub order: Order,
     /// These must get a value even if no conjunct asks for one.
     pub outputs: &'a [Var],
     pub site: Site,
@@ -131,7 +167,9 @@ impl Planner<'_> {
             return Plan::Found;
         }
         let steps = (0..rest.len()).filter_map(|index| Some((self.step(&rest[index], &rest, &open)?, index)));
-        let step = match steps.min_by_key(|((cost, _), _)| *cost) {
+        let is_avoidable = || matches!(self.smallest_type(&open), Some((source, _)) if !matches!(source, Source::Subsets(_)));
+        let best = steps.min_by_key(|((cost, _), _)| *cost);
+        let step = match best.filter(|((cost, _), _)| *cost < cost::RISK || !is_avoidable()) {
             Some(((_, step), index)) => {
                 rest.remove(index);
                 step
@@ -165,6 +203,17 @@ impl Planner<'_> {
 
     /// How a conjunct can give values to open variables, if it can. `all` are the conjuncts beside it.
     fn step(&self, formula: &Formula, all: &[Formula], open: &[Var]) -> Option<(u32, Step)> {
+        Some(match self.cheap_step(formula, all, open)? {
+            (_, Step::Scan(source, columns, left))
+                if self.order == Order::Safest && is_risky(&source, &columns) =>
+            {
+                (cost::RISK, Step::Scan(source, columns, left))
+            }
+            step => step,
+        })
+    }
+
+    fn cheap_step(&self, formula: &Formula, all: &[Formula], open: &[Var]) -> Option<(u32, Step)> {
         let is_given = |term: &Term| !Node::from(term).mentions(open);
         let scan = |source, var: &Var, left| Step::Scan(source, vec![Column::Open(var.clone())], left);
         match formula {
@@ -270,8 +319,14 @@ impl Planner<'_> {
 /// Whether the members of a set can be listed, whatever the state.
 pub(crate) fn can_list(set: &Term, elements: &Elements) -> bool {
     let Term::Set(set) = set else { return true };
-    let mut planner =
-        Planner { elements, aim: Aim::List, outputs: &set.row, site: set.site, budget: &mut 1000 };
+    let mut planner = Planner {
+        elements,
+        aim: Aim::List,
+        order: Order::Cheapest,
+        outputs: &set.row,
+        site: set.site,
+        budget: &mut 1000,
+    };
     !planner.plan(vec![set.formula.clone()], set.row.clone()).may_stick()
 }
 

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::env::{Env, MOST_STEPS, Scratch};
 pub(crate) use self::terms::Operand;
 use crate::logic::{Formula, Term, Var};
-use crate::plan::{Aim, Plan, Planner, can_list};
+use crate::plan::{Aim, Order, Plan, Planner, can_list};
 use crate::stop::{Any, all};
 use crate::{Elements, Flaw, Known, Site, Stop};
 
@@ -103,10 +103,20 @@ impl<'a> Compiler<'a> {
         site: Site,
         next: Option<Goal>,
     ) -> Goal {
-        let mut planner = Planner { elements: self.elements, aim, outputs, site, budget: &mut self.budget };
-        let plan = planner.plan(vec![formula.clone()], open.to_vec());
+        let mut plan_in = |order| {
+            Planner { elements: self.elements, aim, order, outputs, site, budget: &mut self.budget }
+                .plan(vec![formula.clone()], open.to_vec())
+        };
+        let plan = plan_in(Order::Cheapest);
+        let safest = plan.is_risky().then(|| plan_in(Order::Safest));
         self.stuck_at = self.stuck_at.or(plan.must_stick().then_some(site));
-        self.plan(&plan, site, next.as_ref())
+        let cheapest = self.plan(&plan, site, next.as_ref());
+        let Some(safest) = safest.map(|plan| self.plan(&plan, site, next.as_ref())) else { return cheapest };
+        // `∃x · x ∈ S ∧ x = f(y)` is well-defined if `S` is empty, but the cheapest search starts with `f(y)`.
+        goal(move |env| match cheapest(env) {
+            Err(stop @ Stop::Flawed(flaw, _)) if flaw.is_ill_defined() => safest(env).map_err(|_| stop),
+            outcome => outcome,
+        })
     }
 
     /// Adds each row of values that satisfies a formula to [`Scratch::found`]. Some may come twice.

@@ -12,12 +12,13 @@ use crate::tally::{Tally, assert_at_least};
 /// After so many events the state starts afresh, since random actions tend to empty it.
 const EPISODE: usize = 50;
 
-pub const GUARDS: Shape = Shape { invariants: 0, events: 15, guards: 10, small_changes: 100, depth: 3 };
-pub const ACTIONS: Shape = Shape { invariants: 0, events: 60, guards: 0, small_changes: 10, depth: 3 };
-pub const INVARIANTS: Shape = Shape { invariants: 100, events: 40, guards: 0, small_changes: 85, depth: 2 };
+const GUARD_SEEDS: Range<u64> = 0..10;
+const GUARDS: Shape = Shape { invariants: 0, events: 15, guards: 10, small_changes: 100, depth: 3 };
+const ACTIONS: Shape = Shape { invariants: 0, events: 60, guards: 0, small_changes: 10, depth: 3 };
+const INVARIANTS: Shape = Shape { invariants: 100, events: 40, guards: 0, small_changes: 85, depth: 2 };
 
 /// Runs so many random events on the machine of each seed.
-pub fn run(seeds: Range<u64>, shape: Shape, events: usize) -> Tally {
+fn run(seeds: Range<u64>, shape: Shape, events: usize) -> Tally {
     let mut tally = Tally::default();
     for seed in seeds {
         println!("seed {seed}");
@@ -42,7 +43,7 @@ pub fn run(seeds: Range<u64>, shape: Shape, events: usize) -> Tally {
 
 #[test]
 fn random_guards_have_the_values_that_the_oracle_gives() {
-    let tally = run(0..10, GUARDS, 600);
+    let tally = run(GUARD_SEEDS, GUARDS, 600);
     assert_at_least(&[
         ("true guards", tally.exact_true_guards, 20_000),
         ("false guards", tally.exact_false_guards, 20_000),
@@ -68,4 +69,15 @@ fn an_event_is_reported_just_when_it_breaks_a_random_invariant() {
         ("broken invariants", tally.invariants_broken, 3_000),
         ("kept invariants", tally.invariants_kept, 40_000),
     ]);
+}
+
+#[test]
+fn the_random_guards_use_every_operator() {
+    let operators = "∧ ∨ ¬ ⇒ ⇔ ∀ ∃ ⊤ ⊥ = ≠ < ≤ > ≥ ∈ ∉ ⊂ ⊄ ⊆ ⊈ finite( partition( bool( ↦ <<-> <->> <<->> ↔ ⇸ → ⤔ ↣ \
+        ⤀ ↠ ⤖ ∪ ∩ ∖ × ℙ( ℙ1( union( inter( ⋃ ⋂ λ ∅ dom( ran( ∼ )[ ∘ ; ⊗ ∥ <+ ◁ ⩤ ▷ ⩥ id( prj1( prj2( succ pred \
+        ℕ ℕ1 ℤ ‥ + − ∗ ÷ mod ^ card( min( max(";
+    let texts: String = GUARD_SEEDS.map(|seed| RandomMachine::new(seed, GUARDS).text).collect();
+    let guards: String = texts.lines().filter(|line| line.contains("@grd")).collect();
+    let missing: Vec<_> = operators.split(' ').filter(|operator| !guards.contains(operator)).collect();
+    assert_eq!(missing, [""; 0]);
 }

@@ -32,6 +32,8 @@ pub(crate) struct Compiler<'a> {
     elements: &'a Elements,
     slots: FxHashMap<u64, usize>,
     budget: usize,
+    /// A search inside one in the safest order has that order only, or each level would double the code.
+    order: Order,
     /// Where a search was compiled that can never end.
     pub stuck_at: Option<Site>,
 }
@@ -40,7 +42,7 @@ impl<'a> Compiler<'a> {
     /// The parameters get the first slots.
     pub fn new(elements: &'a Elements, parameters: &[Var]) -> Self {
         let slots = parameters.iter().map(|var| var.id).zip(0..).collect();
-        Self { elements, slots, budget: MOST_PLANNED, stuck_at: None }
+        Self { elements, slots, budget: MOST_PLANNED, order: Order::Cheapest, stuck_at: None }
     }
 
     /// If so, what it has compiled must not run.
@@ -107,11 +109,14 @@ impl<'a> Compiler<'a> {
             Planner { elements: self.elements, aim, order, outputs, site, budget: &mut self.budget }
                 .plan(vec![formula.clone()], open.to_vec())
         };
-        let plan = plan_in(Order::Cheapest);
-        let safest = plan.is_risky().then(|| plan_in(Order::Safest));
+        let plan = plan_in(self.order);
+        let safest = (self.order == Order::Cheapest && plan.is_risky()).then(|| plan_in(Order::Safest));
         self.stuck_at = self.stuck_at.or(plan.must_stick().then_some(site));
         let cheapest = self.plan(&plan, site, next.as_ref());
-        let Some(safest) = safest.map(|plan| self.plan(&plan, site, next.as_ref())) else { return cheapest };
+        let Some(safest) = safest else { return cheapest };
+        self.order = Order::Safest;
+        let safest = self.plan(&safest, site, next.as_ref());
+        self.order = Order::Cheapest;
         // `∃x · x ∈ S ∧ x = f(y)` is well-defined if `S` is empty, but the cheapest search starts with `f(y)`.
         goal(move |env| match cheapest(env) {
             Err(stop @ Stop::Flawed(flaw, _)) if flaw.is_ill_defined() => safest(env).map_err(|_| stop),

@@ -47,7 +47,7 @@ impl IdleScopeOption {
 pub fn gather(mut summary: Summary, run: &Run) -> Evidence {
     // The sandbox's root is its scope, and a case need not use any file.
     summary.idle_scopes.retain(|scope| run.cases == 0 || scope != "/");
-    Evidence { gaps: gaps(&summary, run), summary, has_scopes: run.has_scopes }
+    Evidence { gaps: gaps(&summary, run), summary, has_scopes: run.has_scopes, own_model: None }
 }
 
 fn gaps(summary: &Summary, run: &Run) -> Vec<Gap> {

@@ -12,6 +12,7 @@ mod input;
 #[cfg(test)]
 mod manual;
 mod output;
+mod own_model;
 mod parsers;
 mod progress;
 mod reporting;

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use binding::{Binding, Feed};
 use model::CoverageCounter;
 use report::check::{self, Acceptance, Report, Verdict};
 use report::evidence::{Demands, Gap};
@@ -14,6 +15,7 @@ use crate::clashes::refuse_overwriting;
 use crate::collector::{Collector, Judged};
 use crate::evidence::DemandOptions;
 use crate::output::{FormatOptions, Output, Stream, make_directory};
+use crate::own_model::ModelOptions;
 use crate::reproducers;
 use crate::status::Status;
 
@@ -39,6 +41,9 @@ pub struct ReportOptions {
 
     #[command(flatten)]
     pub result: FormatOptions<Format>,
+
+    #[command(flatten)]
+    model: ModelOptions,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,6 +60,8 @@ pub struct Reporting<'a> {
     options: &'a ReportOptions,
     pub demands: Demands,
     pub acceptance: Acceptance,
+    /// The user's own model, if the verdicts are to be its.
+    pub model: Option<&'static Binding>,
     output: Output,
     coverage_file: Option<Output>,
     baseline_file: Option<Output>,
@@ -64,10 +71,29 @@ pub struct Reporting<'a> {
 impl ReportOptions {
     /// Finds any fault in the options before work is done. The command has these other inputs and outputs.
     pub fn open(&self, inputs: &[&Path], outputs: &[Option<&Path>], stream: Stream) -> Result<Reporting<'_>> {
+        self.open_for(Feed::Calls, inputs, outputs, stream)
+    }
+
+    /// The same, if a model of the user's is to be fed in this way.
+    pub fn open_for(
+        &self,
+        feed: Feed,
+        inputs: &[&Path],
+        outputs: &[Option<&Path>],
+        stream: Stream,
+    ) -> Result<Reporting<'_>> {
+        let mut model_files = Vec::new();
+        let model = self.model.load(feed, &mut model_files)?;
         let (output, coverage) = (self.result.output.path(), self.coverage.as_deref());
         let baseline = self.acceptance.write_baseline.as_deref();
-        let own_inputs: Vec<_> =
-            self.demands.waivers.path().into_iter().chain(self.acceptance.inputs()).collect();
+        let own_inputs: Vec<_> = self
+            .demands
+            .waivers
+            .path()
+            .into_iter()
+            .chain(self.acceptance.inputs())
+            .chain(model_files.iter().map(PathBuf::as_path))
+            .collect();
         refuse_overwriting(
             &[inputs, &own_inputs].concat(),
             &[&[output], outputs, &[coverage, baseline]].concat(),
@@ -75,6 +101,7 @@ impl ReportOptions {
         self.reproducers.iter().try_for_each(|directory| reproducers::refuse_inputs_in(directory, inputs))?;
         Ok(Reporting {
             options: self,
+            model,
             demands: self.demands.demands(),
             acceptance: self.acceptance.read(self.demands.waivers.read()?)?,
             output: Output::open(output, stream, Audience::Invoker)?,
@@ -87,7 +114,10 @@ impl ReportOptions {
 
 impl Reporting<'_> {
     pub fn collector(&self) -> Collector<'_> {
-        Collector::new(&self.acceptance, self.coverage_file.is_some().then(CoverageCounter::default))
+        let coverage = self.coverage_file.is_some().then(CoverageCounter::default);
+        let mut collector = Collector::new(&self.acceptance, coverage).judging_by(self.model);
+        collector.judge_start();
+        collector
     }
 
     /// Writes the report and the other results, and gives the exit status.
@@ -107,8 +137,8 @@ impl Reporting<'_> {
             Format::Junit => check::write_junit(out, &report),
             Format::Ktap => check::write_ktap(out, &report),
         });
-        let covered = self.coverage_file.zip(coverage).map_or(Ok(()), |(file, counter)| {
-            file.deliver(|out| report::coverage::write_json(out, &counter.coverage()))
+        let covered = self.coverage_file.zip(coverage).map_or(Ok(()), |(file, coverage)| {
+            file.deliver(|out| report::coverage::write_json(out, &coverage))
         });
         // A baseline with cases missing would replace a whole one.
         let is_whole = !findings.evidence.gaps.iter().any(Gap::leaves_out_work);

@@ -18,6 +18,7 @@ use workload::Program;
 use crate::clashes::refuse_overwriting;
 use crate::collector::Collector;
 use crate::parsers::parse_seconds;
+use crate::reporting::Reporting;
 
 #[derive(clap::Args)]
 pub struct MinimiseOption {
@@ -66,9 +67,10 @@ pub fn minimise_cases(
     runner: &mut Runner,
     program: impl Fn(&String) -> Option<Program>,
     findings: &mut Findings,
-    acceptance: &Acceptance,
+    reporting: &Reporting<'_>,
     limit: Duration,
 ) -> Result<()> {
+    let acceptance = &reporting.acceptance;
     let deadline = Instant::now() + limit;
     // Each hang would hold up a step of every other finding.
     let (hangs, others): (Vec<_>, _) =
@@ -77,7 +79,8 @@ pub fn minimise_cases(
         let leads: Vec<_> = faults.iter().map(|fault| lead(fault, &program, acceptance)).collect();
         // The programs are new, so no baseline has them. A waiver of the first case would not have let it be a finding.
         let anew = Acceptance { allows_known: acceptance.allows_known, ..Acceptance::default() };
-        let best = pursue(runner, &mut Collector::new(&anew, None), &leads, deadline)?;
+        let best =
+            pursue(runner, &mut Collector::new(&anew, None).judging_by(reporting.model), &leads, deadline)?;
         for ((fault, lead), best) in faults.iter().zip(leads).zip(best) {
             let first = || {
                 Some(as_written(lead.programs.first()?.clone(), &fault.example, FindingStatus::Unconfirmed))
@@ -139,7 +142,8 @@ pub fn save(findings: &Findings, directory: &Path) -> Result<(), WriteError> {
     for (number, fault) in (1..).zip(findings.faults()) {
         let Some(reproducer) = findings.reproducers.get(&fault.summary) else { continue };
         for (extension, text) in [("syz", Some(&reproducer.program)), ("c", reproducer.c.as_ref())] {
-            let path = directory.join(format!("{number}-{}.{extension}", fault.example.guard));
+            let path =
+                directory.join(format!("{number}-{}.{extension}", fault.example.guard).replace('/', "_"));
             text.map(|text| destination::replace(&path, text.as_bytes()).map_err(WriteError::at(&path)))
                 .transpose()?;
         }

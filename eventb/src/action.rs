@@ -21,7 +21,8 @@ pub struct Action {
     pub text: String,
     /// Where it is.
     pub site: Site,
-    pub(crate) variable: usize,
+    /// The index of that variable.
+    pub variable: usize,
     added: Goal,
     removed: Removed,
     /// The only values that the rows which change can begin with, if there are a fixed few.

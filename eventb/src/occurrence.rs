@@ -18,8 +18,10 @@ pub enum Argument {
     /// Nothing. The guards may define it.
     #[default]
     Omitted,
-    /// It is a result that a failed call lacks. The guards on it are left out, unless they define it.
+    /// A failed call lacks it. The guards on it are left out, unless they define it or no value satisfies them.
     Absent,
+    /// The call has no such thing. The guards on it are left out, unless an equation defines it.
+    Inapplicable,
     /// The world does not know it, for the reason that it numbers so.
     Unknown(u8),
     /// Its value.

@@ -5,7 +5,7 @@
 
 use std::slice;
 
-use crate::logic::{Formula, Node, Operator, Term, Var};
+use crate::logic::{Formula, Node, Operator, Substitution, Term, Var};
 use crate::{Elements, Site, Type};
 
 /// What a search is for.
@@ -187,7 +187,18 @@ impl Planner<'_> {
                 rest.extend(left);
                 Plan::Scan(source, columns, self.plan(rest, open).into())
             }
-            Step::Branch(branches) => {
+            Step::Branch(mut branches) => {
+                // A list is whole only if every branch has a value. One that may have none is tried only where it is needed.
+                for index in (1..branches.len()).rev().filter(|_| self.aim == Aim::List) {
+                    if Node::from(&branches[index])
+                        .any(&mut |node| matches!(node, Node::Term(Term::The(..) | Term::Fold(..))))
+                    {
+                        let earlier = Formula::or(
+                            branches[..index].iter().map(|it| Substitution::default().formula(it)),
+                        );
+                        branches[index] = Formula::and([!earlier, branches[index].clone()]);
+                    }
+                }
                 let mut plan =
                     |branch| self.plan([branch].into_iter().chain(rest.clone()).collect(), open.clone());
                 let (binding, tests): (Vec<_>, _) =

@@ -91,10 +91,14 @@ pub(crate) struct Solver {
 }
 
 impl Solver {
-    /// `missing` has a bit for each parameter that is to be solved.
-    pub fn new(elements: &Elements, event: &Event, missing: u128) -> Self {
-        let missing = (0..event.guarded).filter(|index| missing >> index & 1 == 1);
-        let mut open = Vec::from_iter(missing.flat_map(|index| event.vars_of(index)).cloned());
+    /// `missing` has a bit for each parameter that is to be solved, and `inapplicable` for each that only an equation may give.
+    pub fn new(elements: &Elements, event: &Event, missing: u128, inapplicable: u128) -> Self {
+        let vars = |bits: u128| {
+            (0..event.guarded)
+                .filter(move |index| bits >> index & 1 == 1)
+                .flat_map(|index| event.vars_of(index))
+        };
+        let mut open = Vec::from_iter(vars(missing | inapplicable).cloned());
         let mut solver = Self::default();
         let conjuncts =
             Vec::from_iter(event.guards.iter().flat_map(|guard| guard.formula.clone().conjuncts()));
@@ -107,6 +111,7 @@ impl Solver {
             solver.equations.extend((!compiler.is_exhausted()).then_some(equation));
             open.retain(|other| other != var);
         }
+        open.retain(|var| vars(missing).any(|it| it == var));
         while let Some(first) = open.pop() {
             let (mut vars, mut size) = (vec![first], 0);
             while std::mem::replace(&mut size, vars.len()) < size {

@@ -4,10 +4,11 @@ use std::fmt::Write;
 
 use bstr::ByteSlice;
 use model::events::Setup;
-use model::{CoverageCounter, Errno, Event, Guards, Machine, Name, Outcome, Proc, Reason, Verdict};
+use model::{Cell, CoverageCounter, Errno, Event, Guards, Machine, Name, Outcome, Proc, Reason, Verdict};
 use trace::{Operation, Seq};
 
 use crate::Entities;
+use crate::ledger::Ledger;
 
 /// Reads the model trace, one element at a time.
 ///
@@ -15,6 +16,9 @@ use crate::Entities;
 pub trait ModelTraceConsumer {
     /// Takes the next element. The machine is as it was before the event.
     fn consume(&mut self, step: &Step<'_>);
+
+    /// Takes an element that has a judgement again, with the machine as the event has left it.
+    fn applied(&mut self, _step: &Step<'_>) {}
 
     /// The trace lacks this many events here.
     fn lost(&mut self, _count: u64) {}
@@ -120,6 +124,9 @@ pub struct Judgement<'a> {
     pub changes_state: bool,
     /// Set if the call contradicted the model and was excused, which makes it undetermined.
     pub suspect: Option<Suspect>,
+    /// A call that overlaps it changes the same files or descriptors, so that they may have met in another order.
+    pub has_rivals: bool,
+    pub(crate) ledger: &'a Ledger,
 }
 
 impl Judgement<'_> {
@@ -189,6 +196,13 @@ impl Step<'_> {
         }
     }
 
+    /// Why the model's value of a cell is only its best guess, if it is.
+    pub fn doubt_about(&self, cell: Cell) -> Option<Reason> {
+        let Ledger { cells, regions, .. } = self.judgement()?.ledger;
+        let of_region = || regions.covering(cell, self.machine, self.entities).next();
+        cells.covering(cell, self.machine).or_else(of_region).map(|doubt| doubt.reason)
+    }
+
     /// Whether it counts for coverage: it is no set-up event, and it was judged.
     pub fn counts_for_coverage(&self) -> bool {
         self.judgement().is_some_and(|judgement| !matches!(judgement.verdict, Verdict::Undetermined(_)))
@@ -218,6 +232,12 @@ impl<A: ModelTraceConsumer, B: ModelTraceConsumer> ModelTraceConsumer for (A, B)
         self.1.consume(step);
     }
 
+    #[inline]
+    fn applied(&mut self, step: &Step<'_>) {
+        self.0.applied(step);
+        self.1.applied(step);
+    }
+
     fn lost(&mut self, count: u64) {
         self.0.lost(count);
         self.1.lost(count);
@@ -239,6 +259,13 @@ impl<C: ModelTraceConsumer> ModelTraceConsumer for Option<C> {
     fn consume(&mut self, step: &Step<'_>) {
         if let Some(consumer) = self {
             consumer.consume(step);
+        }
+    }
+
+    #[inline]
+    fn applied(&mut self, step: &Step<'_>) {
+        if let Some(consumer) = self {
+            consumer.applied(step);
         }
     }
 
@@ -264,6 +291,11 @@ impl<C: ModelTraceConsumer + ?Sized> ModelTraceConsumer for &mut C {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
         (**self).consume(step);
+    }
+
+    #[inline]
+    fn applied(&mut self, step: &Step<'_>) {
+        (**self).applied(step);
     }
 
     fn lost(&mut self, count: u64) {

@@ -4,6 +4,7 @@ use model::events::Setup;
 use model::{BrokenInvariant, Event, Guards, Machine, Outcome, Proc, Reason, Verdict};
 use trace::{Operation, Seq};
 
+use crate::ledger::Ledger;
 use crate::{CallPlace, Entities, Judgement, ModelTraceConsumer, Notice, Step, StepEvent, Suspect};
 
 /// The model says that the kernel should not have done this. Nothing was emitted or applied.
@@ -33,6 +34,8 @@ pub(crate) struct Claim<'a> {
     pub(crate) doubt: Option<Reason>,
     /// Set if the call has contradicted the model and been excused.
     pub(crate) suspect: Option<Suspect>,
+    pub(crate) has_rivals: bool,
+    pub(crate) ledger: &'a Ledger,
 }
 
 pub(crate) struct Emitter<C> {
@@ -51,6 +54,11 @@ pub(crate) struct Emitter<C> {
     pub(crate) broken: Option<(Seq, BrokenInvariant)>,
 }
 
+#[inline]
+fn step<'a>(machine: &'a Machine, entities: &'a Entities, event: StepEvent<'a>) -> Step<'a> {
+    Step { event, seq: Some(Seq(machine.now.seq)).filter(|seq| seq.0 != 0), machine, entities }
+}
+
 impl<C: ModelTraceConsumer> Emitter<C> {
     pub(crate) fn new(consumer: C, machine: Machine) -> Self {
         Self {
@@ -66,14 +74,9 @@ impl<C: ModelTraceConsumer> Emitter<C> {
         }
     }
 
-    fn show(consumer: &mut C, machine: &Machine, entities: &Entities, event: StepEvent<'_>) {
-        let seq = Some(Seq(machine.now.seq)).filter(|seq| seq.0 != 0);
-        consumer.consume(&Step { event, seq, machine, entities });
-    }
-
     pub(crate) fn set_up(&mut self, entities: &Entities, setup: Setup) {
         if !self.on_trial {
-            Self::show(&mut self.consumer, &self.machine, entities, StepEvent::Setup(&setup));
+            self.consumer.consume(&step(&self.machine, entities, StepEvent::Setup(&setup)));
         }
         setup.apply(&mut self.machine);
     }
@@ -126,10 +129,15 @@ impl<C: ModelTraceConsumer> Emitter<C> {
                 place,
                 changes_state,
                 suspect,
+                has_rivals: claim.has_rivals,
+                ledger: claim.ledger,
             };
-            Self::show(&mut self.consumer, &self.machine, entities, StepEvent::Judged(&judgement));
-        }
-        if outcome == Outcome::Succeeded {
+            self.consumer.consume(&step(&self.machine, entities, StepEvent::Judged(&judgement)));
+            if outcome == Outcome::Succeeded {
+                event.apply(&mut self.machine);
+            }
+            self.consumer.applied(&step(&self.machine, entities, StepEvent::Judged(&judgement)));
+        } else if outcome == Outcome::Succeeded {
             event.apply(&mut self.machine);
         }
         Ok(verdict)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Check, EventKind, Guard, Guards, Outcome, WALK, catalogue};
+use crate::{Check, EventKind, Guard, Guards, Outcome, Outline, WALK};
 
 /// How often something was seen true, and how often false.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +19,8 @@ pub struct Counts {
 }
 
 impl Counts {
-    fn count(&mut self, value: bool) {
+    /// Counts one value.
+    pub fn count(&mut self, value: bool) {
         *if value { &mut self.held } else { &mut self.failed } += 1;
     }
 
@@ -70,6 +71,9 @@ pub struct EventCoverage {
 pub struct Coverage {
     /// The events that occurred, by name.
     pub events: BTreeMap<String, EventCoverage>,
+    /// The user's own model that they are events of, unless they are of the built-in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<Outline>,
 }
 
 /// The score by one criterion.
@@ -111,7 +115,12 @@ impl Coverage {
         }
     }
 
-    /// The scores by the five criteria, against the model of this release.
+    /// What there is to cover.
+    pub fn outline(&self) -> Outline {
+        self.model.clone().unwrap_or_else(Outline::built_in)
+    }
+
+    /// The scores by the five criteria.
     ///
     /// A check on a result is false only in a violation, so it has one obligation, to be seen true, and
     /// takes no part in the criteria on atoms and MC/DC.
@@ -124,18 +133,18 @@ impl Coverage {
             scores[criterion].total += total;
         };
         let (no_event, no_guard) = (EventCoverage::default(), GuardCoverage::default());
-        for info in catalogue() {
-            let event = self.events.get(info.name).unwrap_or(&no_event);
+        for info in self.outline().events {
+            let event = self.events.get(&info.name).unwrap_or(&no_event);
             score(0, usize::from(event.calls > 0), 1);
             for definition in info.guards {
-                let guard = event.guards.get(definition.name).unwrap_or(&no_guard);
-                if definition.errno.is_none() {
+                let guard = event.guards.get(&definition.name).unwrap_or(&no_guard);
+                if !definition.may_be_false {
                     score(1, usize::from(guard.values.held > 0), 1);
                     continue;
                 }
                 score(1, guard.values.seen(), 2);
                 score(3, guard.deciding.seen() / 2, 1);
-                for &name in definition.atoms {
+                for name in &definition.atoms {
                     let atom = guard.atoms.get(name).copied().unwrap_or_default();
                     score(2, atom.values.seen(), 2);
                     score(4, atom.deciding.seen() / 2, 1);
@@ -219,7 +228,8 @@ impl CoverageCounter {
                 tally.guard.atoms.iter().map(|&atom| atom.to_owned()).zip(tally.atoms.iter().copied());
             let guard = GuardCoverage { atoms: atoms.collect(), ..tally.counts.clone() };
             let guards = [(tally.guard.name.to_owned(), guard)].into();
-            coverage.merge(&Coverage { events: [(name(event), EventCoverage { calls: 0, guards })].into() });
+            let events = [(name(event), EventCoverage { calls: 0, guards })].into();
+            coverage.merge(&Coverage { events, model: None });
         }
         coverage
     }

@@ -20,6 +20,25 @@ pub struct Guard {
 }
 
 impl Guard {
+    /// The errno that it gives if it is false, or `result`.
+    pub fn consequence(&self) -> String {
+        self.errno.map_or("result".into(), |errno| errno.to_string())
+    }
+
+    /// The formula in one line, with each atom's number: `owner[1] | capable[2]`.
+    pub fn numbered_formula(&self) -> String {
+        let is_name = |character: char| character.is_alphanumeric() || character == '_';
+        let text = self.formula.split_whitespace().collect::<Vec<_>>().join(" ");
+        let numbered = text.split_inclusive(|character| !is_name(character)).map(|piece| {
+            let (word, rest) = piece.split_at(piece.trim_end_matches(|character| !is_name(character)).len());
+            match self.atoms.iter().position(|&atom| atom == word) {
+                Some(index) => format!("{word}[{}]{rest}", index + 1),
+                None => piece.into(),
+            }
+        });
+        numbered.collect()
+    }
+
     /// Whether it weighs who the caller is against who owns a file.
     pub fn is_about_rights(&self) -> bool {
         self.atoms.iter().any(|atom| *atom == "is_owner" || atom.starts_with("owns_"))

@@ -28,6 +28,7 @@ mod flags;
 mod guard;
 mod machine;
 mod named;
+mod outline;
 mod permission;
 mod truth;
 mod verdict;
@@ -57,6 +58,7 @@ pub use machine::{
     Superblock, Task, Timekeeping, Which, Xattr, XattrSpace, XattrValue,
 };
 pub use monitor_common::Errno;
+pub use outline::{EventOutline, GuardOutline, Outline};
 pub use truth::{Known, Reason, Truth};
 pub use verdict::{Outcome, Verdict};
 pub use walk::{Goal, Lack, PathArgument, Reached, Start, TaskInProc, Walk};

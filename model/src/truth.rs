@@ -74,6 +74,14 @@ named! {
         EarlierViolation "earlier violation",
         /// The task or the trace ended before the call returned.
         Unfinished "unfinished",
+        /// With `--model`: a call that is no event of the model may have changed what the event rests on.
+        NoEvent "call without an event",
+        /// With `--model`: the event lacks a parameter to which its guards give no single value.
+        OmittedParameter "omitted parameter",
+        /// With `--model`: the event rests on a variable to which `:∈` or `:∣` may have given several values.
+        OpenChoice "open choice",
+        /// With `--model`: a formula is ill-defined, or cannot be evaluated.
+        FlawedModel "flaw of the model",
     }
 }
 

@@ -30,6 +30,11 @@ pub trait Consumer: ModelTraceConsumer {
         false
     }
 
+    /// If it judges by a model of its own, what it has made of the step that was applied last.
+    fn take_ruling(&mut self) -> Option<crate::Ruling> {
+        None
+    }
+
     /// Something has gone wrong outside any call, in the case that was entered last.
     fn incident(&mut self, _violation: &Violation) {}
 
@@ -56,6 +61,10 @@ impl<C: Consumer + ?Sized> Consumer for &mut C {
 
     fn take_alarm(&mut self) -> bool {
         (**self).take_alarm()
+    }
+
+    fn take_ruling(&mut self) -> Option<crate::Ruling> {
+        (**self).take_ruling()
     }
 
     fn incident(&mut self, violation: &Violation) {

@@ -11,9 +11,9 @@ pub fn write_text(out: &mut impl Write, events: &[EventInfo]) -> io::Result<()> 
         let gap = if index == 0 { "" } else { "\n" };
         writeln!(out, "{gap}{}({})\n  {}", event.name, event.parameters.join(", "), event.meaning)?;
         for guard in &event.guards {
-            writeln!(out, "    {:<13} {}: {}", consequence(guard), guard.name, guard.meaning)?;
+            writeln!(out, "    {:<13} {}: {}", guard.consequence(), guard.name, guard.meaning)?;
             if guard.atoms.len() > 1 {
-                writeln!(out, "    {:<13}   {}", "", formula(guard))?;
+                writeln!(out, "    {:<13}   {}", "", guard.numbered_formula())?;
             }
         }
     }
@@ -24,7 +24,7 @@ pub fn write_text(out: &mut impl Write, events: &[EventInfo]) -> io::Result<()> 
 pub fn write_json(out: &mut impl Write, events: &[EventInfo]) -> io::Result<()> {
     let guard = |guard: &&Guard| {
         let errno = guard.errno.map(|errno| errno.to_string());
-        json!({"name": guard.name, "meaning": guard.meaning, "errno": errno, "atoms": guard.atoms, "formula": formula(guard)})
+        json!({"name": guard.name, "meaning": guard.meaning, "errno": errno, "atoms": guard.atoms, "formula": guard.numbered_formula()})
     };
     let event = |event: &EventInfo| {
         let guards: Vec<_> = event.guards.iter().map(guard).collect();
@@ -58,7 +58,7 @@ are numbered as coverage numbers them.
             writeln!(out, "| Guard | If false | What must hold | Conditions |\n|---|---|---|---|")?;
             for guard in &event.guards {
                 let conditions = if guard.atoms.len() > 1 {
-                    format!("`{}`", cell(&formula(guard)))
+                    format!("`{}`", cell(&guard.numbered_formula()))
                 } else {
                     String::new()
                 };
@@ -66,7 +66,7 @@ are numbered as coverage numbers them.
                     out,
                     "| `{}` | {} | {} | {conditions} |",
                     guard.name,
-                    consequence(guard),
+                    guard.consequence(),
                     cell(guard.meaning)
                 )?;
             }
@@ -75,23 +75,4 @@ are numbered as coverage numbers them.
     }
     writeln!(out, "## Why a call is undetermined\n\n| Reason | Meaning |\n|---|---|")?;
     Reason::ALL.iter().try_for_each(|reason| writeln!(out, "| {reason} | {} |", cell(reason.meaning())))
-}
-
-/// The errno that a false guard gives, or `result`.
-pub(crate) fn consequence(guard: &Guard) -> String {
-    guard.errno.map_or("result".into(), |errno| errno.to_string())
-}
-
-/// The formula in one line, with each atom's number: `owner[1] | capable[2]`.
-pub(crate) fn formula(guard: &Guard) -> String {
-    let is_name = |character: char| character.is_alphanumeric() || character == '_';
-    let text = guard.formula.split_whitespace().collect::<Vec<_>>().join(" ");
-    let numbered = text.split_inclusive(|character| !is_name(character)).map(|piece| {
-        let (word, rest) = piece.split_at(piece.trim_end_matches(|character| !is_name(character)).len());
-        match guard.atoms.iter().position(|&atom| atom == word) {
-            Some(index) => format!("{word}[{}]{rest}", index + 1),
-            None => piece.into(),
-        }
-    });
-    numbered.collect()
 }

@@ -109,7 +109,11 @@ impl Excerpt {
         let end = after.char_indices().take(SHOWN_AFTER).last().map_or(0, |(_, end, _)| end);
         let dots = |is_cut| if is_cut { &b"..."[..] } else { b"" };
         let head = [dots(start > 0), &before[start..]].concat();
-        Self { mistake: head.len(), has_symbols: false, text: [&head, &after[..end], dots(end < after.len())].concat() }
+        Self {
+            mistake: head.len(),
+            has_symbols: false,
+            text: [&head, &after[..end], dots(end < after.len())].concat(),
+        }
     }
 
     fn render(&self, line: usize) -> String {

@@ -60,6 +60,11 @@ impl<R: Read> Lines<R> {
         }
     }
 
+    /// The line that was read last, with its number.
+    pub fn last(&self) -> (usize, &[u8]) {
+        (self.number, &self.line)
+    }
+
     /// Gives a mistake in the line that was read last that line's number in the file.
     pub fn locate(&self, mut mistake: Diagnostic) -> LineError {
         mistake.line = self.number;

@@ -9,7 +9,7 @@ use crate::host::{self, Profile};
 use crate::packages;
 
 /// Each reader, and a script that puts samples of its format into the working directory.
-const READERS: [(&str, &str); 9] = [
+const READERS: [(&str, &str); 10] = [
     ("program", "cp $TOP/docs/deviations/*.syz $TOP/tests/fuzzed/*.syz ."),
     ("descriptions", "cat $TOP/tools/workload/descriptions/*.txt | split -C 2000"),
     ("values", "cp $TOP/tests/libraries/*.toml ."),
@@ -26,6 +26,11 @@ const READERS: [(&str, &str); 9] = [
     ),
     ("frame", "tail -c +17 ../trace.kvt | zstd -dc >content || test -s content"),
     ("event", "true"),
+    (
+        "eventb",
+        r#"e=$TOP/examples; { cat $e/access/*.eventb; echo %%; cat $e/access/binding.toml; } >access
+        { cat $e/policy/*; printf '%%%%\n%%%%\n{"event": "open_create", "parameters": {"perms": ["a"]}, "expected": true}'; } >policy"#,
+    ),
 ];
 
 /// What the sample trace is of. A static shell in an empty directory keeps it small, and so the runs quick.

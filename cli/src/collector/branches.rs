@@ -11,6 +11,7 @@ use report::check::InCase;
 use trace::Initial;
 
 use super::Collector;
+use super::own::Own;
 use crate::guest::Lookout;
 
 /// A branch that is this many notes ahead of the trunk waits.
@@ -43,13 +44,14 @@ pub(super) struct Counts {
     pub checker: Checker,
     pub coverage: Option<CoverageCounter>,
     pub lookout: Lookout,
+    pub own: Option<Own>,
     /// A branch has this. The counts go there when they are dropped.
     trunk: Option<SyncSender<Note>>,
 }
 
 impl Counts {
     pub fn new(coverage: Option<CoverageCounter>) -> Self {
-        Self { checker: Checker::default(), coverage, lookout: Lookout::new(), trunk: None }
+        Self { checker: Checker::default(), coverage, lookout: Lookout::new(), own: None, trunk: None }
     }
 }
 
@@ -70,14 +72,16 @@ impl<'a> Collector<'a> {
     ) -> T {
         let (acceptance, has_coverage, lookout) =
             (self.acceptance, self.counts.coverage.is_some(), self.counts.lookout.branch());
+        let own = self.counts.own.as_ref().map(|own| (own.binding, own.counts_coverage));
         let (order, branches) = mpsc::sync_channel(MOST_BRANCHES);
         let branch = move || {
             let (trunk, notes) = mpsc::sync_channel(MOST_NOTES);
             _ = order.send(notes);
             let (checker, coverage) = (Checker::default(), has_coverage.then(CoverageCounter::default));
+            let own = own.map(|(binding, counts_coverage)| Own::new(binding, counts_coverage));
             Self::counting(
                 acceptance,
-                Counts { checker, coverage, lookout: lookout.branch(), trunk: Some(trunk) },
+                Counts { checker, coverage, lookout: lookout.branch(), own, trunk: Some(trunk) },
             )
         };
         thread::scope(|scope| {
@@ -128,6 +132,7 @@ impl<'a> Collector<'a> {
                 checker.absorb(mem::take(&mut later.checker));
                 coverage.iter_mut().zip(later.coverage.take()).for_each(|(own, later)| own.absorb(later));
                 lookout.absorb(mem::take(&mut later.lookout));
+                later.own.take().into_iter().for_each(|own| self.absorb_own(own.into_tallies()));
             }
         }
     }

@@ -1,17 +1,20 @@
 //! Turns the checker's verdicts into the findings of a report, as they come.
 
 mod branches;
+mod own;
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
+use binding::Judge;
 use mediator::{ModelTraceConsumer, Notice, Step, Violation};
-use model::{CoverageCounter, Verdict};
+use model::{Coverage, CoverageCounter, Verdict};
 use pipeline::{Consumer, Run};
 use report::check::{Acceptance, Cases, Findings, Problem};
 use trace::{Case, Initial, Operation, Seq};
 
 use self::branches::{Counts, Note, Place};
+use self::own::{Feed, Own};
 use crate::evidence;
 
 pub struct Collector<'a> {
@@ -42,48 +45,34 @@ struct SeenCase {
 /// All that a report is made from.
 pub struct Judged {
     pub findings: Findings,
-    pub coverage: Option<CoverageCounter>,
+    pub coverage: Option<Coverage>,
     pub store_failed: bool,
 }
 
 impl ModelTraceConsumer for Collector<'_> {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
-        let Some(judgement) = step.judgement() else { return };
-        if let Some(index) = self.case {
-            if let Some(feature) = judgement.guards.lacking().filter(|_| !self.cases[index].is_skipped) {
-                self.cases[index].is_skipped = true;
-                self.note(Note::Skipped(self.cases[index].name.clone(), feature));
-            }
-            let case = &self.cases[index];
-            if case.is_skipped && judgement.verdict == Verdict::Violation {
-                self.counts.checker.note_violating(judgement);
-            }
-            let is_remarkable = judgement.verdict == Verdict::Violation || judgement.suspect.is_some();
-            if case.is_skipped || (!is_remarkable && judgement.call.is_some_and(|(call, _)| !case.has(call)))
-            {
-                return;
-            }
-        }
-        self.counts.checker.consume(step);
-        self.counts.lookout.see(step);
-        self.counts.coverage.consume(step);
-        if judgement.verdict == Verdict::Violation {
-            self.counts
-                .checker
-                .take_violations()
-                .into_iter()
-                .for_each(|found| self.add_violation(found, Note::Violation));
-        }
+        self.count(step);
+        self.feed_own(step);
+    }
+
+    #[inline]
+    fn applied(&mut self, step: &Step<'_>) {
+        self.complete_own(step);
     }
 
     #[inline]
     fn reads_true_guards(&self) -> bool {
-        self.counts.checker.reads_true_guards() || self.counts.coverage.reads_true_guards()
+        let own_reads_them = self.counts.own.as_ref().is_some_and(|own| match &own.feed {
+            Feed::Calls(judge) => judge.reads_true_guards(),
+            Feed::Mediator(_) | Feed::Nothing => true,
+        });
+        self.counts.checker.reads_true_guards() || self.counts.coverage.reads_true_guards() || own_reads_them
     }
 
     fn lost(&mut self, count: u64) {
         self.counts.checker.lost(count);
+        self.counts.own.as_mut().and_then(Own::judge).into_iter().for_each(Judge::lost);
     }
 
     fn notice(&mut self, notice: Notice<'_>) {
@@ -98,6 +87,11 @@ impl Consumer for Collector<'_> {
     fn enter_part(&mut self, initial: &Initial) {
         (self.case, self.cases, self.directories) = Default::default();
         self.counts.checker.enter_part(initial);
+        match self.counts.own.as_mut().map(|own| &mut own.feed) {
+            Some(Feed::Calls(judge)) => judge.enter_part(initial),
+            Some(Feed::Mediator(mediator)) => mediator.enter_part(initial),
+            Some(Feed::Nothing) | None => {}
+        }
         self.note(Note::Part(initial.clone().into()));
     }
 
@@ -111,6 +105,10 @@ impl Consumer for Collector<'_> {
 
     fn incident(&mut self, violation: &Violation) {
         self.add_violation(violation.clone(), Note::Incident);
+    }
+
+    fn take_ruling(&mut self) -> Option<pipeline::Ruling> {
+        self.counts.own.as_mut()?.judge()?.take_ruling()
     }
 
     fn take_alarm(&mut self) -> bool {
@@ -137,7 +135,10 @@ impl<'a> Collector<'a> {
     }
 
     /// For cases that are made at random.
-    pub fn with_random_cases(self) -> Self {
+    pub fn with_random_cases(mut self) -> Self {
+        if let Some(own) = &mut self.counts.own {
+            own.feed = Feed::Calls(Judge::new(own.binding, own.counts_coverage, true).into());
+        }
         Self { has_random_cases: true, ..self }
     }
 
@@ -155,13 +156,47 @@ impl<'a> Collector<'a> {
             problems,
         });
         (findings.kernel, findings.command, findings.status) = (run.kernel, run.command, run.status);
-        Judged { findings, coverage: self.counts.coverage.take(), store_failed: run.store_failed }
+        let coverage = self.counts.coverage.take().map(|counter| counter.coverage());
+        let mut judged = Judged { findings, coverage, store_failed: run.store_failed };
+        self.counts.own.take().into_iter().for_each(|own| judged.replace_by(own));
+        judged
+    }
+
+    /// Counts the built-in model's verdict.
+    #[inline]
+    fn count(&mut self, step: &Step<'_>) {
+        let Some(judgement) = step.judgement() else { return };
+        if let Some(index) = self.case {
+            if let Some(feature) = judgement.guards.lacking().filter(|_| !self.cases[index].is_skipped) {
+                self.cases[index].is_skipped = true;
+                self.note(Note::Skipped(self.cases[index].name.clone(), feature));
+            }
+            let case = &self.cases[index];
+            if case.is_skipped && judgement.verdict == Verdict::Violation {
+                self.counts.checker.note_violating(judgement);
+            }
+            let is_remarkable = judgement.verdict == Verdict::Violation || judgement.suspect.is_some();
+            if case.is_skipped || (!is_remarkable && judgement.call.is_some_and(|(call, _)| !case.has(call)))
+            {
+                return;
+            }
+        }
+        self.counts.checker.consume(step);
+        self.counts.lookout.see(step);
+        self.counts.coverage.consume(step);
+        if judgement.verdict == Verdict::Violation {
+            let violations = self.counts.checker.take_violations();
+            if self.counts.own.is_none() {
+                violations.into_iter().for_each(|found| self.add_violation(found, Note::Violation));
+            }
+        }
     }
 
     fn add_case(&mut self, case: &Case) -> usize {
         let calls = case.calls.iter().zip(1..).filter_map(|(call, number)| Some((call.operation?, number)));
         let (name, directory) = (case.name.clone(), case.directory.clone());
         self.note(Note::Case(name.clone()));
+        self.counts.own.as_mut().and_then(Own::judge).into_iter().for_each(Judge::enter_case);
         self.directories.insert(directory.clone(), self.cases.len());
         self.cases.push(SeenCase { name, directory, calls: calls.collect(), is_skipped: false });
         self.cases.len() - 1

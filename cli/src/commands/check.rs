@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use binding::Feed;
 use pipeline::{Error, Files, Invariants, LiveRun, Run, SavedTrace, Store, Target, Window};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use support::escape::Quoted;
@@ -58,7 +59,7 @@ pub struct Options {
     last: Option<Duration>,
 
     /// Make a minimal program for each finding from the saved trace, by reruns in a new directory in DIR
-    #[arg(long, value_name = "DIR", conflicts_with = "last")]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["last", "model"])]
     reproduce_in: Option<PathBuf>,
 
     /// Check the model's own invariants after each call, which is slow
@@ -68,6 +69,18 @@ pub struct Options {
     #[command(flatten)]
     report: ReportOptions,
 
+    /// With --model: judge this model trace in JSON Lines, or - for standard input, and no calls
+    #[arg(long, value_name = "FILE", requires = "model", help_heading = "Your own model")]
+    events: Option<PathBuf>,
+
+    /// With --model: a shell command that reads the operations as JSON Lines, and writes the model's events
+    #[arg(long, value_name = "CMD", requires = "model", conflicts_with_all = ["events", "last"], help_heading = "Your own model")]
+    mediator: Option<String>,
+
+    /// The mediator has hung if it reads nothing for this long, or takes this long to end after its input
+    #[arg(long, value_name = "SECS", default_value = "30", value_parser = parse_seconds, requires = "mediator", help_heading = "Your own model")]
+    mediator_timeout: Duration,
+
     #[command(flatten)]
     target: TargetOptions,
 }
@@ -75,6 +88,7 @@ pub struct Options {
 enum Source<'a> {
     Saved(&'a [PathBuf]),
     Live(Target),
+    Events(&'a Path),
 }
 
 pub fn run(options: &Options) -> Result<Status> {
@@ -84,14 +98,22 @@ pub fn run(options: &Options) -> Result<Status> {
         .as_deref()
         .map(|directory| Ok::<_, anyhow::Error>((options.one_trace()?, directory)))
         .transpose()?;
-    let inputs: Vec<_> = options.traces.iter().map(PathBuf::as_path).collect();
+    let inputs: Vec<_> = options.traces.iter().chain(&options.events).map(PathBuf::as_path).collect();
     let stream = if let Source::Live(target) = &source { Stream::beside(target) } else { Stream::Stdout };
-    let mut reporting = options.report.open(&inputs, &[options.save.as_deref()], stream)?;
+    let feed =
+        if options.events.is_some() || options.mediator.is_some() { Feed::Events } else { Feed::Calls };
+    let mut reporting = options.report.open_for(feed, &inputs, &[options.save.as_deref()], stream)?;
     reporting.demands = options.idle_scope.added_to(reporting.demands);
     let mut collector = reporting.collector();
     let features = offers(&reporting.acceptance.profile, &[]);
+    options
+        .mediator
+        .iter()
+        .try_for_each(|command| collector.start_mediator(command, options.mediator_timeout))?;
     let run = options.judge(&source, &features, &mut collector)?;
+    let failure = collector.finish_mediator()?;
     let mut judged = collector.finish(run);
+    judged.findings.evidence.gaps.extend(failure);
     if let Some((trace, directory)) = rerun {
         // The report is worth more than its programs.
         let made = reproduce_from_trace(trace, directory, features, &mut judged.findings);
@@ -103,6 +125,13 @@ pub fn run(options: &Options) -> Result<Status> {
 impl Options {
     fn source(&self) -> Result<Source<'_>> {
         let is_live = self.target.is_used() || !self.command.is_empty();
+        if let Some(path) = &self.events {
+            ensure!(
+                !is_live && self.traces.is_empty() && self.scope.is_empty() && self.save.is_none(),
+                "--events is judged by itself; give no command, trace, target, --scope or --save beside it"
+            );
+            return Ok(Source::Events(path));
+        }
         let Some(trace) = self.traces.first() else {
             ensure!(
                 is_live,
@@ -143,7 +172,8 @@ impl Options {
     ) -> Result<Run> {
         let invariants = if self.invariants { Invariants::Checked } else { Invariants::Trusted };
         Ok(match source {
-            Source::Saved(paths) => judge_traces(paths, collector, invariants)?,
+            Source::Events(path) => collector.judge_events(path).map(|()| Run::default())?,
+            Source::Saved(paths) => judge_traces(paths, collector, invariants, self.mediator.is_some())?,
             Source::Live(target) => {
                 let (monitor, scopes, store) =
                     (self.target.monitor_for(&self.contents), &self.scope, self.store()?);
@@ -176,11 +206,16 @@ impl Options {
 const MOST_AT_ONCE: usize = 8;
 
 /// Judges files on all processors. The report, and the error if there is one, are as if they were judged in turn.
-fn judge_traces(paths: &[PathBuf], collector: &mut Collector<'_>, invariants: Invariants) -> Result<Run> {
+fn judge_traces(
+    paths: &[PathBuf],
+    collector: &mut Collector<'_>,
+    invariants: Invariants,
+    has_mediator: bool,
+) -> Result<Run> {
     let judge =
         |path, collector: &mut Collector<'_>| Ok(pipeline::judge_saved(open(path)?, collector, invariants)?);
-    // A pipe may wait for an earlier one, or for ever.
-    if paths.len() == 1 || paths.iter().any(|path| path == "-" || !path.is_file()) {
+    // A pipe may wait for an earlier one, or for ever, and the user's mediator takes one trace at a time.
+    if has_mediator || paths.len() == 1 || paths.iter().any(|path| path == "-" || !path.is_file()) {
         return paths
             .iter()
             .try_fold(Run::default(), |before, path| Ok(before.joined(judge(path, collector)?)));

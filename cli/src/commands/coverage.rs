@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use model::Coverage;
 use report::coverage;
+use support::escape::Quoted;
 use support::output::Audience;
 
 use crate::clashes::refuse_overwriting;
@@ -33,9 +34,17 @@ pub fn run(options: &Options) -> Result<Status> {
     let inputs: Vec<_> = options.files.iter().map(PathBuf::as_path).collect();
     refuse_overwriting(&inputs, &[options.result.output.path()])?;
     let mut merged = Coverage::default();
-    for path in inputs {
+    for (index, &path) in inputs.iter().enumerate() {
         let read = coverage::parse(&read_text(path, "coverage file")?);
-        merged.merge(&read.map_err(|mistake| mistake.in_file(path))?);
+        let read = read.map_err(|mistake| mistake.in_file(path))?;
+        ensure!(
+            index == 0 || read.model == merged.model,
+            "{} and {} cover different models; give only files from one version of one model",
+            Quoted(inputs[0]),
+            Quoted(path)
+        );
+        merged.merge(&read);
+        merged.model = read.model;
     }
     options.result.output.open(Audience::Usual)?.deliver(|out| match options.result.format {
         Format::Text => coverage::write_text(out, &merged),

@@ -109,8 +109,9 @@ enum SignalName {
 
 pub fn run(options: &Options) -> Result<Status> {
     let inputs: Vec<_> = options.programs.iter().map(PathBuf::as_path).collect();
-    let settings = settings(options)?;
+    let mut settings = settings(options)?;
     let reporting = options.report.open(&inputs, &[options.stats.as_deref()], Stream::Stdout)?;
+    settings.model = reporting.model.map(binding::Binding::outline);
     let stats = Output::optional(options.stats.as_deref(), Audience::Usual)?;
     let seed = settings.seed;
     let fuzzer = Fuzzer::new(settings, reporting.collector().with_random_cases());
@@ -153,6 +154,7 @@ fn settings(options: &Options) -> Result<Settings> {
             SignalName::None => Signal::None,
         },
         seed: options.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+        model: None,
         collide: options.collide,
         generator,
         directory,

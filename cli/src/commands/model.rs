@@ -13,6 +13,10 @@ pub struct Options {
     /// Only this event, or the events whose names start so: `unlink`, `open`
     event: Option<String>,
 
+    /// Print the events, parameters and mirrors that a model of your own can use, in Markdown
+    #[arg(long, conflicts_with_all = ["event", "format", "json"])]
+    vocabulary: bool,
+
     #[command(flatten)]
     result: FormatOptions<Format>,
 }
@@ -38,6 +42,7 @@ pub fn run(options: &Options) -> Result<Status> {
         );
     }
     options.result.output.open(Audience::Usual)?.deliver(|out| match options.result.format {
+        _ if options.vocabulary => binding::write_markdown(out),
         Format::Text => manual::write_text(out, &events),
         Format::Json => manual::write_json(out, &events),
         Format::Markdown => manual::write_markdown(out, &events),

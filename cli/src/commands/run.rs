@@ -58,7 +58,7 @@ pub fn run(options: &Options) -> Result<Status> {
     runner.conclude(None);
     let written = |name: &String| programs.get(cases.iter().position(|case| case.name == *name)?).cloned();
     let limit = options.minimise.limit;
-    minimise_cases(&mut runner, written, &mut collector.findings, &reporting.acceptance, limit)?;
+    minimise_cases(&mut runner, written, &mut collector.findings, &reporting, limit)?;
     let mut judged = collector.finish(runner.finish()?);
     for (program, case) in programs.iter().zip(&ran) {
         if options.results {

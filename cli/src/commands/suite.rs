@@ -56,7 +56,7 @@ pub struct Options {
     print: bool,
 
     /// Write the names of the cases that added to the coverage or showed a new result
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "model")]
     reduce: Option<PathBuf>,
 
     /// Draft a file for --profile, under which all that the filesystem lacks is meant
@@ -83,7 +83,7 @@ pub struct Options {
 }
 
 /// The options that have an effect only when cases are run.
-const RUNNING: [&str; 14] = [
+const RUNNING: [&str; 15] = [
     "jobs",
     "passes",
     "reduce",
@@ -95,6 +95,7 @@ const RUNNING: [&str; 14] = [
     "table",
     "WaiverOptions",
     "AcceptanceOptions",
+    "ModelOptions",
     "min_judged",
     "format",
     "json",
@@ -166,7 +167,7 @@ pub fn run(options: &Options) -> Result<Status> {
             if !options.passes.map_or(done < LEAST_PASSES || is_worth_more, |passes| done < passes.get()) {
                 break;
             }
-            let mut again = Collector::new(&reporting.acceptance, None);
+            let mut again = Collector::new(&reporting.acceptance, None).judging_by(reporting.model);
             again.with_branches(|branches| {
                 suite::run_again(&mut runner, helpers.clone(), &cases, branches, show)
             })?;
@@ -178,13 +179,7 @@ pub fn run(options: &Options) -> Result<Status> {
     }
     runner.conclude(lack);
     let written = |name: &String| cases.iter().find(|case| case.name == *name).map(Written::program);
-    minimise_cases(
-        &mut runner,
-        written,
-        &mut collector.findings,
-        &reporting.acceptance,
-        options.minimise.limit,
-    )?;
+    minimise_cases(&mut runner, written, &mut collector.findings, &reporting, options.minimise.limit)?;
     progress.finish_and_clear();
     let run = runner.finish()?;
     if let Some((file, reducer)) = reduction.filter(|_| !run.was_interrupted && run.stopped_by.is_none()) {

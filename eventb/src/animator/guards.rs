@@ -1,7 +1,7 @@
 //! Evaluates and explains the guards of an event.
 
 use super::{Animator, Part, Verdict};
-use crate::{Known, Occurrence, Role, Row, Stop, World};
+use crate::{Kept, Known, Occurrence, Residual, Role, Row, Stop, Value, World};
 
 impl Animator<'_> {
     /// Solves the parameters that are missing, evaluates the guards, and works out what the actions will do.
@@ -51,6 +51,41 @@ impl Animator<'_> {
             .collect()
     }
 
+    /// Keeps what is needed to evaluate some guards of the event again.
+    pub fn keep(&mut self, residual: &Residual, world: &dyn World) -> Kept {
+        let (count, mut env) = (self.model.events[residual.event].vars.len(), self.state.env(world));
+        let mut kept = Vec::with_capacity(count + residual.parts.len());
+        kept.extend_from_slice(&env.scratch.slots[..count]);
+        kept.extend(residual.parts.iter().map(|part| part.get(&mut env)));
+        Kept(kept.into())
+    }
+
+    /// The first of those guards that is false if the parameter with this index had another value.
+    pub fn reconsider(
+        &mut self,
+        residual: &Residual,
+        Kept(kept): &Kept,
+        parameter: usize,
+        value: &[Value],
+    ) -> Known<Option<usize>> {
+        let (slots, mut env) =
+            (self.model.events[residual.event].parameters[parameter].slots.clone(), self.state.env(&()));
+        let outer = env.scratch.slots.clone();
+        env.scratch.slots[..kept.len()].clone_from_slice(kept);
+        env.scratch.slots[slots].iter_mut().zip(value).for_each(|(slot, value)| *slot = Ok(value.clone()));
+        let values = residual
+            .guards
+            .iter()
+            .map(|(_, goal)| goal.as_ref().map_or(Err(Stop::Unsolved), |goal| goal(&mut env)));
+        let verdict = by_guards(&Vec::from_iter(values), true);
+        env.scratch.slots = outer;
+        match verdict {
+            Verdict::Breaks(Part::Guard(index)) => Ok(Some(residual.guards[index].0)),
+            Verdict::Undetermined(_, stop) => Err(stop),
+            _ => Ok(None),
+        }
+    }
+
     /// The columns of the parameter with this index, given or solved.
     pub fn parameter(&self, index: usize) -> Known<Row> {
         let slots = self.event.map_or(0..0, |event| event.parameters[index].slots.clone());
@@ -71,7 +106,7 @@ fn by_guards(values: &[Known<bool>], expected: bool) -> Verdict {
                 return verdict;
             }
             Ok(false) => return Verdict::Conforms,
-            Err(Stop::Absent) if !expected => {}
+            Err(Stop::Absent) => {}
             Err(Stop::Flawed(flaw, _)) if flaw.is_ill_defined() && has_doubt => {}
             Err(stop) => {
                 verdict = verdict.and(Verdict::Undetermined(Part::Guard(index), stop));

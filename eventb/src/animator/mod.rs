@@ -84,7 +84,7 @@ pub struct Animator<'m> {
     model: &'m Model,
     state: State,
     /// By the event, and by the parameters that it lacks as bits.
-    solvers: FxHashMap<(usize, u128), Arc<Solver>>,
+    solvers: FxHashMap<(usize, [u128; 2]), Arc<Solver>>,
     /// The same, for each of its choices.
     choosers: FxHashMap<(usize, usize, u128), Arc<Search>>,
     /// The last event, and its guards.

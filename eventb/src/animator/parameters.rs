@@ -8,10 +8,14 @@ use super::{Animator, Breach, Part, Verdict};
 use crate::solver::{Search, Solutions, Solver, reason};
 use crate::{Argument, Event, Occurrence, Row, Stop, Type, Value, World};
 
-/// The parameters that are to be solved, as bits.
+/// The parameters for which `test` holds, as bits.
+fn those(occurrence: &Occurrence, test: impl Fn(&Argument) -> bool) -> u128 {
+    occurrence.arguments.iter().rev().fold(0, |bits, argument| bits << 1 | u128::from(test(argument)))
+}
+
+/// Those that are to be solved.
 fn missing(occurrence: &Occurrence) -> u128 {
-    let is_missing = |argument: &Argument| matches!(argument, Argument::Omitted | Argument::Absent);
-    occurrence.arguments.iter().rev().fold(0, |bits, argument| bits << 1 | u128::from(is_missing(argument)))
+    those(occurrence, |argument| matches!(argument, Argument::Omitted | Argument::Absent))
 }
 
 impl Animator<'_> {
@@ -26,16 +30,20 @@ impl Animator<'_> {
                     slots.iter_mut().zip(row).for_each(|(slot, value)| *slot = Ok(value.clone()))
                 }
                 Argument::Absent if !occurrence.expected => slots.fill(Err(Stop::Absent)),
+                Argument::Inapplicable => slots.fill(Err(Stop::Absent)),
                 Argument::Omitted | Argument::Absent => slots.fill(Err(Stop::Unsolved)),
                 Argument::Unknown(reason) => slots.fill(Err(Stop::Unknown(*reason))),
             }
         }
         let (missing, mut unsatisfiable) = (missing(occurrence), Vec::new());
-        if missing == 0 {
+        let inapplicable = those(occurrence, |argument| *argument == Argument::Inapplicable);
+        if missing | inapplicable == 0 {
             return unsatisfiable;
         }
-        let solver = self.solvers.entry((occurrence.event, missing));
-        let solver = solver.or_insert_with(|| Solver::new(&model.elements, event, missing).into()).clone();
+        let solver = self.solvers.entry((occurrence.event, [missing, inapplicable]));
+        let solver = solver
+            .or_insert_with(|| Solver::new(&model.elements, event, missing, inapplicable).into())
+            .clone();
         let mut env = self.state.env(world);
         for (slot, value) in &solver.equations {
             env.scratch.slots[*slot] = value.get(&mut env);

@@ -92,21 +92,34 @@ impl<'a> Node<'a> {
 pub(crate) struct Substitution<'a> {
     terms: Vec<(u64, Term)>,
     assumed: Option<(&'a Formula, bool)>,
+    named: &'a [(Node<'a>, Var)],
 }
 
 impl<'a> Substitution<'a> {
     pub fn new(vars: &[Var], terms: &[Term]) -> Self {
-        Self { terms: vars.iter().map(|var| var.id).zip(terms.iter().cloned()).collect(), assumed: None }
+        Self { terms: vars.iter().map(|var| var.id).zip(terms.iter().cloned()).collect(), ..Self::default() }
     }
 
     /// Puts a truth value in the place of a formula.
     pub fn assuming(formula: &'a Formula, value: bool) -> Self {
-        Self { terms: Vec::new(), assumed: Some((formula, value)) }
+        Self { assumed: Some((formula, value)), ..Self::default() }
+    }
+
+    /// Puts variables in the place of these very nodes. One for a formula is a boolean.
+    pub fn naming(named: &'a [(Node<'a>, Var)]) -> Self {
+        Self { named, ..Self::default() }
+    }
+
+    fn name(&self, is_it: impl Fn(Node<'a>) -> bool) -> Option<Term> {
+        self.named.iter().find(|(node, _)| is_it(*node)).map(|(_, var)| Term::Var(var.clone()))
     }
 
     pub fn formula(&mut self, formula: &Formula) -> Formula {
         if let Some((_, value)) = self.assumed.filter(|assumed| assumed.0 == formula) {
             return Formula::Constant(value);
+        }
+        if let Some(name) = self.name(|node| matches!(node, Node::Formula(it) if std::ptr::eq(it, formula))) {
+            return Formula::Equal(name, Term::Literal(true.into(), crate::Type::Boolean));
         }
         match formula {
             Formula::Constant(_) => formula.clone(),
@@ -132,6 +145,9 @@ impl<'a> Substitution<'a> {
     }
 
     pub fn term(&mut self, term: &Term) -> Term {
+        if let Some(name) = self.name(|node| matches!(node, Node::Term(it) if std::ptr::eq(it, term))) {
+            return name;
+        }
         match term {
             Term::Var(var) => {
                 self.terms.iter().rfind(|(id, _)| *id == var.id).map_or(term, |it| &it.1).clone()

@@ -94,7 +94,8 @@ impl Violation {
         Self { result, ..Self::beside_calls(SANDBOX, "feature", name, feature.meaning(), headline, symptom) }
     }
 
-    fn beside_calls(
+    /// A violation with no call and no state, which the caller may add.
+    pub fn beside_calls(
         op: &'static str,
         event: &'static str,
         guard: &'static str,

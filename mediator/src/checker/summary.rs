@@ -22,8 +22,9 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Counts one call.
     #[inline]
-    pub(super) fn count(&mut self, verdict: Verdict) {
+    pub fn count(&mut self, verdict: Verdict) {
         self.calls += 1;
         match verdict {
             Verdict::Undetermined(reason) => *self.undetermined.entry(reason).or_default() += 1,

@@ -84,6 +84,11 @@ impl Entities {
         self.names.text(name)
     }
 
+    /// The name that stands for a text, unless the model has none.
+    pub fn known_name(&self, text: &[u8]) -> Option<Name> {
+        self.names.find(text)
+    }
+
     /// The thread with this id.
     #[inline]
     pub fn proc(&self, tid: Tid) -> Option<Proc> {

@@ -91,7 +91,15 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
                 ..held
             })
         });
-        let claim = Claim { call: None, outcome: Outcome::Succeeded, on_contradiction, doubt: None, suspect };
+        let claim = Claim {
+            call: None,
+            outcome: Outcome::Succeeded,
+            on_contradiction,
+            doubt: None,
+            suspect,
+            has_rivals: false,
+            ledger: &self.ledger,
+        };
         self.emitter.judge(
             &self.entities,
             claim,

@@ -245,12 +245,14 @@ impl<C: ModelTraceConsumer, E: Environment> TraceTranslator<C, E> {
         let guess =
             || self.machine().with_footprint(|footprint| self.ledger.cells.on_existence(footprint))?;
         let doubt = doubt.or_else(|| minds_guesses.then(guess)?);
-        let claim = Claim { call: Some((operation, proc)), outcome, on_contradiction, doubt, suspect };
         let event = event.into();
         event.check_call_exists(self.call_exists(on), &mut self.emitter.guards);
         if let Some(value) = on.value() {
             event.check_returned(value, &mut self.emitter.guards);
         }
+        let (call, has_rivals, ledger) =
+            (Some((operation, proc)), on.overlap != Overlap::default(), &self.ledger);
+        let claim = Claim { call, outcome, on_contradiction, doubt, suspect, has_rivals, ledger };
         self.emitter.judge(&self.entities, claim, &event)
     }
 

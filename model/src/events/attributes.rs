@@ -31,7 +31,7 @@ event! {
 
 impl Chmod {
     /// The setgid bit is dropped in silence for a caller outside the file's group.
-    fn after(&self, machine: &Machine, file: File) -> Attributes {
+    pub(super) fn after(&self, machine: &Machine, file: File) -> Attributes {
         let before = machine.attributes(file);
         if machine.lacks(file, Feature::Modes) {
             // FAT keeps one bit of a file's mode, which says whether anyone may write it.
@@ -120,7 +120,7 @@ impl Chown {
             & (attributes.has(Mode::SETUID) | attributes.has(Mode::SETGID))
     }
 
-    fn after(&self, machine: &Machine, file: File) -> Attributes {
+    pub(super) fn after(&self, machine: &Machine, file: File) -> Attributes {
         let (caller, mut after) = (machine.caller(self.proc), machine.attributes(file).clone());
         if !machine.lacks(file, Feature::Owners) {
             after.owner = self.owner.map_or(after.owner, |owner| self.mapped(machine, owner));

@@ -413,6 +413,28 @@ impl Event {
         }
     }
 
+    /// The attributes that the event's file is due, if it makes one, or sets its mode or owner.
+    pub fn attributes_due(&self, machine: &Machine) -> Option<crate::Attributes> {
+        let (proc, at, kind, mode) = match *self {
+            Self::Chmod(ref call) => {
+                return Some(call.after(machine, call.object.place(machine, call.proc).file));
+            }
+            Self::Chown(ref call) => {
+                return Some(call.after(machine, call.object.place(machine, call.proc).file));
+            }
+            Self::OpenCreate(ref open) => return Some(open.attributes(machine)),
+            Self::OpenTemporary(ref open) => return Some(open.attributes(machine)),
+            Self::Mkdir(Mkdir { proc, at, mode }) => (proc, at, Kind::Directory, Ok(mode)),
+            Self::Mknod(Mknod { proc, at, kind, mode, .. }) => (proc, at, kind.unwrap_or_default(), Ok(mode)),
+            Self::Symlink(Symlink { proc, at, .. }) => (proc, at, Kind::Symlink, Ok(crate::Mode::ACCESS)),
+            Self::Bind(Bind { proc, at, mode, .. }) => {
+                (proc, at, Kind::Socket, mode.ok_or(Reason::UnknownState))
+            }
+            _ => return None,
+        };
+        Some(create::new_attributes(machine, proc, at.parent.file, kind, mode))
+    }
+
     /// What the kernel reported of the event's file.
     pub fn seen(&self) -> Option<Seen> {
         match self {

@@ -61,7 +61,7 @@ event! {
 }
 
 impl OpenCreate {
-    fn attributes(&self, machine: &Machine) -> Attributes {
+    pub(super) fn attributes(&self, machine: &Machine) -> Attributes {
         self.how.new_attributes(machine, self.proc, self.at.parent.file)
     }
 }
@@ -124,7 +124,7 @@ event! {
 }
 
 impl OpenTemporary {
-    fn attributes(&self, machine: &Machine) -> Attributes {
+    pub(super) fn attributes(&self, machine: &Machine) -> Attributes {
         self.how.new_attributes(machine, self.proc, self.directory.file)
     }
 }

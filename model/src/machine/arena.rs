@@ -30,6 +30,8 @@ pub(super) struct Arena<E, T, P = Infallible> {
     slots: Vec<T>,
     lives: Vec<bool>,
     free: Vec<u32>,
+    /// How often each slot has been freed. Those past the end never were.
+    generations: Vec<u32>,
     /// What undoes each change of a slot, oldest first.
     undo: Vec<(u32, Undo<T, P>)>,
     /// Whether changes are logged for undoing. Undoing restores the order of allocation too, so that doing
@@ -45,6 +47,7 @@ impl<E: Entity, T: Clone, P: Patch<T>> Arena<E, T, P> {
             lives: vec![true; slots.len()],
             slots,
             free: Vec::new(),
+            generations: Vec::new(),
             undo: Vec::new(),
             undoable: false,
             entity: PhantomData,
@@ -117,12 +120,19 @@ impl<E: Entity, T: Clone, P: Patch<T>> Arena<E, T, P> {
 
     /// Drops the entities whose flag is clear. This cannot be undone.
     pub(super) fn retain(&mut self, keep: &[bool]) {
+        self.generations.resize(self.slots.len(), 0);
         for (index, lives) in self.lives.iter_mut().enumerate().rev() {
             if !keep[index] && std::mem::take(lives) {
                 self.slots[index] = self.slots[0].clone();
                 self.free.push(index as u32);
+                self.generations[index] = self.generations[index].wrapping_add(1);
             }
         }
+    }
+
+    /// How many entities have had this one's number before it.
+    pub(super) fn generation(&self, entity: E) -> u32 {
+        self.generations.get(entity.index()).copied().unwrap_or(0)
     }
 
     pub(super) fn changes(&self) -> u32 {

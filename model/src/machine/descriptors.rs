@@ -20,7 +20,8 @@ pub enum Descriptor {
 }
 
 impl Descriptor {
-    pub(crate) fn is_open(self) -> Truth {
+    /// Whether it stands for an open file.
+    pub fn is_open(self) -> Truth {
         match self {
             Self::Free => Truth::FALSE,
             Self::Open { .. } => Truth::TRUE,

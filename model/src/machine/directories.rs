@@ -295,7 +295,8 @@ impl Machine {
         }
     }
 
-    pub(crate) fn is_empty(&self, directory: File) -> Truth {
+    /// Whether a directory has no entries.
+    pub fn is_empty(&self, directory: File) -> Truth {
         self.read(Cell::Listing(directory));
         let mut empty = !self.default_entry(directory).exists();
         for (_, entry) in self.entries(directory) {

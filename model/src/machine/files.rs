@@ -170,6 +170,16 @@ impl Machine {
         self.files.iter().filter_map(|(file, _)| file.known().ok())
     }
 
+    /// How many files have had this one's [number](File::number) before it. Together they tell it from all others.
+    pub fn generation(&self, file: File) -> u32 {
+        self.files.generation(file)
+    }
+
+    /// The file that has this number now, if one has.
+    pub fn file_numbered(&self, number: usize) -> Option<File> {
+        Some(crate::entity::Entity::from_index(number)).filter(|&file| self.files.contains(file))
+    }
+
     /// The file that is made or learnt of next.
     pub fn next_file(&self) -> File {
         self.files.next()

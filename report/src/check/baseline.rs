@@ -40,7 +40,7 @@ pub(super) fn case_word(name: &str) -> String {
 impl Entry {
     /// A violation outside any case.
     pub(super) fn new(found: &mediator::Violation) -> Self {
-        let (op, guard, result) = (found.op.into(), found.guard.into(), found.result.clone());
+        let (op, guard, result) = (found.op.into(), one_word(found.guard), found.result.clone());
         Self { case: NO_CASE.into(), number: None, op, guard, result, file: None }
     }
 

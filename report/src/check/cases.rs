@@ -75,7 +75,7 @@ fn case_of(report: &Report<'_>, op: &str) -> Case {
     Case {
         name: op.into(),
         class: NAME.into(),
-        note: format!("{}, {}", judged(&tally), undetermined(&tally)),
+        note: format!("{}, {}", judged(&tally, report.findings.evidence.unit()), undetermined(&tally)),
         outcome,
     }
 }

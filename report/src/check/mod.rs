@@ -34,6 +34,9 @@ use crate::evidence::{Assessment, Demands};
 use crate::numbers::plural;
 use crate::waivers::Uses;
 
+/// The `guard` of a violation of a user's own model that is a refusal although no guard is false.
+pub const UNEXPECTED_REFUSAL: &str = "unexpected_refusal";
+
 /// The verdict on a whole trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -73,7 +76,10 @@ impl<'a> Report<'a> {
         let assessment = Assessment::new(&findings.evidence, demands, &mut waivers);
         let mut doubts = assessment.doubts.clone();
         if findings.evidence.summary.all.judged == 0 {
-            doubts.push("no call was judged; trace something that works with files".into());
+            doubts.push(match findings.evidence.own_model {
+                Some(_) => "no event was judged; run something that the model has events for".into(),
+                None => "no call was judged; trace something that works with files".into(),
+            });
         }
         if findings.cases.as_ref().is_some_and(|cases| cases.skipped == cases.count) {
             doubts.push("every case needs a feature that the filesystem lacks; choose other cases".into());
@@ -116,7 +122,13 @@ impl<'a> Report<'a> {
 
     /// What the user may have forgotten.
     fn hint(&self) -> Option<&'static str> {
-        self.findings.filesystem.hint(self.faults.iter().map(|fault| &fault.example))
+        let examples = self.faults.iter().map(|fault| &fault.example);
+        match self.findings.evidence.own_model {
+            Some(_) => examples.into_iter().all(|example| example.guard == UNEXPECTED_REFUSAL).then_some(
+                "if the model says only what must not happen, and not all that may be refused, add --safety-only",
+            ),
+            None => self.findings.filesystem.hint(examples),
+        }
     }
 
     fn reproducer(&self, fault: &Finding) -> Option<&'a Reproducer> {

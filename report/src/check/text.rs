@@ -56,15 +56,17 @@ pub fn write_text(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
 pub(super) fn headlines(report: &Report<'_>) -> Vec<String> {
     let (kernel, accepted) = (Escaped(&report.findings.kernel), &report.findings.accepted);
     let labelled = |label| report.doubts.iter().map(move |doubt| format!("{label}: {doubt}"));
+    let own_model = report.findings.evidence.own_model.as_ref();
+    let system =
+        if report.findings.kernel.is_empty() { "the trace".into() } else { format!("Linux {kernel}") };
+    let model = own_model.map_or("the model".into(), |model| format!("machine {}", model.machine));
     match report.verdict() {
         Verdict::Conforms
             if accepted.in_baseline > 0 || !accepted.known.is_empty() || report.waivers.total() > 0 =>
         {
-            vec![format!(
-                "conforms: Linux {kernel} broke no rule of the model, but for what is accepted below"
-            )]
+            vec![format!("conforms: {system} broke no rule of {model}, but for what is accepted below")]
         }
-        Verdict::Conforms => vec![format!("conforms: Linux {kernel} broke no rule of the model")],
+        Verdict::Conforms => vec![format!("conforms: {system} broke no rule of {model}")],
         Verdict::Inconclusive => labelled("inconclusive").collect(),
         Verdict::Violation => {
             let noun = if report.acceptance.baseline.is_some() { "new finding" } else { "finding" };
@@ -72,8 +74,9 @@ pub(super) fn headlines(report: &Report<'_>) -> Vec<String> {
                 0 => String::new(),
                 count => format!(", {count} of them known (see --allow-known)"),
             };
+            let against = own_model.map(|_| format!(", against {model}")).unwrap_or_default();
             let verdict =
-                format!("fails: {} on Linux {kernel}{known}", plural(report.faults.len() as u64, noun));
+                format!("fails: {} on {system}{against}{known}", plural(report.faults.len() as u64, noun));
             [verdict]
                 .into_iter()
                 .chain(report.hint().map(|hint| format!("hint: {hint}")))
@@ -164,7 +167,12 @@ pub(super) fn explanation(cause: &Cause, violation: &Violation) -> impl Display 
 pub(super) fn summary(report: &Report<'_>) -> impl Display {
     fmt::from_fn(move |f| {
         let (total, accepted) = (&report.findings.evidence.summary.all, &report.findings.accepted);
-        write!(f, "{}, {}", judged(total), plural(report.violation_count(), "violation"))?;
+        write!(
+            f,
+            "{}, {}",
+            judged(total, report.findings.evidence.unit()),
+            plural(report.violation_count(), "violation")
+        )?;
         let known = accepted.known.values().map(|(_, count)| count).sum();
         let counts =
             [(report.waivers.total(), "waived"), (known, "known"), (accepted.in_baseline, "in the baseline")];
@@ -181,10 +189,10 @@ pub(super) fn summary(report: &Report<'_>) -> impl Display {
     })
 }
 
-pub(super) fn judged(tally: &Tally) -> String {
+pub(super) fn judged(tally: &Tally, unit: &str) -> String {
     format!(
         "{}: {} judged ({})",
-        plural(tally.calls, "call"),
+        plural(tally.calls, unit),
         Grouped(tally.judged),
         Share(tally.judged, tally.calls)
     )

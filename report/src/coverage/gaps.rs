@@ -1,12 +1,10 @@
-//! Joins the counts with the model's catalogue, to find what was never seen.
+//! Joins the counts with the model's outline, to find what was never seen.
 
-use model::{Counts, Coverage, Guard, GuardCoverage, catalogue};
-
-use crate::manual::{consequence, formula};
+use model::{Counts, Coverage, GuardCoverage, GuardOutline};
 
 pub(super) struct EventGaps {
-    pub name: &'static str,
-    pub meaning: &'static str,
+    pub name: String,
+    pub meaning: String,
     pub calls: u64,
     pub rows: Vec<Row>,
 }
@@ -19,7 +17,7 @@ pub(super) struct Row {
     pub is_atom: bool,
     /// The row has a gap, or is that of a guard one of whose atoms has a gap.
     pub is_shown_with_gaps: bool,
-    pub meaning: &'static str,
+    pub meaning: String,
     pub formula: String,
     pub errno: String,
     /// How often it was true, false, decisive as true, and decisive as false. `None` where coverage does not
@@ -28,38 +26,49 @@ pub(super) struct Row {
 }
 
 pub(super) fn find_gaps(coverage: &Coverage) -> Vec<EventGaps> {
-    let events = catalogue().into_iter().map(|event| {
-        let seen = coverage.events.get(event.name).cloned().unwrap_or_default();
-        let rows = |guard: &Guard| rows_of(guard, &seen.guards.get(guard.name).cloned().unwrap_or_default());
-        let rows = event.guards.iter().copied().flat_map(rows).collect();
+    let events = coverage.outline().events.into_iter().map(|event| {
+        let seen = coverage.events.get(&event.name).cloned().unwrap_or_default();
+        let rows =
+            |guard: &GuardOutline| rows_of(guard, &seen.guards.get(&guard.name).cloned().unwrap_or_default());
+        let rows = event.guards.iter().flat_map(rows).collect();
         EventGaps { name: event.name, meaning: event.meaning, calls: seen.calls, rows }
     });
     events.collect()
 }
 
 /// The rows of a guard and of its atoms. If it has only one atom, that gets no row of its own.
-fn rows_of(guard: &Guard, seen: &GuardCoverage) -> Vec<Row> {
+fn rows_of(guard: &GuardOutline, seen: &GuardCoverage) -> Vec<Row> {
     let all = |values: Counts, deciding: Counts| {
         [values.held, values.failed, deciding.held, deciding.failed].map(Some)
     };
-    let has_atoms = guard.errno.is_some() && guard.atoms.len() > 1;
+    let has_atoms = guard.may_be_false && guard.atoms.len() > 1;
     let own = Row {
-        label: guard.name.into(),
-        name: guard.name.into(),
+        label: guard.name.clone(),
+        name: guard.name.clone(),
         is_atom: false,
         is_shown_with_gaps: false,
-        meaning: guard.meaning,
-        formula: if has_atoms { formula(guard) } else { String::new() },
-        errno: consequence(guard),
-        counts: guard
-            .errno
-            .map_or([Some(seen.values.held), None, None, None], |_| all(seen.values, seen.deciding)),
+        meaning: guard.meaning.clone(),
+        formula: if has_atoms { guard.formula.clone() } else { String::new() },
+        errno: guard.consequence.clone(),
+        counts: match guard.may_be_false {
+            true => all(seen.values, seen.deciding),
+            false => [Some(seen.values.held), None, None, None],
+        },
     };
-    let atoms = (1..).zip(guard.atoms).filter(|_| has_atoms).map(|(number, &atom)| {
+    let atoms = (1..).zip(&guard.atoms).filter(|_| has_atoms).map(|(number, atom)| {
         let seen = seen.atoms.get(atom).copied().unwrap_or_default();
         let (label, name) = (format!("{}[{number}] {atom}", guard.name), format!("[{number}] {atom}"));
         let (formula, errno, counts) = (String::new(), String::new(), all(seen.values, seen.deciding));
-        Row { label, name, is_atom: true, is_shown_with_gaps: false, meaning: "", formula, errno, counts }
+        Row {
+            label,
+            name,
+            is_atom: true,
+            is_shown_with_gaps: false,
+            meaning: String::new(),
+            formula,
+            errno,
+            counts,
+        }
     });
     let mut rows: Vec<_> = [own].into_iter().chain(atoms).collect();
     rows.iter_mut().for_each(|row| row.is_shown_with_gaps = row.gap().is_some());

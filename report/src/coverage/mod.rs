@@ -9,6 +9,7 @@ use askama::Template;
 use model::{Coverage, Criterion};
 use serde::{Deserialize, Serialize};
 use support::diagnostic::Diagnostic;
+use support::escape::Printable;
 
 use self::gaps::{EventGaps, find_gaps};
 use crate::numbers::Share;
@@ -63,8 +64,8 @@ pub fn write_json(out: &mut impl Write, coverage: &Coverage) -> io::Result<()> {
 /// The gaps of each event, then the scores.
 pub fn write_text(out: &mut impl Write, coverage: &Coverage) -> io::Result<()> {
     for event in find_gaps(coverage).iter().filter(|event| !event.is_complete()) {
-        writeln!(out, "{}", event.name)?;
-        event.lines().try_for_each(|line| writeln!(out, "  {line}"))?;
+        writeln!(out, "{}", Printable(&event.name))?;
+        event.lines().try_for_each(|line| writeln!(out, "  {}", Printable(line)))?;
     }
     writeln!(out)?;
     coverage.criteria().iter().try_for_each(|score| {

@@ -38,6 +38,8 @@ pub enum Gap {
     MissingPrograms(Vec<String>),
     /// Its guest did not say whether it found them all.
     UntoldPrograms,
+    /// The user's own mediator has failed, in this way.
+    FailedMediator(String),
     /// The model broke one of its own invariants, in this way.
     BrokenInvariant(String),
 }
@@ -45,7 +47,10 @@ pub enum Gap {
 impl Gap {
     /// Whether the run ended before its work did.
     pub fn leaves_out_work(&self) -> bool {
-        matches!(self, Self::Cut | Self::CutCases | Self::Interrupted | Self::Stopped(_))
+        matches!(
+            self,
+            Self::Cut | Self::CutCases | Self::Interrupted | Self::Stopped(_) | Self::FailedMediator(_)
+        )
     }
 }
 
@@ -86,6 +91,7 @@ impl Display for Gap {
                 "the guest did not say whether the command found its programs; raise --memory, and let the command \
                  leave /.kverdict as it is",
             ),
+            Self::FailedMediator(how) => write!(f, "the mediator {how}"),
             Self::BrokenInvariant(how) => write!(f, "{how}; report this as a bug in kverdict"),
         }
     }
@@ -107,13 +113,18 @@ pub(super) fn of_unseen_work(reason: &str, work: &Example<'_>) -> String {
 }
 
 /// One for each kind of call of which less than `min_judged` percent were judged.
-pub(super) fn of_shares(shares: &Shares<'_>, min_judged: f64) -> impl Iterator<Item = String> {
-    let kinds = [("path calls", &shares.path_calls), ("changing calls", &shares.changing_calls)];
-    let kinds = kinds.into_iter().chain(shares.in_scope.iter().map(|tally| ("calls in a scope", tally)));
+pub(super) fn of_shares<'a>(
+    shares: &Shares<'a>,
+    own_model: Option<&'a super::OwnModel>,
+    min_judged: f64,
+) -> impl Iterator<Item = String> {
+    let kinds = [("path calls", shares.path_calls), ("changing calls", shares.changing_calls)];
+    let kinds = kinds.into_iter().chain(shares.in_scope.map(|tally| ("calls in a scope", tally)));
+    let kinds = own_model.map(|model| ("model's events", ShownTally(&model.events))).into_iter().chain(kinds);
     let is_short = move |ShownTally(tally): &ShownTally<'_>| {
         (tally.judged as f64) * 100.0 < min_judged * tally.calls as f64
     };
-    kinds.filter(move |(_, tally)| is_short(tally)).map(move |(kind, &shown @ ShownTally(tally))| {
+    kinds.filter(move |(_, tally)| is_short(tally)).map(move |(kind, shown @ ShownTally(tally))| {
         format!(
             "less than {min_judged}% of the {kind} were judged, {} of {} ({}), which leaves {}; {}",
             Grouped(tally.judged),
@@ -137,6 +148,14 @@ fn remedy(reason: Option<Reason>, has_scope: bool) -> String {
         Some(Reason::LostEvents) => "try a larger --buffer",
         Some(Reason::BytesNotKept) => "try a larger --buffer, and set TMPDIR to a directory with room",
         Some(Reason::ResourceError) => "give the run more space or memory",
+        Some(Reason::NoEvent) => {
+            "add events for those calls, or name the variables under `own` or [mirror] in the binding"
+        }
+        Some(Reason::OmittedParameter) => "give the parameter, or add a guard that defines it",
+        Some(Reason::OpenChoice) => {
+            "give the chosen value as a parameter, such as \"x'\", or under [initial] in the binding"
+        }
+        Some(Reason::FlawedModel) => "mend the model",
         _ => "see which calls they are with `kverdict mediate`",
     };
     format!("{advice}, or lower --min-judged")

@@ -1,6 +1,7 @@
 //! Whether a run that shows no violation proves anything. Every report that gives a verdict asks this.
 
 mod doubts;
+mod own_model;
 mod suspects;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use serde::Serialize;
 use trace::text::SyscallName;
 
 pub use self::doubts::Gap;
+pub use self::own_model::OwnModel;
 use self::suspects::SuspectsOfReason;
 use crate::numbers::{Grouped, plural};
 use crate::tally::ShownTally;
@@ -25,6 +27,15 @@ pub struct Evidence {
     pub summary: Summary,
     /// The run had at least one scope.
     pub has_scopes: bool,
+    /// Set if the verdicts are those of the user's own model.
+    pub own_model: Option<OwnModel>,
+}
+
+impl Evidence {
+    /// What the run has judged: `call` or `event`.
+    pub(crate) fn unit(&self) -> &'static str {
+        if self.own_model.as_ref().is_some_and(|model| model.is_fed_events) { "event" } else { "call" }
+    }
 }
 
 /// What the user asks of a run, beyond that it breaks no rule.
@@ -57,6 +68,9 @@ pub struct Assessment<'a> {
     /// Present after a remount.
     #[serde(skip_serializing_if = "Option::is_none")]
     bytes_read_back: Option<ShownReadBack>,
+    /// Present with `--model`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'a OwnModel>,
     /// Why the absence of violations would prove nothing, each with its remedy.
     #[serde(skip)]
     pub doubts: Vec<String>,
@@ -103,7 +117,7 @@ impl<'a> From<&'a Instances> for Example<'a> {
 impl<'a> Assessment<'a> {
     /// Counts in `waivers` the excuses that they accept.
     pub fn new<W: Table>(evidence: &'a Evidence, demands: Demands, waivers: &mut Uses<'_, W>) -> Self {
-        let Evidence { gaps, summary, has_scopes } = evidence;
+        let Evidence { gaps, summary, has_scopes, own_model } = evidence;
         let shares = Shares {
             path_calls: ShownTally(&summary.shares.with_path),
             changing_calls: ShownTally(&summary.shares.changing),
@@ -119,7 +133,8 @@ impl<'a> Assessment<'a> {
         if demands.touches_every_scope {
             doubts.extend(summary.idle_scopes.iter().map(|scope| doubts::of_idle_scope(scope)));
         }
-        doubts.extend(doubts::of_shares(&shares, demands.min_judged));
+        doubts.extend(own_model.iter().flat_map(|model| model.doubts.clone()));
+        doubts.extend(doubts::of_shares(&shares, own_model.as_ref(), demands.min_judged));
         for (reason, work) in &unseen_work {
             if !waivers.accept_excuse(work.count, reason, None) {
                 doubts.push(doubts::of_unseen_work(reason, work));
@@ -134,7 +149,16 @@ impl<'a> Assessment<'a> {
         let bytes_read_back = summary
             .bytes_read_back
             .map(|sums| ShownReadBack { compared: sums.compared, skipped: sums.skipped });
-        Self { shares, suspects, unjudged, unseen_work, bytes_read, bytes_read_back, doubts }
+        Self {
+            shares,
+            suspects,
+            unjudged,
+            unseen_work,
+            bytes_read,
+            bytes_read_back,
+            model: own_model.as_ref(),
+            doubts,
+        }
     }
 
     /// A line for the suspects of each reason, one for each syscall that changed something with no verdict, and those
@@ -157,7 +181,13 @@ impl<'a> Assessment<'a> {
                 Grouped(skipped)
             )
         });
-        self.suspects.iter().map(SuspectsOfReason::line).chain(unjudged).chain(bytes).chain(read_back)
+        self.suspects
+            .iter()
+            .map(SuspectsOfReason::line)
+            .chain(unjudged)
+            .chain(bytes)
+            .chain(read_back)
+            .chain(self.model.iter().flat_map(|model| model.lines()))
     }
 
     /// What a summary must not leave out, each after a comma: `, 2 suspects, 1 change with no verdict`.

@@ -28,6 +28,7 @@ pub fn reader(name: &str) -> fn(&[u8]) {
         "lines" => trace,
         "frame" => frame,
         "event" => event,
+        "eventb" => |data| own_model(&text(data)),
         _ => panic!("there is no reader {name:?}"),
     }
 }
@@ -56,6 +57,29 @@ fn values(text: &str) {
 fn problem(text: &str, language: Language) {
     let check = |problem: Problem| problem.check(&Scope::default(), Duration::from_millis(2));
     drop(Problem::parse(text, language).map(check));
+}
+
+/// A model, a binding and a model trace, with `%%` between them.
+fn own_model(text: &str) {
+    let mut parts = text.split("%%");
+    let mut source =
+        |path: &str| eventb::Source { path: path.into(), text: parts.next().unwrap_or_default().into() };
+    let (mut model, file, trace) = (source("fuzzed.eventb"), source("fuzzed.toml"), source("fuzzed.jsonl"));
+    model.path.set_extension(if text.starts_with('<') { "bum" } else { "eventb" });
+    drop(binding::Binding::check(
+        vec![model.clone()],
+        &binding::Options { file: Some(&file), ..Default::default() },
+    ));
+    let Ok(specification) = eventb::Specification::read(vec![model], None) else { return };
+    let Ok(model) =
+        eventb::Model::new(specification, &eventb::Setup { values: Some(&file), ..Default::default() })
+    else {
+        return;
+    };
+    let (mut animator, mut occurrence) = (eventb::Animator::start(&model).0, eventb::Occurrence::default());
+    for line in trace.text.lines() {
+        drop(animator.read(line.as_bytes(), &mut occurrence).map(|()| animator.judge(&occurrence)));
+    }
 }
 
 /// The formats that are little more than a library's.

@@ -12,6 +12,7 @@ mod gating;
 mod host_kernel;
 mod manual;
 mod output_files;
+mod own_model;
 mod planted_holdings;
 mod programs;
 mod replay;

@@ -27,6 +27,10 @@ impl<C: Consumer> ModelTraceConsumer for Turn<'_, C> {
         self.consumer().consume(step);
     }
 
+    fn applied(&mut self, step: &Step<'_>) {
+        self.consumer().applied(step);
+    }
+
     fn lost(&mut self, count: u64) {
         self.consumer().lost(count);
     }
@@ -47,6 +51,10 @@ impl<C: Consumer> Consumer for Turn<'_, C> {
 
     fn incident(&mut self, violation: &mediator::Violation) {
         self.consumer().incident(violation);
+    }
+
+    fn take_ruling(&mut self) -> Option<pipeline::Ruling> {
+        self.consumer().take_ruling()
     }
 
     fn take_alarm(&mut self) -> bool {

@@ -5,6 +5,7 @@ mod cores;
 mod costs;
 mod growth;
 mod lab;
+mod own_model;
 mod replay;
 mod sample;
 mod slowdown;
@@ -80,6 +81,8 @@ enum Measurement {
     Growth,
     /// Time and memory of the other commands, on a small and a large trace
     Commands,
+    /// Rate of checking a saved trace against an Event-B model
+    OwnModel,
     /// Peak memory of check --all, in a guest
     SystemWide,
     /// Bytes of trace for each event
@@ -140,6 +143,7 @@ fn measure(options: &Options, kverdict: &Path) -> Result<()> {
             Measurement::Cores => cores::measure(&lab),
             Measurement::Growth => growth::measure(&lab),
             Measurement::Commands => commands::measure(&lab),
+            Measurement::OwnModel => own_model::measure(&lab),
             Measurement::SystemWide => system_wide::measure(),
             Measurement::Size => costs::size(&lab),
             Measurement::Memory => costs::memory(&lab),

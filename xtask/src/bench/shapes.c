@@ -101,6 +101,25 @@ static void plant(long files) {
     }
 }
 
+/* Opens, changes, links and copies files all over the tree that `plant` has left. */
+static void roam(long files) {
+    char path[64], other[80];
+    for (long calls = 0; calls < STEADY_CALLS; calls += 10) {
+        long index = random() % files;
+        snprintf(path, sizeof path, "tree/branch%ld/leaf%ld", index / 1000, index);
+        snprintf(other, sizeof other, "%s.new", path);
+        must(close(open(path, O_RDONLY)), path);
+        must(chmod(path, 0600 | (random() & 0077)), path);
+        must(chown(path, random() % 8, random() % 8), path);
+        must(link(path, other), other);
+        must(unlink(other), other);
+        make_file(other);
+        must(unlink(other), other);
+        snprintf(other, sizeof other, "%s.d%ld", path, index % 2);
+        if (mkdir(other, 0755) == 0) must(rmdir(other), other);
+    }
+}
+
 struct writer {
     const char *directory;
     long files;
@@ -141,6 +160,7 @@ static const struct {
 } SHAPES[] = {
     {"depth", descend}, {"mounts", mount_side_by_side}, {"descriptors", hold_descriptors}, {"blocked", block_threads},
     {"churn", churn},   {"tree", plant},                {"two-writers", write_side_by_side},
+    {"access", roam},
 };
 
 static void make_shape(const char *name, long size) {

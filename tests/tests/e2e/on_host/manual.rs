@@ -58,6 +58,7 @@ fn run(scratch: &Scratch, script: &str) -> String {
 fn stage() -> Scratch {
     let scratch = Scratch::new();
     fs::write(scratch.join("known.toml"), Deviation::waivers_on(Filesystem::Tmpfs)).unwrap();
+    std::os::unix::fs::symlink(workspace().join("examples"), scratch.join("examples")).unwrap();
     run(&scratch, STAGE);
     scratch
 }

@@ -114,7 +114,7 @@ impl Campaign {
             slot: 0,
             turn: 0,
             origins: Origins::default(),
-            goals: Goals::default(),
+            goals: Goals::of(&settings.model.unwrap_or_else(model::Outline::built_in)),
         }
     }
 

@@ -54,7 +54,7 @@ impl Directory {
         status: FindingStatus,
     ) -> Result<PathBuf, Error> {
         let (event, guard) = fault_of(&reproducer.violation);
-        let path = self.0.join(FINDINGS).join(format!("{event}-{guard}.syz"));
+        let path = self.0.join(FINDINGS).join(format!("{event}-{guard}.syz").replace('/', "_"));
         let is_minimal = |saved: String| saved.contains(FindingStatus::Minimal.note());
         if status != FindingStatus::Minimal && fs::read_to_string(&path).is_ok_and(is_minimal) {
             return Ok(path);

@@ -21,14 +21,12 @@ pub(super) struct Goals {
     callers: FxHashMap<(Name, Option<Name>), Vec<Arc<Signature>>>,
 }
 
-impl Default for Goals {
-    fn default() -> Self {
-        let open: BTreeMap<_, _> = obligations().into_iter().map(|goal| (goal, 0)).collect();
+impl Goals {
+    pub fn of(model: &model::Outline) -> Self {
+        let open: BTreeMap<_, _> = obligations(model).into_iter().map(|goal| (goal, 0)).collect();
         Self { total: open.len(), open, callers: FxHashMap::default() }
     }
-}
 
-impl Goals {
     pub fn total(&self) -> usize {
         self.total
     }
@@ -99,7 +97,7 @@ mod tests {
 
     /// The only goal is a rename on a read-only mount.
     fn goals() -> Goals {
-        let mut goals = Goals::default();
+        let mut goals = Goals::of(&model::Outline::built_in());
         goals.open.retain(|&goal, _| goal == guard_value("rename", "writable_mount", false));
         for name in ["rename", "unlink"] {
             let feature = Feature::Guard(guard_value(name, "writable_mount", true));

@@ -34,6 +34,7 @@ pub struct Fuzzer<C> {
     campaign: Mutex<Campaign>,
     consumer: Mutex<C>,
     signal: Signal,
+    has_own_model: bool,
     limits: Limits,
     started: Instant,
     has_stopped: AtomicBool,
@@ -44,6 +45,7 @@ impl<C: Consumer> Fuzzer<C> {
     pub fn new(settings: Settings, consumer: C) -> Self {
         Self {
             signal: settings.signal,
+            has_own_model: settings.model.is_some(),
             limits: settings.limits,
             campaign: Mutex::new(Campaign::new(settings)),
             consumer: Mutex::new(consumer),
@@ -83,7 +85,11 @@ impl<C: Consumer> Fuzzer<C> {
         let cases: Vec<_> = tasks.iter().map(|task| RunnableCase::new("fuzz", &task.program)).collect();
         let mut observer = Observer::new(self.signal, tasks.iter().map(|task| task.program.calls().len()));
         let mut turn = Turn::at(&self.consumer);
-        let ran = runner.run_watching(&cases, &mut turn, |at, step| observer.watch(at, step))?;
+        let ran = runner.run_watching(&cases, &mut turn, |at, step| match at.ruling {
+            Some(ruling) => observer.watch_ruling(at, step, ruling),
+            None if self.has_own_model => {}
+            None => observer.watch(at, step),
+        })?;
         for (case, violation) in runner.take_incidents() {
             observer.observations[case].violation.get_or_insert(violation);
         }

@@ -12,6 +12,8 @@ use crate::generate::Generator;
 pub struct Settings {
     /// What guides it.
     pub signal: Signal,
+    /// The consumer's own model, if it has one. Its guards then guide the fuzzer in place of the built-in ones.
+    pub model: Option<model::Outline>,
     /// The seed of all its random choices.
     pub seed: u64,
     /// Some programs also run with concurrent calls.

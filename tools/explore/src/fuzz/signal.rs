@@ -76,14 +76,13 @@ pub(super) fn guard_value(event: &str, guard: &str, value: bool) -> GuardValue {
 
 /// The guard values to cover, as [`model::Coverage`] counts them: true and false for each guard, but only
 /// true for a guard on a result.
-pub(super) fn obligations() -> FxHashSet<GuardValue> {
-    let events = model::catalogue();
-    let guards = events.iter().flat_map(|event| event.guards.iter().map(|guard| (event.name, guard)));
+pub(super) fn obligations(model: &model::Outline) -> FxHashSet<GuardValue> {
+    let guards = model.events.iter().flat_map(|event| event.guards.iter().map(|guard| (&event.name, guard)));
     let values = guards.flat_map(|(event, guard)| {
         [true]
             .into_iter()
-            .chain(guard.errno.map(|_| false))
-            .map(move |value| guard_value(event, guard.name, value))
+            .chain(guard.may_be_false.then_some(false))
+            .map(move |value| guard_value(event, &guard.name, value))
     });
     values.collect()
 }
@@ -107,8 +106,31 @@ impl Observer {
             valued_checks(judgement).map(|(event, check, value)| guard_value(event, check.guard.name, value)),
         );
         if let (Signal::Model, Some(call)) = (self.signal, at.call) {
-            add_features(judgement, &mut observation.features[call]);
+            let values = valued_checks(judgement).map(|(event, check, value)| {
+                let digits = check.atoms().iter().map(|atom| atom.known().map_or(2, u32::from));
+                let atoms = (digits.len() > 1).then(|| digits.fold(0, |all, digit| all * 3 + digit));
+                (guard_value(event, check.guard.name, value), atoms)
+            });
+            add_features(
+                judgement.event.kind().name(),
+                values,
+                step.errno(),
+                &mut observation.features[call],
+            );
             flows::add(step.machine, judgement, &mut observation.flows);
+        }
+    }
+
+    /// The same, for an event of the consumer's own model.
+    pub fn watch_ruling(&mut self, at: At, step: &Step<'_>, ruling: &pipeline::Ruling) {
+        let observation = &mut self.observations[at.case];
+        if observation.violation.is_none() {
+            observation.violation = at.alarm(step);
+        }
+        let values = ruling.guards.iter().map(|it| (guard_value(ruling.event, it.name, it.value), it.atoms));
+        self.guards.extend(values.clone().map(|(guard, _)| guard));
+        if let (Signal::Model, Some(call), false) = (self.signal, at.call, ruling.guards.is_empty()) {
+            add_features(ruling.event, values, step.errno(), &mut observation.features[call]);
         }
     }
 
@@ -141,21 +163,20 @@ fn valued_checks<'a>(
 /// Adds the features of one judged call. One feature for all the atoms together would take too many values to
 /// keep a program for each, and would grow with the length of the path. So each guard's atoms make a feature
 /// of their own, and the set of false guards makes one more.
-fn add_features(judgement: &Judgement<'_>, features: &mut Vec<Feature>) {
+fn add_features(
+    event: &str,
+    guards: impl Iterator<Item = (GuardValue, Option<u32>)>,
+    errno: Option<model::Errno>,
+    features: &mut Vec<Feature>,
+) {
     let mut false_guards = Vec::new();
-    for (event, check, value) in valued_checks(judgement) {
-        let guard = guard_value(event, check.guard.name, value);
+    for (guard, atoms) in guards {
         features.push(Feature::Guard(guard));
-        if check.atoms().len() > 1 {
-            let atoms =
-                check.atoms().iter().fold(0_u32, |all, atom| all * 3 + atom.known().map_or(2, u32::from));
-            features.push(Feature::Atoms(guard, atoms));
-        }
-        false_guards.extend((!value).then_some(guard));
+        features.extend(atoms.map(|atoms| Feature::Atoms(guard, atoms)));
+        false_guards.extend((!guard.value).then_some(guard));
     }
     false_guards.dedup();
-    let errno = judgement.outcome.errno();
-    features.push(Feature::Outcome(hash((judgement.event.kind().name(), false_guards, errno))));
+    features.push(Feature::Outcome(hash((event, false_guards, errno))));
     features.sort_unstable();
     features.dedup();
 }
@@ -200,6 +221,9 @@ mod tests {
 
     #[test]
     fn the_obligations_are_those_that_coverage_counts() {
-        assert_eq!(obligations().len(), model::Coverage::default().criteria()[1].total);
+        assert_eq!(
+            obligations(&model::Outline::built_in()).len(),
+            model::Coverage::default().criteria()[1].total
+        );
     }
 }

@@ -2,25 +2,28 @@
 
 use mediator::{ModelTraceConsumer, Notice, Step, Violation};
 use model::Verdict;
-use pipeline::Consumer;
+use pipeline::{Consumer, Ruling};
 use rustc_hash::FxHashMap;
 use trace::Seq;
 
 /// What a step of the model belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct At {
+#[derive(Clone, Copy, Debug)]
+pub struct At<'a> {
     /// Which of the cases that were given, from 0.
     pub case: usize,
     /// Which of its calls, from 0. `None` for the executor's own calls, those that a function or a
     /// pseudo-call makes (but for a mapped read or write), and the closing scan.
     pub call: Option<usize>,
+    /// If the consumer has a model of its own, each step that is an event of that is shown once more, with this.
+    pub ruling: Option<&'a Ruling>,
     is_alarming: bool,
 }
 
-impl At {
+impl At<'_> {
     /// The violation that the step is, if it has alarmed the consumer.
     pub fn alarm(self, step: &Step<'_>) -> Option<Violation> {
-        self.is_alarming.then(|| Violation::of(step))?
+        self.is_alarming
+            .then(|| self.ruling.map_or_else(|| Violation::of(step), |it| it.violation.clone()))?
     }
 }
 
@@ -42,6 +45,10 @@ impl<'a, C, F> Watcher<'a, C, F> {
         Self { consumer, watch, numbers, case: None, calls: FxHashMap::default(), incidents: Vec::new() }
     }
 
+    fn call_of(&self, step: &Step<'_>) -> Option<usize> {
+        self.calls.get(&step.judgement()?.call?.0.seq).copied()
+    }
+
     /// The case whose own directory the closing scan compares in this step. That is an entry of the root.
     fn case_scanned(&self, step: &Step<'_>, event: &model::Event) -> Option<usize> {
         let model::Event::Rescan(scan) = event else { return None };
@@ -51,18 +58,35 @@ impl<'a, C, F> Watcher<'a, C, F> {
     }
 }
 
+impl<C: Consumer, F: FnMut(At, &Step<'_>)> Watcher<'_, C, F> {
+    #[inline]
+    fn show_ruling(&mut self, step: &Step<'_>) {
+        let Some(ruling) = self.consumer.take_ruling() else { return };
+        let (call, is_alarming) = (self.call_of(step), self.consumer.take_alarm());
+        if let Some(case) = self.case {
+            (self.watch)(At { case, call, ruling: Some(&ruling), is_alarming }, step);
+        }
+    }
+}
+
 impl<C: Consumer, F: FnMut(At, &Step<'_>)> ModelTraceConsumer for Watcher<'_, C, F> {
     #[inline]
     fn consume(&mut self, step: &Step<'_>) {
         self.consumer.consume(step);
-        let Some(judgement) = step.judgement() else { return };
+        let Some(judgement) = step.judgement() else { return self.show_ruling(step) };
         let is_alarming = judgement.verdict == Verdict::Violation && self.consumer.take_alarm();
         if let Some(case) =
             self.case.or_else(|| is_alarming.then(|| self.case_scanned(step, judgement.event))?)
         {
-            let call = judgement.call.and_then(|(operation, _)| self.calls.get(&operation.seq).copied());
-            (self.watch)(At { case, call, is_alarming }, step);
+            let call = self.call_of(step);
+            (self.watch)(At { case, call, ruling: None, is_alarming }, step);
         }
+    }
+
+    #[inline]
+    fn applied(&mut self, step: &Step<'_>) {
+        self.consumer.applied(step);
+        self.show_ruling(step);
     }
 
     fn lost(&mut self, count: u64) {

@@ -53,9 +53,10 @@ fn fitting_kind(act: &Act) -> Kind {
 }
 
 pub fn add(cases: &mut Cases<'_>) {
-    let stat = acts::USING.iter().filter(|act| act.name == "stat");
+    let needs_only_search = |act: &&Act| ["stat", "open-read", "chmod", "chown"].contains(&act.name);
+    let searching = acts::GUARDED.iter().chain(acts::USING).filter(needs_only_search);
     granted(cases, "file", "dir/x", acts::GUARDED.iter());
-    granted(cases, "parent", "dir", acts::MAKING.iter().chain(acts::REMOVING).chain(stat));
+    granted(cases, "parent", "dir", acts::MAKING.iter().chain(acts::REMOVING).chain(searching));
     moved_directories(cases);
     sticky_directories(cases);
     hard_links(cases);

@@ -97,6 +97,14 @@ impl Binding {
         self.links.variables.iter().any(|link| !matches!(link, VariableLink::Mirror(..)))
     }
 
+    /// What the fuzzer is to reach: that, and a false value of each guard on a result, which would be a violation.
+    pub fn goals(&self) -> Outline {
+        let mut outline = self.outline();
+        let guards = outline.events.iter_mut().flat_map(|event| &mut event.guards);
+        guards.for_each(|guard| guard.may_be_false |= guard.consequence == "result");
+        outline
+    }
+
     /// Its events, and those of their guards that there is something to cover of.
     pub fn outline(&self) -> Outline {
         let event = |(index, event): (usize, &eventb::Event)| {

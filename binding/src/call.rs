@@ -68,6 +68,8 @@ pub(crate) struct Call {
     /// The number of the file that it makes.
     pub made: Option<Known<i64>>,
     pub child: Option<i64>,
+    /// It is an exec that leaves the caller who it was.
+    pub keeps_credentials: bool,
     flags: Option<u64>,
     mode: Option<Mode>,
     /// The user and the group that it asks for.
@@ -189,7 +191,15 @@ impl Call {
             }
             Event::Readlink(it) => on(it.place.file),
             Event::Chroot(it) => on(it.place.file),
-            Event::Exec(it) => on(it.images.first().map_or_else(File::default, |image| image.place.file)),
+            Event::Exec(it) => Self {
+                keeps_credentials: it.seen.as_deref().is_some_and(|after| {
+                    machine.credentials(thread).is_ok_and(|before| {
+                        (before.users, before.groups, before.effective)
+                            == (after.users, after.groups, after.effective)
+                    })
+                }),
+                ..on(it.images.first().map_or_else(File::default, |image| image.place.file))
+            },
             Event::Close(it) => through(it.fd),
             Event::Dup(it) => Self { new_fd: it.new, ..through(it.old) },
             Event::DupOnto(it) => Self { new_fd: Some(it.new), ..through(it.old) },

@@ -29,6 +29,7 @@ mod links;
 mod mirrors;
 mod operations;
 mod referee;
+mod referents;
 mod scene;
 mod tallies;
 mod tracking;

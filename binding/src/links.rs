@@ -9,6 +9,8 @@ use crate::bits::{self, Flag};
 use crate::file::{BindingFile, Word};
 use crate::forms::{Form, Forms};
 use crate::mirrors::{MIRRORS, Mirror, Reading};
+use crate::referents::{self, Referent};
+use crate::tracking::Aspects;
 use crate::vocabulary::{self, Entity, Parameter};
 
 /// An event of the model, as one kind of call gives it.
@@ -22,18 +24,10 @@ pub(crate) struct EventLink {
 
 pub(crate) enum VariableLink {
     Mirror(&'static Mirror, Vec<Form>),
-    /// Calls that have no event may change it. These are its columns of files, processes and descriptors.
+    /// Calls that have no event may change it. These are its columns of files, processes and descriptors, if it is a set.
     Tracked(Vec<(usize, Entity)>),
     /// Only the model's events change it.
     Own,
-}
-
-/// The real thing that a constant stands for.
-pub(crate) enum Referent {
-    Numbered(Entity, i64),
-    Text(String),
-    RootDirectory,
-    FirstProcess,
 }
 
 #[derive(Default)]
@@ -48,6 +42,12 @@ pub(crate) struct Links {
     pub refusals: Option<Vec<(Option<usize>, Errno)>>,
     pub describes_module: bool,
     pub remarks: Vec<String>,
+    /// The events that stand for no call, although the user has not said so.
+    pub idle_events: Vec<String>,
+    /// By event, what the tracked variables that it reads are about without having a column for it.
+    pub unkeyed: Vec<Aspects>,
+    /// The same for those that invariants read.
+    pub unkeyed_in_invariants: Aspects,
 }
 
 /// Makes the links, in two steps: before the model is built, and after.
@@ -139,11 +139,7 @@ impl<'a> Linker<'a> {
                 }
             };
             if kinds.is_empty() && !file.events.contains_key(event.name.as_str()) {
-                let remark = format!(
-                    "event {} stands for no call; rename it, or name its call under [events] in the binding",
-                    event.name
-                );
-                self.links.remarks.push(remark);
+                self.links.idle_events.push(event.name.clone());
             }
             for kind in kinds {
                 let mut parameters = Vec::new();
@@ -153,6 +149,10 @@ impl<'a> Linker<'a> {
                     let name = entry.map_or(&declared.name, |(_, word)| word.get_ref());
                     let parameter = vocabulary::parameters(kind).find(|parameter| parameter.name() == name);
                     renamed.extend(entry.filter(|_| parameter.is_some()).map(|(key, _)| key));
+                    if parameter.is_none() {
+                        let (name, event, call) = (&declared.name, &event.name, kind.name());
+                        self.links.remarks.push(format!("`{name}` of {event} is no parameter of kverdict's {call}, so the guards have to define it"));
+                    }
                     let link = parameter.map(|parameter| {
                         let form = self.forms.fit(parameter.sort(), &declared.ty, &specification.elements);
                         form.map(|form| (parameter, form)).map_err(|cause| {
@@ -232,11 +232,7 @@ impl<'a> Linker<'a> {
             let columns = Vec::from_iter(
                 columns.filter(|it| matches!(it.1, Entity::File | Entity::Process | Entity::Descriptor)),
             );
-            if columns.is_empty() || !matches!(ty, Type::Set(_)) {
-                VariableLink::Own
-            } else {
-                VariableLink::Tracked(columns)
-            }
+            VariableLink::Tracked(if matches!(ty, Type::Set(_)) { columns } else { Vec::new() })
         };
         self.links.variables = links
             .into_iter()
@@ -257,16 +253,9 @@ impl<'a> Linker<'a> {
                 )));
             }
         }
-        for (key, word) in &self.file.linux {
-            let (constant, flag) = &self.constants
-                [self.source.find(key, "constant", self.constants.iter().map(|it| &*it.0.name))?];
-            if flag.is_none() {
-                let referent = self.referent(&constant.ty, word)?;
-                self.links
-                    .referents
-                    .extend(model.constant(&constant.name).map(|(_, value)| (referent, value[0].atom())));
-            }
-        }
+        self.links.referents =
+            referents::of(model, self.file, self.source, &self.constants, &self.forms.entities)?;
+        Aspects::link(model, &mut self.links);
         for kind in
             vocabulary::events().filter(|&kind| vocabulary::parameters(kind).any(|it| it == Parameter::Perms))
         {
@@ -305,35 +294,16 @@ impl<'a> Linker<'a> {
                     _ => {}
                 }
             }
-            self.links.bit_sets.push(flags.into_iter().filter(|(flag, _)| flag.family == *family).collect());
+            let flags = Vec::from_iter(flags.into_iter().filter(|(flag, _)| flag.family == *family));
+            if flags.is_empty() {
+                let example =
+                    bits::FLAGS.iter().find(|flag| flag.family == *family).map_or("", |flag| flag.name);
+                self.links.remarks.push(format!(
+                    "a set of bits is always empty, since no constant has a name such as {example}"
+                ));
+            }
+            self.links.bit_sets.push(flags);
         }
         Ok(self.links)
-    }
-
-    fn referent(&self, ty: &Type, word: &Word) -> Result<Referent, Diagnostic> {
-        let numbered = |entity, number: &str| {
-            Some((entity, Referent::Numbered(entity, number.parse::<u32>().ok()?.into())))
-        };
-        let parsed = match word.get_ref().split_once(' ') {
-            Some(("user", number)) => numbered(Entity::User, number),
-            Some(("group", number)) => numbered(Entity::Group, number),
-            Some(("string", text)) => Some((Entity::Text, Referent::Text(text.into()))),
-            Some(("root", "directory")) => Some((Entity::File, Referent::RootDirectory)),
-            Some(("first", "process")) => Some((Entity::Process, Referent::FirstProcess)),
-            _ => None,
-        };
-        let (entity, referent) = parsed.ok_or_else(|| {
-            let forms = r#"a bit such as "S_IWOTH", "user 0", "group 0", "string TEXT", "root directory" or "first process""#;
-            self.mistake(word, format!("{} names nothing; give {forms}", Quoted(word.get_ref())))
-        })?;
-        match ty {
-            Type::Carrier(carrier) if self.forms.entities[*carrier].is_none_or(|own| own == entity) => {
-                Ok(referent)
-            }
-            _ => Err(self.mistake(
-                word,
-                format!("this constant is no element of the set that stands for {}", entity.plural()),
-            )),
-        }
     }
 }

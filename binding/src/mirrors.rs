@@ -4,7 +4,7 @@ use model::{Credentials, Entry, Fd, File, Inode, Kind, Known, Machine, Name, Pro
 use smallvec::SmallVec;
 
 use crate::bits::Family;
-use crate::call::Datum;
+use crate::call::{Call, Datum};
 use crate::identities::{descriptor_number, file_number, numbered_descriptor, numbered_file};
 use crate::scene::Scene;
 use crate::vocabulary::{Entity, Sort};
@@ -303,33 +303,53 @@ impl Mirror {
         }
     }
 
+    /// Whether it has at most one row for each file or process.
+    pub fn is_keyed(&self) -> bool {
+        !matches!(self.reading, Reading::Names | Reading::Descriptors(_))
+    }
+
+    /// For such a mirror, the last column of the row for a number.
+    #[inline]
+    pub fn row_at(&self, scene: &Scene<'_>, key: i64) -> Known<Option<Datum>> {
+        let machine = scene.step.machine;
+        match self.reading {
+            Reading::FileSet(_) | Reading::OfFile(_) if Some(key) == scene.unborn => Ok(None),
+            Reading::FileSet(has) => Ok(has(machine, numbered_file(machine, key)?)?.then(|| one(key))),
+            Reading::OfFile(value) => value(machine, numbered_file(machine, key)?),
+            Reading::Processes => Ok(scene.identities.thread(key).map(|_| one(key))),
+            Reading::OfProcess(value) => {
+                scene.identities.thread(key).map(|thread| value(machine, thread)).transpose()
+            }
+            Reading::Names | Reading::Descriptors(_) => Ok(None),
+        }
+    }
+
+    /// For a mirror of files, which of the files that a call names it can have changed for.
+    pub fn changed_files(&self, call: &Call) -> [Option<File>; 4] {
+        let [parent, new_parent] = [call.entry, call.new_entry].map(|entry| entry.map(|(parent, _)| parent));
+        match self.name {
+            "files" | "directories" | "regular_files" | "symlinks" => [None; 4],
+            "link_counts" | "empty_directories" => [call.file, call.target, parent, new_parent],
+            _ => [call.file, call.target, None, None],
+        }
+    }
+
     /// Adds at least the rows that match the numbers which are given. An error says that there may be more.
     ///
     /// Files are too many to list, and most are not known. So a mirror of files answers only for a file that is given.
     #[inline]
     pub fn read(&self, scene: &Scene<'_>, given: &[Option<i64>], found: &mut Found) -> Known<()> {
-        let machine = scene.step.machine;
+        let mut add = |key: i64| {
+            let Some(last) = self.row_at(scene, key)? else { return Ok(()) };
+            found.extend((given.len() > 1).then(|| one(key)));
+            found.push(last);
+            Ok(())
+        };
         match (self.reading, given[0]) {
-            (Reading::FileSet(_) | Reading::OfFile(_), None) => Err(Reason::UnknownState),
-            (Reading::FileSet(_) | Reading::OfFile(_), file) if file == scene.unborn => Ok(()),
-            (Reading::FileSet(has), Some(file)) => {
-                has(machine, numbered_file(machine, file)?).map(|has| found.extend(has.then(|| one(file))))
+            (Reading::FileSet(_) | Reading::OfFile(_), file) => add(file.ok_or(Reason::UnknownState)?),
+            (Reading::Processes | Reading::OfProcess(_), process) => {
+                scene.each_process(process, |process, _| add(process))
             }
-            (Reading::OfFile(value), Some(file)) => {
-                found.extend(
-                    value(machine, numbered_file(machine, file)?)?
-                        .into_iter()
-                        .flat_map(|value| [one(file), value]),
-                );
-                Ok(())
-            }
-            (Reading::Processes, process) => scene.each_process(process, |process, _| {
-                found.push(one(process));
-                Ok(())
-            }),
-            (Reading::OfProcess(value), process) => scene.each_process(process, |process, thread| {
-                value(machine, thread).map(|it| found.extend([one(process), it]))
-            }),
             (Reading::Names, _) => names(scene, given, found),
             (Reading::Descriptors(parts), _) => descriptors(scene, parts, given, found),
         }

@@ -172,7 +172,7 @@ impl Referee {
         let (part, stop) = match finding.verdict {
             Verdict::Conforms => return model::Verdict::Conforms,
             Verdict::Refused | Verdict::Breaks(_) => return model::Verdict::Violation,
-            Verdict::Undetermined(_, Stop::Unknown(reason)) => {
+            Verdict::Undetermined(_, Stop::Unknown(reason)) if !self.binding.has_own_state() => {
                 return model::Verdict::Undetermined(Reason::ALL[usize::from(reason)]);
             }
             Verdict::Undetermined(part, stop) => (part, stop),
@@ -180,6 +180,10 @@ impl Referee {
         let (kind, label, _, site) = describe(self.binding, finding.subject.event.ok(), part);
         let (reason, site, what) = match stop {
             Stop::Flawed(flaw, site) => (Reason::FlawedModel, site, flaw.to_string()),
+            Stop::Unknown(reason) => {
+                let reason = Reason::ALL[usize::from(reason)];
+                (reason, site, format!("rests on state that is not known ({reason})"))
+            }
             Stop::Unchosen => {
                 (Reason::OpenChoice, site, "rests on a value that `:∈` or `:∣` leaves open".into())
             }

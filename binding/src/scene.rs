@@ -129,10 +129,19 @@ impl World for Scene<'_> {
         self.read(variable, &numbers[..forms.len()], rows).map_err(stop)
     }
 
+    #[inline]
+    fn row_at(&self, variable: usize, key: &Value) -> Option<eventb::Known<Option<Value>>> {
+        let VariableLink::Mirror(mirror, forms) = &self.links.variables[variable] else { return None };
+        let (_, number) = entity_of(self.real(key)).filter(|_| mirror.is_keyed())?;
+        let found = mirror.row_at(self, number).map_err(stop);
+        Some(found.map(|last| last.map(|last| self.value(&last, forms[forms.len() - 1]))))
+    }
+
     fn doubt(&self, variable: usize, given: &[Option<Value>]) -> Option<Stop> {
         let tracking = &self.backdrop.tracking;
         let of_columns = || {
             let VariableLink::Tracked(columns) = &self.links.variables[variable] else { return None };
+            columns.first()?;
             tracking.doubt(
                 columns
                     .iter()

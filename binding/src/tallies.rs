@@ -127,6 +127,9 @@ impl Tallies {
             skipped_closing_scan,
             lost,
         };
+        let idle = binding.links.idle_events.iter().map(|name| {
+            format!("event {name} stands for no call; rename it, or give its calls under [events] in the binding, even as []")
+        });
         evidence.own_model = Some(OwnModel {
             machine: binding.model.name().into(),
             is_fed_events,
@@ -135,7 +138,7 @@ impl Tallies {
             left_out: self.left_out,
             built_in_violations: self.built_in_violations,
             remarks: binding.remarks().cloned().chain(lines(self.remarks)).collect(),
-            doubts: lines(self.doubts).chain(hollow).collect(),
+            doubts: lines(self.doubts).chain(hollow).chain(idle).collect(),
         });
         Coverage { model: Some(binding.outline()), ..self.coverage }
     }

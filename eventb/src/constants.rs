@@ -273,9 +273,21 @@ impl<'a> Resolver<'a> {
 
     fn check(&self, axiom: &Axiom<'_>, remarks: &mut Vec<Mistake>) -> Result<(), Mistake> {
         let &Axiom { label, predicate, origin } = axiom;
-        // A constant that has no value is an error where the machine uses it.
-        if predicate.free_identifiers().iter().any(|name| !self.names.contains_key(name)) {
-            return Ok(());
+        if let Some(name) = predicate.free_identifiers().iter().find(|name| !self.names.contains_key(*name)) {
+            let is_carrier =
+                |set| self.elements.carriers.iter().any(|it| it.members.is_some() && is_named(set, &it.name));
+            let lists_a_set = match predicate.kind() {
+                PredicateKind::Multiple(sets) => sets.iter().any(is_carrier),
+                PredicateKind::Relational { op: RelationalOp::Equal, left, right } => {
+                    is_carrier(left) || is_carrier(right)
+                }
+                _ => false,
+            };
+            // Any other constant that has no value is an error where the machine uses it.
+            let message = format!(
+                "axiom `{label}` needs `{name}`, which is not among the elements that [sets] lists; add it"
+            );
+            return if lists_a_set { Err(Mistake(origin.site, message)) } else { Ok(()) };
         }
         let formula = self.lowering(origin).predicate(predicate)?;
         match constant_value(&Term::Bool(formula.into()), self.elements) {

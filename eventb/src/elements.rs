@@ -22,6 +22,13 @@ pub struct Carrier {
     pub(crate) seen: Vec<i64>,
 }
 
+impl Carrier {
+    /// The elements of it that have been named.
+    pub fn named(&self) -> &[i64] {
+        &self.seen
+    }
+}
+
 /// Numbers the elements of all carrier sets.
 #[derive(Clone, Debug, Default)]
 pub struct Elements {

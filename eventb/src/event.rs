@@ -210,6 +210,13 @@ impl Event {
         self.parameters.push(Parameter { name: name.into(), ty, slots: start..self.vars.len() });
     }
 
+    /// Whether one of its guards reads the variable with this index.
+    pub fn reads(&self, variable: usize) -> bool {
+        self.guards
+            .iter()
+            .any(|guard| crate::logic::Node::from(&guard.formula).reads(|read| read == variable))
+    }
+
     pub(crate) fn vars_of(&self, parameter: usize) -> &[Var] {
         &self.vars[self.parameters[parameter].slots.clone()]
     }

@@ -16,6 +16,12 @@ pub trait World {
         Ok(())
     }
 
+    /// A faster way to the same, for a mirrored variable that is a set of single values or a function of one: the last
+    /// column of the row that begins with `key`, if it has that row. Any other variable has no answer.
+    fn row_at(&self, _variable: usize, _key: &Value) -> Option<Known<Option<Value>>> {
+        None
+    }
+
     /// Why the matching rows of any other variable may be out of date, if they may.
     fn doubt(&self, _variable: usize, _given: &[Option<Value>]) -> Option<Stop> {
         None

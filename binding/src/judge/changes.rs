@@ -44,7 +44,12 @@ impl Snapshot {
             };
             match (mirror.reading, effect) {
                 (Reading::FileSet(_) | Reading::OfFile(_), _) if changes_files => {
-                    call.file_numbers(machine).map(first).for_each(look)
+                    let files = mirror
+                        .changed_files(call)
+                        .into_iter()
+                        .flatten()
+                        .map(|file| file_number(machine, file));
+                    files.chain(call.made).flatten().map(first).for_each(look)
                 }
                 (Reading::Names, _) if changes_files => {
                     for (parent, name) in

@@ -268,7 +268,11 @@ impl Judge {
                         && call.entry.is_some()
                         && !is_stopped =>
                     {
-                        Argument::Absent
+                        if expected {
+                            Argument::Omitted
+                        } else {
+                            Argument::Absent
+                        }
                     }
                     None => Argument::Inapplicable,
                 }

@@ -7,7 +7,7 @@ use model::{CloneFlags, Event, EventKind, Outcome, Proc};
 use super::{Judge, Pending, Standing};
 use crate::call::{Call, Effect};
 use crate::identities::{Turnover, element, file_number};
-use crate::links::Referent;
+use crate::referents::Referent;
 use crate::violation::Subject;
 use crate::vocabulary::Entity;
 
@@ -17,10 +17,8 @@ impl Judge {
         for (referent, constant) in &self.referee.binding.links.referents {
             let real = match referent {
                 &Referent::Numbered(entity, number) => element(entity, number),
-                Referent::Text(text) => {
-                    element(Entity::Text, self.backdrop.identities.text_number(text.as_bytes()))
-                }
-                Referent::RootDirectory | Referent::FirstProcess => continue,
+                Referent::Text(text) => element(Entity::Text, self.backdrop.identities.text_number(text)),
+                Referent::RootDirectory | Referent::FirstProcess | Referent::Nothing => continue,
             };
             self.backdrop.aliases.push((real, *constant));
         }

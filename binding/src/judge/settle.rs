@@ -79,6 +79,23 @@ impl Judge {
         Some(Suspect { reason, cause: None, weighs: !is_given && !reason.is_expected() })
     }
 
+    /// Why the model's own variables may be wrong, although they were taken as known.
+    fn staleness(
+        &self,
+        step: &Step<'_>,
+        call: &Call,
+        event: Option<usize>,
+        verdict: eventb::Verdict,
+    ) -> Option<Suspect> {
+        let links = &self.referee.binding.links;
+        let about = match verdict {
+            eventb::Verdict::Breaks(eventb::Part::Invariant(_)) => links.unkeyed_in_invariants,
+            _ => links.unkeyed[event?],
+        };
+        let reason = self.backdrop.tracking.doubt_of_unkeyed(about, call, step.machine)?;
+        Some(Suspect { reason, cause: None, weighs: true })
+    }
+
     pub(super) fn settle(&mut self, step: &Step<'_>, Pending { call, event, mut finding, .. }: Pending) {
         let is_plain = finding.verdict == eventb::Verdict::Conforms;
         let is_unseen = event.is_none() || self.standing == Standing::Follows;
@@ -87,8 +104,9 @@ impl Judge {
         }
         let mut verdict = self.referee.verdict(&finding, || in_words(step));
         let name = finding.subject.event.map_or_else(|name| name, |event| &event.name);
-        if let Some(Suspect { reason, weighs, .. }) =
-            (verdict == Verdict::Violation).then(|| self.excuse(step, &call)).flatten()
+        if let Some(Suspect { reason, weighs, .. }) = (verdict == Verdict::Violation)
+            .then(|| self.excuse(step, &call).or_else(|| self.staleness(step, &call, event, finding.verdict)))
+            .flatten()
         {
             note(&mut self.referee.tallies.suspects, SuspectKind { reason, weighs, event: name }, || {
                 in_words(step)

@@ -111,7 +111,7 @@ pub fn run(options: &Options) -> Result<Status> {
     let inputs: Vec<_> = options.programs.iter().map(PathBuf::as_path).collect();
     let mut settings = settings(options)?;
     let reporting = options.report.open(&inputs, &[options.stats.as_deref()], Stream::Stdout)?;
-    settings.model = reporting.model.map(binding::Binding::outline);
+    settings.model = reporting.model.map(binding::Binding::goals);
     let stats = Output::optional(options.stats.as_deref(), Audience::Usual)?;
     let seed = settings.seed;
     let fuzzer = Fuzzer::new(settings, reporting.collector().with_random_cases());

@@ -13,9 +13,11 @@ fn those(occurrence: &Occurrence, test: impl Fn(&Argument) -> bool) -> u128 {
     occurrence.arguments.iter().rev().fold(0, |bits, argument| bits << 1 | u128::from(test(argument)))
 }
 
-/// Those that are to be solved.
+/// Those that are to be solved. One that is absent although the event took place is simply not known.
 fn missing(occurrence: &Occurrence) -> u128 {
-    those(occurrence, |argument| matches!(argument, Argument::Omitted | Argument::Absent))
+    those(occurrence, |argument| {
+        *argument == Argument::Omitted || (*argument == Argument::Absent && !occurrence.expected)
+    })
 }
 
 impl Animator<'_> {

@@ -83,6 +83,14 @@ impl<'a> Env<'a> {
         mut test: impl FnMut(&mut Self, &[Value]) -> bool,
     ) -> Known<bool> {
         let Some(table) = &self.tables[variable] else {
+            if let [Some(key), rest @ ..] = given
+                && let Some(found) = self.world.row_at(variable, key)
+            {
+                return Ok(found?.is_some_and(|last| {
+                    matches(rest, std::slice::from_ref(&last))
+                        && test(self, &[key.clone(), last][..given.len()])
+                }));
+            }
             let mut rows = Rows::new();
             let is_whole = self.world.rows(variable, given, &mut rows);
             let is_found = rows.chunks(given.len()).any(|row| matches(given, row) && test(self, row));

@@ -1,7 +1,5 @@
 //! The loops of a search: over the rows of a table or a set, a range, subsets, or a carrier set.
 
-use smallvec::SmallVec;
-
 use super::env::matches;
 use super::{Compiler, Env, Goal, Operand, goal};
 use crate::logic::Term;
@@ -9,19 +7,38 @@ use crate::plan::{Column, Source};
 use crate::stop::Any;
 use crate::{Flaw, Known, Site, Stop, Value};
 
-type Given = SmallVec<[Option<Value>; 4]>;
-
 /// The columns that are looked for.
 pub(super) struct Key(pub Vec<Option<Operand>>);
 
 impl Key {
+    /// Works out their values, and reads them.
     #[inline]
-    pub fn get(&self, env: &mut Env<'_>) -> Known<Given> {
-        let mut given = Given::new();
-        for column in &self.0 {
-            given.push(column.as_ref().map(|column| column.get(env)).transpose()?);
-        }
-        Ok(given)
+    pub fn with<T>(
+        &self,
+        env: &mut Env<'_>,
+        read: impl FnOnce(&mut Env<'_>, &[Option<Value>]) -> T,
+    ) -> Known<T> {
+        let mut get = |column: &Option<Operand>| column.as_ref().map(|column| column.get(env)).transpose();
+        let (one, two, three, more);
+        let given: &[Option<Value>] = match &self.0[..] {
+            [a] => {
+                one = [get(a)?];
+                &one
+            }
+            [a, b] => {
+                two = [get(a)?, get(b)?];
+                &two
+            }
+            [a, b, c] => {
+                three = [get(a)?, get(b)?, get(c)?];
+                &three
+            }
+            all => {
+                more = all.iter().map(get).collect::<Known<Vec<_>>>()?;
+                &more
+            }
+        };
+        Ok(read(env, given))
     }
 }
 
@@ -110,17 +127,13 @@ impl Compiler<'_> {
         }
         let key = self.whole_key(row);
         goal(move |env| {
-            let given = key.get(env)?;
-            set.with(env, |set| matching(set, &given).next().is_some())
+            key.with(env, |env, given| set.with(env, |set| matching(set, given).next().is_some()))?
         })
     }
 
     pub(super) fn stored(&mut self, row: &[Term], variable: usize) -> Goal {
         let key = self.whole_key(row);
-        goal(move |env| {
-            let given = key.get(env)?;
-            env.any_row(variable, &given, |_, _| true)
-        })
+        goal(move |env| key.with(env, |env, given| env.any_row(variable, given, |_, _| true))?)
     }
 
     pub(super) fn scan(&mut self, source: &Source, columns: &[Column], site: Site, next: Goal) -> Goal {
@@ -140,22 +153,23 @@ impl Compiler<'_> {
                 let term = self.term(term);
                 over(body, move |env| term.get(env), |body, env, value| body.run(env, [[value]]))
             }
-            &Source::Table(variable) => over(
-                body,
-                move |env| key.get(env),
-                move |body, env, given| {
-                    let mut result = Outcome::default();
-                    let listed = env.any_row(variable, &given, |env, row| body.visit(env, row, &mut result));
-                    if let Err(stop) = listed {
-                        result.any.take(body.blindly(env, stop));
-                    }
-                    result.get()
-                },
-            ),
+            &Source::Table(variable) => goal(move |env| {
+                let mut result = Outcome::default();
+                let listed = key.with(env, |env, given| {
+                    env.any_row(variable, given, |env, row| body.visit(env, row, &mut result))
+                });
+                if let Err(stop) = listed.flatten() {
+                    result.any.take(body.blindly(env, stop));
+                }
+                result.get()
+            }),
             Source::Members(set) => {
                 let set = self.term(set);
-                let start = move |env: &mut Env<'_>| Ok((set.get(env)?, key.get(env)?));
-                over(body, start, |body, env, (set, given)| body.run(env, matching(&set, &given)))
+                let run = move |body: &Body, env: &mut Env<'_>, set| {
+                    key.with(env, |env, given| body.run(env, matching(&set, given)))
+                        .unwrap_or_else(|stop| body.blindly(env, stop))
+                };
+                over(body, move |env| set.get(env), run)
             }
             Source::Range(low, high) => {
                 let (low, high) = (self.term(low), self.term(high));

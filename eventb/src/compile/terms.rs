@@ -89,8 +89,11 @@ impl Compiler<'_> {
         let key = Key(given.chain(set.row.iter().map(|_| None)).collect());
         let (variable, column, site) = (*variable, argument.len() + column, set.site);
         Some(computed(move |env| {
-            let (given, mut value) = (key.get(env)?, None);
-            if env.any_row(variable, &given, |_, row| value.replace(row[column].clone()).is_some())? {
+            let mut value = None;
+            let has_two = |env: &mut Env<'_>, given: &[Option<Value>]| {
+                env.any_row(variable, given, |_, row| value.replace(row[column].clone()).is_some())
+            };
+            if key.with(env, has_two)?? {
                 return Err(Stop::Flawed(Flaw::NoFunction, site));
             }
             value.ok_or(Stop::Flawed(Flaw::OutsideDomain, site))

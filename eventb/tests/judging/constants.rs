@@ -31,6 +31,14 @@ fn the_rest_of_a_partition_of_an_open_set_stays_symbolic() {
 }
 
 #[test]
+fn a_list_of_elements_must_agree_with_a_partition() {
+    let error =
+        value("sets L constants lo hi axioms @all partition(L, {lo}, {hi})", "sets.L = ['a']", "ℤ", "0")
+            .unwrap_err();
+    assert!(error.contains("axiom `all`"), "{error}");
+}
+
+#[test]
 fn a_constant_that_its_axioms_leave_one_value_has_that() {
     assert_eq!(value("constants n axioms @range n ∈ 1 ‥ 9 @square n ∗ n = 49", "", "ℤ", "n"), Ok(json!(7)));
 }

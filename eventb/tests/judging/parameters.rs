@@ -50,6 +50,15 @@ fn a_result_that_a_failed_call_lacks_explains_no_refusal() {
 }
 
 #[test]
+fn a_parameter_that_is_null_in_an_event_that_took_place_is_not_known() {
+    let model = load(DOCUMENTS);
+    let mut run = Run::new(&model);
+    run.judge("create", json!({"user": "ann", "doc": "a"}), true);
+    let verdict = run.judge("peek", json!({"user": null, "doc": "a"}), true);
+    assert_eq!(verdict, Verdict::Undetermined(Part::Guard(0), Stop::Unsolved));
+}
+
+#[test]
 fn a_function_that_is_defined_point_by_point_is_solved() {
     let model = load(DOCUMENTS);
     let mut run = Run::new(&model);

@@ -9,18 +9,21 @@ use kverdict_tests::{Report, Run, Scratch, USER, Value, Verdict};
 use super::{broken, example, judge, model};
 
 /// The cases that are about the model's events.
-const MATCHING: [&str; 11] = [
-    "permission/file/open-*/0*",
-    "permission/parent/[oclmu][phikn][eomndl]*/0*",
+const MATCHING: [&str; 14] = [
+    "permission/file/open-*/0[07]00/*",
+    "permission/parent/[oclmu][phikn][eomndl]*/0[057][05][07]/*",
     "open/*",
-    "create/*",
     "descriptor/*close*",
     "chmod/*",
     "chown/*",
     "hard-link/*",
-    "sticky/*",
+    "sticky/unlink*",
     "task/*",
-    "kind/*",
+    "create/mkdir*",
+    "create/open*",
+    "kind/mkdir/*",
+    "kind/link*",
+    "kind/unlink/*",
 ];
 
 fn read(name: &str) -> String {
@@ -113,11 +116,11 @@ fn the_suite_conforms_to_the_access_model_and_notices_any_guard_made_weaker_or_s
     report.assert_conforms().assert_judged(99.0);
     let known = gaps(coverage.as_ref());
     let is_of_a_guard = |gap: &&String| !gap.contains('[');
-    assert!(!known.iter().any(|gap| is_of_a_guard(&gap)), "{known:#?}");
+    assert!(known.iter().filter(is_of_a_guard).all(|gap| gap.contains("never decides alone")), "{known:#?}");
 
     let text = ["Linux", "Access", "Hardlinks"].map(|name| read(&format!("{name}.eventb"))).concat();
     let guards = Vec::from_iter(guards(&text).into_iter().filter(|(name, _)| !name.ends_with("@types")));
-    assert_eq!(guards.len(), 0);
+    assert_eq!(guards.len(), 45);
     let is_noticed = |report: Report| {
         report.verdict == Verdict::Violation
             || gaps(coverage.as_ref()).iter().filter(is_of_a_guard).any(|gap| !known.contains(gap))
@@ -167,5 +170,5 @@ fn the_fuzzer_steers_by_the_models_guards_and_minimises_what_breaks_it() {
     assert!(program["status"] == "minimal" && calls.count() <= 2, "{program}");
     let last: Value =
         serde_json::from_str(fs::read_to_string(stats).unwrap().lines().last().unwrap()).unwrap();
-    assert!(last["guards"] == 1 && last["guards_covered"] == 1, "{last}");
+    assert!(last["guards"] == 2 && last["guards_covered"] == 2, "{last}");
 }

@@ -62,6 +62,29 @@ fn other_names_are_bound_and_a_variable_of_the_models_own_remembers() {
 }
 
 #[test]
+fn a_variable_that_has_no_column_for_what_a_call_without_an_event_changes_raises_no_alarm() {
+    let machine = "machine M sees C variables Taken invariants @type Taken ⊆ STRINGS events
+        event INITIALISATION then @none Taken ≔ ∅ end
+        event mkdir any name where @is_free name ∉ Taken then @take Taken ≔ Taken ∪ {name} end
+    end";
+    let report = check(machine, "", ":", "mkdir d; rmdir d; mkdir d");
+    report.assert_suspects(&[("call without an event", 1)]).outcome.assert_code(3);
+    assert_eq!(broken(&check(machine, "", "mkdir a", "mkdir d a/d")), [("mkdir", "is_free")].into());
+}
+
+#[test]
+fn strings_and_users_in_the_bindings_values_are_the_real_ones() {
+    let machine = "context D extends C constants Secret Admins axioms @types Secret ⊆ STRINGS ∧ Admins ⊆ USERS end
+    machine M sees D events event mkdir any name owner where @admin owner ∈ Admins @public name ∉ Secret end end";
+    let report =
+        check(machine, "constants = { Secret = ['key'], Admins = ['user 0'] }", ":", "mkdir open key");
+    assert!(
+        report.judged == 2 && report.violations.len() == 1 && broken(&report) == [("mkdir", "public")].into(),
+        "{report}"
+    );
+}
+
+#[test]
 fn a_wrong_binding_is_refused_at_the_mistake_before_the_command_runs() {
     let scratch = Scratch::new();
     for (from, to, binding, expected) in [
@@ -74,6 +97,12 @@ fn a_wrong_binding_is_refused_at_the_mistake_before_the_command_runs() {
         ("", "", "refusals = ['EACCESS']", "binding.toml:1:13: this errno is unknown"),
         ("", "", "assumptions = ['private']", "binding.toml:1:16: machine M has no guard"),
         ("", "", "linux.S_IWOTH = 'user 0x'", "binding.toml:1:17:"),
+        (
+            "S_IWOTH axioms",
+            "S_IWOTH TOP axioms @top TOP ∈ FILES",
+            "",
+            "m.eventb:1:72: `TOP` stands for none of the files",
+        ),
         ("S_IWOTH", "OWRITE", "", "m.eventb:1:64: constant `OWRITE` stands for no bit"),
         (
             "file where",

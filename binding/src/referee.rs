@@ -114,6 +114,7 @@ impl Referee {
         });
         let verdict =
             open.map_or(verdict, |(guard, stop)| Verdict::Undetermined(eventb::Part::Guard(guard), stop));
+        open.into_iter().for_each(|(_, stop)| animator.doubt_actions(stop, world));
         let mut violations = Vec::from_iter(match verdict {
             Verdict::Breaks(eventb::Part::Guard(index)) => {
                 Some(subject.false_guard(binding, animator, index, world))

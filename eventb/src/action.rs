@@ -76,13 +76,15 @@ impl Action {
         let removed =
             if let Removed::Rows(goal) = &self.removed { list(goal, &mut delta.removed) } else { Ok(()) };
         delta.replaces = matches!(self.removed, Removed::AllOthers);
-        delta.doubt = added.and(removed).err().map(|stop| {
-            let anchors = self.anchors.as_ref().filter(|_| !delta.replaces);
-            (
-                stop,
-                anchors.and_then(|all| all.iter().map(|anchor| anchor.get(env)).collect::<Known<_>>().ok()),
-            )
-        });
+        added.and(removed).unwrap_or_else(|stop| self.doubt(stop, env, delta));
+    }
+
+    /// Notes that any of the rows which it can change may change.
+    pub(crate) fn doubt(&self, stop: Stop, env: &mut Env<'_>, delta: &mut Delta) {
+        let anchors = self.anchors.as_ref().filter(|_| !matches!(self.removed, Removed::AllOthers));
+        let firsts =
+            anchors.and_then(|all| all.iter().map(|anchor| anchor.get(env)).collect::<Known<_>>().ok());
+        delta.doubt = Some((stop, firsts));
     }
 }
 

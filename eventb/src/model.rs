@@ -67,6 +67,10 @@ pub struct Model {
 impl Model {
     /// Works out the constants, checks the axioms, and compiles the rest.
     pub fn new(specification: Specification, setup: &Setup<'_>) -> Result<Self, Diagnostic> {
+        crate::source::with_deep_stack(|| Self::compile(specification, setup))
+    }
+
+    fn compile(specification: Specification, setup: &Setup<'_>) -> Result<Self, Diagnostic> {
         let Specification { sources, constants: declared, .. } = &specification;
         let (mut elements, mut remarks) = (specification.elements.clone(), Vec::new());
         setup.foreign.iter().for_each(|&carrier| elements.carriers[carrier].is_foreign = true);

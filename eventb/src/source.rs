@@ -12,6 +12,15 @@ use support::escape::Escaped;
 const TEXT_EXTENSIONS: [&str; 3] = ["eventb", "bm", "bc"];
 const RODIN_EXTENSIONS: [&str; 2] = ["bum", "buc"];
 
+/// A chain such as `a − b − c` is a tree as deep as it is long, and rossi goes through trees by recursion. So the length of a
+/// formula is limited, and loading gets a stack that is enough for that. Its pages are taken only as they are used.
+const LONGEST_FORMULA: usize = 32 << 10;
+const STACK: usize = 512 << 20;
+
+pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::grow(STACK, work)
+}
+
 /// A file.
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -42,6 +51,15 @@ impl Source {
     }
 
     fn components(&self) -> Result<Vec<ProjectComponent>, Diagnostic> {
+        let mut start = 0;
+        for piece in self.text.split(if Self::is_rodin(&self.path) { '"' } else { '@' }) {
+            if piece.len() > LONGEST_FORMULA {
+                return Err(self
+                    .mistake(start, "more than 32 KiB follow without a label; split this formula")
+                    .among_symbols());
+            }
+            start += piece.len() + 1;
+        }
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let parsed = match Self::is_rodin(&self.path) {
             true => ProjectComponent::from_xml(name, &self.text).map(|component| vec![component]),

@@ -62,6 +62,10 @@ pub struct Specification {
 impl Specification {
     /// Reads the machine of this name, or else the last refinement.
     pub fn read(files: Vec<Source>, machine: Option<&str>) -> Result<Self, Error> {
+        crate::source::with_deep_stack(|| Self::check(files, machine))
+    }
+
+    fn check(files: Vec<Source>, machine: Option<&str>) -> Result<Self, Error> {
         let (sources, checked) = Sources::check(files)?;
         let machine = choose(&checked, machine).map_err(Error::Machine)?;
         let (elements, constants, variables, events) = Default::default();

@@ -33,6 +33,15 @@ impl Animator<'_> {
         verdict
     }
 
+    /// It is not known whether the event that has just been decided is the right one. What it would change becomes unknown.
+    pub fn doubt_actions(&mut self, stop: Stop, world: &dyn World) {
+        let mut env = self.state.env(world);
+        for action in self.event.iter().filter(|_| self.is_pending).flat_map(|event| &event.actions) {
+            self.deltas[action.variable].clear();
+            action.doubt(stop, &mut env, &mut self.deltas[action.variable]);
+        }
+    }
+
     /// The values of a guard's atoms. This and the next two are right only until the event is applied.
     pub fn atoms(&mut self, guard: usize, world: &dyn World, values: &mut Vec<Known<bool>>) {
         values.clear();

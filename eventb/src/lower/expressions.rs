@@ -64,7 +64,15 @@ impl Lowering<'_> {
                     )
                 };
                 let columns = self.names.get(name).ok_or_else(missing)?;
-                return Ok(columns.iter().map(|column| Substitution::default().term(column)).collect());
+                let mut columns =
+                    Vec::from_iter(columns.iter().map(|column| Substitution::default().term(column)));
+                // What goes wrong with it is reported where it is used.
+                for column in &mut columns {
+                    if let Term::Set(set) | Term::The(set, _) = column {
+                        set.site = site;
+                    }
+                }
+                return Ok(columns);
             }
             &ExpressionKind::BoundIdentifier(index) => {
                 return self.bound.iter().rev().nth(index as usize).cloned().ok_or_else(|| unsupported(site));
@@ -104,6 +112,9 @@ impl Lowering<'_> {
                     _ => make.binary(*op, &left, &right),
                 }
             }
+            ExpressionKind::Associative { children, .. } if children.len() > super::DEEPEST => {
+                return Err(super::too_complex(site));
+            }
             ExpressionKind::Associative { op, children } => {
                 let mut parts =
                     children.iter().map(|child| self.column(child)).collect::<Lowered<Vec<_>>>()?;
@@ -111,11 +122,8 @@ impl Lowering<'_> {
                     parts.reverse();
                 }
                 let mut whole = parts.remove(0);
-                for (part, count) in parts.into_iter().zip(self.depth..) {
+                for part in parts {
                     whole = match op {
-                        AssocExprOp::Plus | AssocExprOp::Mul if count > 4 * super::DEEPEST => {
-                            return Err(super::too_complex(site));
-                        }
                         AssocExprOp::Plus => arithmetic(Operator::Add, whole, part),
                         AssocExprOp::Mul => arithmetic(Operator::Multiply, whole, part),
                         AssocExprOp::BUnion => make.set(|row| Formula::or([whole.has(row), part.has(row)])),

@@ -14,12 +14,15 @@ fn with_guard(guard: &str) -> String {
 fn a_wrong_model_is_refused_at_the_mistake() {
     let nested = format!("n = {}1{}", "(1 − ".repeat(200), ")".repeat(200));
     let overridden = format!("s = {}", ["s"; 3000].join(" <+ "));
+    let [chain, longer] = [7_000, 70_000].map(|length| format!("n = {}", vec!["1"; length].join("−")));
     for (guard, start) in [
         ("n = = 1", "m.eventb:3:8: expected"),
         ("n = a", "m.eventb:3:"),
         ("n = missing", "m.eventb:3:"),
         ("n < 99999999999999999999", "m.eventb:3:8: guard `g` of e: this integer needs more than 64 bits"),
         (&nested, "m.eventb:3:"),
+        (&chain, "m.eventb:3:"),
+        (&longer, "m.eventb:3:2: more than 32 KiB"),
         (&overridden, "m.eventb:3:"),
     ] {
         let error = load_files(&[("m.eventb", &with_guard(guard))], "").err().unwrap_or_default();

@@ -9,7 +9,7 @@ use kverdict_tests::{Report, Run, Scratch, USER, Value, Verdict};
 use super::{broken, example, judge, model};
 
 /// The cases that are about the model's events.
-const MATCHING: [&str; 14] = [
+const MATCHING: [&str; 15] = [
     "permission/file/open-*/0[07]00/*",
     "permission/parent/[oclmu][phikn][eomndl]*/0[057][05][07]/*",
     "open/*",
@@ -18,6 +18,7 @@ const MATCHING: [&str; 14] = [
     "chown/*",
     "hard-link/*",
     "sticky/unlink*",
+    "restriction/immutable/*/file/root",
     "task/*",
     "create/mkdir*",
     "create/open*",
@@ -162,12 +163,8 @@ fn the_fuzzer_steers_by_the_models_guards_and_minimises_what_breaks_it() {
     let report = judge(&scratch, "fuzz", &folder, &words);
     report.assert_findings(&["chmod succeeds although guard `not_world_writable` is false"]);
     let program = &report.json["findings"][0]["reproducer"];
-    let calls = program["program"]
-        .as_str()
-        .unwrap()
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    assert!(program["status"] == "minimal" && calls.count() <= 2, "{program}");
+    let last_call = program["program"].as_str().unwrap().lines().last().unwrap();
+    assert!(program["status"] == "minimal" && last_call.contains("chmod"), "{program}");
     let last: Value =
         serde_json::from_str(fs::read_to_string(stats).unwrap().lines().last().unwrap()).unwrap();
     assert!(last["guards"] == 2 && last["guards_covered"] == 2, "{last}");

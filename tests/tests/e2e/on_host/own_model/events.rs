@@ -72,8 +72,9 @@ fn nothing_conforms_hollowly() {
     let mut events =
         Vec::from_iter((0..20).map(|user| event("create", &format!("u{user}"), &format!("d{user}"), true)));
     events.push(event("read", "ann", "missing", false));
+    let position = format!("{}:7:46", scratch.aside("model/m.eventb").display());
     check(&scratch, &events, &[])
-        .assert_inconclusive(&["m.eventb:7:46: guard `<b>owns</b>` of read is ill-defined"]);
+        .assert_inconclusive(&[&format!("{position}: guard `<b>owns</b>` of read is ill-defined")]);
 }
 
 #[test]
